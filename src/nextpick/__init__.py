@@ -1,0 +1,49 @@
+"""nextpick: tested, explained recommendations from a file of ratings, clicks or orders."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from nextpick.data.dataset import Dataset as Dataset
+    from nextpick.errors import NextpickError as NextpickError
+    from nextpick.kernels.pool import threads as threads
+    from nextpick.models.base import Model as Model
+    from nextpick.reading.dataset import read as read
+    from nextpick.recommender import Recommender as Recommender
+    from nextpick.recommender import load as load
+    from nextpick.recommender import train as train
+    from nextpick.registry import *  # noqa: F403
+    from nextpick.sample import sample_tables as sample_tables
+    from nextpick.storage.tables import write_table as write_table
+
+# Names are imported when first used, so that `import nextpick` and --help load nothing heavy.
+_HOMES = {
+    "Dataset": "data.dataset",
+    "NextpickError": "errors",
+    "threads": "kernels.pool",
+    "Model": "models.base",
+    "read": "reading.dataset",
+    "Recommender": "recommender",
+    "load": "recommender",
+    "train": "recommender",
+    "sample_tables": "sample",
+    "write_table": "storage.tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"nextpick.{_HOMES[name]}"), name)
+    if name[0].isupper() and name in _models():
+        return _models()[name]
+    raise AttributeError(f"module 'nextpick' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_models()])
+
+
+def _models() -> dict[str, Any]:
+    return {model.__name__: model for model in import_module("nextpick.registry").MODELS.values()}

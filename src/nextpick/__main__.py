@@ -1,0 +1,5 @@
+import sys
+
+from nextpick.cli import main
+
+sys.exit(main())

@@ -1,0 +1,31 @@
+"""Names for the array types that the whole package passes around."""
+
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Texts: TypeAlias = NDArray[np.object_]
+
+
+def texts(values: Iterable[str]) -> Texts:
+    return np.fromiter(values, dtype=object)
+
+
+def flags(values: Iterable[object]) -> Bools:
+    return np.fromiter(map(bool, values), dtype=bool)
+
+
+def tally(positions: Ints, size: int, weights: Array | None = None) -> Floats:
+    """How often each position occurs, or the sum of its weights."""
+    return np.bincount(positions, weights, size).astype(np.float64, copy=False)
+
+
+def look_up(values: Array, positions: Ints, missing: object) -> Array:
+    """`values[positions]`, where position -1 gives `missing`."""
+    return np.concatenate([values, np.array([missing], values.dtype)])[positions]

@@ -1,0 +1,37 @@
+"""The `nextpick` command. Results go to standard output; progress and notes to standard error."""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from nextpick.cli.options import parse
+from nextpick.errors import NextpickError, log, printable
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    handler = logging.StreamHandler(sys.stderr)
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        options = parse(arguments)
+        from nextpick.kernels.pool import threads
+
+        with threads(options.threads):
+            import_module(f"nextpick.cli.{options.command}").run(options)
+        sys.stdout.flush()
+    except NextpickError as error:
+        print(f"nextpick: {printable(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("nextpick: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as after `| head`; without this Python complains again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        log.removeHandler(handler)
+    return 0

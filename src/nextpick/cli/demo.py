@@ -1,0 +1,67 @@
+import shlex
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from nextpick.cli.options import Options
+from nextpick.cli.output import print_table
+from nextpick.errors import NextpickError
+from nextpick.reading.dataset import read
+from nextpick.recommender import Recommender, train
+from nextpick.sample import sample_tables
+from nextpick.storage.tables import write_table
+
+FILES = ("ratings.csv", "films.csv", "viewers.csv")
+MODEL = "films.nextpick"
+
+
+def run(options: Options) -> None:
+    with TemporaryDirectory(prefix="nextpick-") as scratch:
+        folder = _empty_folder(options.out) if options.out else Path(scratch)
+        print("This is a generated sample: an invented film service. No film or viewer is real.")
+        for name, table in zip(FILES, sample_tables(options.seed), strict=True):
+            write_table(table, folder / name)
+        ratings, films, viewers = (folder / name for name in FILES)
+        _step(
+            "Train on three CSV files",
+            f"train {FILES[0]} --items {FILES[1]} --users {FILES[2]} --out {MODEL}",
+        )
+        data = read(ratings, items=films, users=viewers)
+        print(data.report(full=False).replace(str(folder / "_")[:-1], ""))
+        recommender = train(data, seed=options.seed)
+        recommender.save(folder / MODEL)
+        _show_lists(recommender)
+    kept = (
+        f"The files are in {options.out}." if options.out else "Keep these files with --out FOLDER."
+    )
+    print(f"\n{kept} For your own: nextpick train FILE --out my.nextpick")
+
+
+def _show_lists(recommender: Recommender) -> None:
+    data, shown = recommender.data, ["rank", "title", "source", "reason"]
+    favourite = data.items.titles[data.fans.argmax()]
+    _step("A regular viewer", f"recommend {MODEL} --user 7 -k 5")
+    print_table(recommender.recommend(7, 5)[shown])
+    _step(
+        "A stranger who likes one film, on a budget",
+        f"recommend {MODEL} --liked {shlex.quote(favourite)} --where 'price < 5' -k 5",
+    )
+    print_table(recommender.recommend(k=5, liked=favourite, where="price < 5")[shown])
+    _step("A newcomer, of whom only the age is known", f"recommend {MODEL} --profile age=14 -k 3")
+    print_table(recommender.recommend(k=3, profile={"age": 14})[shown])
+    _step("A wish in words", f"recommend {MODEL} --text 'a heist on a space station' -k 3")
+    print_table(recommender.recommend(k=3, text="a heist on a space station")[shown])
+
+
+def _step(what: str, command: str) -> None:
+    print(f"\n# {what}\n$ nextpick {command}", flush=True)
+
+
+def _empty_folder(name: str) -> Path:
+    folder = Path(name)
+    if taken := [file for file in (*FILES, MODEL) if (folder / file).exists()]:
+        raise NextpickError(f"{folder / taken[0]} exists. Give --out a new folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise NextpickError(f"Cannot make the folder {name}: {error.strerror}.") from None
+    return folder

@@ -1,0 +1,87 @@
+"""From options to the library's arguments."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nextpick.cli.options import Options
+from nextpick.data.dataset import Dataset
+from nextpick.errors import NextpickError
+
+if TYPE_CHECKING:
+    from nextpick.ranking.controls import ListOptions
+
+
+def read_data(options: Options) -> Dataset:
+    from nextpick.reading.dataset import read
+
+    return read(
+        options.events, items=options.items, users=options.users, **reading_options(options)
+    )
+
+
+def reading_options(options: Options) -> dict[str, Any]:
+    return {
+        "columns": grouped(options.column),
+        "item_columns": grouped(options.item_column),
+        "user_columns": grouped(options.user_column),
+        "keep": options.keep,
+        "unrated": options.unrated,
+        "liked_at": options.liked_at,
+        "event_weights": dict(options.event_weight),
+        "dates": options.dates,
+        "decimal": options.decimal,
+        "allow_unmatched": options.allow_unmatched,
+    }
+
+
+def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """NAME=VALUE options as a dict, in which a repeated name has a list."""
+    groups: dict[str, list[str]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return {key: values[0] if len(values) == 1 else values for key, values in groups.items()}
+
+
+def read_config(path: str | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise NextpickError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise NextpickError(f"{path} is not valid TOML in UTF-8: {error}") from None
+
+
+def with_settings(config: dict[str, Any], pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """A config with --set on top. A dotted key goes into a table, as in content.rerank=20."""
+    settings = dict(config)
+    for key, value in grouped(pairs).items():
+        *path, last = key.split(".")
+        table = settings
+        for step in path:
+            inner = table.get(step, {})
+            table[step] = table = dict(inner) if isinstance(inner, dict) else {"weight": inner}
+        table[last] = (
+            table[last] | {"weight": value} if isinstance(table.get(last), dict) else value
+        )
+    return settings
+
+
+def list_options(options: Options) -> "ListOptions":
+    allowed = options.allow + (read_ids(options.allow_from, "item") if options.allow_from else [])
+    return {
+        "where": options.where,
+        "exclude": options.exclude,
+        "allow": allowed or None,
+        "diversity": options.diversity,
+        "max_per": dict(options.max_per),
+    }
+
+
+def read_ids(path: str, role: str) -> list[str]:
+    from nextpick.reading.pairs import read_id_column
+
+    return read_id_column(path, role)

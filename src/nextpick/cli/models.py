@@ -1,0 +1,23 @@
+import sys
+
+import pandas as pd
+
+from nextpick.cli.options import Options
+from nextpick.cli.output import print_table
+from nextpick.models.settings import declared_settings, default_of
+from nextpick.registry import MODELS, build
+
+
+def run(options: Options) -> None:
+    if options.name is None:
+        summaries = [_description(name).splitlines()[0] for name in MODELS]
+        print_table(pd.DataFrame({"model": list(MODELS), "what for": summaries}))
+        return
+    settings = declared_settings(build(options.name))
+    print(_description(options.name))
+    rows = [(n, str(default_of(f)), f.metadata["setting"].help) for n, f in settings.items()]
+    print_table(pd.DataFrame(rows, columns=["setting", "default", "help"]))
+
+
+def _description(name: str) -> str:
+    return sys.modules[MODELS[name].__module__].__doc__ or name

@@ -1,0 +1,196 @@
+"""Every command's options. Nothing heavy is imported here, so that --help is instant."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from nextpick import __version__
+from nextpick.errors import NextpickError
+
+Options = argparse.Namespace
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise NextpickError(f"{message[:1].upper()}{message[1:]}. See {self.prog} --help.")
+
+
+def parse(arguments: Sequence[str] | None) -> Options:
+    parser = _Parser(
+        prog="nextpick",
+        description="Tested, explained recommendations from a file of ratings, clicks or orders.",
+        epilog="Start with: nextpick demo",
+    )
+    parser.add_argument("--version", action="version", version=f"nextpick {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, (summary, *groups) in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        for add_options in (*groups, _everywhere):
+            add_options(command)
+    options = parser.parse_args(arguments)
+    if options.command is None:
+        parser.print_help()
+        parser.exit()
+    return options
+
+
+def pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
+    return key.strip(), value.strip()
+
+
+def number(text: str) -> float:
+    if not abs(value := float(text)) < 1e30:
+        raise ValueError(text)
+    return value
+
+
+def whole_number(text: str) -> int:
+    if not 0 <= (value := int(text)) < 2**31:
+        raise ValueError(text)
+    return value
+
+
+def _numbered(convert: Any) -> Any:
+    def name_and_number(text: str) -> tuple[str, Any]:
+        key, value = pair(text)
+        return key, convert(value)
+
+    return name_and_number
+
+
+def _unrated(text: str) -> float | str:
+    return text.lower() if text.lower() in ("none", "auto") else number(text)
+
+
+def _repeated(group: Any, flag: str, metavar: str, help: str, type: Any = str) -> None:
+    group.add_argument(flag, action="append", default=[], metavar=metavar, help=help, type=type)
+
+
+def _everywhere(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=whole_number, metavar="N", help="default: every core")
+    parser.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+
+
+def _data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("events", nargs="?", metavar="EVENTS", help="ratings, clicks or orders")
+    group = parser.add_argument_group("data")
+    group.add_argument("--items", metavar="FILE", help="the catalogue")
+    group.add_argument("--users", metavar="FILE", help="facts about the users")
+    roles = "user, item, rating, weight, event, time, age, label or context"
+    _repeated(group, "--column", "ROLE=NAME", f"the header or position of the {roles}", pair)
+    roles = "id, title, text, tags, votes, score or time"
+    _repeated(group, "--item-column", "ROLE=NAME", f"likewise for the catalogue's {roles}", pair)
+    _repeated(group, "--user-column", "id=NAME", "likewise for the users' id", pair)
+    _repeated(group, "--keep", "CONDITION", "use only such items, users or events")
+    group.add_argument(
+        "--unrated",
+        type=_unrated,
+        default="auto",
+        metavar="VALUE|none",
+        help="the rating that means 'seen, not rated'",
+    )
+    group.add_argument("--liked-at", type=number, metavar="RATING", help="the lowest liked rating")
+    _repeated(group, "--event-weight", "TYPE=WEIGHT", "such as cart=3", _numbered(number))
+    group.add_argument(
+        "--allow-unmatched",
+        action="store_true",
+        help="accept a catalogue that covers under half of the events",
+    )
+    _spelling(group)
+
+
+def _spelling(group: Any) -> None:
+    group.add_argument(
+        "--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024"
+    )
+    group.add_argument("--decimal", choices=["point", "comma"], help="how to read 1,234")
+
+
+def _settings(group: Any) -> None:
+    _repeated(group, "--set", "KEY=VALUE", "a setting of the model", pair)
+    group.add_argument("--config", metavar="FILE.toml", help="the model and its settings")
+
+
+def _train(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
+    group = parser.add_argument_group("model")
+    group.add_argument("--model", metavar="NAME", help="see nextpick models")
+    _settings(group)
+    _repeated(group, "--require", "CONDITION", "what every item in every list must meet")
+    _repeated(group, "--rule", "RULE", "such as 'age < 18: genre lacks Horror'")
+    _repeated(group, "--prefer", "PREFERENCE", "such as 'price near 20', for newcomers")
+
+
+def _model_file(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a file that train wrote")
+
+
+def _recommend(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("for whom (with none of these: a newcomer)")
+    who = group.add_mutually_exclusive_group()
+    who.add_argument("--user", metavar="ID")
+    who.add_argument("--all", action="store_true", help="every known user")
+    who.add_argument("--users-from", metavar="FILE", help="the users in a table")
+    _repeated(group, "--liked", "ITEM", "an id or a title")
+    _repeated(group, "--disliked", "ITEM", "an id or a title")
+    _repeated(group, "--profile", "FIELD=VALUE", "a fact about the user", pair)
+    _repeated(group, "--prefer", "PREFERENCE", "such as 'genre has Comedy * 2' or 'price near 20'")
+    group.add_argument("--text", help="what is wanted, in words")
+    group.add_argument("--reasons", action="store_true", help="explain batch lists too")
+    group.add_argument("--repeat", action="store_true", help="permit items already seen")
+    group.add_argument(
+        "--sequels", action="store_true", help="do not hold back sequels of series not started"
+    )
+
+
+def _similar(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    what.add_argument("--item", help="an id or a title")
+    what.add_argument("--user", metavar="ID")
+
+
+def _list_controls(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the list")
+    group.add_argument("-k", type=int, default=10, metavar="N", help="its length (default: 10)")
+    _repeated(group, "--where", "CONDITION", "such as 'price < 5' or 'genre has Comedy'")
+    _repeated(group, "--exclude", "ITEM", "never this item")
+    _repeated(group, "--allow", "ITEM", "only these items")
+    group.add_argument("--allow-from", metavar="FILE", help="only the items in a table")
+    group.add_argument(
+        "--diversity", type=number, default=0.0, metavar="0..1", help="trade score for variety"
+    )
+    _repeated(group, "--max-per", "FIELD=N", "such as genre=3 or series=1", _numbered(int))
+    group.add_argument("--plot", metavar="FILE", help="draw it as .png, .svg or .pdf")
+
+
+def _output(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument("--format", choices=["table", "csv", "json"], default="table")
+    group.add_argument("--out", metavar="FILE", help="write .csv, .parquet or .jsonl instead")
+
+
+def _models(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="show this model's settings")
+
+
+def _demo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", metavar="FOLDER", help="keep the sample's files and model here")
+
+
+_COMMANDS: dict[str, tuple[Any, ...]] = {
+    "demo": ("See it work on a generated sample.", _demo),
+    "inspect": ("Show how data is read, or what a model file holds.", _data),
+    "train": ("Train a model and write it to one file.", _data, _train),
+    "recommend": (
+        "List the best items for someone.",
+        _model_file,
+        _recommend,
+        _list_controls,
+        _output,
+    ),
+    "similar": ("List similar items or users.", _model_file, _similar, _list_controls, _output),
+    "models": ("List the models and their settings.", _models),
+}

@@ -1,0 +1,93 @@
+"""Results on standard output or in a file."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable
+
+import pandas as pd
+
+from nextpick.cli.options import Options
+from nextpick.errors import NextpickError, log, plural, printable
+from nextpick.storage.tables import check_table_path, for_spreadsheets, write_table
+
+WRAPPED_ROWS = 500  # a longer table is printed plainly, which is far quicker
+
+
+def check_output(options: Options, inputs: Iterable[str | None] = ()) -> None:
+    if options.out:
+        check_table_path(options.out)
+        for source in filter(None, inputs):
+            if os.path.realpath(source) == os.path.realpath(options.out):
+                raise NextpickError(
+                    f"--out would overwrite the input {source}. Choose another name."
+                )
+
+
+def emit(frame: pd.DataFrame, options: Options) -> None:
+    if options.out:
+        write_table(frame, options.out)
+        log.info(printable(f"Wrote {plural(len(frame), 'row')} to {options.out}"))
+    elif options.format == "json":
+        print(json.dumps(records(frame)))
+    elif options.format == "csv":
+        frame = _printable(frame) if sys.stdout.isatty() else frame
+        for_spreadsheets(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+    else:
+        print_table(frame)
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, object]]:
+    columns = [cells.to_numpy(object, na_value=None).tolist() for _, cells in frame.items()]
+    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def print_table(frame: pd.DataFrame) -> None:
+    """For people: without the columns that are blank or that repeat another."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    if frame.empty:
+        return
+    blank = [name for name, cells in frame.items() if (cells.isna() | (cells == "")).all()]
+    repeated = ["title"] if "title" in frame and frame["title"].equals(frame.get("item_id")) else []
+    numeric = {name for name, cells in frame.items() if cells.dtype.kind in "if"}
+    frame = _printable(frame.drop(columns=blank + repeated))
+    cells = {name: [_shown(value) for value in column] for name, column in frame.items()}
+    if len(frame) > WRAPPED_ROWS:
+        sys.stdout.write(pd.DataFrame(cells).to_string(index=False) + "\n")
+        return
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for name in map(str, cells):
+        wraps = name in ("title", "reason", "help", "what for")
+        table.add_column(
+            Text(name),
+            justify="right" if name in numeric else "left",
+            no_wrap=not wraps,
+            overflow="fold",
+        )
+    for row in zip(*cells.values(), strict=True):
+        table.add_row(*map(Text, row))
+    console = Console(width=None if sys.stdout.isatty() else 100_000)
+    with console.capture() as captured:
+        console.print(table)
+    sys.stdout.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def _shown(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    if math.isnan(value):
+        return ""
+    return format(value, ".0f" if value.is_integer() else ".4f" if abs(value) >= 1e-3 else ".2g")
+
+
+def _printable(frame: pd.DataFrame) -> pd.DataFrame:
+    text = {
+        str(n): cells.map(printable, na_action="ignore")
+        for n, cells in frame.items()
+        if cells.dtype.kind == "O"
+    }
+    return frame.assign(**text)

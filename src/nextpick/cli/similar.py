@@ -1,0 +1,26 @@
+from nextpick.cli.inputs import list_options
+from nextpick.cli.options import Options
+from nextpick.cli.output import check_output, emit
+from nextpick.errors import NextpickError
+from nextpick.recommender import load
+
+
+def run(options: Options) -> None:
+    check_output(options, [options.allow_from])
+    recommender, controls = load(options.model), list_options(options)
+    if options.item is not None:
+        similar = recommender.similar_items(options.item, options.k, **controls)
+        items = recommender.data.items
+        subject = items.titles[items.matches(options.item)[0]]
+    else:
+        if extra := [name for name, given in controls.items() if given and name != "where"]:
+            raise NextpickError(
+                f"--{extra[0].replace('_', '-')} is for items, not for similar users."
+            )
+        similar = recommender.similar_users(options.user, options.k, where=options.where)
+        subject = f"user {options.user}"
+    if options.plot:
+        from nextpick.report.bars import plot_list
+
+        plot_list(similar, recommender, f"Similar to {subject}", options.plot)
+    emit(similar, options)

@@ -1,0 +1,44 @@
+import time
+
+from nextpick.cli.inputs import read_config, read_data, with_settings
+from nextpick.cli.options import Options
+from nextpick.errors import NextpickError, log, printable
+from nextpick.models.knowledge import Knowledge
+from nextpick.recommender import train
+from nextpick.registry import DEFAULT_MODEL, build
+from nextpick.storage.model_file import check_replaceable
+
+
+def run(options: Options) -> None:
+    check_replaceable(options.out)
+    config = read_config(options.config)
+    configured = config.pop("model", None)
+    name = options.model or configured
+    # In a hybrid, a table of that name is one of its parts.
+    attached = {} if name == "hybrid" else config.pop("knowledge", {})
+    if not isinstance(attached, dict):
+        raise NextpickError(f"In {options.config}, knowledge must be a table: [knowledge].")
+    settings = with_settings(config, options.set)
+    if name == Knowledge.name:
+        settings, attached = settings | attached, {}
+    target = settings if name == Knowledge.name else attached
+    for key, given in (
+        ("require", options.require),
+        ("rules", options.rule),
+        ("prefer", options.prefer),
+    ):
+        if given:
+            earlier = target.get(key, [])
+            target[key] = [*([earlier] if isinstance(earlier, str) else earlier), *given]
+    model = build(name or DEFAULT_MODEL, settings) if name or settings else None
+    knowledge = Knowledge.from_settings(attached) if attached else None
+
+    data = read_data(options)
+    log.info(data.report(full=False))
+    started = time.perf_counter()
+    recommender = train(data, model, knowledge=knowledge, seed=options.seed)
+    seconds = time.perf_counter() - started
+    recommender.save(options.out)
+    log.info(
+        printable(f"Trained {recommender.model.name} in {seconds:.1f} s and wrote {options.out}")
+    )

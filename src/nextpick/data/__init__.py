@@ -1,0 +1,1 @@
+"""The Dataset: ids, fields, events, histories, and conditions over them."""

@@ -1,0 +1,38 @@
+"""The account of what was read: how each table was understood, and what became of every row."""
+
+from nextpick.errors import listing, plural, printable
+from nextpick.records import Record
+
+BRIEF_REJECTIONS = 3
+
+
+class Account(Record):
+    holds: str  # events, items or users
+    source: str
+    form: str  # such as "CSV, utf-8, separated by ';'"
+    roles: dict[str, list[str]]
+    rows: dict[str, int]  # by what became of them
+    rejections: list[str]  # each names its line
+    notes: list[str]
+    details: list[str]  # shown only in full
+
+    def lines(self, full: bool) -> list[str]:
+        fates = ", ".join(f"{count:,} {fate}" for fate, count in self.rows.items() if count)
+        roles = " ".join(f"{role}={name}" for role, names in self.roles.items() for name in names)
+        rejections = self.rejections if full else self.rejections[:BRIEF_REJECTIONS]
+        body = [
+            *([f"Format: {self.form}"] if full else []),
+            f"Roles: {roles}",
+            *self.notes,
+            *(self.details if full else []),
+            *(f"Rejected {rejection}" for rejection in rejections),
+        ]
+        if (unlisted := self.rows.get("rejected", 0) - len(rejections)) > 0:
+            body.append(f"Rejected {unlisted:,} more" + ("" if full else ": see nextpick inspect"))
+        total = plural(sum(self.rows.values()), "row")
+        head = f"{self.holds.capitalize()} from {self.source}, {total}: {fates}"
+        return [printable(line) for line in (head, *(f"  {line}" for line in body))]
+
+
+def unused_columns(names: list[str]) -> list[str]:
+    return [f"Not used: {listing(names)}"] if names else []

@@ -1,0 +1,179 @@
+"""Conditions such as `price < 5` and `genre has Comedy`: parsed, never evaluated as code."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, flags
+from nextpick.data.dates import DAY, parse_dates
+from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.data.numbers import parse_number
+from nextpick.errors import NextpickError, note, unknown
+
+LONGEST_CONDITION = 100_000
+
+_OPERATOR = re.compile(r"<=|>=|!=|==|[=<>]|(?<=\s)(?:in|has|lacks|near)(?=\s|$)", re.I)
+_AND = re.compile(r"(?<=\s)and(?=\s)", re.I)
+_LISTED = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]*))\s*(?:,|$)""")
+_ORDERINGS = ("<", "<=", ">", ">=")
+_LONGEST_FIELD = 300
+
+
+@dataclass(frozen=True)
+class Condition:
+    field: str
+    operator: str
+    value: str
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.operator} {self.value}"
+
+    @property
+    def choices(self) -> list[str]:
+        """The values compared with: several after `in`, otherwise one."""
+        if self.operator != "in":
+            quoted = len(self.value) > 1 and self.value[0] == self.value[-1] in "'\""
+            return [self.value[1:-1] if quoted else self.value]
+        listed = ("".join(groups).strip() for groups in _LISTED.findall(self.value))
+        return [choice for choice in listed if choice]
+
+    def holds(self, fields: Mapping[str, Field], quiet: bool = False) -> Bools:
+        """Which rows meet it. A blank meets only `!=` and `lacks`."""
+        field = fields[self.field]
+        if self.operator == "near":
+            raise NextpickError(f"'{self}' can only be a preference. Use < and > to filter.")
+        if isinstance(field, Numbers):
+            matched = self._match_numbers(field)
+        else:
+            matched = self._match_labels(field, quiet)
+        return ~matched if self.operator in ("!=", "lacks") else matched
+
+    def closeness(self, fields: Mapping[str, Field]) -> Floats:
+        """How well each row meets it, from 0 to 1. `near` halves at the field's usual deviation."""
+        field = fields[self.field]
+        if self.operator != "near":
+            return self.holds(fields).astype(np.float64)
+        if not isinstance(field, Numbers):
+            raise NextpickError(f"'near' needs a number or a date, and {self.field} is neither.")
+        known = field.values[~np.isnan(field.values)]
+        if not len(known):
+            return np.zeros(len(field))
+        deviations = np.abs(known - np.median(known))
+        usual = np.median(deviations) or deviations.mean() or 1.0
+        distance = np.abs(field.values - np.mean(self._span(field, self.choices[0])))
+        return np.nan_to_num(usual / (usual + distance))
+
+    def _span(self, field: Numbers, text: str) -> tuple[float, float]:
+        """The lowest and highest value that `text` stands for: 2010 is a whole year of dates."""
+        start = parse_dates([text])[0] if field.kind == "date" else parse_number(text)
+        if np.isnan(start):
+            example = "2024-01-31" if field.kind == "date" else "4.5"
+            raise NextpickError(
+                f"In '{self}', {text!r} is not a {field.kind}. Write one like {example}."
+            )
+        if field.kind == "number" or ":" in text:
+            return start, start
+        if re.fullmatch(r"[12]\d{3}(-\d\d)?", text, re.A):
+            following = np.datetime64(text) + 1
+            return start, float(following.astype("datetime64[s]").astype(np.int64)) - 1e-3
+        return start, start + DAY - 1e-3
+
+    def _match_numbers(self, field: Numbers) -> Bools:
+        if self.operator in ("has", "lacks"):
+            raise NextpickError(f"{self.field} is a {field.kind}. Use = != < <= > >= or in.")
+        values, matched = field.values, np.zeros(len(field), bool)
+        for low, high in (self._span(field, choice) for choice in self.choices):
+            match self.operator:
+                case "<":
+                    matched |= values < low
+                case "<=":
+                    matched |= values <= high
+                case ">":
+                    matched |= values > high
+                case ">=":
+                    matched |= values >= low
+                case _:
+                    matched |= (values >= low) & (values <= high)
+        return matched
+
+    def _match_labels(self, field: Labels, quiet: bool) -> Bools:
+        if self.operator in _ORDERINGS:
+            raise NextpickError(
+                f"{self.field} is a {field.kind} field, so '{self}' has no meaning. "
+                "Use = != in has or lacks."
+            )
+        wanted = {choice.casefold() for choice in self.choices}
+        if self.operator in ("has", "lacks") and field.kind != "list":
+            phrase = _as_whole_words(next(iter(wanted)))
+            labels = flags(map(phrase.search, field.folded))
+        else:
+            labels = flags(label in wanted for label in field.folded)
+        if not quiet and not labels.any():
+            near = field.labels if field.kind != "text" and len(field.labels) < 5000 else ()
+            hint = f" {unknown(self.field, self.choices[0], near)}" if len(near) else ""
+            note(f"In '{self}', no row has that value.{hint}")
+        return field.rows_with(labels)
+
+
+def parse_conditions(conditions: str | Iterable[str], fields: Collection[str]) -> list[Condition]:
+    """Parse conditions on the named fields. One text may join several with "and"."""
+    names = {name.casefold(): name for name in fields}
+    parsed = []
+    for text in [conditions] if isinstance(conditions, str) else conditions:
+        if len(text) > LONGEST_CONDITION:
+            raise NextpickError(f"A condition may have {LONGEST_CONDITION:,} characters at most.")
+        start = 0
+        for joint in _AND.finditer(text):
+            # "title = Pride and Prejudice" is one condition: no field follows its "and".
+            if _find_operator(text[joint.end() : joint.end() + _LONGEST_FIELD], names):
+                parsed.append(_parse_one(text[start : joint.start()].strip(), names))
+                start = joint.end()
+        parsed.append(_parse_one(text[start:].strip(), names))
+    return parsed
+
+
+def named_fields(text: str) -> list[str]:
+    """The fields that conditions name, for where any name is allowed."""
+    found = ((part, _OPERATOR.search(part)) for part in _AND.split(text))
+    return [part[: operator.start()].strip() for part, operator in found if operator]
+
+
+def all_hold(conditions: Iterable[Condition], fields: Mapping[str, Field], rows: int) -> Bools:
+    kept = np.ones(rows, bool)
+    for condition in conditions:
+        kept &= condition.holds(fields)
+    return kept
+
+
+def _find_operator(text: str, names: Mapping[str, str]) -> tuple[str, re.Match[str]] | None:
+    for operator in _OPERATOR.finditer(text[:_LONGEST_FIELD]):
+        if name := names.get(text[: operator.start()].strip().strip("\"'`").casefold()):
+            return name, operator
+    return None
+
+
+def _parse_one(text: str, names: Mapping[str, str]) -> Condition:
+    if found := _find_operator(text, names):
+        name, operator = found
+        symbol = operator[0].lower().replace("==", "=")
+        condition = Condition(name, symbol, text[operator.end() :].strip())
+        stray = re.search(
+            r"^[=<>]|\s(?:and|or)\s+(\w+)\s*(?:[=<>]|!=|has\s|lacks\s)", condition.value
+        )
+        if stray and stray[1] and stray[1].casefold() not in names:
+            raise unknown("field", stray[1], names.values())
+        if condition.value and condition.choices and (not stray or condition.value[0] in "'\""):
+            return condition
+    elif (first := _OPERATOR.search(text)) and text[: first.start()].strip():
+        raise unknown("field", text[: first.start()].strip(), names.values())
+    raise NextpickError(
+        f"Cannot read the condition {text!r}. Write FIELD OP VALUE, where OP is one of "
+        "= != < <= > >= in has lacks, as in 'price < 5' or 'type in TV,Movie'."
+    )
+
+
+def _as_whole_words(phrase: str) -> re.Pattern[str]:
+    # Only Latin letters and digits bound a word: Chinese and Japanese have no spaces.
+    return re.compile(rf"(?<![a-z0-9]){re.escape(phrase)}(?![a-z0-9])")

@@ -1,0 +1,106 @@
+"""The Dataset: one id space for items and one for users, and what is known about them."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Floats
+from nextpick.data.account import Account
+from nextpick.data.entities import Catalogue, Entities
+from nextpick.data.events import Events
+from nextpick.data.histories import Histories, taste_of
+from nextpick.data.rules import Rules
+from nextpick.errors import NextpickError, plural
+from nextpick.records import Record, stored
+
+
+class Dataset(Record):
+    items: Catalogue = stored(rename={"rows": "items"})
+    users: Entities = stored(rename={"rows": "users"})
+    histories: Histories
+    anonymous: Events
+    rules: Rules
+    accounts: list[Account]
+    log: Events | None  # the rows as they came; a model file keeps only the histories
+
+    @classmethod
+    def of(
+        cls,
+        log: Events,
+        items: Catalogue,
+        users: Entities,
+        rules: Rules,
+        accounts: Iterable[Account] = (),
+    ) -> Self:
+        nameless = log.user < 0
+        known = log.take(~nameless) if nameless.any() else log
+        return cls(
+            items=items,
+            users=users,
+            histories=Histories.merge(known, rules, len(users), len(items)),
+            anonymous=log.but(context=None).take(nameless),
+            rules=rules,
+            accounts=list(accounts),
+            log=log,
+        )
+
+    def __repr__(self) -> str:
+        pairs = plural(len(self.histories.taste.columns), "pair")
+        users, items = plural(len(self.users), "user"), plural(len(self.items), "item")
+        return f"<Dataset: {users}, {items}, {pairs}>"
+
+    def report(self, full: bool = True) -> str:
+        """How the tables were read, with every row accounted for."""
+        return "\n".join(line for account in self.accounts for line in account.lines(full))
+
+    @property
+    def events(self) -> Events:
+        if self.log is None:
+            raise NextpickError("A trained model keeps no event log. Read the events again.")
+        return self.log
+
+    @property
+    def has_histories(self) -> bool:
+        return len(self.histories.taste.columns) > 0
+
+    @property
+    def has_times(self) -> bool:
+        return self.histories.time is not None or self.anonymous.time is not None
+
+    @cached_property
+    def newest(self) -> float:
+        """The time of the newest event, which is "now" for everything that ages; NaN if none."""
+        logs = [time for time in (self.histories.time, self.anonymous.time) if time is not None]
+        return float(np.fmax.reduce([np.fmax.reduce(t, initial=np.nan) for t in logs] + [np.nan]))
+
+    @cached_property
+    def fans(self) -> Floats:
+        """How many users like each item."""
+        return self.histories.likes.column_sums()
+
+    def reviews(self) -> tuple[Events, Floats]:
+        """Each user's standing view of each item, and every anonymous row, with their tastes."""
+        tastes = self.histories.taste.values, taste_of(self.anonymous, self.rules)
+        return self.histories.as_events().followed_by(self.anonymous), np.concatenate(tastes)
+
+    def with_log(self, log: Events) -> Self:
+        """The same items and users with other events, as a split needs."""
+        return self.of(log, self.items, self.users, self.rules)
+
+    def extended(self, items: Catalogue, users: Entities, events: Events) -> Self:
+        """With more items, users and events. Known ones keep their positions."""
+        nameless = events.user < 0
+        histories = self.histories.but(taste=self.histories.taste.resized(len(users), len(items)))
+        if not nameless.all():
+            histories = histories.extended(
+                events.take(~nameless), self.rules, len(users), len(items)
+            )
+        return self.but(
+            items=items,
+            users=users,
+            histories=histories,
+            anonymous=self.anonymous.followed_by(events.take(nameless)),
+            log=None,
+        )

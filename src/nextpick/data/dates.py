@@ -1,0 +1,140 @@
+"""Dates as people write them. A time is seconds since 1970 in UTC, and NaN where there is none."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Array, Floats
+from nextpick.data.numbers import AmbiguousValues, parse_number
+
+DateOrder = Literal["day-first", "month-first"]
+
+DAY = 86_400.0
+_EXCEL_DAYS_TO_1970 = 25_569
+_EARLIEST, _LATEST = -30_610_224_000, 253_402_300_800  # the years 1000 and 10000
+_LONGEST = 64
+
+_YEAR_FIRST = re.compile(
+    r"(\d{4})(?:[-/.]|년|年) ?(\d\d?)(?:[-/.]|월|月) ?(\d\d?)[.일日]?(.*)", re.A
+)
+_YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)((?:[ ,T].*)?)", re.A)
+_YEAR_MONTH = re.compile(r"\d{4}-\d\d|\d{8}T\d{6}Z?", re.A)
+_CLOCK = re.compile(
+    r"[ ,T]+(오전|오후)? ?(\d\d?)(?::(\d\d))?(?::(\d\d)([.,]\d+)?)? ?([ap]\.?m\.?)?"
+    r" ?(?:z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?",
+    re.A | re.I,
+)
+_MONTH_NAME = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
+_TWO_NUMBERS = re.compile(r"\d{4}|\d\d?\D+\d\d")
+
+
+def looks_like_date(text: str) -> bool:
+    if len(text) > _LONGEST:
+        return False
+    spelled = _YEAR_FIRST.fullmatch(text) or _YEAR_LAST.fullmatch(text)
+    return bool(spelled or _YEAR_MONTH.fullmatch(text) or _names_month(text))
+
+
+def parse_dates(values: Iterable[str], order: DateOrder | None = None) -> Floats:
+    """One column's times. Without an `order`, dates such as 3/15/2016 show which one it uses."""
+    values = [value.replace("\u202f", " ") if len(value) <= _LONGEST else "" for value in values]
+    order = order or _order_of(values)
+    times = seconds(
+        pd.to_datetime(
+            [_to_iso(value, order) for value in values], format="ISO8601", utc=True, errors="coerce"
+        )
+    )
+    unread = np.flatnonzero(np.isnan(times))
+    if named := [position for position in unread if _names_month(values[position])]:
+        times[named] = [_parse_named(values[position]) for position in named]
+    numbers = np.array([parse_number(values[position]) for position in unread], np.float64)
+    if len(unread) == len(values) or np.isfinite(numbers).any():
+        times[unread] = np.fmax(times[unread], times_from_numbers(numbers))
+    return np.where((times >= _EARLIEST) & (times < _LATEST), times, np.nan)
+
+
+def times_from_numbers(numbers: Floats) -> Floats:
+    """Years, 20240131, a spreadsheet's day numbers, or Unix seconds, milli-, micro- or nano-."""
+    known = numbers[np.isfinite(numbers)]
+    if not len(known):
+        return numbers
+    low, high, whole = known.min(), known.max(), (known % 1 == 0).all()
+    for first, last, layout in ((1500, 2200, "%Y"), (19_000_101, 22_001_231, "%Y%m%d")):
+        if whole and first <= low and high <= last:
+            digits = np.nan_to_num(numbers).astype(np.int64).astype(str)
+            times = seconds(pd.to_datetime(digits, format=layout, utc=True, errors="coerce"))
+            if np.isfinite(times).sum() == len(known):
+                return times
+    if low > 20_000 and high < 80_000:
+        return np.round((numbers - _EXCEL_DAYS_TO_1970) * DAY)
+    times = numbers.copy()
+    for _ in range(3):
+        times[np.abs(times) > 1e11] /= 1000
+    return np.where((times >= _EARLIEST) & (times < _LATEST), times, np.nan)
+
+
+def seconds(moments: "pd.DatetimeIndex | Array") -> Floats:
+    index = pd.DatetimeIndex(moments)
+    micro = (index.tz_convert(None) if index.tz else index).to_numpy("datetime64[us]")
+    return np.where(np.isnat(micro), np.nan, micro.astype(np.int64) / 1e6)
+
+
+def format_day(time: float) -> str:
+    return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
+
+
+def _names_month(text: str) -> bool:
+    return bool(_MONTH_NAME.search(text) and _TWO_NUMBERS.search(text))
+
+
+def _parse_named(text: str) -> float:
+    try:
+        moment = pd.Timestamp(text)
+    except (ValueError, OverflowError):
+        return np.nan
+    return np.nan if pd.isna(moment) else float(moment.timestamp())
+
+
+def _order_of(values: list[str]) -> DateOrder:
+    day_first = month_first = 0
+    doubtful = None
+    for match in filter(None, map(_YEAR_LAST.fullmatch, values)):
+        first, second = int(match[1]), int(match[2])
+        day_first += second <= 12 < first <= 31
+        month_first += first <= 12 < second <= 31
+        if first != second and min(first, second) >= 1 and max(first, second) <= 12:
+            doubtful = doubtful or match[0]
+    # A stray date in the other order is rejected as a bad row; more than that is a mixed column.
+    if doubtful and max(day_first, month_first) <= 20 * min(day_first, month_first):
+        one, other = (_to_iso(doubtful, order)[:10] for order in ("day-first", "month-first"))
+        raise AmbiguousValues(
+            f"{doubtful!r} can be {one} (day first) or {other} (month first). "
+            "Pass --dates day-first or --dates month-first."
+        )
+    return "day-first" if day_first > month_first else "month-first"
+
+
+def _to_iso(text: str, order: str) -> str:
+    if match := _YEAR_FIRST.fullmatch(text):
+        year, month, day, rest = match.groups()
+    elif match := _YEAR_LAST.fullmatch(text):
+        day, month, year, rest = match.groups()
+        if order == "month-first":
+            day, month = month, day
+        if len(year) == 2:
+            year = ("19" if year >= "69" else "20") + year  # as POSIX has it
+    else:
+        return text if _YEAR_MONTH.fullmatch(text) else ""
+    date = f"{year}-{month:0>2}-{day:0>2}"
+    if not rest:
+        return date
+    if not (clock := _CLOCK.fullmatch(rest)):
+        return ""
+    korean_half, hour, minute, second, fraction, half, zone = clock.groups("")
+    if half or korean_half:
+        hour = str(int(hour) % 12 + 12 * (half.lower().startswith("p") or korean_half == "오후"))
+    fraction = fraction.replace(",", ".")[:7]
+    return f"{date}T{hour:0>2}:{minute:0>2}:{second:0>2}{fraction}{zone}"

@@ -1,0 +1,125 @@
+"""Histories: a row for each user, with one entry for each item that they have seen."""
+
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Array, Floats, Ints
+from nextpick.data.events import BLANKS, Events
+from nextpick.data.rules import Rules
+from nextpick.kernels.sparse import Sparse
+from nextpick.records import Record, stored
+
+_PARALLEL = (*BLANKS, "count")
+
+
+class Histories(Record):
+    # Above 0 is liked, and how strongly; below 0 is disliked; a stored 0 is merely seen.
+    taste: Sparse = stored("users", "items", "pairs")
+    rating: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
+    weight: Floats | None = stored("pairs", default=None)  # summed
+    time: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
+    count: Floats | None = stored("pairs", default=None)  # rows merged
+
+    @classmethod
+    def merge(
+        cls, events: Events, rules: Rules, users: int, items: int, count: Floats | None = None
+    ) -> Self:
+        """Merge events with known users. `count` says how many rows each already stands for."""
+        pair = events.user * np.int64(items) + events.item
+        if not (pair[1:] > pair[:-1]).all():
+            events, count = _merge_repeats(events, pair, count)
+        starts = np.searchsorted(events.user, np.arange(users + 1, dtype=np.int32))
+        return cls(
+            taste=Sparse.of(np.diff(starts), events.item, taste_of(events, rules), items),
+            rating=events.rating,
+            weight=events.weight,
+            time=events.time,
+            count=count,
+        )
+
+    def __len__(self) -> int:
+        return self.taste.height
+
+    @cached_property
+    def likes(self) -> Sparse:
+        """A 1 for each liked item."""
+        liked = self.taste.where(self.taste.values > 0)
+        return liked if (liked.values == 1).all() else liked.holding(np.ones_like(liked.values))
+
+    @property
+    def counts(self) -> Floats:
+        return np.ones_like(self.taste.values) if self.count is None else self.count
+
+    def take(self, rows: Ints | slice) -> Self:
+        """The histories of the given users; -1 gives an empty one."""
+        taste = self.taste
+        starts, entries = taste.entries_of(rows)
+        columns = {name: getattr(self, name) for name in _PARALLEL}
+        return self.restore(
+            {name: None if each is None else each[entries] for name, each in columns.items()}
+            | {"taste": Sparse(starts, taste.columns[entries], taste.values[entries], taste.width)},
+            {},
+        )
+
+    def as_events(self) -> Events:
+        """One event for each pair."""
+        return Events(
+            user=self.taste.rows,
+            item=self.taste.columns,
+            rating=self.rating,
+            weight=self.weight,
+            time=self.time,
+        )
+
+    def extended(self, events: Events, rules: Rules, users: int, items: int) -> Self:
+        count = np.append(self.counts, np.ones(len(events), np.float32))
+        return self.merge(self.as_events().followed_by(events), rules, users, items, count)
+
+
+def taste_of(events: Events, rules: Rules) -> Floats:
+    if events.rating is None or rules.scale is None:
+        if events.weight is None:
+            return np.ones(len(events), np.float32)
+        return rules.strength(events.weight)
+    taste = rules.scale.taste(events.rating)
+    if events.weight is not None:
+        taste[np.isnan(events.rating) & (events.weight == 0)] = 0
+    return taste
+
+
+def _merge_repeats(
+    events: Events, pair: Ints, count: Floats | None
+) -> tuple[Events, Floats | None]:
+    order = np.argsort(pair)
+    pair = pair[order]
+    starts = np.flatnonzero(np.append(True, pair[1:] != pair[:-1]))
+    del pair
+    events = events.but(context=None)
+    if len(starts) == len(order):
+        return events.take(order), None if count is None else count[order]
+    sizes = np.diff(starts, append=len(order))
+
+    def total(values: Array) -> Floats:
+        return np.add.reduceat(values[order], starts, dtype=np.float64).astype(np.float32)
+
+    time = rating = None
+    if events.time is not None:
+        time = np.fmax.reduceat(events.time[order], starts)
+    if events.rating is not None:
+        stands = ~np.isnan(events.rating[order])
+        if events.time is not None:
+            # A rating without a time is taken as the older one.
+            when = np.where(stands, np.nan_to_num(events.time[order], nan=-np.inf), -np.inf)
+            stands &= when == np.repeat(np.maximum.reduceat(when, starts), sizes)
+        last_row = np.maximum.reduceat(np.where(stands, order, -1), starts)
+        rating = np.where(last_row < 0, np.float32("nan"), events.rating[last_row])
+    merged = Events(
+        user=events.user[order[starts]],
+        item=events.item[order[starts]],
+        rating=rating,
+        weight=total(events.filled("weight")),
+        time=time,
+    )
+    return merged, sizes.astype(np.float32) if count is None else total(count)

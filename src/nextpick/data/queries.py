@@ -1,0 +1,85 @@
+"""A batch of queries. A known user, a stranger's basket and a newcomer are all just histories."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Bools, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field
+from nextpick.data.histories import Histories
+from nextpick.data.rules import DISLIKE
+from nextpick.kernels.sparse import Sparse
+
+
+@dataclass(frozen=True)
+class Queries:
+    histories: Histories
+    users: Ints  # each query's user, or -1
+    as_trained: bool = False  # every known user's history is the one that the Dataset holds
+    # These hold for every query of the batch; each field has one row.
+    profile: Mapping[str, Field] = field(default_factory=dict)
+    context: Mapping[str, Field] = field(default_factory=dict)
+    text: str | None = None
+    preferences: Sequence[str] = ()
+
+    @classmethod
+    def of_users(cls, data: Dataset, users: Ints) -> Self:
+        in_a_row = len(users) and users[0] >= 0 and (len(users) == 1 or (np.diff(users) == 1).all())
+        if in_a_row:
+            return cls(data.histories.take(slice(users[0], users[-1] + 1)), users, True)
+        if (users < 0).all():  # newcomers need no history read from the model file
+            nothing = Sparse.from_rows([[]] * len(users), len(data.items))
+            return cls(Histories(taste=nothing), users, True)
+        return cls(data.histories.take(users), users, True)
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    @property
+    def taste(self) -> Sparse:
+        return self.histories.taste
+
+    def likes_anything(self) -> Bools:
+        return self.histories.likes.lengths > 0
+
+    def take(self, rows: Ints | slice) -> Self:
+        return replace(self, histories=self.histories.take(rows), users=self.users[rows])
+
+    def user_field(self, data: Dataset, name: str) -> Field | None:
+        """A fact about each query's user: from the profile, or else from the users table."""
+        if name in self.profile:
+            return self.profile[name].take(np.zeros(len(self), np.int32))
+        return data.users.fields[name].take(self.users) if name in data.users.fields else None
+
+    def with_opinions(self, data: Dataset, liked: Sequence[int], disliked: Sequence[int]) -> Self:
+        """A single query, with fresh likes and dislikes that overrule its history."""
+        if not liked and not disliked:
+            return self
+        said = dict.fromkeys(liked, 1.0) | dict.fromkeys(disliked, DISLIKE)
+        items, taste = np.array(list(said), np.int32), np.array(list(said.values()), np.float32)
+        old, scale = self.histories, data.rules.scale
+        kept = ~np.isin(old.taste.columns, items)
+        order = np.argsort(np.append(old.taste.columns[kept], items))
+
+        def joined(column: np.ndarray | None, fresh: object) -> np.ndarray | None:
+            if column is None:
+                return None
+            return np.append(column[kept], np.full(len(items), fresh, column.dtype))[order]
+
+        # Beside real ratings, a like stands at the top of the scale and a dislike at the bottom.
+        rated = scale and old.rating is not None and not np.isnan(old.rating[kept]).all()
+        columns, values = joined(old.taste.columns, items), joined(old.taste.values, taste)
+        assert columns is not None
+        histories = Histories(
+            taste=Sparse.of(np.array([len(order)]), columns, values, old.taste.width),
+            rating=joined(
+                old.rating,
+                np.where(taste > 0, scale.high, scale.low) if scale and rated else np.nan,
+            ),
+            time=joined(old.time, data.newest if old.time is not None else np.nan),
+            count=joined(old.count, 1),
+        )
+        return replace(self, histories=histories, as_trained=False)

@@ -1,0 +1,55 @@
+"""The shape of a Dataset: its size, sparsity, time span, long tail and cold users and items."""
+
+import numpy as np
+
+from nextpick.arrays import Bools, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.dates import DAY, format_day
+from nextpick.errors import plural
+
+HEAD_SHARE = 0.2
+FEW_EVENTS = 5
+
+
+def audience(data: Dataset) -> Ints:
+    """How many users, or where there are none how many rows, each item has."""
+    items = data.histories.taste.columns if data.has_histories else data.anonymous.item
+    return np.bincount(items, minlength=len(data.items))
+
+
+def head_of(counts: Ints) -> Bools:
+    """The most popular fifth of the items."""
+    head = np.zeros(len(counts), bool)
+    head[np.argsort(-counts, kind="stable")[: int(np.ceil(HEAD_SHARE * len(counts)))]] = True
+    return head & (counts > 0)
+
+
+def summary(data: Dataset) -> list[str]:
+    users, items, counts = len(data.users), len(data.items), audience(data)
+    lines = [f"Size: {plural(users, 'user')}, {plural(items, 'item')}"]
+    if data.has_histories:
+        taste = data.histories.taste
+        pairs = len(taste.columns)
+        lines[0] += f", {plural(pairs, 'pair')}, {np.mean(taste.values > 0):.0%} of them liked"
+        lines.append(
+            f"Sparsity: {100 * (1 - pairs / users / items):.5g}% of all pairs are empty; "
+            f"the median user has {plural(int(np.median(taste.lengths)), 'item')}"
+        )
+        lines.append(f"Cold users: {_cold(taste.lengths)}")
+    if counts.any():
+        lines.append(f"Cold items: {_cold(counts)}")
+        share = counts[head_of(counts)].sum() / counts.sum()
+        lines.append(
+            f"Long tail: the most popular {HEAD_SHARE:.0%} of items have {share:.0%} of the events"
+        )
+    if data.has_times:
+        times = (data.reviews()[0] if data.log is None else data.log).filled("time")
+        oldest, newest = np.nanmin(times), data.newest
+        dates = f", from {format_day(oldest)} to {format_day(newest)}" if data.rules.dated else ""
+        lines.append(f"Time span: {plural(round((newest - oldest) / DAY), 'day')}{dates}")
+    return lines
+
+
+def _cold(counts: Ints) -> str:
+    few = np.count_nonzero((counts > 0) & (counts < FEW_EVENTS))
+    return f"{np.count_nonzero(counts == 0):,} with no events, {few:,} with under {FEW_EVENTS}"

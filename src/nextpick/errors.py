@@ -1,0 +1,50 @@
+"""What nextpick tells its user: one error type for their mistakes, and notes."""
+
+import difflib
+import logging
+import re
+from collections.abc import Iterable
+
+log = logging.getLogger("nextpick")
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+class NextpickError(ValueError):
+    """A mistake in the user's input. The message names the cause and the cure."""
+
+
+def note(message: str) -> None:
+    """Tell the user something that they should know but that does not stop the work."""
+    log.warning(printable(message))
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text from a file cannot drive a terminal."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    words = [str(name) for name in names]
+    more = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + more
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def unknown(what: str, name: str, choices: Iterable[str]) -> NextpickError:
+    """The error for a name that is not among a few choices."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if near := difflib.get_close_matches(name.casefold(), by_folded, n=1):
+        cure = f"Did you mean {by_folded[near[0]]!r}?"
+    else:
+        cure = f"Choose from: {listing(by_folded.values(), 30)}." if by_folded else "There is none."
+    return NextpickError(f"Unknown {what} {name!r}. {cure}")
+
+
+def missing_extra(what: str, extra: str) -> NextpickError:
+    return NextpickError(
+        f"{what} needs the {extra} extra. In nextpick's folder, run: pip install '.[{extra}]'"
+    )

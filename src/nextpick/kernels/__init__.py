@@ -1,0 +1,1 @@
+"""Compiled functions over arrays. They know nothing of ids or models."""

@@ -1,0 +1,107 @@
+"""Heavy work is a map over blocks of rows. This runs it on threads."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+
+from nextpick.arrays import Array
+from nextpick.errors import NextpickError
+from nextpick.progress import progress
+
+Result = TypeVar("Result")
+
+BLOCKS_PER_THREAD = 16  # enough that no thread waits long for the last block
+LEAST_BLOCK_WORK = 100_000  # steps; less is not worth handing to a thread
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+def thread_count() -> int:
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return _threads.get() or len(usable) or os.cpu_count() or 1
+
+
+@contextmanager
+def threads(count: int | None) -> Iterator[None]:
+    """Use this many threads inside the block. None leaves the number as it is."""
+    if count is not None and count < 1:
+        raise NextpickError(f"threads must be 1 or more, not {count}.")
+    token = _threads.set(count or _threads.get())
+    try:
+        yield
+    finally:
+        _threads.reset(token)
+
+
+def blocks_of(rows: int, size: int) -> list[slice]:
+    return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def blocks_by_work(work: Array) -> list[slice]:
+    """Cut rows into blocks of about equal work, given each row's number of steps."""
+    done = np.cumsum(work, dtype=np.float64)
+    total = done[-1] if len(done) else 0
+    count = int(min(thread_count() * BLOCKS_PER_THREAD, total // LEAST_BLOCK_WORK)) or 1
+    cuts = np.searchsorted(done, np.arange(1, count) * total / count)
+    return [slice(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(done)}))]
+
+
+def map_blocks(
+    work: Callable[[slice], Result], blocks: Sequence[slice], label: str | None = None
+) -> list[Result]:
+    """`work` on each block, in order. With a label, progress is shown."""
+    if len(blocks) <= 1:
+        return [work(block) for block in blocks]
+    with progress(label, len(blocks)) as advance, _serial_blas():
+
+        def run(block: slice) -> Result:
+            with threads(1):
+                result = work(block)
+            advance(1)
+            return result
+
+        if thread_count() == 1:
+            return [run(block) for block in blocks]
+        pool = ThreadPoolExecutor(thread_count())
+        try:
+            return list(pool.map(run, blocks))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def blas_threads(count: int | None = None) -> Iterator[None]:
+    """Hold matrix products inside the block to `count` threads, or to the chosen number."""
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(count or thread_count(), "blas"):
+        yield
+
+
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_holders = 0
+
+
+@contextmanager
+def _serial_blas() -> Iterator[None]:
+    # The limit is process-wide, so overlapping maps share one and the last one out lifts it.
+    global _blas_holders
+    with _blas_lock:
+        if _blas_holders == 0:
+            _blas_limit.enter_context(blas_threads(1))
+        _blas_holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_holders -= 1
+            if _blas_holders == 0:
+                _blas_limit.close()

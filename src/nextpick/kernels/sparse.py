@@ -1,0 +1,256 @@
+"""A sparse matrix by rows that kernels take as one argument, and its products."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.arrays import Array, Bools, Floats, Ints
+from nextpick.kernels.jit import helper, kernel
+
+
+class Sparse(NamedTuple):
+    starts: Ints  # int64; row r is entries starts[r] to starts[r + 1]
+    columns: Ints  # int32
+    values: Floats  # float32; a stored 0 is still an entry
+    width: int
+
+    @staticmethod
+    def of(lengths: Array, columns: Array, values: Array | None, width: int) -> "Sparse":
+        """A matrix from the length of each row. Without values, every entry is 1."""
+        starts = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=starts[1:])
+        if values is None:
+            values = np.ones(len(columns), np.float32)
+        return Sparse(
+            starts,
+            np.require(columns, np.int32, ["C", "W"]),
+            np.require(values, np.float32, ["C", "W"]),
+            width,
+        )
+
+    @staticmethod
+    def from_rows(rows: Sequence[Sequence[int]], width: int) -> "Sparse":
+        columns = np.array([column for row in rows for column in row], np.int32)
+        return Sparse.of(np.array([len(row) for row in rows], np.int64), columns, None, width)
+
+    @staticmethod
+    def stack(parts: Sequence["Sparse"]) -> "Sparse":
+        return Sparse.of(
+            np.concatenate([part.lengths for part in parts]),
+            np.concatenate([part.columns for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            max(part.width for part in parts),
+        )
+
+    @property
+    def height(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> Ints:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each entry."""
+        return np.repeat(np.arange(self.height, dtype=np.int32), self.lengths)
+
+    def span(self, row: int) -> slice:
+        return slice(self.starts[row], self.starts[row + 1])
+
+    def holding(self, values: Array) -> "Sparse":
+        """The same entries with other values."""
+        return Sparse(self.starts, self.columns, values.astype(np.float32, copy=False), self.width)
+
+    def entries_of(self, rows: Ints | slice) -> tuple[Ints, Ints | slice]:
+        """The starts of a matrix made of `rows`, and which entries it holds. Row -1 is empty."""
+        if isinstance(rows, slice):
+            starts = self.starts[rows.start : rows.stop + 1]
+            return starts - starts[0], slice(starts[0], starts[-1])
+        lengths = np.where(rows < 0, 0, self.starts[rows + 1] - self.starts[rows])
+        starts = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(lengths, out=starts[1:])
+        return starts, np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
+
+    def take(self, rows: Ints | slice) -> "Sparse":
+        starts, entries = self.entries_of(rows)
+        return Sparse(starts, self.columns[entries], self.values[entries], self.width)
+
+    def where(self, kept: Bools) -> "Sparse":
+        """Only the entries that are marked."""
+        if kept.all():
+            return self
+        return _compress(self, kept)
+
+    def resized(self, height: int, width: int) -> "Sparse":
+        """With empty rows and columns added."""
+        starts = np.pad(self.starts, (0, height - self.height), "edge")
+        return Sparse(starts, self.columns, self.values, width)
+
+    def transposed(self) -> "Sparse":
+        return _transpose(self)
+
+    def row_sums(self) -> Floats:
+        return _row_dots(self, np.ones(self.width))
+
+    def column_sums(self) -> Floats:
+        return _column_sums(self, False)
+
+    def column_counts(self) -> Floats:
+        return _column_sums(self, True)
+
+    def norms(self) -> Floats:
+        return np.sqrt(self.holding(self.values**2).row_sums()).astype(np.float32)
+
+    def scaled(self, by_row: Array) -> "Sparse":
+        return self.holding(self.values * np.repeat(by_row.astype(np.float32), self.lengths))
+
+    def unit_rows(self) -> "Sparse":
+        return self.scaled(reciprocal(self.norms()))
+
+    def dot(self, vector: Array) -> Floats:
+        return _row_dots(self, vector.astype(np.float64))
+
+    def times(self, other: "Sparse | Floats") -> Floats:
+        """The matrix product, dense."""
+        if isinstance(other, Sparse):
+            return _times_sparse(self, other)
+        return _times_dense(self, other)
+
+    def times_sparsely(self, other: "Sparse") -> "Sparse":
+        """The matrix product, sparse."""
+        return _sparse_product(self, other)
+
+    def at_columns(self, wanted: Ints) -> Floats:
+        """A few distinct columns, dense."""
+        places = np.full(self.width, -1, np.int32)
+        places[wanted] = np.arange(len(wanted))
+        hits = np.flatnonzero(places[self.columns] >= 0)
+        matrix = np.zeros((self.height, len(wanted)), np.float32)
+        rows = np.searchsorted(self.starts, hits, "right") - 1
+        matrix[rows, places[self.columns[hits]]] = self.values[hits]
+        return matrix
+
+    def dense(self) -> Floats:
+        matrix = np.zeros((self.height, self.width), np.float32)
+        matrix[self.rows, self.columns] = self.values
+        return matrix
+
+
+def reciprocal(values: Array) -> Floats:
+    """1 / values, with 0 for 0."""
+    return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values != 0)
+
+
+def unit_rows(matrix: Floats) -> Floats:
+    return matrix * reciprocal(np.linalg.norm(matrix, axis=1, keepdims=True))
+
+
+@helper
+def entries(matrix: Sparse, row: int) -> range:
+    # Unsigned positions spare every array access the test for a negative index.
+    return range(np.uint64(matrix.starts[row]), np.uint64(matrix.starts[row + 1]))
+
+
+@helper
+def column(matrix: Sparse, entry: int) -> int:
+    return np.uint32(matrix.columns[entry])  # type: ignore[return-value]
+
+
+@kernel
+def _compress(matrix: Sparse, kept: Bools) -> Sparse:
+    starts = np.zeros_like(matrix.starts)
+    room = 1  # the loop below writes one entry ahead, to need no branch
+    for entry in range(len(kept)):
+        room += kept[entry]
+    columns, values = np.empty(room, np.int32), np.empty(room, np.float32)
+    count = 0
+    for row in range(len(starts) - 1):
+        for entry in entries(matrix, row):
+            columns[count], values[count] = matrix.columns[entry], matrix.values[entry]
+            count += kept[entry]
+        starts[row + 1] = count
+    return Sparse(starts, columns[:count], values[:count], matrix.width)
+
+
+@kernel
+def _transpose(matrix: Sparse) -> Sparse:
+    cursor = np.zeros(matrix.width + 2, np.int64)
+    for entry in range(len(matrix.columns)):
+        cursor[column(matrix, entry) + 2] += 1
+    for position in range(2, len(cursor)):
+        cursor[position] += cursor[position - 1]
+    columns, values = np.empty_like(matrix.columns), np.empty_like(matrix.values)
+    for row in range(len(matrix.starts) - 1):
+        for entry in entries(matrix, row):
+            place = cursor[column(matrix, entry) + 1]
+            cursor[column(matrix, entry) + 1] += 1
+            columns[place], values[place] = row, matrix.values[entry]
+    return Sparse(cursor[:-1], columns, values, len(matrix.starts) - 1)
+
+
+@kernel
+def _row_dots(matrix: Sparse, vector: Floats) -> Floats:
+    dots = np.empty(len(matrix.starts) - 1)
+    for row in range(len(dots)):
+        dot = 0.0
+        for entry in entries(matrix, row):
+            dot += matrix.values[entry] * vector[column(matrix, entry)]
+        dots[row] = dot
+    return dots
+
+
+@kernel
+def _column_sums(matrix: Sparse, as_ones: bool) -> Floats:
+    sums = np.zeros(matrix.width)
+    for entry in range(len(matrix.columns)):
+        sums[column(matrix, entry)] += 1 if as_ones else matrix.values[entry]
+    return sums
+
+
+@kernel
+def _times_sparse(left: Sparse, right: Sparse) -> Floats:
+    product = np.zeros((len(left.starts) - 1, right.width), np.float32)
+    for row in range(len(product)):
+        sums = product[row]
+        for outer in entries(left, row):
+            weight = left.values[outer]
+            if weight != 0:
+                for inner in entries(right, column(left, outer)):
+                    sums[column(right, inner)] += weight * right.values[inner]
+    return product
+
+
+@kernel
+def _sparse_product(left: Sparse, right: Sparse) -> Sparse:
+    starts, room = np.zeros_like(left.starts), 0
+    for row in range(len(starts) - 1):
+        steps = 0
+        for outer in entries(left, row):
+            steps += len(entries(right, column(left, outer)))
+        room += min(steps, right.width)
+    columns, values = np.empty(room, np.int32), np.zeros(room, np.float32)
+    places, count = np.full(right.width, -1), 0
+    for row in range(len(starts) - 1):
+        for outer in entries(left, row):
+            for inner in entries(right, column(left, outer)):
+                target = column(right, inner)
+                if places[target] < starts[row]:
+                    places[target], columns[count] = count, target
+                    count += 1
+                values[places[target]] += left.values[outer] * right.values[inner]
+        starts[row + 1] = count
+    return Sparse(starts, columns[:count], values[:count], right.width)
+
+
+@kernel
+def _times_dense(left: Sparse, right: Floats) -> Floats:
+    product = np.zeros((len(left.starts) - 1, right.shape[1]), np.float32)
+    for row in range(len(product)):
+        for entry in entries(left, row):
+            weight, source = left.values[entry], column(left, entry)
+            if weight != 0:
+                for position in range(right.shape[1]):
+                    product[row, position] += weight * right[source, position]
+    return product

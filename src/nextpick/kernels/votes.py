@@ -1,0 +1,31 @@
+"""Neighbours each name their best unseen items."""
+
+import numpy as np
+
+from nextpick.arrays import Ints
+from nextpick.kernels.jit import kernel
+from nextpick.kernels.sparse import Sparse, column, entries
+
+
+@kernel
+def cast_votes(neighbours: Sparse, favourites: Sparse, seen: Sparse, votes: int) -> Ints:
+    """For each entry of `neighbours`, the items that it votes for, padded with -1.
+
+    Each row of `favourites` is in order of preference; `seen` has a row for each query.
+    """
+    ballots = np.full((len(neighbours.columns), votes), -1, np.int32)
+    is_seen = np.zeros(favourites.width, np.bool_)
+    for row in range(len(neighbours.starts) - 1):
+        for entry in entries(seen, row):
+            is_seen[column(seen, entry)] = True
+        for voter in entries(neighbours, row):
+            cast = 0
+            for entry in entries(favourites, column(neighbours, voter)):
+                if cast == votes:
+                    break
+                if not is_seen[column(favourites, entry)]:
+                    ballots[voter, cast] = column(favourites, entry)
+                    cast += 1
+        for entry in entries(seen, row):
+            is_seen[column(seen, entry)] = False
+    return ballots

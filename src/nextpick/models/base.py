@@ -1,0 +1,217 @@
+"""The contract: a model declares its settings, and writes `fit` and `score`."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, ClassVar, Literal, Self, dataclass_transform
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field
+from nextpick.data.queries import Queries
+from nextpick.errors import NextpickError, unknown
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.neighbourhood import Neighbourhood
+from nextpick.models.reasons import because_of_history
+from nextpick.models.settings import checked, declared_settings, default_of, learned
+from nextpick.records import Record, shape_of
+
+Need = Literal["events", "histories", "likes", "ratings", "times"]
+
+_NEEDS: Mapping[Need, tuple[Callable[[Dataset], bool], str]] = {
+    "events": (
+        lambda data: data.has_histories or len(data.anonymous) > 0,
+        "events. Give a file of them, or choose a model that works from a catalogue alone: "
+        "content, knowledge or weighted-rating.",
+    ),
+    "histories": (
+        lambda data: data.has_histories,
+        "to know who did what. Name the users' column with --column user=NAME.",
+    ),
+    "likes": (
+        lambda data: bool(data.histories.taste.values.max(initial=0) > 0),
+        "liked items, and no event counts as one. Set --liked-at RATING lower.",
+    ),
+    "ratings": (lambda data: data.rules.scale is not None, "ratings. Pass --column rating=NAME."),
+    "times": (
+        lambda data: data.has_times,
+        "times. Pass --column time=NAME, or --column age=NAME for ages in days.",
+    ),
+}
+COLLABORATIVE: tuple[Need, ...] = ("events", "histories", "likes")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(learned,))
+class _Declared(Record):
+    """Tells type checkers that `learned` fields are not arguments."""
+
+
+class Model(_Declared):
+    name: ClassVar[str]
+    needs: ClassVar[tuple[Need, ...]] = ()
+    personal: ClassVar[bool] = True  # False for a chart, which is the same for everyone
+    signed: ClassVar[bool] = True  # a score of 0 is no evidence, and less is evidence against
+
+    data: Dataset = learned()
+    seed: int = learned()
+
+    def fit(self, data: Dataset) -> None:
+        """Fill the `learned` fields."""
+        raise NotImplementedError
+
+    def score(self, queries: Queries) -> Floats:
+        """A row for each query and a column for each item. NaN is "no opinion"."""
+        raise NotImplementedError
+
+    # What a model may offer besides. Each has one shared default.
+
+    def contributions(self, query: Queries, items: Ints) -> Floats | None:
+        """What each entry of the history (rows) adds to the score of each item (columns)."""
+        return None
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        shares = self.contributions(query, items)
+        if shares is None:
+            return [f"scored highly by {self.name}"] * len(items)
+        return because_of_history(self.data, query, shares)
+
+    def similar_items(self, item: int, most: int | None = None) -> Floats:
+        """Each item's similarity to this one. With `most`, only that many need be right."""
+        return self.neighbourhood.similar_items(item)
+
+    def similar_users(self, user: int) -> Floats:
+        return self.neighbourhood.similar_users(user)
+
+    def likeness(self, items: Ints) -> Floats:
+        """The similarity of each pair among a few items."""
+        vectors = self.neighbourhood.by_item.take(items).unit_rows()
+        return vectors.times(vectors.transposed())
+
+    def predict(self, queries: Queries, rows: Ints, items: Ints) -> Floats:
+        """For each pair of a row of `queries` and an item (-1 if unknown), the expected rating."""
+        raise NextpickError(
+            f"{self.name} ranks items but does not predict ratings. Train svd, item-knn or "
+            "user-knn."
+        )
+
+    def permitted(self, queries: Queries) -> Bools | None:
+        """Hard rules: the only items that each query may be given, by any model."""
+        return None
+
+    def displayed(self, scores: Floats) -> Floats:
+        """Scores without what was added only to break ties."""
+        return scores
+
+    def understands(self, part: Literal["text", "preferences"]) -> bool:
+        return False
+
+    def profile_fields(self) -> Mapping[str, Field]:
+        """The facts that a profile may give."""
+        return self.data.users.fields
+
+    def update(self, items: Ints, users: Ints) -> None:
+        """Take account of added or changed items, and of users with new events, in `self.data`."""
+
+    # The rest is the same for every model.
+
+    def __post_init__(self) -> None:
+        for name, field in declared_settings(self).items():
+            setattr(self, name, checked(self.name, field, getattr(self, name)))
+
+    def __repr__(self) -> str:
+        changed = ", ".join(f"{name}={value!r}" for name, value in self.changed_settings().items())
+        return f"{type(self).__name__}({changed})"
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        for name in settings:
+            if name not in declared_settings(cls):
+                raise unknown(f"{cls.name} setting", name, declared_settings(cls))
+        return cls(**settings)
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in declared_settings(self)}
+
+    def changed_settings(self) -> dict[str, Any]:
+        fields = declared_settings(self)
+        return {n: value for n, value in self.settings().items() if value != default_of(fields[n])}
+
+    def lacks(self, data: Dataset) -> str | None:
+        """What this model needs that the data does not have, and how to supply it."""
+        return next(
+            (cure for has, cure in map(_NEEDS.__getitem__, self.needs) if not has(data)), None
+        )
+
+    def fitted(self, data: Dataset, seed: int = 0) -> Self:
+        """A fitted copy. The model itself stays as it is."""
+        if lacking := self.lacks(data):
+            raise NextpickError(f"{self.name} needs {lacking}")
+        model = dataclasses.replace(self)
+        model.data, model.seed = data, seed
+        model.fit(data)
+        for field, value in model._learned_arrays():
+            numbers = value.values if isinstance(value, Sparse) else value
+            if (
+                numbers.dtype.kind == "f"
+                and not shape_of(field).blanks
+                and not np.isfinite(numbers.sum())
+            ):
+                raise NextpickError(
+                    f"Training {self!r} gave numbers that are not finite. Try milder settings."
+                )
+        return model
+
+    def bound_to(self, data: Dataset) -> Self:
+        """A copy, parts and all, that holds the same Dataset without what only training needs."""
+        parts = {
+            name: [part.bound_to(data) for part in value]
+            for name, value in vars(self).items()
+            if isinstance(value, list) and value and isinstance(value[0], Model)
+        }
+        return self.but(data=data, **parts)
+
+    def updated(self, data: Dataset, items: Ints, users: Ints) -> Self:
+        """A copy for the same Dataset with additions, without retraining."""
+        model, sizes = self.but(data=data), {"items": len(data.items), "users": len(data.users)}
+        for field, value in self._learned_arrays():
+            shape = shape_of(field)
+            old = (value.height, value.width) if isinstance(value, Sparse) else value.shape
+            new = [sizes.get(axis, size) for axis, size in zip(shape.axes, old, strict=False)]
+            if isinstance(value, Sparse):
+                setattr(model, field.name, value.resized(*new))
+            elif tuple(new) != old:
+                room = [(0, size - before) for size, before in zip(new, old, strict=True)]
+                blank = (-1 if shape.below else np.nan) if shape.blanks else 0
+                setattr(model, field.name, np.pad(value, room, constant_values=blank))
+        model.update(items, users)
+        return model
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        return Neighbourhood(self.data, "none", shrink=10)
+
+    def _learned_arrays(self) -> Iterator[tuple[dataclasses.Field[Any], Any]]:
+        for field in dataclasses.fields(self):
+            if shape_of(field).axes and (value := getattr(self, field.name)) is not None:
+                yield field, value
+
+
+def permitted_by_all(models: Iterable[Model], queries: Queries) -> Bools | None:
+    rules = [each for model in models if (each := model.permitted(queries)) is not None]
+    return np.logical_and.reduce(rules) if rules else None
+
+
+class Chart(Model):
+    """A ranking that needs no user. It is cheap enough to be fitted again after any addition."""
+
+    personal = False
+
+    scores: Floats = learned("items", blanks=True)
+
+    def score(self, queries: Queries) -> Floats:
+        return np.tile(self.scores.astype(np.float32), (len(queries), 1))
+
+    def update(self, items: Ints, users: Ints) -> None:
+        self.fit(self.data)

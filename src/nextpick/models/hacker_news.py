@@ -1,0 +1,53 @@
+"""What is drawing attention now.
+
+    score(i) = (views - 1) / (age + 2) ^ gravity
+
+For news, posts and anything else that goes stale.
+"""
+
+from typing import Literal
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, tally
+from nextpick.data.dataset import Dataset
+from nextpick.data.dates import DAY
+from nextpick.data.queries import Queries
+from nextpick.errors import plural
+from nextpick.models.base import Chart
+from nextpick.models.settings import learned, setting
+
+SECONDS = {"hours": 3600.0, "days": DAY, "weeks": 7 * DAY}
+
+
+class HackerNews(Chart):
+    name = "hacker-news"
+    needs = ("events", "times")
+    signed = False
+
+    gravity: float = setting(
+        1.8, "How fast an item sinks with age.", least=0, most=10, search=(0, 3)
+    )
+    unit: Literal["hours", "days", "weeks"] = setting("days", "What age is counted in.")
+
+    views: Floats = learned("items")
+    ages: Floats = learned("items", blanks=True)
+
+    def fit(self, data: Dataset) -> None:
+        events, _ = data.reviews()
+        rows = np.append(data.histories.counts, np.ones(len(data.anonymous)))
+        self.views = tally(events.item, len(data.items), rows)
+        since = np.full(len(data.items), np.nan)
+        np.fmax.at(since, events.item, events.filled("time"))
+        if data.rules.dated and (published := data.items.numbers("time")) is not None:
+            since = np.where(np.isnan(published), since, published)
+        self.ages = np.maximum(data.newest - since, 0) / SECONDS[self.unit]
+        self.scores = np.where(
+            self.views > 0, (self.views - 1) / (self.ages + 2) ** self.gravity, np.nan
+        )
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        return [
+            f"{plural(int(views), 'view')}, {plural(round(age), self.unit[:-1])} old"
+            for views, age in zip(self.views[items], self.ages[items], strict=True)
+        ]

@@ -1,0 +1,104 @@
+"""Similar items and similar users by cosine, found when asked for and never all held at once."""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.histories import Histories
+from nextpick.errors import NextpickError
+from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.sparse import Sparse, reciprocal
+
+Scaling = Literal["none", "mean", "range"]
+
+SCALING_HELP = (
+    "none: liked or not. mean: the rating less the user's mean. "
+    "range: that, divided by the user's highest less lowest rating."
+)
+SHRINK_HELP = "A similarity that rests on n shared entries is multiplied by n / (n + shrink)."
+
+
+def centred(histories: Histories, scaling: Scaling) -> tuple[Sparse, Floats]:
+    """The rated entries less their user's mean, and each user's highest less lowest rating."""
+    ratings = (
+        np.full_like(histories.taste.values, np.nan)
+        if histories.rating is None
+        else histories.rating
+    )
+    rated = histories.taste.holding(ratings).where(~np.isnan(ratings))
+    lengths, spread = rated.lengths, np.zeros(rated.height, np.float32)
+    if len(firsts := rated.starts[:-1][lengths > 0]):
+        highest, lowest = (f.reduceat(rated.values, firsts) for f in (np.maximum, np.minimum))
+        spread[lengths > 0] = highest - lowest
+    means = (rated.row_sums() / np.maximum(lengths, 1)).astype(np.float32)
+    deviations = rated.holding(rated.values - np.repeat(means, lengths))
+    return deviations.scaled(reciprocal(spread) if scaling == "range" else np.sign(spread)), spread
+
+
+def query_values(histories: Histories, scaling: Scaling) -> Sparse:
+    """A value for every entry. A history with no spread in its ratings is read as +1 and -1."""
+    taste = histories.taste
+    if scaling == "none":
+        return taste
+    deviations, spread = centred(histories, scaling)
+    values = np.zeros_like(taste.values)
+    if histories.rating is not None:
+        values[~np.isnan(histories.rating)] = deviations.values
+    return taste.holding(
+        np.where(np.repeat(spread, taste.lengths) > 0, values, np.sign(taste.values))
+    )
+
+
+class Neighbourhood:
+    def __init__(self, data: Dataset, scaling: Scaling, shrink: float) -> None:
+        self.data, self.scaling, self.shrink = data, scaling, shrink
+
+    @cached_property
+    def by_user(self) -> Sparse:
+        histories = self.data.histories
+        return histories.likes if self.scaling == "none" else centred(histories, self.scaling)[0]
+
+    @cached_property
+    def by_item(self) -> Sparse:
+        return self.by_user.transposed()
+
+    @cached_property
+    def _items(self) -> Index:
+        return Index.of(self.by_user)
+
+    @cached_property
+    def _users(self) -> Index:
+        return Index.of(self.by_item)
+
+    def nearest_items(self, k: int) -> Sparse:
+        everything = np.arange(len(self.data.items))
+        return nearest(
+            self.by_item, self._items, k, self.shrink, everything, label="Comparing items"
+        )
+
+    def nearest_users(self, histories: Histories, users: Ints, k: int, skip_twins: bool) -> Sparse:
+        return nearest(self._as_vectors(histories), self._users, k, self.shrink, users, skip_twins)
+
+    def similar_items(self, item: int) -> Floats:
+        one = np.array([item])
+        return nearest(
+            self.by_item.take(one), self._items, self.by_user.width, self.shrink, one
+        ).dense()[0]
+
+    def similar_users(self, user: int) -> Floats:
+        if not self.data.has_histories:
+            raise NextpickError("Similar users need events with a user column.")
+        one = np.array([user])
+        return self.nearest_users(
+            self.data.histories.take(one), one, len(self.data.users), False
+        ).dense()[0]
+
+    def _as_vectors(self, histories: Histories) -> Sparse:
+        if self.scaling == "none":
+            return histories.likes
+        values = query_values(histories, self.scaling)
+        rated = False if histories.rating is None else ~np.isnan(histories.rating)
+        return values.where(rated | (values.values != 0))

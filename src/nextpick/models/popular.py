@@ -1,0 +1,81 @@
+"""What most people like.
+
+    score(i) = the number of users who liked i, each halved for every `half_life` days since
+
+The baseline that any other model has to beat, and the answer for someone unknown.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, tally
+from nextpick.data.dataset import Dataset
+from nextpick.data.dates import DAY
+from nextpick.data.histories import taste_of
+from nextpick.data.queries import Queries
+from nextpick.errors import plural
+from nextpick.models.base import Chart
+from nextpick.models.settings import learned, setting
+
+RECENT_SHARE, RECENT_LEAST = 0.05, 2000  # of the likes, that "now" should hold
+
+
+class Popular(Chart):
+    name = "popular"
+    needs = ("events",)
+
+    half_life: float | None = setting(
+        None,
+        "Days after which a like counts half. By default likes do not fade.",
+        above=0,
+        search=(1, 1000),
+    )
+
+    likes: Floats = learned("items")
+    by_users: bool = learned()
+
+    @classmethod
+    def now(cls, data: Dataset) -> Self:
+        """With a half-life that suits the pace of the data, where it has times."""
+        times = _likes(data)[1] if data.has_times else None
+        if times is None or not len(times := times[~np.isnan(times)]):
+            return cls()
+        since = np.quantile(times, 1 - min(1, max(RECENT_SHARE, RECENT_LEAST / len(times))))
+        return cls(half_life=float(f"{(data.newest - since) / DAY:.2g}") or None)
+
+    def lacks(self, data: Dataset) -> str | None:
+        if self.half_life and not data.has_times:
+            return "times for half_life. Pass --column time=NAME."
+        return super().lacks(data)
+
+    def fit(self, data: Dataset) -> None:
+        self.by_users = data.has_histories
+        if self.by_users and not self.half_life:
+            self.scores = self.likes = data.fans
+            return
+        items, times = _likes(data)
+        self.scores = self.likes = tally(items, len(data.items))
+        if self.half_life and times is not None:
+            age = np.nan_to_num((data.newest - times) / DAY, nan=np.inf)
+            # The floor keeps an old favourite ahead of what nobody ever liked.
+            faded = np.maximum(0.5 ** (age / self.half_life), 1e-12)
+            self.scores = tally(items, len(data.items), faded)
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        counts = self.likes[items].astype(int)
+        start = "popular now: liked" if self.half_life else "liked"
+        if self.by_users:
+            return [f"{start} by {plural(count, 'user')}" for count in counts]
+        return [f"{start} {plural(count, 'time')}" for count in counts]
+
+
+def _likes(data: Dataset) -> tuple[Ints, Floats | None]:
+    """The item and time of each user's likes or, where there are no users, of each liking row."""
+    if data.has_histories:
+        items, times = data.histories.taste.columns, data.histories.time
+        liked = data.histories.taste.values > 0
+    else:
+        items, times = data.anonymous.item, data.anonymous.time
+        liked = taste_of(data.anonymous, data.rules) > 0
+    return items[liked], None if times is None else times[liked]

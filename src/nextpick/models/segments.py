@@ -1,0 +1,86 @@
+"""What people like the user like: popularity by sex, age band, country and so on."""
+
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, Texts, look_up, texts
+from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.kernels.sparse import Sparse
+from nextpick.records import Record, stored
+
+BANDS = 5
+
+
+class Segments(Record):
+    """The users, grouped by one field."""
+
+    field: str
+    names: Texts = stored("segments")
+    edges: Floats | None = stored("edges")  # between the bands of a number
+    sizes: Floats = stored("segments")
+    likes: Sparse = stored("segments", "items")
+
+    @classmethod
+    def of(cls, data: Dataset, name: str) -> Self:
+        field, edges = data.users.fields[name], None
+        if isinstance(field, Labels):
+            names = field.labels
+        else:
+            known = field.values[~np.isnan(field.values)]
+            cuts = (
+                np.quantile(known, np.arange(1, BANDS) / BANDS, method="higher")
+                if len(known)
+                else known
+            )
+            edges = np.unique(cuts)
+            shown = [field.but(values=edges).shown(at)[0] for at in range(len(edges))]
+            names = texts(map(_band, [None, *shown], [*shown, None]))
+        segments = cls.restore({"field": name, "names": names, "edges": edges}, {})
+        likes = data.histories.likes
+        members = segments.of_users(field).scaled(likes.lengths > 0).transposed()
+        segments.sizes, segments.likes = members.row_sums(), members.times_sparsely(likes)
+        return segments
+
+    def of_users(self, facts: Field) -> Sparse:
+        """The segments that each row of `facts` is in."""
+        if isinstance(facts, Numbers):
+            assert self.edges is not None
+            known = ~np.isnan(facts.values)
+            return Sparse.of(
+                known,
+                np.searchsorted(self.edges, facts.values[known], "right"),
+                None,
+                len(self.names),
+            )
+        places = {name.casefold(): place for place, name in enumerate(self.names)}
+        found: Ints = look_up(
+            np.array([places.get(label, -1) for label in facts.folded], np.int32),
+            facts.members.columns,
+            -1,
+        )
+        return facts.members._replace(columns=found, width=len(self.names)).where(found >= 0)
+
+    def lift(self, facts: Field, overall: Floats, shrink: float) -> tuple[Floats, Floats]:
+        """How much likelier each row's segments are to like each item, and their size."""
+        membership = self.of_users(facts)
+        size = membership.dot(self.sizes)[:, None]
+        share = (membership.times(self.likes) + shrink * overall) / (size + shrink)
+        return np.divide(share, overall, out=np.ones_like(share), where=overall > 0), size[:, 0]
+
+
+def segment_fields(data: Dataset) -> list[str]:
+    """The facts that put users into groups, as names and postal addresses do not."""
+    return [
+        name
+        for name, field in data.users.fields.items()
+        if isinstance(field, Numbers)
+        or (field.kind != "text" and len(field.labels) <= max(2, len(field.members.columns) / 2))
+    ]
+
+
+def _band(low: str | None, high: str | None) -> str:
+    if low and high:
+        return f"{low} to under {high}"
+    return f"{low} or more" if low else f"under {high}"

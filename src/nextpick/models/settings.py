@@ -1,0 +1,82 @@
+"""A model's settings, declared once: options, validation, tuning and the docs derive from this."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from nextpick.errors import NextpickError
+from nextpick.records import Shape
+
+
+@dataclasses.dataclass(frozen=True)
+class Setting:
+    help: str
+    least: float | None = None
+    above: float | None = None
+    most: float | None = None
+    # For tuning: a (low, high) pair, searched on a log scale unless low is 0, or a list of choices.
+    search: tuple[float, float] | Sequence[Any] | None = None
+
+
+def setting(
+    default: Any,
+    help: str,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+    search: tuple[float, float] | Sequence[Any] | None = None,
+) -> Any:
+    metadata = {"setting": Setting(help, least, above, most, search)}
+    if isinstance(default, list | dict):
+        return dataclasses.field(default_factory=default.copy, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata)
+
+
+def learned(
+    *axes: str, below: str | None = None, blanks: bool = False, init: Literal[False] = False
+) -> Any:
+    """A field that `fit` fills and the model file keeps. See `records.stored` for the axes."""
+    return dataclasses.field(init=init, metadata={"shape": Shape(axes, below, blanks)})
+
+
+def declared_settings(model: Any) -> dict[str, dataclasses.Field[Any]]:
+    return {field.name: field for field in dataclasses.fields(model) if "setting" in field.metadata}
+
+
+def default_of(field: dataclasses.Field[Any]) -> Any:
+    return (
+        field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+    )
+
+
+def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:
+    """The value in the setting's type. Text from a command line is converted."""
+    if type(value) is type(default_of(field)) and value == default_of(field):
+        return value
+    from pydantic import ValidationError
+
+    candidates = [value]
+    if isinstance(value, str):  # "none" may be a choice or no value, and one text may be a list
+        candidates += [None, []] if value.lower() == "none" else [[value]]
+    complaints = []
+    for candidate in candidates:
+        try:
+            return _validator(field)(candidate)
+        except ValidationError as error:
+            complaints.append(error.errors()[0]["msg"])
+    raise NextpickError(
+        f"{model_name} cannot take {field.name}={value!r}. {complaints[0]}. "
+        f"({field.metadata['setting'].help})"
+    )
+
+
+@cache
+def _validator(field: dataclasses.Field[Any]) -> Callable[[Any], Any]:
+    from pydantic import ConfigDict, Field, TypeAdapter
+
+    declared = field.metadata["setting"]
+    bounds = Field(ge=declared.least, gt=declared.above, le=declared.most)
+    kind: Any = Annotated[field.type, bounds]
+    return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python

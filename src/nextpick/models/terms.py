@@ -1,0 +1,61 @@
+"""Text, tags and categories as counts of terms."""
+
+import re
+import unicodedata
+from array import array
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from nextpick.data.fields import Labels
+from nextpick.kernels.sparse import Sparse
+
+_HAN = "\u3400-\u9fff"
+_UNSPACED = f"{_HAN}\u3040-\u30ff\uac00-\ud7af\u0e00-\u0e7f"  # with kana, Hangul and Thai
+_MARKS = "\u0300-\u036f\u0900-\u0dff"  # \w leaves out the vowel signs of Indian scripts
+_WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[\w{_MARKS}]){{2,}}")
+_ASCII_WORD = re.compile(r"\w\w+")
+_IS_UNSPACED, _ONE_HAN = re.compile(f"[{_UNSPACED}]"), re.compile(f"[{_HAN}]")
+
+
+def folded(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+def words(text: str) -> list[str]:
+    """Words of two letters or more. Chinese, Japanese and Korean become pairs of characters,
+    since the first two have no spaces and the third attaches its particles."""
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    found = []
+    for word in _WORD.findall(folded(text)):
+        if len(word) > 1 and _IS_UNSPACED.match(word):
+            found += [word[at : at + 2] for at in range(len(word) - 1)] + _ONE_HAN.findall(word)
+        else:
+            found.append(word)
+    return found
+
+
+def phrases(text: str, longest: int, stop_words: Collection[str]) -> list[str]:
+    """Every run of up to `longest` words."""
+    kept = [word for word in words(text) if word not in stop_words]
+    runs = (
+        " ".join(kept[at : at + size])
+        for size in range(2, longest + 1)
+        for at in range(len(kept) - size + 1)
+    )
+    return [*kept, *runs]
+
+
+def counted(documents: Iterable[Iterable[str]], vocabulary: dict[str, int]) -> Sparse:
+    """A row for each document with an entry for each occurrence. New terms join the vocabulary."""
+    columns, lengths = array("i"), []
+    for terms in documents:
+        before = len(columns)
+        columns.extend([vocabulary.setdefault(term, len(vocabulary)) for term in terms])
+        lengths.append(len(columns) - before)
+    return Sparse.of(np.array(lengths, np.int64), np.array(columns), None, len(vocabulary))
+
+
+def as_text(fields: Iterable[Labels], row: int) -> str:
+    return " ".join(label for field in fields for label in field.shown(row))

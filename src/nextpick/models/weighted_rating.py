@@ -1,0 +1,85 @@
+"""The mean rating, drawn toward the mean of all items where there are few votes.
+
+    score(i) = (v * R + m * C) / (v + m), for v votes of mean R
+
+C is the mean of R over items, and m a quantile of v. It works from a catalogue alone.
+"""
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.errors import plural
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.base import Chart
+from nextpick.models.settings import learned, setting
+
+
+class WeightedRating(Chart):
+    name = "weighted-rating"
+    signed = False
+
+    quantile: float = setting(
+        0.6,
+        "The quantile of the vote counts at which an item's own mean counts half.",
+        least=0,
+        most=1,
+        search=(0, 1),
+    )
+
+    votes: Floats = learned("items")
+    means: Floats = learned("items", blanks=True)
+
+    def lacks(self, data: Dataset) -> str | None:
+        if data.rules.scale is None and _catalogue_ratings(data) is None:
+            return (
+                "ratings. Pass --column rating=NAME or, for a catalogue, "
+                "--item-column score=NAME and --item-column votes=NAME."
+            )
+        return None
+
+    def fit(self, data: Dataset) -> None:
+        self.votes, self.means = _catalogue_ratings(data) or _event_ratings(data)
+        self.scores = np.full(len(data.items), np.nan)
+        if (rated := ~np.isnan(self.means)).any():
+            votes, means = self.votes[rated], self.means[rated]
+            prior_votes = float(np.quantile(votes, self.quantile)) or 1e-9
+            self.scores[rated] = (votes * means + prior_votes * means.mean()) / (
+                votes + prior_votes
+            )
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        return [
+            f"rated {mean:.3g} in {plural(int(votes), 'vote')}"
+            for mean, votes in zip(self.means[items], self.votes[items], strict=True)
+        ]
+
+
+def weighted_ratings(data: Dataset) -> Floats | None:
+    """Each item's weighted rating, where the data has any."""
+    model = WeightedRating()
+    return None if model.lacks(data) else model.fitted(data).scores
+
+
+def _catalogue_ratings(data: Dataset) -> tuple[Floats, Floats] | None:
+    votes, means = data.items.numbers("votes"), data.items.numbers("score")
+    if means is None or (votes is None and data.rules.scale is not None):
+        return None
+    return np.ones(len(means)) if votes is None else np.nan_to_num(votes).clip(0), means
+
+
+def _event_ratings(data: Dataset) -> tuple[Floats, Floats]:
+    votes, totals = np.zeros((2, len(data.items)))
+    histories, anonymous = data.histories, data.anonymous
+    for items, ratings in (
+        (histories.taste.columns, histories.rating),
+        (anonymous.item, anonymous.rating),
+    ):
+        if ratings is not None:
+            by_item = Sparse.of(np.array([len(items)]), items, ratings, len(votes)).where(
+                ~np.isnan(ratings)
+            )
+            votes += by_item.column_counts()
+            totals += by_item.column_sums()
+    return votes, totals / np.where(votes > 0, votes, np.nan)

@@ -1,0 +1,43 @@
+"""A batch of ranked lists, as positions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Lists:
+    items: Ints  # a row for each query, padded with -1
+    scores: Floats
+    sources: Ints  # which of the ranker's models gave each entry
+
+    @classmethod
+    def empty(cls, queries: int, k: int) -> Self:
+        shape = queries, k
+        return cls(
+            np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.zeros(shape, np.int8)
+        )
+
+    @classmethod
+    def stack(cls, parts: Sequence["Lists"]) -> Self:
+        columns = zip(*((part.items, part.scores, part.sources) for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
+
+    @property
+    def lengths(self) -> Ints:
+        return (self.items >= 0).sum(axis=1)
+
+    def append(self, rows: Ints, items: Ints, scores: Floats, source: int) -> None:
+        """Add to the ends of the given rows' lists, as far as there is room."""
+        places = (self.items[rows] >= 0).sum(axis=1, keepdims=True) + np.arange(items.shape[1])
+        fits = (items >= 0) & (places < self.items.shape[1])
+        at = np.broadcast_to(rows[:, None], fits.shape)[fits], places[fits]
+        self.items[at], self.scores[at], self.sources[at] = items[fits], scores[fits], source
+
+    def copy_row(self, row: int, other: "Lists", other_row: int, ranks: Sequence[int]) -> None:
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine[row, : len(ranks)] = theirs[other_row, ranks]

@@ -1,0 +1,1 @@
+"""From files and frames, as people really have them, to a Dataset."""

@@ -1,0 +1,107 @@
+"""More items or events for a Dataset that exists, read by the rules that it was read by."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.entities import Entities, in_id_order
+from nextpick.data.events import Events
+from nextpick.data.fields import Field
+from nextpick.data.numbers import is_placeholder
+from nextpick.errors import NextpickError, unknown
+from nextpick.reading import facts
+from nextpick.reading.dataset import events_of
+from nextpick.reading.meaning import Meanings
+from nextpick.reading.roles import Chosen, chosen_names, event_roles
+from nextpick.reading.sources import Source, read_table
+from nextpick.reading.table import Table
+from nextpick.reading.typed import read_pandas
+from nextpick.reading.values import as_field, as_ids
+
+Facts = TypeVar("Facts", bound=Entities)
+
+
+def with_items(
+    data: Dataset, source: Source, columns: Chosen | None = None
+) -> tuple[Dataset, Ints]:
+    """The larger Dataset, and the positions of the items that are new or changed."""
+    table = read_table(source, known=chosen_names(columns))
+    kinds = {name: field.kind for name, field in data.items.fields.items()}
+    chosen = _as_before(table, data.items.roles) | dict(columns or {})
+    new, _ = facts.read_catalogue(table, chosen, None, kinds)
+    table.note_rejections()
+    # A title or tags under another header belong in the field that already has that role.
+    for role in ("title", "votes", "score", "time"):
+        for theirs, ours in zip(
+            new.roles.get(role, []), data.items.roles.get(role, []), strict=False
+        ):
+            new.fields[ours] = new.fields.pop(theirs)
+    items = data.items.updated(new).but(roles=new.roles | data.items.roles)
+    return data.extended(items, data.users, Events.none()), items.positions(new.ids)
+
+
+def with_events(
+    data: Dataset, source: Source, columns: Chosen | None = None
+) -> tuple[Dataset, Events]:
+    """The larger Dataset, and the new events in its numbering."""
+    table = read_table(source, known=chosen_names(columns))
+    before = next((each.roles for each in data.accounts if each.holds == "events"), {})
+    roles = event_roles(table, _as_before(table, before) | dict(columns or {}), None)
+    meanings = Meanings(table, roles)
+    rules = data.rules
+    if meanings.rating_role and rules.scale is None:
+        rules = rules.but(scale=meanings.find_rules("auto", None, None).scale)
+    items, users = _admitting(data.items, table, roles["item"]), data.users
+    if "user" in roles:
+        users = _admitting(users, table, roles["user"])
+    events = events_of(meanings, rules, items, users).but(context=None)
+    if rules.scale and events.rating is not None:
+        low, high = min(rules.scale.low, 0), rules.scale.high
+        if len(off := events.rating[(events.rating < low) | (events.rating > high)]):
+            raise NextpickError(
+                f"The rating {off[0]:g} is not on the model's scale, {low:g} to {high:g}."
+            )
+    if data.has_times and (events.time is None or not rules.dated):
+        events.time = data.newest + (np.zeros(len(events)) if events.time is None else events.time)
+    if events.weight is None and rules.usual_weight != 1:
+        events.weight = np.full(len(events), rules.usual_weight, np.float32)
+    table.note_rejections()
+    return data.but(rules=rules).extended(items, users, events), events
+
+
+def read_facts(
+    values: Mapping[str, object], known: Mapping[str, Field], what: str
+) -> dict[str, Field]:
+    """FIELD=VALUE pairs as fields of one row, typed like the known fields of the same names."""
+    names = {name.casefold(): name for name in known}
+    for name in values:
+        if name.casefold() not in names:
+            raise unknown(what, name, known)
+    frame = pd.DataFrame(
+        [{names[name.casefold()]: value for name, value in values.items()}], dtype=object
+    )
+    table = read_pandas(frame, f"the {what}s")
+    fields = {}
+    for column in table.columns:
+        kind = known[column.name].kind
+        fields[column.name] = field = as_field(table, column, kind)
+        if kind in ("number", "date") and not field.shown(0) and not is_placeholder(column.cell(0)):
+            raise NextpickError(f"{column.name} takes a {kind}, not {column.cell(0)!r}.")
+    return fields
+
+
+def _as_before(table: Table, roles: Mapping[str, list[str]]) -> dict[str, list[str]]:
+    present = {
+        role: [name for name in names if name in table.names] for role, names in roles.items()
+    }
+    return {role: names for role, names in present.items() if names}
+
+
+def _admitting(known: Facts, table: Table, names: list[str]) -> Facts:
+    ids = as_ids(table, table.column(names[0]))
+    new = in_id_order(set(ids[known.positions(ids) < 0]) - {""})
+    return known.covering(np.concatenate([known.ids, new])) if len(new) else known

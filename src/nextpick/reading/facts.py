@@ -1,0 +1,178 @@
+"""Tables of facts: the catalogue, and the users."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Texts, look_up, texts
+from nextpick.data.account import Account
+from nextpick.data.entities import Catalogue, Entities
+from nextpick.data.fields import Field, Kind, Labels
+from nextpick.data.numbers import AmbiguousValues
+from nextpick.errors import NextpickError, listing
+from nextpick.reading import headers
+from nextpick.reading.roles import (
+    Chosen,
+    Roles,
+    chosen_roles,
+    free_names,
+    is_row_number,
+    joined_share,
+    key_columns,
+    only,
+)
+from nextpick.reading.table import Column, Table
+from nextpick.reading.values import as_field, as_ids, kind_of, unescaped
+
+# The events, and their column that a table of facts should join.
+Join = tuple[Table, Column]
+
+
+def read_catalogue(
+    table: Table, chosen: Chosen | None, join: Join | None, kinds: Mapping[str, Kind] | None = None
+) -> tuple[Catalogue, Account]:
+    """`kinds` are the types of fields that are already known."""
+    roles = chosen_roles(table, chosen, headers.ITEM_ROLES)
+    if not roles.get("id"):
+        roles["id"] = _find_key(table, key_columns(table), headers.ITEM_ROLES["id"], join, "item")
+    ids = _unique_ids(table, roles["id"][0])
+    found = {column.name: kind_of(column) for column in table.columns} | dict(kinds or {})
+    _find_item_roles(table, roles, found)
+    for role, kind in _KIND_OF_ROLE.items():
+        found |= dict.fromkeys(roles.get(role, []), kind)
+    names = [n for n in table.names if n not in roles["id"] or n in roles.get("title", [])]
+    fields = read_fields(table, {name: found[name] for name in names}, roles)
+    roles = {role: roles[role] for role in headers.ITEM_ROLES if roles.get(role)}
+    account = table.account("items", roles, {"used": len(table)}, _described(fields))
+    return Catalogue(ids=ids, fields=fields, roles=roles), account
+
+
+def read_users(table: Table, chosen: Chosen | None, join: Join | None) -> tuple[Entities, Account]:
+    roles = chosen_roles(table, chosen, headers.USER_ROLES)
+    if not roles.get("id"):
+        tiers = headers.USER_ROLES["id"]
+        named = [name for names in headers.ranked(table.names, tiers) for name in names]
+        keys = [table.column(name) for name in dict.fromkeys([*named, *table.names[:1]])]
+        roles["id"] = _find_key(table, keys, tiers, join, "user")
+    ids = _unique_ids(table, roles["id"][0])
+    kinds = {name: kind_of(table.column(name)) for name in free_names(table, roles)}
+    fields = read_fields(table, kinds, roles)
+    account = table.account("users", roles, {"used": len(table)}, _described(fields))
+    return Entities(ids=ids, fields=fields), account
+
+
+def read_fields(table: Table, kinds: Mapping[str, Kind], roles: Roles) -> dict[str, Field]:
+    fields = {}
+    for name, kind in kinds.items():
+        if is_row_number(table, name):
+            continue
+        try:
+            fields[name] = as_field(table, table.column(name), kind)
+        except AmbiguousValues as error:
+            if any(name in names for names in roles.values()):
+                raise
+            fields[name] = as_field(table, table.column(name), "category")
+            table.notes.append(f"Kept as text: {error}")
+    return fields
+
+
+def catalogue_from_events(table: Table, roles: Roles, ids: Texts) -> Catalogue:
+    """A catalogue of the titles beside the events. Of an item's several, the commonest wins."""
+    candidates = headers.ranked(free_names(table, roles), headers.EVENT_TITLES)
+    item = table.column(roles["item"][0])
+    for name in (name for names in candidates for name in names):
+        column = table.column(name)
+        titled = np.flatnonzero(column.codes >= 0)
+        if not column.is_text or not len(titled):
+            continue
+        pair = item.codes[titled] * np.int64(len(column.values)) + column.codes[titled]
+        pairs, counts = np.unique(pair, return_counts=True)
+        items, titles = np.divmod(pairs, len(column.values))
+        by_text = np.argsort(np.argsort(column.values))
+        order = np.lexsort((-by_text[titles], counts))
+        best, agreeing = np.full(len(ids), -1), np.zeros(len(ids))
+        best[items[order]], agreeing[items[order]] = titles[order], counts[order]
+        if agreeing.sum() >= 0.7 * len(titled):  # otherwise it describes the event, not the item
+            field = Labels.single("text", texts(map(unescaped, column.values)), best)
+            table.notes.append(f"Titles come from {name}")
+            return Catalogue(ids=ids, fields={name: field}, roles={"title": [name]})
+    return Catalogue(ids=ids, fields={}, roles={})
+
+
+_KIND_OF_ROLE: dict[str, Kind] = {
+    "title": "text",
+    "text": "text",
+    "tags": "list",
+    "votes": "number",
+    "score": "number",
+    "time": "date",
+}
+
+
+def _find_key(
+    table: Table, keys: list[Column], tiers: Sequence[str], join: Join | None, holder: str
+) -> list[str]:
+    option = f"--{holder}-column"
+    names = [key.name for key in keys]
+    if join is not None and keys:
+        shares = {key.name: joined_share(*join, table, key) for key in keys}
+        if max(shares.values()) >= 0.5:
+            names = [name for name in names if shares[name] >= max(shares.values()) - 0.02]
+        namesakes = [name for name in names if headers.key(name) == headers.key(join[1].name)]
+        names = namesakes or names
+    for candidates in headers.ranked(names, tiers):
+        return only(table, "id", candidates, option)
+    if not names:
+        raise NextpickError(f"{table.source}: no column holds ids. Pass {option} id=NAME.")
+    return ([name for name in names if headers.looks_like_id(name)] or names)[:1]
+
+
+def _find_item_roles(table: Table, roles: Roles, kinds: Mapping[str, Kind]) -> None:
+    fitting = {"votes": ["number"], "score": ["number"], "time": ["date", "number"]}
+    for role, tiers in headers.ITEM_ROLES.items():
+        if role in roles:
+            continue
+        free = free_names(table, roles) + (roles["id"] if role == "title" else [])
+        free = [name for name in free if kinds[name] in fitting.get(role, kinds.values())]
+        candidates = next(iter(headers.ranked(free, tiers)), [])
+        if role == "title" and not candidates:
+            candidates = _unnamed_title(table, free_names(table, roles), kinds)
+        roles[role] = (
+            candidates
+            if role in ("text", "tags")
+            else only(table, role, candidates[: 1 if role == "title" else None], "--item-column")
+        )
+
+
+def _unnamed_title(table: Table, free: list[str], kinds: Mapping[str, Kind]) -> list[str]:
+    """A short description, or without a header the first column of words, serves as the title."""
+    for name in free:
+        column = table.column(name)
+        could_be = not table.has_header or headers.key(name) == "description"
+        short = column.is_text and np.mean([len(cell) for cell in column.sample()] or [0]) < 60
+        if could_be and short and kinds[name] in ("text", "category"):
+            return [name]
+    return []
+
+
+def _unique_ids(table: Table, name: str) -> Texts:
+    """Each row's id, once the table is left with the last row of each."""
+
+    def ids() -> Texts:
+        column = table.column(name)
+        return look_up(as_ids(table, column), column.codes, "")
+
+    table.reject(ids() == "", lambda row: f"no {name}")
+    repeated = pd.Index(ids()).duplicated(keep="last")
+    if repeated.any():
+        examples = listing(Counter(ids()[repeated]), 3)
+        table.notes.append(f"Some ids repeat, and the last row of each stands: {examples}")
+        table.drop(repeated, "merged")
+    return ids()
+
+
+def _described(fields: Mapping[str, Field]) -> list[str]:
+    kinds = ", ".join(f"{name} ({field.kind})" for name, field in fields.items())
+    return [f"Fields: {kinds}"] if fields else []

@@ -1,0 +1,227 @@
+"""A table as it was read, before any column has a meaning.
+
+A column holds its distinct values once and a code for each row, so everything that interprets
+values works on the few distinct ones.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Array, Bools, Ints, flags, look_up, texts
+from nextpick.data.account import Account
+from nextpick.data.dates import DateOrder
+from nextpick.data.numbers import DecimalMark
+from nextpick.errors import NextpickError, listing, note, unknown
+
+MOST_COLUMNS = 2_000
+FEW_BAD_ROWS, FEW_BAD_SHARE = 3, 0.05  # past both, the table is refused
+LISTED_REJECTIONS = 1_000
+
+_PADDING = " \t\r\n\xa0\u3000\u200b\ufeff\x1a"
+_TOTAL = re.compile(
+    r"(grand |sub-?)?totals?( result)?:?|sum|summe|gesamt|합계|총계|合計|合计|итого", re.I
+)
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """The user's word on what the values cannot show."""
+
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    codes: Ints  # -1 is blank
+    values: Array  # text, numbers or datetimes
+
+    @classmethod
+    def of(cls, name: str, codes: Array, values: Array) -> Self:
+        codes = codes.astype(np.int32, copy=False)
+        if values.dtype == object:
+            values = texts(value.strip(_PADDING) for value in values)
+            if (empty := values == "").any():
+                places = np.where(empty, -1, np.cumsum(~empty) - 1).astype(np.int32)
+                codes, values = look_up(places, codes, -1), values[~empty]
+        return cls(name, codes, values)
+
+    @classmethod
+    def of_cells(cls, name: str, cells: "Array | pd.Series") -> Self:
+        codes, values = pd.factorize(cells)
+        return cls.of(name, codes, np.asarray(values))
+
+    @property
+    def is_text(self) -> bool:
+        return self.values.dtype == object
+
+    def counts(self) -> Ints:
+        """How many rows hold each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def cell(self, row: int) -> str:
+        return "" if self.codes[row] < 0 else str(self.values[self.codes[row]])
+
+    def sample(self, most: int = 1000) -> Array:
+        """The values of rows spread over the table."""
+        codes = self.codes[:: len(self.codes) // most + 1]
+        codes = codes[codes >= 0]
+        return self.values[codes] if len(codes) else self.values[self.counts() > 0][:most]
+
+    def take(self, rows: Ints) -> Self:
+        """The given rows, without the values that only other rows had."""
+        codes = self.codes[rows]
+        used = np.bincount(codes + 1, minlength=len(self.values) + 1)[1:] > 0
+        places = np.cumsum(used, dtype=np.int32) - 1
+        return replace(self, codes=look_up(places, codes, -1), values=self.values[used])
+
+
+@dataclass
+class Table:
+    source: str
+    form: str
+    columns: list[Column]
+    lines: range | Ints  # where each row is in the source
+    unit: str = "line"
+    has_header: bool = True
+    doubt_points: bool = False  # 1.234 may be a thousand and more
+    spelling: Spelling = field(default_factory=Spelling)
+    fates: Counter[str] = field(default_factory=Counter)  # of the rows that have left the table
+    rejections: list[tuple[int, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def column(self, name: str | int) -> Column:
+        """The column with this header, in any case, or at this 1-based position."""
+        wanted = str(name).strip()
+        for spelled in (str, str.casefold):
+            for column in self.columns:
+                if spelled(column.name) == spelled(wanted):
+                    return column
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(self.columns):
+            return self.columns[int(wanted) - 1]
+        raise NextpickError(f"{self.source}: {unknown('column', wanted, self.names)}")
+
+    def line_numbers(self) -> Ints:
+        lines = self.lines
+        return np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
+
+    def drop(self, rows: Bools, fate: str) -> None:
+        if count := int(np.count_nonzero(rows)):
+            kept = np.flatnonzero(~rows)
+            self.columns = [column.take(kept) for column in self.columns]
+            self.lines = self.line_numbers()[kept]
+            self.fates[fate] += count
+
+    def reject(self, rows: Bools, reason: Callable[[int], str]) -> None:
+        """Set bad rows aside. Too many of them mean that the table is misunderstood."""
+        first = np.flatnonzero(rows)[:LISTED_REJECTIONS]
+        self.rejections += [(int(self.lines[row]), reason(row)) for row in first.tolist()]
+        self.drop(rows, "rejected")
+        bad = self.fates["rejected"]
+        if bad and (not len(self) or bad > max(FEW_BAD_ROWS, FEW_BAD_SHARE * (len(self) + bad))):
+            raise NextpickError(
+                f"{self.source}: {bad:,} of {len(self) + bad:,} rows cannot be used, too many to "
+                f"skip ({'; '.join(self._rejected()[:3])}). Mend the file, or name other columns "
+                "with --column ROLE=NAME."
+            )
+
+    def tidied(self) -> Self:
+        """Without the blank rows, repeated headers and totals that reports carry."""
+        self.columns = [c for c in self.columns if c.name or (c.codes >= 0).any()]
+        self.columns = [
+            replace(column, name=name)
+            for column, name in zip(self.columns, _distinct(self.names), strict=True)
+        ]
+        if self.columns and all(column.codes.min(initial=0) < 0 for column in self.columns):
+            self.drop(np.logical_and.reduce([c.codes < 0 for c in self.columns]), "blank")
+        self._drop_repeated_headers()
+        self._drop_totals()
+        self.reject(np.zeros(0, bool), str)
+        if not len(self) or not self.columns:
+            raise NextpickError(f"{self.source} has no rows of data.")
+        return self
+
+    def account(
+        self,
+        holds: str,
+        roles: dict[str, list[str]],
+        rows: dict[str, int],
+        details: Iterable[str] = (),
+    ) -> Account:
+        return Account(
+            holds=holds,
+            source=self.source,
+            form=self.form + ("" if self.has_header else ", no header"),
+            roles=roles,
+            rows=rows | dict(self.fates),
+            rejections=self._rejected()[:LISTED_REJECTIONS],
+            notes=self.notes,
+            details=list(details),
+        )
+
+    def note_rejections(self) -> None:
+        """For a table that has no report of its own."""
+        if self.rejections:
+            note(f"{self.source}: rejected {listing(self._rejected(), 5)}")
+
+    def _rejected(self) -> list[str]:
+        return [f"{self.unit} {line}: {reason}" for line, reason in sorted(self.rejections)]
+
+    def _drop_repeated_headers(self) -> None:
+        named = [(c, c.values == c.name) for c in self.columns if c.is_text]
+        if len(named) == len(self.columns) > 1 and all(same.any() for _, same in named):
+            repeats = [look_up(same, column.codes, False) for column, same in named]
+            self.drop(np.logical_and.reduce(repeats), "repeated headers")
+
+    def _drop_totals(self) -> None:
+        for position, column in enumerate(self.columns[:3]):
+            if not column.is_text or len(self.columns) == 1 or not len(self):
+                continue
+            short = flags(len(v) < 16 and _TOTAL.fullmatch(v) for v in column.values)
+            if not short.any():
+                continue
+            totals = look_up(short, column.codes, False)
+            for before in self.columns[:position]:
+                totals &= before.codes < 0
+            # A user may be called Sum. A total has gaps, or is the last row and the only such one.
+            gaps = np.logical_or.reduce([other.codes < 0 for other in self.columns[:3]])
+            only_last = totals.sum() == 1 and totals[-1]
+            self.drop(totals if only_last else totals & gaps, "totals")
+            return
+
+
+def check_width(source: str, width: int) -> None:
+    if width > MOST_COLUMNS:
+        raise NextpickError(
+            f"{source} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. If it has a "
+            "column for each item, reshape it to a row for each event."
+        )
+
+
+def clipped(text: str, most: int = 60) -> str:
+    return repr(text if len(text) <= most else text[:most] + "...")
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A blank header becomes its position, and a repeated one gets it added."""
+    taken: dict[str, None] = {}
+    for position, name in enumerate(names, 1):
+        name = name or str(position)
+        while name in taken:
+            name = f"{name}_{position}"
+        taken[name] = None
+    return list(taken)

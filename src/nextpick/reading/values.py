@@ -1,0 +1,188 @@
+"""What a column's distinct values mean: as ids, numbers, times or a typed field."""
+
+import ast
+import html
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Array, Bools, Floats, Texts, flags, look_up, texts
+from nextpick.data import dates
+from nextpick.data.fields import Field, Kind, Labels, Numbers
+from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder, parse_numbers
+from nextpick.errors import NextpickError
+from nextpick.kernels.sparse import Sparse
+from nextpick.reading.table import Column, Table
+
+MOSTLY = 0.9  # of a column's cells must fit a type
+
+_NO_ID = {"NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "undefined"}
+_ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
+_ESCAPED_ID = re.compile(r"'+[=+\-@]")
+_ENTITY = re.compile(r"&(?:#\d{1,6}|#x[\da-f]{1,5}|[a-z]{2,8});", re.I)
+_WORDS = dict.fromkeys(["true", "yes", "y"], "1") | dict.fromkeys(["false", "no", "n"], "0")
+_WORDS |= dict.fromkeys(["like", "liked", "up"], "1")
+_WORDS |= dict.fromkeys(["dislike", "disliked", "down"], "-1")
+
+
+def as_ids(table: Table, column: Column) -> Texts:
+    """The id that each value spells, or "" where it says that there is none."""
+    values = column.values
+    if values.dtype.kind == "f" and (values % 1 == 0).all():
+        if len(values) and abs(values).max() >= 2 ** (np.finfo(values.dtype).nmant + 1):
+            raise _rounded_ids(table, column, f"{abs(values).max():g}")
+        values = values.astype(np.int64)
+    if values.dtype != object:
+        return texts(map(str, values.tolist()))
+    odd = [at for at, value in enumerate(values) if not value.isdecimal()]
+    if not odd:
+        return values
+    values = values.copy()
+    real = [value for value in values[odd] if value and value not in _NO_ID and value != "NA"]
+    if rounded := next(filter(_ROUNDED_ID.fullmatch, real), None):
+        raise _rounded_ids(table, column, rounded)
+    # Among numbered ids, NULL is a blank. Among names it may be a name, and NA even more so.
+    blanks = set(_NO_ID) if all(re.search(r"\d", value) for value in real) else {"NULL", "\\N"}
+    if all(map(is_number, real)):
+        blanks.add("NA")
+    all_floats = len(odd) == len(values) and all(re.fullmatch(r"-?\d+[.,]0", v) for v in real)
+    for at in odd:
+        if values[at] in blanks:
+            values[at] = ""
+        elif all_floats and real:
+            values[at] = values[at][:-2]
+        elif _ESCAPED_ID.match(values[at]):  # as nextpick's own CSV output has it
+            values[at] = values[at][1:]
+    return values
+
+
+def as_numbers(table: Table, column: Column, words: bool = False) -> Floats:
+    """NaN where a value is no number. With `words`, yes, no, like and dislike are numbers."""
+    if column.values.dtype.kind == "M":
+        return np.full(len(column.values), np.nan)
+    if not column.is_text:
+        # Through its shortest spelling, so that a float32 4.7 meets `= 4.7`.
+        exact = column.values.astype(str) if column.values.dtype == np.float32 else column.values
+        numbers = exact.astype(np.float64)
+        return np.where(np.abs(numbers) < 1e30, numbers, np.nan)
+    values = [_WORDS.get(value.lower(), value) if words else value for value in column.values]
+    with _naming(table, column):
+        return parse_numbers(values, table.spelling.decimal, table.doubt_points)
+
+
+def as_times(table: Table, column: Column) -> Floats:
+    if column.values.dtype.kind == "M":
+        return dates.seconds(column.values)
+    if not column.is_text:
+        return dates.times_from_numbers(as_numbers(table, column))
+    if all(value.isdecimal() and value.isascii() for value in column.values if value):
+        numbers = np.where(column.values == "", "nan", column.values).astype(np.float64)
+        return dates.times_from_numbers(numbers)
+    with _naming(table, column):
+        return dates.parse_dates(column.values, table.spelling.dates)
+
+
+def unreadable(column: Column, parsed: Floats) -> Bools:
+    """The values that are neither parsed nor a way of saying "none"."""
+    failed = np.isnan(parsed)
+    if column.is_text:
+        failed[failed] = ~flags(map(is_placeholder, column.values[failed]))
+    return failed
+
+
+def kind_of(column: Column) -> Kind:
+    if not column.is_text:
+        return "date" if column.values.dtype.kind == "M" else "number"
+    cells = [cell for cell in column.sample() if not is_placeholder(cell)]
+    if not cells:
+        return "category"
+    if np.mean([dates.looks_like_date(cell) for cell in cells]) >= MOSTLY:
+        return "date"
+    # A leading zero marks a code, such as a postcode.
+    if np.mean([is_number(c) and not re.match(r"0\d", c) for c in cells]) >= MOSTLY:
+        return "number"
+    if np.mean([cell[0] == "[" and cell[-1] == "]" for cell in cells]) >= MOSTLY:
+        return "list"
+    if separator := _list_separator(cells):
+        parts = [part.strip() for cell in set(cells) for part in cell.split(separator)]
+        short = np.mean([len(part.split()) for part in parts]) <= 3
+        if short and (separator == "|" or len(set(parts)) < 0.7 * len(parts)):
+            return "list"
+    wordy = np.mean(
+        [len(cell.split()) >= 4 or (len(cell) > 15 and not cell.isascii()) for cell in cells]
+    )
+    return "text" if wordy > 0.5 and len(set(cells)) > len(cells) / 2 else "category"
+
+
+def as_field(table: Table, column: Column, kind: Kind) -> Field:
+    if kind == "number" or kind == "date":
+        parsed = as_numbers(table, column) if kind == "number" else as_times(table, column)
+        return Numbers(kind=kind, values=look_up(parsed, column.codes, np.nan))
+    values = column.values if column.is_text else as_ids(table, column)
+    if kind == "list":
+        separator = _list_separator(values) or ","
+        lists = [_parts(value, separator) for value in values]
+        codes, labels = pd.factorize(texts(part for parts in lists for part in parts))
+        members = Sparse.of(np.array([len(parts) for parts in lists]), codes, None, len(labels))
+        return Labels(kind=kind, labels=labels, members=members.take(column.codes)).tidied()
+    blank = flags(
+        v in _NO_ID or not v or (kind == "category" and is_placeholder(v)) for v in values
+    )
+    kept = np.flatnonzero(~blank & (column.counts() > 0))
+    places = np.full(len(values), -1)
+    places[kept] = np.arange(len(kept))
+    return Labels.single(
+        kind, texts(map(unescaped, values[kept])), look_up(places, column.codes, -1)
+    )
+
+
+def unescaped(text: str) -> str:
+    """Only whole entities are undone: `html.unescape` alone would also change `R&D&copy`."""
+    return _ENTITY.sub(lambda match: html.unescape(match[0]), text) if "&" in text else text
+
+
+def _list_separator(cells: "Array | list[str]") -> str | None:
+    counts = {separator: sum(separator in cell for cell in cells) for separator in "|;,"}
+    best = max(counts, key=lambda separator: counts[separator] * (1 if separator == "," else 3))
+    return best if counts[best] > 0.02 * len(cells) else None
+
+
+def _parts(cell: str, separator: str) -> list[str]:
+    parts: Any = cell.strip("[]{}").split(separator)
+    if cell.startswith("["):
+        for parse in (json.loads, ast.literal_eval):
+            try:
+                with warnings.catch_warnings(action="ignore"):
+                    parts = list(parse(cell))
+                break
+            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                continue
+    named = (
+        part.get("name", next((v for v in part.values() if isinstance(v, str)), ""))
+        if isinstance(part, dict)
+        else part
+        for part in parts
+    )
+    cleaned = (unescaped(str(part).encode(errors="replace").decode().strip()) for part in named)
+    return list(dict.fromkeys(part for part in cleaned if not is_placeholder(part)))
+
+
+def _rounded_ids(table: Table, column: Column, example: str) -> NextpickError:
+    return NextpickError(
+        f"{table.source}: the ids in {column.name} were rounded as numbers ({example}), so "
+        "different ids may have become one. Export that column as text."
+    )
+
+
+@contextmanager
+def _naming(table: Table, column: Column) -> Iterator[None]:
+    try:
+        yield
+    except AmbiguousValues as error:
+        raise AmbiguousValues(f"{table.source}, column {column.name}: {error}") from None

@@ -1,0 +1,274 @@
+"""The object that users hold: a fitted model, its fallbacks, and everything needed to answer."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+import nextpick
+from nextpick.arrays import Floats, Ints
+from nextpick.data.conditions import all_hold, parse_conditions
+from nextpick.data.dataset import Dataset
+from nextpick.data.entities import id_text
+from nextpick.data.queries import Queries
+from nextpick.data.series import Series
+from nextpick.errors import NextpickError, listing, note, plural
+from nextpick.kernels import pool
+from nextpick.kernels.select import top_k
+from nextpick.models.base import Model
+from nextpick.models.content import Content
+from nextpick.models.knowledge import Knowledge
+from nextpick.progress import progress
+from nextpick.ranking.controls import Controls, ListOptions, as_list, positive
+from nextpick.ranking.fallbacks import fit_fallbacks
+from nextpick.ranking.frames import Presenter, text_column
+from nextpick.ranking.lists import Lists
+from nextpick.ranking.ranker import Ranker
+from nextpick.records import Record
+from nextpick.registry import build, default_model
+from nextpick.storage import model_file
+
+if TYPE_CHECKING:
+    from nextpick.reading.roles import Chosen
+    from nextpick.reading.sources import Source
+
+
+class Recommender(Record):
+    data: Dataset
+    model: Model
+    fallbacks: list[Model]
+    series: Series
+
+    def __repr__(self) -> str:
+        users, items = plural(len(self.data.users), "user"), plural(len(self.data.items), "item")
+        return f"<Recommender: {self.model!r}, {users}, {items}>"
+
+    def recommend(
+        self,
+        user: object = None,
+        k: int = 10,
+        *,
+        liked: Any = (),
+        disliked: Any = (),
+        profile: Mapping[str, object] | None = None,
+        text: str | None = None,
+        prefer: str | Iterable[str] = (),
+        **options: Unpack[ListOptions],
+    ) -> pd.DataFrame:
+        """One list, with reasons: for a known user, a basket of ids or titles, or a newcomer."""
+        controls = self.controls(k, options)
+        user_id = None if user is None else id_text(user)
+        query = self.query(user_id, liked, disliked, profile, text, prefer)
+        ranker = self.ranker_for(query)
+        lists = ranker.rank(query, controls)
+        if lists.items[0, 0] < 0:
+            unfiltered = replace(controls, allowed=np.ones_like(controls.allowed))
+            note(controls.advice(ranker.permitted(query, unfiltered)[0]))
+        elif text and lists.sources[0, 0] != 0:
+            note(f"No item matches the text {text!r}.")
+        return self._presenter.recommendations(lists, ranker.sources, query, [user_id], True)
+
+    def recommend_all(
+        self,
+        k: int = 10,
+        *,
+        users: Iterable[object] | None = None,
+        reasons: bool = False,
+        **options: Unpack[ListOptions],
+    ) -> pd.DataFrame:
+        """A list for every known user, or for each of `users`."""
+        controls = self.controls(k, options)
+        if users is None:
+            if not len(self.data.users):
+                raise NextpickError("The model knows no users. Ask for one list, or name some.")
+            ids = self.data.users.ids
+            positions: Ints = np.arange(len(ids), dtype=np.int32)
+        else:
+            ids = np.array([id_text(user) for user in as_list(users)], object)
+            positions = self._user_positions(ids)
+        queries = Queries.of_users(self.data, positions)
+        lists = self.ranker.rank(queries, controls, "Ranking")
+        return self._presenter.recommendations(lists, self.ranker.sources, queries, ids, reasons)
+
+    def similar_items(
+        self, item: object, k: int = 10, **options: Unpack[ListOptions]
+    ) -> pd.DataFrame:
+        """The items most like one, given by its id or title."""
+        position, controls = self.data.items.find(item), self.controls(k, options)
+        query = self.query(None, [self.data.items.ids[position]])
+        narrowed = (
+            controls.filters
+            or controls.reorders
+            or self.ranker.permitted(query, controls).sum() + 1 < len(controls.allowed)
+        )
+
+        def similarities(model: Model, _: Queries) -> Floats:
+            return model.similar_items(position, None if narrowed else controls.k)[None]
+
+        sources = [self.model, *(each for each in self.fallbacks if isinstance(each, Content))]
+        ranker = replace(self.ranker, sources=sources, scorer=similarities, related_only=True)
+        lists = ranker.rank(query, replace(controls, repeat=False))
+        _note_origins(lists, self.data.items.titles[position], bool(controls.filters))
+        return self._presenter.similar_items(lists)
+
+    def similar_users(
+        self, user: object, k: int = 10, where: str | Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """The users most like a known one. `where` holds conditions on the users' fields."""
+        users, wanted = self.data.users, positive(k, "k")
+        position = users.position.get(id_text(user))
+        if position is None:
+            example = f" Known ids look like {users.ids[0]!r}." if len(users) else ""
+            raise NextpickError(f"No user has the id {id_text(user)!r}.{example}")
+        others = all_hold(parse_conditions(where, users.fields), users.fields, len(users))[None]
+        others[0, position] = False
+        similarities = self.model.similar_users(position)[None]
+        found, scores = top_k(similarities, others, min(wanted, len(users)), above=0)
+        ids = text_column(users.ids[found[found >= 0]])
+        if not len(ids):
+            note(f"No other user has anything in common with {id_text(user)!r}.")
+        ranks = np.arange(len(ids)) + 1
+        return pd.DataFrame(
+            {"rank": ranks, "user_id": ids, "score": scores[found >= 0].astype(float)}
+        )
+
+    def add_items(self, items: "Source", columns: "Chosen | None" = None) -> None:
+        """Add items to the catalogue, or change known ones. They count at once."""
+        from nextpick.reading.additions import with_items
+
+        data, changed = with_items(self.data, items, columns)
+        self._adopt(data, changed, np.empty(0, np.int32))
+
+    def add_events(self, events: "Source", columns: "Chosen | None" = None) -> None:
+        """Add events, of known or new users and items. They count at once."""
+        from nextpick.reading.additions import with_events
+
+        data, added = with_events(self.data, events, columns)
+        new_items = np.arange(len(self.data.items), len(data.items))
+        self._adopt(data, new_items, np.unique(added.user[added.user >= 0]))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file that holds everything. An earlier one stays whole if this fails."""
+        sizes = {"items": len(self.data.items), "users": len(self.data.users)}
+        with progress(f"Writing {path}"):
+            model_file.write(self, sizes, path, nextpick.__version__)
+
+    # The steps of `recommend`, for callers that work on positions, as the evaluation does.
+
+    def controls(self, k: int, options: ListOptions) -> Controls:
+        return Controls.of(self.data, self.series, k, options)
+
+    def query(
+        self,
+        user_id: str | None,
+        liked: Any = (),
+        disliked: Any = (),
+        profile: Mapping[str, object] | None = None,
+        text: str | None = None,
+        prefer: str | Iterable[str] = (),
+    ) -> Queries:
+        likes, dislikes = (
+            [self.data.items.find(i) for i in as_list(each)] for each in (liked, disliked)
+        )
+        if both := set(likes) & set(dislikes):
+            raise NextpickError(
+                f"{self.data.items.titles[min(both)]!r} is both liked and disliked."
+            )
+        user = np.array([-1], np.int32) if user_id is None else self._user_positions([user_id])
+        query = Queries.of_users(self.data, user).with_opinions(self.data, likes, dislikes)
+        if profile:
+            from nextpick.reading.additions import read_facts
+
+            known = {n: f for each in self.ranker.sources for n, f in each.profile_fields().items()}
+            query = replace(query, profile=read_facts(profile, known, "profile field"))
+        return replace(query, text=text, preferences=as_list(prefer)) if text or prefer else query
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        sources = [self.model, *self.fallbacks]
+        described = next((each for each in sources if isinstance(each, Content)), self.model)
+        return Ranker(sources, self.series, described.likeness, rule_givers=sources)
+
+    def ranker_for(self, query: Queries) -> Ranker:
+        """A text or a preference is answered first by the source that understands it."""
+        ranker = self.ranker
+        for part in ("preferences", "text"):
+            if getattr(query, part):
+                sources = sorted(ranker.sources, key=lambda each: not each.understands(part))
+                if not sources[0].understands(part):
+                    raise NextpickError(
+                        "A text query needs a catalogue with text. Train with --items."
+                    )
+                ranker = replace(ranker, sources=sources)
+        return ranker
+
+    @cached_property
+    def _presenter(self) -> Presenter:
+        return Presenter(self.data, self.model)
+
+    def _user_positions(self, ids: Any) -> Ints:
+        positions = self.data.users.positions(ids)
+        if positions.min(initial=0) < 0:
+            new = list(dict.fromkeys(repr(ids[at]) for at in np.flatnonzero(positions < 0)))
+            note(
+                f"Unknown {'user' if len(new) == 1 else 'users'} {listing(new, 3)}: treated as new."
+            )
+        return positions
+
+    def _adopt(self, data: Dataset, items: Ints, users: Ints) -> None:
+        model = self.model.updated(data, items, users)
+        kept = [each.updated(data, items, users) for each in self.fallbacks]
+        fallbacks = fit_fallbacks(data, model, kept)
+        series = Series.of(data) if len(items) else self.series
+        self.__dict__ = vars(
+            Recommender(data=data, model=model, fallbacks=fallbacks, series=series)
+        )
+
+
+def train(
+    data: Dataset,
+    model: Model | str | None = None,
+    *,
+    knowledge: Knowledge | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Recommender:
+    """Fit a model, and the fallbacks that answer for new users and items.
+
+    The hard conditions of `knowledge` hold for every list; its preferences serve newcomers.
+    """
+    if not isinstance(data, Dataset):
+        raise NextpickError("train takes a Dataset. Make one with nextpick.read(...).")
+    model = build(model) if isinstance(model, str) else model or default_model(data)
+    if not isinstance(model, Model):
+        raise NextpickError("Give a model, such as nextpick.ItemKNN(), or its name.")
+    with pool.threads(threads):
+        answering = data.but(log=None)
+        given = [knowledge.fitted(answering)] if knowledge else []
+        fitted = model.fitted(data, seed).bound_to(answering)
+        fallbacks = fit_fallbacks(answering, fitted, given)
+        return Recommender(
+            data=answering, model=fitted, fallbacks=fallbacks, series=Series.of(answering)
+        )
+
+
+def load(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:
+    """Open a model file. Its large arrays are read when a query first needs them."""
+    recommender = model_file.read(path, lazily)
+    if not isinstance(recommender, Recommender):
+        raise NextpickError(f"{path} is not a nextpick model.")
+    return recommender
+
+
+def _note_origins(lists: Lists, title: str, filtered: bool) -> None:
+    if lists.items[0, 0] < 0:
+        note(
+            f"No item {'that meets the conditions ' * filtered}has anything in common with "
+            f"{title!r}."
+        )
+    elif len(described := np.flatnonzero((lists.items[0] >= 0) & (lists.sources[0] > 0))):
+        note(f"From rank {described[0] + 1} the events say nothing, so similarity is by content.")

@@ -1,0 +1,69 @@
+"""Records: dataclasses that say what shape their arrays have, and so can be stored and checked.
+
+`stored("items", "factors")` declares a matrix. The axes `items` and `users` have the sizes of the
+Dataset; any other name must agree wherever it occurs in a record and the records inside it.
+"""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self, dataclass_transform
+
+
+@dataclasses.dataclass(frozen=True)
+class Shape:
+    axes: tuple[str, ...] = ()
+    below: str | None = None  # the values are positions on this axis
+    blanks: bool = False  # -1 among positions, or NaN among numbers, is allowed
+    rename: Mapping[str, str] = dataclasses.field(default_factory=dict)  # inner axis: outer axis
+
+
+def stored(
+    *axes: str,
+    below: str | None = None,
+    blanks: bool = False,
+    rename: Mapping[str, str] | None = None,
+    default: Any = dataclasses.MISSING,
+) -> Any:
+    """A field that holds an array or a sparse matrix (rows, columns and, optionally, entries)."""
+    shape = Shape(axes, below, blanks, rename or {})
+    return dataclasses.field(default=default, metadata={"shape": shape})
+
+
+def shape_of(field: dataclasses.Field[Any]) -> Shape:
+    return field.metadata.get("shape", Shape())
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+class Record:
+    """A dataclass whose large fields may stay in a model file until they are first used."""
+
+    kinds: ClassVar[dict[str, type["Record"]]] = {}
+    __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
+
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
+        for field in dataclasses.fields(cls):
+            if field.name in vars(cls):  # a default on the class would hide an unread field
+                delattr(cls, field.name)
+        Record.kinds[cls.__name__] = cls
+
+    @classmethod
+    def restore(cls, values: Mapping[str, Any], unread: Mapping[str, Callable[[], Any]]) -> Self:
+        record = object.__new__(cls)
+        vars(record).update(values, _unread=unread)
+        return record
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some fields changed, and without anything cached."""
+        names = {field.name for field in dataclasses.fields(self)}
+        values = {name: value for name, value in vars(self).items() if name in names}
+        return self.restore(values | changes, vars(self).get("_unread", {}))
+
+    def _read_field(self, name: str) -> Any:
+        read = vars(self).get("_unread", {}).get(name)
+        if read is None:
+            return object.__getattribute__(self, name)
+        return vars(self).setdefault(name, read())
+
+    # Out of the type checker's sight, or it would accept any attribute on any record.
+    locals()["__getattr__"] = _read_field

@@ -1,0 +1,1 @@
+"""Files that nextpick writes: the model file, and tables of results."""

@@ -1,0 +1,207 @@
+"""The model file: an uncompressed zip of `model.json`, `.npy` arrays and JSON lists of text.
+
+`model.json` holds the format version and a tree of records. Nothing in it is ever run as code.
+"""
+
+import dataclasses
+import json
+import os
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextpick.arrays import Array, texts
+from nextpick.errors import NextpickError
+from nextpick.kernels.sparse import Sparse
+from nextpick.records import Record, Shape, shape_of
+from nextpick.storage.atomic import check_writable, replacing
+from nextpick.storage.checks import Damaged, bind_axes, check_contents, require
+
+FORMAT = 1
+MANIFEST = "model.json"
+READ_AT_ONCE = 2**23  # bytes; a larger field is read, and checked, when it is first used
+
+
+def check_replaceable(target: str | os.PathLike[str]) -> None:
+    """A slip of the hand must not put a model in the place of the data."""
+    path = check_writable(target)
+    if (
+        path.exists()
+        and path.stat().st_size
+        and path.suffix != ".nextpick"
+        and not is_model_file(path)
+    ):
+        raise NextpickError(
+            f"{target} exists and is not a model. Choose another name, or delete it."
+        )
+
+
+def is_model_file(path: str | os.PathLike[str]) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return MANIFEST in archive.namelist()
+    except (OSError, ValueError, zipfile.BadZipFile):
+        return False
+
+
+def write(
+    root: Record, sizes: dict[str, int], target: str | os.PathLike[str], version: str
+) -> None:
+    check_replaceable(target)
+    with replacing(target) as path, zipfile.ZipFile(path, "w") as archive:
+        tree = _Writer(archive).node(root, "")
+        manifest = {"format": FORMAT, "written_by": version, "sizes": sizes, "root": tree}
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))
+
+
+def read(source: str | os.PathLike[str], lazily: bool = True) -> Any:
+    with _explaining(source):
+        archive = zipfile.ZipFile(Path(source).expanduser())
+        manifest = json.loads(archive.read(MANIFEST))
+        if manifest["format"] > FORMAT:
+            raise NextpickError(
+                f"{source} is in format {manifest['format']}, and this nextpick reads up to "
+                f"{FORMAT}. Upgrade nextpick."
+            )
+        reader = _Reader(archive, source, READ_AT_ONCE if lazily else np.inf)
+        root = reader.value(manifest["root"], Shape(), manifest["sizes"])
+        if not reader.has_unread:
+            archive.close()
+        return root
+
+
+class _Writer:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self.archive = archive
+        self.written: dict[int, tuple[object, str]] = {}  # holds each record, so no id is reused
+
+    def node(self, value: Any, name: str) -> Any:
+        if isinstance(value, Record):
+            if id(value) in self.written:
+                return {"same": self.written[id(value)][1]}
+            self.written[id(value)] = value, name
+            fields = {
+                field.name: self.node(getattr(value, field.name), f"{name}/{field.name}")
+                for field in dataclasses.fields(value)
+            }
+            return {"record": type(value).__name__, "name": name, "fields": fields}
+        if isinstance(value, Sparse):
+            parts = [
+                self.node(part, f"{name}/{n}")
+                for n, part in zip(value._fields[:3], value, strict=False)
+            ]
+            return {"sparse": parts, "shape": [value.height, int(value.width), len(value.columns)]}
+        if isinstance(value, np.ndarray):
+            return self._member(value, name.lstrip("/"))
+        if isinstance(value, dict):
+            return {
+                "dict": {k: self.node(v, f"{name}/{n}") for n, (k, v) in enumerate(value.items())}
+            }
+        if isinstance(value, list | tuple):
+            return [self.node(each, f"{name}/{n}") for n, each in enumerate(value)]
+        return value.item() if isinstance(value, np.generic) else value
+
+    def _member(self, array: Array, name: str) -> dict[str, Any]:
+        name += ".json" if array.dtype == object else ".npy"
+        with self.archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+            if array.dtype == object:
+                member.write(json.dumps(array.tolist()).encode())
+            else:
+                np.lib.format.write_array(member, np.ascontiguousarray(array), allow_pickle=False)
+        return {"member": name, "shape": array.shape, "type": array.dtype.name}
+
+
+class _Reader:
+    def __init__(self, archive: zipfile.ZipFile, source: object, at_once: float) -> None:
+        self.archive, self.source, self.at_once = archive, source, at_once
+        self.records: dict[str, Record] = {}
+        self.has_unread = False
+
+    def value(self, node: Any, shape: Shape, sizes: dict[str, int]) -> Any:
+        if isinstance(node, list):
+            return [self.value(each, shape, sizes) for each in node]
+        if not isinstance(node, dict):
+            return node
+        if "dict" in node:
+            return {key: self.value(each, shape, sizes) for key, each in node["dict"].items()}
+        if "same" in node:
+            return self.records[node["same"]]
+        if "record" in node:
+            return self._record(
+                node, sizes | {inner: sizes[outer] for inner, outer in shape.rename.items()}
+            )
+        bind_axes(node["shape"], shape, sizes)
+        return self._contents(node, shape, sizes)
+
+    def _record(self, node: dict[str, Any], sizes: dict[str, int]) -> Record:
+        if (kind := Record.kinds.get(node["record"])) is None:
+            raise NextpickError(f"{self.source} holds a {node['record']}. Import that class first.")
+        values, unread = {}, {}
+        for field in dataclasses.fields(kind):
+            child, shape = node["fields"][field.name], shape_of(field)
+            if isinstance(child, dict) and "shape" in child and self._size(child) > self.at_once:
+                bind_axes(child["shape"], shape, sizes)
+                unread[field.name] = partial(self._read_later, child, shape, sizes)
+            else:
+                values[field.name] = self.value(child, shape, sizes)
+        self.has_unread |= bool(unread)
+        record = self.records[node["name"]] = kind.restore(values, unread)
+        getattr(record, "__post_init__", lambda: None)()
+        return record
+
+    def _size(self, node: dict[str, Any]) -> int:
+        return sum(
+            self.archive.getinfo(part["member"]).file_size for part in node.get("sparse", [node])
+        )
+
+    def _read_later(self, node: dict[str, Any], shape: Shape, sizes: dict[str, int]) -> Any:
+        with _explaining(self.source):
+            return self._contents(node, shape, sizes)
+
+    def _contents(self, node: dict[str, Any], shape: Shape, sizes: dict[str, int]) -> Any:
+        contents: Array | Sparse
+        if "sparse" in node:
+            starts, columns, values = map(self._member, node["sparse"])
+            contents = Sparse(starts, columns, values, node["shape"][1])
+            require(
+                [contents.height, len(columns)] == node["shape"][::2], "a matrix has the wrong size"
+            )
+        else:
+            contents = self._member(node)
+        check_contents(contents, shape, sizes)
+        return contents
+
+    def _member(self, node: dict[str, Any]) -> Array:
+        with self.archive.open(node["member"]) as member:  # reading to the end checks its CRC
+            if node["type"] == "object":
+                array = texts(json.load(member))
+                require(set(map(type, array)) <= {str}, "an id or a label is not text")
+            else:
+                array = np.lib.format.read_array(member, allow_pickle=False)
+        described = list(array.shape) == node["shape"] and array.dtype.name == node["type"]
+        require(described, f"{node['member']} is not as described")
+        return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+
+
+@contextmanager
+def _explaining(source: object) -> Iterator[None]:
+    try:
+        yield
+    except NextpickError:
+        raise
+    except FileNotFoundError:
+        raise NextpickError(
+            f"There is no model file {source}. Make one with nextpick train."
+        ) from None
+    except (PermissionError, IsADirectoryError) as error:
+        raise NextpickError(f"Cannot read {source}: {error.strerror}.") from None
+    except Exception as error:  # whatever a damaged zip, JSON text or array header may raise
+        cause = str(error) if isinstance(error, Damaged | zipfile.BadZipFile) else repr(error)
+        raise NextpickError(
+            f"{source} is damaged, cut off or not a nextpick model ({cause}). Train it again."
+        ) from None

@@ -1,0 +1,76 @@
+"""Small data sets that many tests share."""
+
+import numpy as np
+import pandas as pd
+
+import nextpick
+
+F = {"u1": "a b", "u2": "a b c", "u3": "b c", "u4": "d e", "u5": "d e f"}
+
+
+def events(histories, rated=True):
+    rows = [(user, item) for user, items in histories.items() for item in items.split()]
+    frame = pd.DataFrame(rows, columns=["user_id", "item_id"])
+    if rated:
+        frame["rating"] = 4 + np.arange(len(frame)) % 2
+        frame["timestamp"] = 1_700_000_000 + 3600 * np.arange(len(frame))
+    return frame
+
+
+def catalogue(genres):
+    return pd.DataFrame(
+        {
+            "item_id": list(genres),
+            "title": [f"Film{position}" for position in range(len(genres))],
+            "genre": list(genres.values()),
+            "price": np.arange(len(genres)) + 1.0,
+        }
+    )
+
+
+def small(histories=F):
+    log = events(histories)
+    genres = {
+        item: "sea" if item in "abc" else "space" if item in "def" else f"odd{item}"
+        for item in sorted(set(log["item_id"]))
+    }
+    return nextpick.read(log, items=catalogue(genres))
+
+
+def two_groups(seed=0):
+    """Two groups of 30 users on separate sets of 10 items, as frames of events and items."""
+    rng = np.random.default_rng(seed)
+    histories = {
+        f"{group}{user}": " ".join(f"{group}i{item}" for item in rng.choice(10, 5, replace=False))
+        for group in "xy"
+        for user in range(30)
+    }
+    genres = {f"{group}i{item}": f"{group}genre" for group in "xy" for item in range(10)}
+    return events(histories), catalogue(genres)
+
+
+def random_ratings(seed, users=25, items=18, share=0.4):
+    """A dense matrix with NaN for unseen and -1 for unrated, and its Dataset."""
+    rng = np.random.default_rng(seed)
+    matrix = rng.choice([-1, *range(1, 11)], (users, items)).astype(float)
+    matrix[rng.random(matrix.shape) > share] = np.nan
+    matrix[0, :2] = -1, 10
+    user, item = np.nonzero(~np.isnan(matrix))
+    log = pd.DataFrame({"user": user, "item": item, "rating": matrix[user, item]})
+    everything = {
+        "items": pd.DataFrame({"item": range(items)}),
+        "users": pd.DataFrame({"user": range(users)}),
+    }
+    return matrix, nextpick.read(log, liked_at=7, **everything)
+
+
+def ids(frame):
+    return frame["item_id"].tolist()
+
+
+def assert_same_lists(one, other):
+    """Equal apart from near-ties."""
+    np.testing.assert_allclose(one["score"], other["score"], rtol=2e-3, atol=2e-4)
+    for item, twin, score in zip(ids(one), ids(other), one["score"], strict=True):
+        tied = np.isclose(one["score"], score, rtol=2e-3, atol=2e-4)
+        assert item == twin or tied.sum() > 1 or score == one["score"].iloc[-1]

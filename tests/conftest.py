@@ -1,0 +1,70 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import nextpick
+from nextpick.cli import main
+
+settings.register_profile(
+    "quick",
+    derandomize=True,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.register_profile(
+    "fuzz", deadline=None, max_examples=20_000, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Skipped under --no-skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder with the public data sets, their splits and the independent scorer."""
+    if "NEXTPICK_DATA" not in os.environ:
+        pytest.skip("set NEXTPICK_DATA to the folder that holds the public data")
+    return Path(os.environ["NEXTPICK_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def anime(shared):
+    return nextpick.read(shared / "data/anime/rating.csv", items=shared / "data/anime/anime.csv")
+
+
+@pytest.fixture(scope="session")
+def tmdb(shared):
+    return nextpick.read(items=shared / "data/tmdb/tmdb_5000_movies.csv")
+
+
+@pytest.fixture(scope="session")
+def films():
+    ratings, items, users = nextpick.sample_tables(viewers=600)
+    return nextpick.read(ratings, items=items, users=users)
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Run a command in a scratch folder, check its exit status, and return what it printed."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        actual = main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert actual == status, printed.err
+        return printed
+
+    return run

@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, threads
+from nextpick.kernels.select import top_k
+from nextpick.kernels.sparse import Sparse
+
+seeds = st.integers(0, 2**31)
+
+
+def sparse(dense):
+    rows, columns = np.nonzero(dense)
+    return Sparse.of((dense != 0).sum(axis=1), columns, dense[rows, columns], dense.shape[1])
+
+
+def random_matrix(rng, shape, share, binary=False):
+    return ((rng.random(shape) < share) * (1 if binary else rng.normal(size=shape))).astype(
+        np.float32
+    )
+
+
+@given(seeds, st.integers(1, 3000), st.integers(1, 80), st.sampled_from([3, 10**6]), st.booleans())
+def test_top_k_equals_a_stable_sort(seed, width, k, levels, ascending):
+    rng = np.random.default_rng(seed)
+    scores = rng.integers(-levels, levels, (4, width)).astype(np.float32)
+    scores = np.sort(scores) if ascending else scores
+    scores[rng.random(scores.shape) < 0.1] = np.nan
+    permitted, above = rng.random(scores.shape) < rng.random(), rng.choice([-np.inf, 0])
+    positions, best = top_k(scores, permitted, k, above)
+    for row in range(4):
+        expected = [
+            i
+            for i in np.argsort(-scores[row], kind="stable")
+            if permitted[row, i] and scores[row, i] > above
+        ][:k]
+        assert positions[row].tolist() == expected + [-1] * (k - len(expected))
+        assert best[row, : len(expected)].tolist() == scores[row, expected].tolist()
+
+
+@given(seeds, st.floats(0, 1))
+def test_sparse_operations_equal_dense_ones(seed, share):
+    rng = np.random.default_rng(seed)
+    left, right = random_matrix(rng, (7, 11), share), random_matrix(rng, (11, 5), share)
+    matrix, rows = sparse(left), rng.integers(-1, 7, 9)
+    for actual, expected in [
+        (matrix.times(sparse(right)), left @ right),
+        (matrix.times(right), left @ right),
+        (matrix.times_sparsely(sparse(right)).dense(), left @ right),
+        (matrix.transposed().dense(), left.T),
+        (matrix.take(rows).dense(), left[rows] * (rows >= 0)[:, None]),
+        (matrix.where(matrix.values > 0).dense(), left.clip(0)),
+        (matrix.at_columns(np.array([4, 0])), left[:, [4, 0]]),
+        (matrix.column_sums(), left.sum(axis=0)),
+        (matrix.norms(), np.linalg.norm(left, axis=1)),
+    ]:
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
+
+
+@given(
+    seeds,
+    st.sampled_from([0.01, 0.05, 0.5]),
+    st.integers(1, 30),
+    st.booleans(),
+    st.sampled_from([0, 5]),
+)
+def test_nearest_equals_the_dense_formula(seed, share, k, binary, shrink):
+    vectors = random_matrix(np.random.default_rng(seed), (150, 60), share, binary)
+    norms, shared = np.linalg.norm(vectors, axis=1), (vectors != 0) @ (vectors != 0).T.astype(float)
+    similar = (
+        vectors
+        @ vectors.T
+        / np.maximum(np.outer(norms, norms), 1e-9)
+        * shared
+        / np.maximum(shared + shrink, 1)
+    )
+    np.fill_diagonal(similar, 0)
+    found = nearest(sparse(vectors), Index.of(sparse(vectors.T)), k, shrink, np.arange(150)).dense()
+    np.testing.assert_allclose(found, np.where(found > 0, similar, 0), atol=1e-5)
+    np.testing.assert_allclose(np.sort(found)[:, -k:], np.sort(similar.clip(0))[:, -k:], atol=1e-5)
+    assert (found > 0).sum(axis=1).max() <= k
+
+
+@given(st.lists(st.integers(0, 10**7), min_size=1, max_size=200))
+def test_blocks_cover_every_row_once(work):
+    rows = list(range(len(work)))
+    assert [row for block in blocks_by_work(np.array(work)) for row in rows[block]] == rows
+
+
+def test_a_failure_in_a_thread_reaches_the_caller():
+    with threads(3):
+        assert map_blocks(lambda block: block.stop, blocks_of(10, 4)) == [4, 8, 10]
+        with pytest.raises(ZeroDivisionError):
+            map_blocks(lambda block: 1 // block.start, blocks_of(10, 4))

@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+from cases import events, ids, small
+
+import nextpick
+from nextpick import NextpickError
+
+
+@pytest.fixture(scope="module")
+def rec(films):
+    return nextpick.train(films, "item-knn")
+
+
+def genres(rec, lists):
+    return [rec.data.items.fields["genres"].shown(rec.data.items.find(item)) for item in ids(lists)]
+
+
+def test_max_per_keeps_the_first_items_that_fit(rec):
+    whole, counts, expected = rec.recommend(3, k=400), {}, []
+    for item, own in zip(ids(whole), genres(rec, whole), strict=True):
+        if all(counts.get(genre, 0) < 2 for genre in own):
+            counts |= {genre: counts.get(genre, 0) + 1 for genre in own}
+            expected.append(item)
+    assert ids(rec.recommend(3, k=50, max_per={"genres": 2})) == expected
+
+
+def test_diversity_makes_lists_less_alike(rec):
+    def likeness(diversity):
+        lists = rec.recommend_all(users=range(1, 30), diversity=diversity).groupby("user_id")[
+            "item_id"
+        ]
+        return np.mean(
+            [rec.ranker.likeness(rec.data.items.positions(each)).mean() for _, each in lists]
+        )
+
+    assert likeness(0) > likeness(0.4) > likeness(0.9)
+    assert ids(rec.recommend(3, diversity=1e-9)) == ids(rec.recommend(3))
+
+
+def test_repeat_permits_seen_items_but_not_disliked_ones():
+    rec = nextpick.train(small(), "popular")
+    assert sorted(ids(rec.recommend("u1", disliked="f", repeat=True))) == list("abcde")
+
+
+def test_an_empty_allow_list_allows_nothing():
+    assert nextpick.train(small(), "popular").recommend(allow=[]).empty
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"diversity": 2}, "from 0 to 1"),
+        ({"max_per": {"genre": 1}}, "Did you mean 'genres'"),
+        ({"max_per": {"genres": 0}}, "1 or more"),
+        ({"wher": "price < 3"}, "Did you mean 'where'"),
+        ({"liked": 1, "disliked": 1}, "both liked and disliked"),
+    ],
+)
+def test_bad_controls(rec, options, message):
+    with pytest.raises(NextpickError, match=message):
+        rec.recommend(**options)
+
+
+def test_each_cold_start_case_has_its_source(films, rec):
+    def sources(recommender, **query):
+        return set(recommender.recommend(k=3, **query)["source"])
+
+    assert sources(rec) == {"fallback:popular"}
+    assert sources(rec, profile={"age": 14}) == {"fallback:knowledge"}
+    assert sources(rec, liked=rec.recommend(k=1)["item_id"]) == {"item-knn"}
+    unreleased = films.items.ids[films.fans.argmin()]
+    assert sources(rec, liked=unreleased) == {"fallback:content"}
+    community = nextpick.train(
+        nextpick.read(items=nextpick.sample_tables(viewers=1)[1].assign(score=range(400)))
+    )
+    assert ids(community.recommend(k=2)) == ["400", "399"]
+    assert sources(community) == {"fallback:weighted-rating"}
+    assert sources(community, liked=1) == {"content"}
+
+
+def test_a_newcomer_gets_what_is_popular_now():
+    old = pd.DataFrame({"user": range(50_000), "item": "old", "time": pd.Timestamp("2020-01-01")})
+    times = pd.date_range("2024-01-01", periods=5000, freq="10min")
+    new = pd.DataFrame({"user": range(5000), "item": "new", "time": times})
+    assert ids(nextpick.train(nextpick.read(pd.concat([old, new])), "user-knn").recommend()) == [
+        "new",
+        "old",
+    ]
+
+
+def test_a_sequel_waits_until_its_series_is_started():
+    items = pd.DataFrame(
+        {"id": list("abcd"), "title": ["Tide", "Tide Season 2", "Tide Pools of Kent", "Other"]}
+    )
+    log = events({"u1": "a b d", "u2": "b d", "u3": "b d", "u4": "c d"})
+    rec = nextpick.train(nextpick.read(log, items=items), "item-knn")
+    assert ids(rec.recommend(liked="d"))[-1] == "b"
+    assert ids(rec.recommend(liked="d", sequels=True))[0] == "b"
+    assert ids(rec.recommend(liked=["d", "a"]))[0] == "b"
+
+
+def test_anime_lists_start_series_at_their_start(anime):
+    rec = nextpick.train(anime, "item-knn")
+    sequel, first = "Code Geass: Hangyaku no Lelouch R2", "Code Geass: Hangyaku no Lelouch"
+    assert sequel in rec.recommend(liked="Death Note", sequels=True)["title"].tolist()
+    assert sequel not in rec.recommend(liked="Death Note")["title"].tolist()
+    assert rec.recommend(liked=first)["title"][0] == sequel
+    chart = nextpick.train(anime, "weighted-rating").recommend(k=20, max_per={"series": 1})
+    assert chart["title"].str.contains("Gintama").sum() == 1
