@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from nextpick.data.dataset import Dataset as Dataset
     from nextpick.errors import NextpickError as NextpickError
+    from nextpick.evaluation.evaluate import evaluate as evaluate
     from nextpick.kernels.pool import threads as threads
     from nextpick.models.base import Model as Model
     from nextpick.reading.dataset import read as read
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from nextpick.recommender import load as load
     from nextpick.recommender import train as train
     from nextpick.registry import *  # noqa: F403
+    from nextpick.report.page import write_report as write_report
     from nextpick.sample import sample_tables as sample_tables
     from nextpick.storage.tables import write_table as write_table
 
@@ -30,6 +32,8 @@ _HOMES = {
     "train": "recommender",
     "sample_tables": "sample",
     "write_table": "storage.tables",
+    "write_report": "report.page",
+    "evaluate": "evaluation.evaluate",
 }
 
 

@@ -27,7 +27,7 @@ from nextpick.ranking.controls import Controls, ListOptions, as_list, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
 from nextpick.ranking.frames import Presenter, text_column
 from nextpick.ranking.lists import Lists
-from nextpick.ranking.ranker import Ranker
+from nextpick.ranking.ranker import Ranker, rows_per_block
 from nextpick.records import Record
 from nextpick.registry import build, default_model
 from nextpick.storage import model_file
@@ -136,6 +136,19 @@ class Recommender(Record):
             {"rank": ranks, "user_id": ids, "score": scores[found >= 0].astype(float)}
         )
 
+    def predict(self, pairs: "Source", columns: "Chosen | None" = None) -> pd.DataFrame:
+        """The expected rating for each row of users and items, in order. Unknown ids get a mean."""
+        from nextpick.reading.pairs import read_pairs
+
+        user_ids, item_ids = read_pairs(pairs, columns, self.data)
+        users, items = self.data.users.positions(user_ids), self.data.items.positions(item_ids)
+        if strangers := int(np.count_nonzero((users < 0) | (items < 0))):
+            note(f"With an unknown user or item, and so given a mean: {plural(strangers, 'pair')}.")
+        scores = self.predictions(users, items)
+        return pd.DataFrame(
+            {"user_id": text_column(user_ids), "item_id": text_column(item_ids), "score": scores}
+        )
+
     def add_items(self, items: "Source", columns: "Chosen | None" = None) -> None:
         """Add items to the catalogue, or change known ones. They count at once."""
         from nextpick.reading.additions import with_items
@@ -145,9 +158,10 @@ class Recommender(Record):
 
     def add_events(self, events: "Source", columns: "Chosen | None" = None) -> None:
         """Add events, of known or new users and items. They count at once."""
-        from nextpick.reading.additions import with_events
+        from nextpick.reading.additions import read_more_events
 
-        data, added = with_events(self.data, events, columns)
+        data, added = read_more_events(self.data, events, columns)
+        data = data.extended(data.items, data.users, added)
         new_items = np.arange(len(self.data.items), len(data.items))
         self._adopt(data, new_items, np.unique(added.user[added.user >= 0]))
 
@@ -186,6 +200,24 @@ class Recommender(Record):
             known = {n: f for each in self.ranker.sources for n, f in each.profile_fields().items()}
             query = replace(query, profile=read_facts(profile, known, "profile field"))
         return replace(query, text=text, preferences=as_list(prefer)) if text or prefer else query
+
+    def predictions(self, users: Ints, items: Ints) -> Floats:
+        distinct, rows = np.unique(users, return_inverse=True)
+        order = np.argsort(rows)
+        starts, scores = (
+            np.searchsorted(rows[order], np.arange(len(distinct) + 1)),
+            np.empty(len(users)),
+        )
+
+        def work(block: slice) -> None:
+            pairs = order[starts[block.start] : starts[block.stop]]
+            queries = Queries.of_users(self.data, distinct[block])
+            scores[pairs] = self.model.predict(queries, rows[pairs] - block.start, items[pairs])
+
+        pool.map_blocks(
+            work, pool.blocks_of(len(distinct), rows_per_block(len(self.data.items))), "Predicting"
+        )
+        return scores
 
     @cached_property
     def ranker(self) -> Ranker:

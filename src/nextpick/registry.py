@@ -5,8 +5,10 @@ from typing import Any
 
 from nextpick.data.dataset import Dataset
 from nextpick.errors import NextpickError, unknown
+from nextpick.models.als import ALS
 from nextpick.models.base import Model
 from nextpick.models.content import Content
+from nextpick.models.ease import EASE
 from nextpick.models.hacker_news import HackerNews
 from nextpick.models.hybrid import Hybrid
 from nextpick.models.item_knn import ItemKNN
@@ -14,6 +16,7 @@ from nextpick.models.knowledge import Knowledge
 from nextpick.models.popular import Popular
 from nextpick.models.settings import declared_settings
 from nextpick.models.steam import Steam
+from nextpick.models.svd import SVD
 from nextpick.models.user_knn import UserKNN
 from nextpick.models.weighted_rating import WeightedRating
 
@@ -28,6 +31,9 @@ MODELS: dict[str, type[Model]] = {
         Content,
         ItemKNN,
         UserKNN,
+        ALS,
+        SVD,
+        EASE,
         Hybrid,
     )
 }

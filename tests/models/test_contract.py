@@ -18,15 +18,22 @@ from nextpick.registry import MODELS, build
 
 CASES = {name: (name, {}) for name in MODELS} | {
     "item-knn-history": ("item-knn", {"keeper": "history", "neighbors": 7, "shrink": 1}),
+    "als-long": ("als", {"factors": 64, "iterations": 100, "frequency_scaling": 1}),
+    "ease-sparse": ("ease", {"dense_items": 2}),
     "user-knn-vote": ("user-knn", {"method": "vote"}),
     "knowledge-preferring": ("knowledge", {"prefer": ["price near 2"]}),
     "popular-fading": ("popular", {"half_life": 0.2}),
     "hybrid-of-three": ("hybrid", {"user-knn": 2, "content": 1, "steam": 0.1}),
 }
 every_model = pytest.mark.parametrize("case", CASES)
+# Knowledge ignores histories, and svd needs low ratings to tell groups apart: see its own tests.
 personal_models = pytest.mark.parametrize(
     "case",
-    [case for case, (name, _) in CASES.items() if MODELS[name].personal and name != "knowledge"],
+    [
+        case
+        for case, (name, _) in CASES.items()
+        if MODELS[name].personal and name not in ("knowledge", "svd")
+    ],
 )
 
 
@@ -253,7 +260,7 @@ def test_added_items_and_events_count_at_once(case, tmp_path):
     )
     assert sorted(ids(rec.recommend("u1"))) == ["d", "e", "f", "new"]
     assert "d" not in ids(rec.recommend("u9"))
-    if rec.model.personal and not case.startswith("knowledge"):
+    if rec.model.personal and rec.model.name not in ("knowledge", "svd"):
         assert ids(rec.recommend("u9"))[0] in ("e", "f", "new")
     rec.save(tmp_path / "m")
     assert_same_lists(nextpick.load(tmp_path / "m").recommend_all(), rec.recommend_all())

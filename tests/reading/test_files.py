@@ -229,7 +229,7 @@ def test_bad_rows_are_named_by_line_and_every_row_is_accounted_for(saved):
         (CLEAN + "u,a,bad\n" * 5, "too many to skip .line 6"),
         (CLEAN + 'u,"a,5\n' + BODY * 5, "quote"),
         (bytes(range(256)), "not a text file"),
-        (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "Cannot read"),
         ("user,item\nu," + "x" * 4_000_000, "limit"),
         (",".join(map(str, range(3000))) + "\n", "limit is 2,000"),
         ("user_id,customer_id,item\n1,2,3\n", "--column user=user_id or --column user=customer_id"),

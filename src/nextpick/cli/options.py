@@ -61,6 +61,10 @@ def _numbered(convert: Any) -> Any:
     return name_and_number
 
 
+def _lengths(text: str) -> list[int]:
+    return [int(each) for each in text.split(",")]
+
+
 def _unrated(text: str) -> float | str:
     return text.lower() if text.lower() in ("none", "auto") else number(text)
 
@@ -124,6 +128,31 @@ def _train(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--prefer", "PREFERENCE", "such as 'price near 20', for newcomers")
 
 
+def _evaluate(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("what to compare with popularity")
+    _repeated(group, "--model", "NAME", "a model, or a file trained on exactly this data")
+    _settings(group)
+    _repeated(group, "--lists", "FILE", "another system's user_id, rank and item_id")
+    group = parser.add_argument_group("how")
+    how = group.add_mutually_exclusive_group()
+    how.add_argument("--split", choices=["time", "last", "random"], help="default: by the data")
+    how.add_argument(
+        "--test", metavar="FILE", help="test on these events, and train on all of DATA"
+    )
+    group.add_argument("--split-at", metavar="DATE", help="where to cut in time")
+    group.add_argument(
+        "--test-share", type=number, default=0.2, metavar="0..1", help="default: 0.2"
+    )
+    group.add_argument("-k", type=_lengths, action="extend", metavar="N[,N]", help="default: 10")
+    group.add_argument("--repeat", action="store_true", help="permit and count items already seen")
+    group.add_argument("--report", metavar="FILE.html", help="write a page to share")
+
+
+def _predict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("pairs", metavar="PAIRS", help="a table of users and items")
+    _repeated(parser, "--column", "ROLE=NAME", "the header or position of the user or item", pair)
+
+
 def _model_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a file that train wrote")
 
@@ -184,6 +213,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "demo": ("See it work on a generated sample.", _demo),
     "inspect": ("Show how data is read, or what a model file holds.", _data),
     "train": ("Train a model and write it to one file.", _data, _train),
+    "evaluate": ("Compare models with the obvious baselines.", _data, _evaluate, _output),
     "recommend": (
         "List the best items for someone.",
         _model_file,
@@ -192,5 +222,6 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         _output,
     ),
     "similar": ("List similar items or users.", _model_file, _similar, _list_controls, _output),
+    "predict": ("Predict ratings for pairs.", _model_file, _predict, _output),
     "models": ("List the models and their settings.", _models),
 }

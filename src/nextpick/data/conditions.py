@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.arrays import Bools, Floats, flags
 from nextpick.data.dates import DAY, parse_dates
 from nextpick.data.fields import Field, Labels, Numbers
-from nextpick.data.numbers import parse_number
+from nextpick.data.numbers import folded, parse_number
 from nextpick.errors import NextpickError, note, unknown
 
 LONGEST_CONDITION = 100_000
@@ -104,7 +104,7 @@ class Condition:
                 f"{self.field} is a {field.kind} field, so '{self}' has no meaning. "
                 "Use = != in has or lacks."
             )
-        wanted = {choice.casefold() for choice in self.choices}
+        wanted = {folded(choice) for choice in self.choices}
         if self.operator in ("has", "lacks") and field.kind != "list":
             phrase = _as_whole_words(next(iter(wanted)))
             labels = flags(map(phrase.search, field.folded))

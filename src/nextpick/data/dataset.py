@@ -80,6 +80,12 @@ class Dataset(Record):
         """How many users like each item."""
         return self.histories.likes.column_sums()
 
+    @property
+    def typical_lengths(self) -> tuple[float, float]:
+        """For a like picked at random: how many likes its user has, and how many its item has."""
+        by_user, total = self.histories.likes.lengths.astype(float), self.fans.sum()
+        return float(by_user @ by_user / total), float(self.fans @ self.fans / total)
+
     def reviews(self) -> tuple[Events, Floats]:
         """Each user's standing view of each item, and every anonymous row, with their tastes."""
         tastes = self.histories.taste.values, taste_of(self.anonymous, self.rules)
@@ -87,7 +93,7 @@ class Dataset(Record):
 
     def with_log(self, log: Events) -> Self:
         """The same items and users with other events, as a split needs."""
-        return self.of(log, self.items, self.users, self.rules)
+        return self.of(log, self.items, self.users, self.rules.for_weights(log.weight))
 
     def extended(self, items: Catalogue, users: Entities, events: Events) -> Self:
         """With more items, users and events. Known ones keep their positions."""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -40,7 +41,7 @@ def looks_like_date(text: str) -> bool:
 
 def parse_dates(values: Iterable[str], order: DateOrder | None = None) -> Floats:
     """One column's times. Without an `order`, dates such as 3/15/2016 show which one it uses."""
-    values = [value.replace("\u202f", " ") if len(value) <= _LONGEST else "" for value in values]
+    values = [normalize("NFKC", value) if len(value) <= _LONGEST else "" for value in values]
     order = order or _order_of(values)
     times = seconds(
         pd.to_datetime(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from nextpick.arrays import Bools, Floats, Ints, Texts, look_up
 from nextpick.data.dates import format_day
+from nextpick.data.numbers import folded
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
@@ -52,7 +53,7 @@ class Labels(Record):
 
     @cached_property
     def folded(self) -> list[str]:
-        return [label.casefold() for label in self.labels]
+        return [folded(label) for label in self.labels]
 
     def rows_with(self, labels: Bools) -> Bools:
         return self.members.dot(labels) > 0

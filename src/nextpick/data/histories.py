@@ -45,8 +45,7 @@ class Histories(Record):
     @cached_property
     def likes(self) -> Sparse:
         """A 1 for each liked item."""
-        liked = self.taste.where(self.taste.values > 0)
-        return liked if (liked.values == 1).all() else liked.holding(np.ones_like(liked.values))
+        return self.taste.where(self.taste.values > 0).as_ones()
 
     @property
     def counts(self) -> Floats:

@@ -1,6 +1,7 @@
 """Numbers as people write them."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from typing import Literal
 
@@ -12,7 +13,7 @@ from nextpick.errors import NextpickError
 DecimalMark = Literal["point", "comma"]
 
 _DECORATION = re.compile(
-    r"[$€£¥₩₹%]|\b(?:usd|eur|gbp|stars?|days?(?: ago)?)\b|(?<=\d)원|(?<=\d)['’ \xa0\u202f](?=\d{3})"
+    r"[$€£¥₩₹%]|\b(?:usd|eur|gbp|stars?|days?(?: ago)?)\b|(?<=\d)원|(?<=\d)['’ ](?=\d{3})"
 )
 _EXPONENT = r"(?:e[+-]?\d{1,3})?"
 _SPELLINGS = {
@@ -32,6 +33,11 @@ class AmbiguousValues(NextpickError):
     """A column has two readings, and an option must settle which."""
 
 
+def folded(text: str) -> str:
+    """Without case, full-width forms or special spaces."""
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
 def is_placeholder(text: str) -> bool:
     """Whether a cell says "no value" in words."""
     return len(text) < 8 and text.casefold() in _PLACEHOLDERS
@@ -41,7 +47,7 @@ def parse_number(text: str, mark: DecimalMark = "point") -> float:
     """The number, or NaN where the text is not one."""
     if len(text) > _LONGEST:
         return np.nan
-    text = _DECORATION.sub("", text.lower().replace("−", "-")).strip()
+    text = _DECORATION.sub("", folded(text).replace("−", "-")).strip()
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
     if not _SPELLINGS[mark].fullmatch(text):

@@ -3,6 +3,8 @@
 import numpy as np
 
 from nextpick.arrays import Floats
+from nextpick.data.dates import DateOrder
+from nextpick.data.numbers import DecimalMark
 from nextpick.errors import NextpickError
 from nextpick.records import Record
 
@@ -53,6 +55,13 @@ class Rules(Record):
     event_weights: dict[str, float] | None = None
     usual_weight: float = 1.0  # of one event, so that the damping does not depend on the unit
     dated: bool = True  # False where times come from ages, and have no calendar
+    # What the user said of the spelling holds for later tables too.
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+
+    def for_weights(self, weights: Floats | None) -> "Rules":
+        positive = () if weights is None else weights[weights > 0]
+        return self.but(usual_weight=float(np.median(positive)) if len(positive) else 1.0)
 
     def strength(self, total_weights: Floats) -> Floats:
         """Interest from summed events: 1 for one usual event, and one more for each doubling."""

@@ -78,9 +78,7 @@ def _shortest_beginnings(titles: list[str], by_fame: Ints) -> tuple[Ints, list[s
 
 def _share_who_know(seen: Sparse, first: Ints, audience: Ints) -> Floats:
     """For each item, the share of its audience who have also seen `first[item]`."""
-    pairs = seen.rows * np.int64(seen.width) + seen.columns
     later = np.flatnonzero((first != np.arange(len(first)))[seen.columns])
     items = seen.columns[later]
-    wanted = pairs[later] - items + first[items]
-    known = pairs[np.searchsorted(pairs, wanted).clip(max=len(pairs) - 1)] == wanted
+    known = seen.has(seen.rows[later], first[items])
     return np.bincount(items[known], minlength=len(first)) / np.maximum(audience, 1)

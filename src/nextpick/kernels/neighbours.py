@@ -53,8 +53,7 @@ def nearest(
         options = np.float32(shrink), binary, skip_twins
         _search(queries.take(block), index, itself[block], *options, *outputs)
 
-    pattern = queries if binary else queries.holding(np.ones_like(queries.values))
-    work = pattern.dot(index.postings.lengths)
+    work = queries.as_ones().dot(index.postings.lengths)
     map_blocks(search, blocks_by_work(work + 10 * k), label)
     used = np.arange(k) < lengths[:, None]
     return Sparse.of(lengths, found[used], similarities[used], index.postings.width)

@@ -59,7 +59,7 @@ def map_blocks(
     """`work` on each block, in order. With a label, progress is shown."""
     if len(blocks) <= 1:
         return [work(block) for block in blocks]
-    with progress(label, len(blocks)) as advance, _serial_blas():
+    with progress(label, len(blocks)) as advance, serial_blas():
 
         def run(block: slice) -> Result:
             with threads(1):
@@ -91,8 +91,8 @@ _blas_holders = 0
 
 
 @contextmanager
-def _serial_blas() -> Iterator[None]:
-    # The limit is process-wide, so overlapping maps share one and the last one out lifts it.
+def serial_blas() -> Iterator[None]:
+    """One BLAS thread. The limit is process-wide, so its holders share it and the last lifts it."""
     global _blas_holders
     with _blas_lock:
         if _blas_holders == 0:

@@ -1,7 +1,7 @@
 """A sparse matrix by rows that kernels take as one argument, and its products."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,6 +63,9 @@ class Sparse(NamedTuple):
         """The same entries with other values."""
         return Sparse(self.starts, self.columns, values.astype(np.float32, copy=False), self.width)
 
+    def as_ones(self) -> "Sparse":
+        return self if (self.values == 1).all() else self.holding(np.ones_like(self.values))
+
     def entries_of(self, rows: Ints | slice) -> tuple[Ints, Ints | slice]:
         """The starts of a matrix made of `rows`, and which entries it holds. Row -1 is empty."""
         if isinstance(rows, slice):
@@ -122,6 +125,10 @@ class Sparse(NamedTuple):
         """The matrix product, sparse."""
         return _sparse_product(self, other)
 
+    def has(self, rows: Ints, columns: Ints) -> Bools:
+        """Whether there is an entry at each of these places. Each row must be sorted."""
+        return _has(self, rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False))
+
     def at_columns(self, wanted: Ints) -> Floats:
         """A few distinct columns, dense."""
         places = np.full(self.width, -1, np.int32)
@@ -154,8 +161,8 @@ def entries(matrix: Sparse, row: int) -> range:
 
 
 @helper
-def column(matrix: Sparse, entry: int) -> int:
-    return np.uint32(matrix.columns[entry])  # type: ignore[return-value]
+def column(matrix: Sparse, entry: Any) -> Any:
+    return np.uint32(matrix.columns[entry])
 
 
 @kernel
@@ -188,6 +195,21 @@ def _transpose(matrix: Sparse) -> Sparse:
             cursor[column(matrix, entry) + 1] += 1
             columns[place], values[place] = row, matrix.values[entry]
     return Sparse(cursor[:-1], columns, values, len(matrix.starts) - 1)
+
+
+@kernel
+def _has(matrix: Sparse, rows: Ints, columns: Ints) -> Bools:
+    found = np.zeros(len(rows), np.bool_)
+    for place in range(len(rows)):
+        if rows[place] < len(matrix.starts) - 1:
+            low, end = matrix.starts[rows[place]], matrix.starts[rows[place] + 1]
+            size = end - low
+            while size > 1:
+                half = size // 2
+                low += half * (matrix.columns[low + half] <= columns[place])
+                size -= half
+            found[place] = low < end and matrix.columns[low] == columns[place]
+    return found
 
 
 @kernel

@@ -96,6 +96,9 @@ class Model(_Declared):
             "user-knn."
         )
 
+    def predicts_ratings(self) -> bool:
+        return type(self).predict is not Model.predict and self.data.histories.rating is not None
+
     def permitted(self, queries: Queries) -> Bools | None:
         """Hard rules: the only items that each query may be given, by any model."""
         return None

@@ -46,6 +46,9 @@ class ItemKNN(Neighbours):
         values = query_values(query.histories, self.scaling)
         return values.values[:, None] * self._weights.take(values.columns).at_columns(items)
 
+    def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
+        return surprises.times(self._weights), surprises.as_ones().times(self._weights)
+
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         if most is not None and most <= self.nearest.lengths[item]:
             return self.nearest.take(np.array([item])).dense()[0]

@@ -125,9 +125,7 @@ class Knowledge(Model):
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         wanted = [p for p, applies in self._preferences(query) if applies[0] and p.weight > 0]
         lifts = {
-            f"users with {group.field} {', '.join(group.names[group.of_users(facts).columns])}": lift[
-                0
-            ]
+            group.described(facts): lift[0]
             for group, facts, lift, size in self._lifts(query)
             if size[0]
         }

@@ -11,6 +11,7 @@ from nextpick.data.histories import Histories
 from nextpick.errors import NextpickError
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.models.ratings import rated_entries
 
 Scaling = Literal["none", "mean", "range"]
 
@@ -23,12 +24,7 @@ SHRINK_HELP = "A similarity that rests on n shared entries is multiplied by n / 
 
 def centred(histories: Histories, scaling: Scaling) -> tuple[Sparse, Floats]:
     """The rated entries less their user's mean, and each user's highest less lowest rating."""
-    ratings = (
-        np.full_like(histories.taste.values, np.nan)
-        if histories.rating is None
-        else histories.rating
-    )
-    rated = histories.taste.holding(ratings).where(~np.isnan(ratings))
+    rated = rated_entries(histories)
     lengths, spread = rated.lengths, np.zeros(rated.height, np.float32)
     if len(firsts := rated.starts[:-1][lengths > 0]):
         highest, lowest = (f.reduceat(rated.values, firsts) for f in (np.maximum, np.minimum))

@@ -16,7 +16,7 @@ from nextpick.data.histories import taste_of
 from nextpick.data.queries import Queries
 from nextpick.errors import plural
 from nextpick.models.base import Chart
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import learned, rounded, setting
 
 RECENT_SHARE, RECENT_LEAST = 0.05, 2000  # of the likes, that "now" should hold
 
@@ -42,7 +42,7 @@ class Popular(Chart):
         if times is None or not len(times := times[~np.isnan(times)]):
             return cls()
         since = np.quantile(times, 1 - min(1, max(RECENT_SHARE, RECENT_LEAST / len(times))))
-        return cls(half_life=float(f"{(data.newest - since) / DAY:.2g}") or None)
+        return cls(half_life=rounded((data.newest - since) / DAY) or None)
 
     def lacks(self, data: Dataset) -> str | None:
         if self.half_life and not data.has_times:

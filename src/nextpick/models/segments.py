@@ -7,6 +7,7 @@ import numpy as np
 from nextpick.arrays import Floats, Ints, Texts, look_up, texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.data.numbers import folded
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
@@ -54,13 +55,16 @@ class Segments(Record):
                 None,
                 len(self.names),
             )
-        places = {name.casefold(): place for place, name in enumerate(self.names)}
+        places = {folded(name): place for place, name in enumerate(self.names)}
         found: Ints = look_up(
             np.array([places.get(label, -1) for label in facts.folded], np.int32),
             facts.members.columns,
             -1,
         )
         return facts.members._replace(columns=found, width=len(self.names)).where(found >= 0)
+
+    def described(self, facts: Field) -> str:
+        return f"users with {self.field} {', '.join(self.names[self.of_users(facts).columns])}"
 
     def lift(self, facts: Field, overall: Floats, shrink: float) -> tuple[Floats, Floats]:
         """How much likelier each row's segments are to like each item, and their size."""

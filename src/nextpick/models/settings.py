@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, SupportsFloat
 
 from nextpick.errors import NextpickError
 from nextpick.records import Shape
@@ -39,6 +39,11 @@ def learned(
 ) -> Any:
     """A field that `fit` fills and the model file keeps. See `records.stored` for the axes."""
     return dataclasses.field(init=init, metadata={"shape": Shape(axes, below, blanks)})
+
+
+def rounded(value: SupportsFloat) -> float:
+    """A default that was worked out from the data, to two digits."""
+    return float(f"{float(value):.2g}")
 
 
 def declared_settings(model: Any) -> dict[str, dataclasses.Field[Any]]:

@@ -9,8 +9,9 @@ import numpy as np
 from nextpick.arrays import Floats, Ints, Texts, texts
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
+from nextpick.data.numbers import folded
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.terms import as_text, counted, folded, phrases, words
+from nextpick.models.terms import as_text, counted, phrases, words
 from nextpick.records import Record, stored
 
 NAMED_TERMS = 3

@@ -1,13 +1,13 @@
 """Text, tags and categories as counts of terms."""
 
 import re
-import unicodedata
 from array import array
 from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from nextpick.data.fields import Labels
+from nextpick.data.numbers import folded
 from nextpick.kernels.sparse import Sparse
 
 _HAN = "\u3400-\u9fff"
@@ -16,10 +16,6 @@ _MARKS = "\u0300-\u036f\u0900-\u0dff"  # \w leaves out the vowel signs of Indian
 _WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[\w{_MARKS}]){{2,}}")
 _ASCII_WORD = re.compile(r"\w\w+")
 _IS_UNSPACED, _ONE_HAN = re.compile(f"[{_UNSPACED}]"), re.compile(f"[{_HAN}]")
-
-
-def folded(text: str) -> str:
-    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
 
 def words(text: str) -> list[str]:

@@ -66,6 +66,14 @@ class UserKNN(Neighbours):
         backers = (support.at_columns(items) > 0).sum(axis=0)
         return [f"{count} of {plural(support.height, 'similar user')} {verb}" for count in backers]
 
+    def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
+        neighbours = self._neighbours(queries)
+        return neighbours.times(self._baseline.surprises), neighbours.times(self._rated)
+
+    @cached_property
+    def _rated(self) -> Sparse:
+        return self._baseline.surprises.as_ones()
+
     @property
     def _count(self) -> int:
         return self.neighbors or USUAL_NEIGHBOURS[self.method]

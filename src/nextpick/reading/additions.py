@@ -16,9 +16,9 @@ from nextpick.errors import NextpickError, unknown
 from nextpick.reading import facts
 from nextpick.reading.dataset import events_of
 from nextpick.reading.meaning import Meanings
-from nextpick.reading.roles import Chosen, chosen_names, event_roles
+from nextpick.reading.roles import Chosen, Roles, chosen_names, event_roles
 from nextpick.reading.sources import Source, read_table
-from nextpick.reading.table import Table
+from nextpick.reading.table import Spelling, Table
 from nextpick.reading.typed import read_pandas
 from nextpick.reading.values import as_field, as_ids
 
@@ -29,7 +29,7 @@ def with_items(
     data: Dataset, source: Source, columns: Chosen | None = None
 ) -> tuple[Dataset, Ints]:
     """The larger Dataset, and the positions of the items that are new or changed."""
-    table = read_table(source, known=chosen_names(columns))
+    table = read_table(source, _spelling_of(data), chosen_names(columns))
     kinds = {name: field.kind for name, field in data.items.fields.items()}
     chosen = _as_before(table, data.items.roles) | dict(columns or {})
     new, _ = facts.read_catalogue(table, chosen, None, kinds)
@@ -44,13 +44,18 @@ def with_items(
     return data.extended(items, data.users, Events.none()), items.positions(new.ids)
 
 
-def with_events(
+def table_like_events(source: Source, columns: Chosen | None, data: Dataset) -> tuple[Table, Roles]:
+    """A table whose columns have the roles that the same headers had in the Dataset's events."""
+    before = next((each.roles for each in data.accounts if each.holds == "events"), {})
+    table = read_table(source, _spelling_of(data), chosen_names(before) + chosen_names(columns))
+    return table, event_roles(table, _as_before(table, before) | dict(columns or {}), None)
+
+
+def read_more_events(
     data: Dataset, source: Source, columns: Chosen | None = None
 ) -> tuple[Dataset, Events]:
-    """The larger Dataset, and the new events in its numbering."""
-    table = read_table(source, known=chosen_names(columns))
-    before = next((each.roles for each in data.accounts if each.holds == "events"), {})
-    roles = event_roles(table, _as_before(table, before) | dict(columns or {}), None)
+    """The Dataset with the items and users of these events, and the events in its numbering."""
+    table, roles = table_like_events(source, columns, data)
     meanings = Meanings(table, roles)
     rules = data.rules
     if meanings.rating_role and rules.scale is None:
@@ -70,7 +75,7 @@ def with_events(
     if events.weight is None and rules.usual_weight != 1:
         events.weight = np.full(len(events), rules.usual_weight, np.float32)
     table.note_rejections()
-    return data.but(rules=rules).extended(items, users, events), events
+    return data.but(rules=rules).extended(items, users, Events.none()), events
 
 
 def read_facts(
@@ -92,6 +97,10 @@ def read_facts(
         if kind in ("number", "date") and not field.shown(0) and not is_placeholder(column.cell(0)):
             raise NextpickError(f"{column.name} takes a {kind}, not {column.cell(0)!r}.")
     return fields
+
+
+def _spelling_of(data: Dataset) -> Spelling:
+    return Spelling(data.rules.dates, data.rules.decimal)
 
 
 def _as_before(table: Table, roles: Mapping[str, list[str]]) -> dict[str, list[str]]:

@@ -14,7 +14,7 @@ from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
 from nextpick.data.numbers import DecimalMark
 from nextpick.data.rules import Rules
-from nextpick.errors import NextpickError, unknown
+from nextpick.errors import NextpickError, plural, unknown
 from nextpick.reading import facts
 from nextpick.reading.meaning import Meanings, Unrated
 from nextpick.reading.roles import Chosen, Roles, chosen_names, event_roles, free_names
@@ -58,6 +58,7 @@ def read(
     roles = {} if table is None else event_roles(table, columns, item_table)
     meanings = None if table is None else Meanings(table, roles)
     rules = meanings.find_rules(unrated, liked_at, event_weights) if meanings else Rules()
+    rules.dates, rules.decimal = dates, decimal
 
     def join(role: str) -> facts.Join | None:
         return (table, table.column(roles[role][0])) if table and role in roles else None
@@ -201,8 +202,10 @@ def _account_for_events(meanings: Meanings, data: Dataset) -> Account:
     if scale := rules.scale:
         table.notes.append(
             f"Ratings from {scale.low:g} to {scale.high:g}; liked from {scale.liked_at:g}"
-            + ("" if rules.unrated is None else f"; {rules.unrated:g} is seen but not rated")
+            + ("" if rules.unrated is None else f"; {rules.unrated:g} is no rating")
         )
+        if unrated := int(np.count_nonzero(np.isnan(log.filled("rating")))):
+            table.notes.append(f"Without a rating, and so seen and liked: {plural(unrated, 'row')}")
     if rules.event_weights:
         weights = ", ".join(f"{name}={weight:g}" for name, weight in rules.event_weights.items())
         table.notes.append(f"Event weights: {weights}")

@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Texts, look_up, texts
+from nextpick.arrays import Texts, texts
 from nextpick.data.account import Account
 from nextpick.data.entities import Catalogue, Entities
-from nextpick.data.fields import Field, Kind, Labels
-from nextpick.data.numbers import AmbiguousValues
-from nextpick.errors import NextpickError, listing
+from nextpick.data.fields import Field, Kind, Labels, Numbers
+from nextpick.data.numbers import AmbiguousValues, is_placeholder
+from nextpick.errors import NextpickError, listing, plural
 from nextpick.reading import headers
 from nextpick.reading.roles import (
     Chosen,
@@ -23,8 +23,8 @@ from nextpick.reading.roles import (
     key_columns,
     only,
 )
-from nextpick.reading.table import Column, Table
-from nextpick.reading.values import as_field, as_ids, kind_of, unescaped
+from nextpick.reading.table import Column, Table, clipped
+from nextpick.reading.values import as_field, ids_by_row, kind_of, unescaped
 
 # The events, and their column that a table of facts should join.
 Join = tuple[Table, Column]
@@ -75,6 +75,7 @@ def read_fields(table: Table, kinds: Mapping[str, Kind], roles: Roles) -> dict[s
                 raise
             fields[name] = as_field(table, table.column(name), "category")
             table.notes.append(f"Kept as text: {error}")
+        _note_unreadable(table, table.column(name), fields[name])
     return fields
 
 
@@ -159,18 +160,24 @@ def _unnamed_title(table: Table, free: list[str], kinds: Mapping[str, Kind]) -> 
 
 def _unique_ids(table: Table, name: str) -> Texts:
     """Each row's id, once the table is left with the last row of each."""
-
-    def ids() -> Texts:
-        column = table.column(name)
-        return look_up(as_ids(table, column), column.codes, "")
-
-    table.reject(ids() == "", lambda row: f"no {name}")
-    repeated = pd.Index(ids()).duplicated(keep="last")
+    table.reject(ids_by_row(table, name) == "", lambda row: f"no {name}")
+    repeated = pd.Index(ids_by_row(table, name)).duplicated(keep="last")
     if repeated.any():
-        examples = listing(Counter(ids()[repeated]), 3)
+        examples = listing(Counter(ids_by_row(table, name)[repeated]), 3)
         table.notes.append(f"Some ids repeat, and the last row of each stands: {examples}")
         table.drop(repeated, "merged")
-    return ids()
+    return ids_by_row(table, name)
+
+
+def _note_unreadable(table: Table, column: Column, field: Field) -> None:
+    if isinstance(field, Numbers) and column.is_text:
+        blanked = np.flatnonzero(np.isnan(field.values) & (column.codes >= 0))
+        if odd := [row for row in blanked.tolist() if not is_placeholder(column.cell(row))]:
+            table.notes.append(
+                f"Left blank, as no {field.kind}: {plural(len(odd), 'cell')} of {column.name}, "
+                "such as "
+                f"{clipped(column.cell(odd[0]))} in {table.unit} {table.lines[odd[0]]}"
+            )
 
 
 def _described(fields: Mapping[str, Field]) -> list[str]:

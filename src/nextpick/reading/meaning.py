@@ -84,9 +84,7 @@ class Meanings:
             rules.event_weights = self._event_weights(event_weights or {})
         elif event_weights:
             raise NextpickError("--event-weight needs event types. Pass --column event=NAME.")
-        if (weights := self.weights(rules)) is not None and (weights > 0).any():
-            rules.usual_weight = float(np.median(weights[weights > 0]))
-        return rules
+        return rules.for_weights(self.weights(rules))
 
     def ratings(self, rules: Rules) -> Floats | None:
         if not (role := self.rating_role) or rules.scale is None:

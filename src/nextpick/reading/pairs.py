@@ -1,10 +1,52 @@
 """Small tables of ids that commands take."""
 
-from nextpick.arrays import look_up
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Texts, look_up
+from nextpick.data.dataset import Dataset
+from nextpick.errors import NextpickError
 from nextpick.reading import headers
-from nextpick.reading.roles import only
+from nextpick.reading.additions import table_like_events
+from nextpick.reading.roles import Chosen, event_roles, only
 from nextpick.reading.sources import Source, read_table
-from nextpick.reading.values import as_ids
+from nextpick.reading.values import as_numbers, ids_by_row
+
+_IDS_ONLY = dict.fromkeys(["rating", "weight", "time", "age", "event", "label"], "none")
+
+
+def read_pairs(source: Source, columns: Chosen | None, data: Dataset) -> tuple[Texts, Texts]:
+    """Every row's user and item, in order. A blank id is ""."""
+    table, roles = table_like_events(source, _IDS_ONLY | dict(columns or {}), data)
+    if "user" not in roles:
+        raise NextpickError(f"{table.source} has no user column. Pass --column user=NAME.")
+    table.note_rejections()
+    return ids_by_row(table, roles["user"][0]), ids_by_row(table, roles["item"][0])
+
+
+def read_lists(source: Source) -> pd.DataFrame:
+    """Another system's lists: user, item and rank, from ranks, scores or the order of the rows."""
+    table = read_table(source)
+    roles = event_roles(table, _IDS_ONLY, None)
+    if "user" not in roles:
+        raise NextpickError(f"{table.source} needs the columns user_id, item_id and rank.")
+    table.note_rejections()
+    lists = pd.DataFrame({role: ids_by_row(table, roles[role][0]) for role in ("user", "item")})
+    for pattern, sign in (("rank|position|pos", 1), ("score|prediction|relevance", -1)):
+        if named := headers.ranked(table.names, [pattern]):
+            column = table.column(named[0][0])
+            order = sign * look_up(as_numbers(table, column), column.codes, np.nan)
+            if np.isnan(order).any():
+                line = table.lines[int(np.isnan(order).argmax())]
+                raise NextpickError(
+                    f"{table.source}, {table.unit} {line}: {column.name} is not a number."
+                )
+            lists = lists.iloc[np.argsort(order, kind="stable")]
+            break
+    if (repeats := lists.duplicated()).any():
+        user, item = lists[repeats].iloc[0]
+        raise NextpickError(f"{table.source}: the list of user {user!r} holds {item!r} twice.")
+    return lists.assign(rank=lists.groupby("user").cumcount())
 
 
 def read_id_column(source: Source, role: str) -> list[str]:
@@ -12,7 +54,5 @@ def read_id_column(source: Source, role: str) -> list[str]:
     table = read_table(source)
     table.note_rejections()
     candidates = headers.ranked(table.names, [*headers.EVENT_ROLES[role], "id"])
-    column = table.column(only(table, role, candidates[0])[0] if candidates else 1)
-    return [
-        each for each in dict.fromkeys(look_up(as_ids(table, column), column.codes, "")) if each
-    ]
+    name = only(table, role, candidates[0])[0] if candidates else table.names[0]
+    return [each for each in dict.fromkeys(ids_by_row(table, name)) if each]

@@ -128,6 +128,6 @@ def _read_text(source: str, opener: Opener, packed_size: int, known: Collection[
         start = file.read(256).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
     one_array = re.match(rb"\[\s*\{", start) is not None
     with plain_text(source, opener, packed_size, lines=not one_array) as text:
-        if one_array or re.match(rb'\{\s*"', start):
+        if one_array or re.match(rb'\{\s*"', start) or source.endswith((".jsonl", ".ndjson")):
             return delimited.read_json(source, text, one_array)
         return delimited.read_csv(source, text, known)

@@ -77,7 +77,10 @@ def plain_text(
             try:
                 for chunk in iter(lambda: original.read(_CHUNK), ""):
                     if "\0" in chunk:
-                        raise NextpickError(f"{source} is not a text file, nor any known format.")
+                        line = line_count + chunk.count("\n", 0, chunk.index("\0")) + 1
+                        raise NextpickError(
+                            f"{source} is not a text file: line {line:,} holds a zero byte."
+                        )
                     line_count += chunk.count("\n")
                     copy.write(chunk.encode())
             except UnicodeError:

@@ -62,6 +62,11 @@ def as_ids(table: Table, column: Column) -> Texts:
     return values
 
 
+def ids_by_row(table: Table, name: str) -> Texts:
+    column = table.column(name)
+    return look_up(as_ids(table, column), column.codes, "")
+
+
 def as_numbers(table: Table, column: Column, words: bool = False) -> Floats:
     """NaN where a value is no number. With `words`, yes, no, like and dislike are numbers."""
     if column.values.dtype.kind == "M":

@@ -1,0 +1,93 @@
+from pathlib import Path
+from typing import Any
+
+from nextpick.cli.inputs import read_config, read_data, with_settings
+from nextpick.cli.options import Options
+from nextpick.cli.output import check_output, emit, print_table
+from nextpick.errors import NextpickError, log, printable
+from nextpick.evaluation.comparison import Comparison
+from nextpick.evaluation.evaluate import Candidate, evaluate
+from nextpick.models.settings import declared_settings
+from nextpick.recommender import load
+from nextpick.registry import DEFAULT_MODEL, MODELS, build
+from nextpick.report.page import check_report_path, write_report
+
+
+def run(options: Options) -> None:
+    check_output(
+        options, [options.events, options.items, options.users, options.test, *options.lists]
+    )
+    if options.report:
+        check_report_path(options.report)
+    models = _models(options)
+    data = read_data(options)
+    log.info(data.report(full=False))
+    comparison = evaluate(
+        data,
+        models or None,
+        k=options.k or 10,
+        split=options.split,
+        split_at=options.split_at,
+        test_share=options.test_share,
+        test=options.test,
+        lists={path: path for path in options.lists},
+        repeat=options.repeat,
+        seed=options.seed,
+    )
+    if options.out or options.format != "table":
+        emit(comparison.table, options)
+        log.info("\n".join(map(printable, [comparison.method, *comparison.verdicts])))
+    else:
+        show(comparison)
+    if options.report:
+        write_report(comparison, options.report)
+        log.info(printable(f"Wrote {options.report}"))
+
+
+def show(comparison: Comparison) -> None:
+    print(printable(comparison.method), "± is the 95% interval.")
+    for heading, table in comparison.sections().items():
+        print(f"\n{heading}")
+        print_table(table)
+    print("", *map(printable, comparison.verdicts), sep="\n")
+
+
+def _models(options: Options) -> list[Candidate]:
+    config = read_config(options.config)
+    configured = config.pop("model", None)
+    settings = with_settings(config, options.set)
+    files = [name for name in options.model if name not in MODELS and Path(name).is_file()]
+    names = [name for name in options.model if name not in files]
+    if configured and configured not in names:
+        names.append(configured)
+    if len(names) <= 1 and (names or settings):
+        name = names[0] if names else DEFAULT_MODEL
+        named = (
+            settings.pop(name) if name != "hybrid" and isinstance(settings.get(name), dict) else {}
+        )
+        return [build(name, settings | named), *map(load, files)]
+    return [
+        *(build(name, each) for name, each in _shared_out(settings, names).items()),
+        *map(load, files),
+    ]
+
+
+def _shared_out(settings: dict[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:
+    """MODEL.KEY goes to that model, and a bare KEY to each model that has it."""
+    own: dict[str, dict[str, Any]] = {name: {} for name in names}
+    for key, value in settings.items():
+        if key in own and isinstance(value, dict):
+            own[key] |= value
+            continue
+        takers = [
+            n
+            for n in names
+            if key in declared_settings(build(n)) or (n == "hybrid" and key in MODELS)
+        ]
+        if not takers:
+            raise NextpickError(
+                f"None of these models has the setting {key}. See nextpick models NAME."
+            )
+        for name in takers:
+            own[name].setdefault(key, value)
+    return own

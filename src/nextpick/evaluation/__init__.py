@@ -1,0 +1,1 @@
+"""Honest comparison of models: splits, metrics and paired tests."""

@@ -1,0 +1,168 @@
+"""Cutting the events into a part to train on and a part to test on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, Self
+
+import numpy as np
+
+from nextpick.arrays import Bools, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.dates import format_day, parse_dates
+from nextpick.data.events import Events
+from nextpick.data.histories import Histories
+from nextpick.errors import NextpickError, plural, unknown
+from nextpick.kernels.sparse import Sparse
+
+Method = Literal["time", "last", "random"]
+
+TEST_SHARE = 0.2
+ENOUGH_KNOWN_USERS = 200  # for a cut in time to be the default
+FEWEST_TEST_USERS = 2
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Dataset
+    test: Histories  # by user; a test file may add users and items after those of `train`
+    description: str
+    repeat: bool
+
+    @classmethod
+    def of(cls, train: Dataset, test: Events, description: str, repeat: bool) -> Self:
+        test = test.but(context=None).take(test.user >= 0)
+        users = max(len(train.users), test.user.max(initial=-1) + 1)
+        items = max(len(train.items), test.item.max(initial=-1) + 1)
+        return cls(
+            train, Histories.merge(test, train.rules, int(users), int(items)), description, repeat
+        )
+
+    @cached_property
+    def _wanted(self) -> Sparse:
+        liked = self.test.likes
+        return (
+            liked
+            if self.repeat
+            else liked.where(~self.train.histories.taste.has(liked.rows, liked.columns))
+        )
+
+    @cached_property
+    def users(self) -> Ints:
+        """Those with something to find."""
+        return np.flatnonzero(self._wanted.lengths).astype(np.int32)
+
+    @cached_property
+    def relevant(self) -> Sparse:
+        """For each of `users`, the liked test items that they could be given."""
+        return self._wanted.take(self.users)
+
+    @cached_property
+    def trained_users(self) -> Ints:
+        """`users` as the training part numbers them: -1 for one that it does not have."""
+        return np.where(self.users < len(self.train.users), self.users, np.int32(-1))
+
+    @cached_property
+    def history_lengths(self) -> Ints:
+        return np.append(self.train.histories.taste.lengths, 0)[self.trained_users]
+
+    def checked(self) -> Self:
+        if len(self.users) < FEWEST_TEST_USERS or not self.train.has_histories:
+            raise NextpickError(
+                f"There is too little data to evaluate on: {self.description} leaves "
+                f"{plural(len(self.train.histories.taste.columns), 'pair')} to train on and "
+                f"{plural(len(self.users), 'user')} with a liked, unseen item to find."
+            )
+        return self
+
+
+def split(
+    data: Dataset,
+    method: Method | None = None,
+    *,
+    share: float = TEST_SHARE,
+    at: str | None = None,
+    repeat: bool = False,
+    seed: int = 0,
+) -> Split:
+    """By default one cut in time, as in real use, where there are times and it leaves enough."""
+    log, timed = data.events, data.histories.time is not None
+    if not data.has_histories:
+        raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
+    if method not in (None, "time", "last", "random"):
+        raise unknown("split", str(method), ["time", "last", "random"])
+    if not timed and (at or method in ("time", "last")):
+        raise NextpickError("That split needs times. Pass --column time=NAME, or --split random.")
+    if at and method not in (None, "time"):
+        raise NextpickError(f"--split-at is for a cut in time, not for --split {method}.")
+    if not 0 < share < 1:
+        raise NextpickError(f"The test share must be between 0 and 1, not {share}.")
+
+    def cut(tested: Bools, description: str) -> Split:
+        return Split.of(
+            training_part(data, log.take(~tested)), log.take(tested), description, repeat
+        )
+
+    why = ""
+    if timed and method in (None, "time"):
+        moment = _moment(data, share, at)
+        when = format_day(moment) if data.rules.dated else f"the last {share:.0%} of events"
+        by_time = cut(log.filled("time") >= moment, f"one cut in time, at {when}")
+        known = int(np.count_nonzero(by_time.history_lengths))
+        if method or at or known >= ENOUGH_KNOWN_USERS:
+            return by_time
+        why = f" (a cut in time would leave only {plural(known, 'known user')} to test on)"
+    if timed and method != "random":
+        return cut(
+            _last_of_each(data, share, seed, True, repeat),
+            f"the last {share:.0%} of each user's events{why}",
+        )
+    return cut(
+        _last_of_each(data, share, seed, False, False), f"a random {share:.0%} of each user's items"
+    )
+
+
+def training_part(data: Dataset, log: Events | None = None) -> Dataset:
+    """Without the catalogue's votes and scores, which may have been counted from the test part."""
+    counted = {name for role in ("votes", "score") for name in data.items.roles.get(role, [])}
+    fields = {name: field for name, field in data.items.fields.items() if name not in counted}
+    data = data.but(items=data.items.but(fields=fields)) if counted else data
+    return data if log is None else data.with_log(log)
+
+
+def _moment(data: Dataset, share: float, at: str | None) -> float:
+    if at is None:
+        times = data.events.filled("time")[data.events.user >= 0]
+        return float(np.nanquantile(times, 1 - share, method="higher"))
+    if np.isnan(moment := parse_dates([at])[0]):
+        raise NextpickError(f"Cannot read {at!r} as a date. Write one like 2024-01-31.")
+    return float(moment)
+
+
+def _last_of_each(data: Dataset, share: float, seed: int, by_time: bool, by_row: bool) -> Bools:
+    """Which rows to test on. Unless `by_row`, all rows of a user and item go to one side."""
+    log, rng = data.events, np.random.default_rng(seed)
+    rows = np.flatnonzero(log.user >= 0)
+    pairs = log.user[rows] * np.int64(len(data.items)) + log.item[rows]
+    keys, unit = np.unique(pairs, return_inverse=True)
+    users, lot = keys // len(data.items), rng.random(len(keys))
+    if by_time:
+        times = np.nan_to_num(log.filled("time")[rows], nan=-np.inf)
+        if by_row:
+            users, lot, unit, first = users[unit], lot[unit], np.arange(len(rows)), times
+        else:
+            first = np.full(len(keys), np.inf)
+            np.minimum.at(first, unit, times)
+        order = np.lexsort((lot, first, users))
+    else:
+        order = np.argsort(users + lot)
+    counts = np.bincount(users)
+    held = np.minimum(np.maximum(np.round(counts * share), 1), counts - 1)
+    tested_units = np.empty(len(users), bool)
+    tested_units[order] = np.arange(len(users)) >= (np.cumsum(counts) - held)[users[order]]
+    tested = np.zeros(len(log), bool)
+    tested[rows] = tested_units[unit]
+    if by_time and not by_row:  # a later repeat of a trained pair is from the test period too
+        start = np.full(len(counts), np.inf)
+        np.minimum.at(start, log.user[tested], times[tested[rows]])
+        tested[rows] |= times > start[log.user[rows]]
+    return tested

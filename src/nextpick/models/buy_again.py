@@ -1,0 +1,31 @@
+"""What the user has picked before, most often and most lately first.
+
+The baseline to beat wherever repeats are permitted.
+"""
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.dates import DAY
+from nextpick.data.queries import Queries
+from nextpick.errors import plural
+from nextpick.models.base import COLLABORATIVE, Model
+
+
+class BuyAgain(Model):
+    name = "buy-again"
+    needs = COLLABORATIVE
+
+    def fit(self, data: Dataset) -> None:
+        pass
+
+    def score(self, queries: Queries) -> Floats:
+        histories = queries.histories
+        worth = histories.counts
+        if histories.time is not None:  # less than one more pick, so it only breaks ties
+            worth = worth + np.nan_to_num(1 / (2 + (self.data.newest - histories.time) / DAY))
+        return histories.taste.holding(worth * (histories.taste.values > 0)).dense()
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        return [f"you picked it {plural(int(n), 'time')}" for n in self.score(query)[0, items]]

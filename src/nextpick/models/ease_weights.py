@@ -1,0 +1,115 @@
+"""EASE's weights: exactly, or block by block for a catalogue too large for that."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.errors import NextpickError
+from nextpick.kernels.gram import inverse_to_weights, lower_gram
+from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.pool import blas_threads, blocks_of, map_blocks
+from nextpick.kernels.select import top_k
+from nextpick.kernels.sparse import Sparse
+from nextpick.progress import progress
+from nextpick.resources import available_memory
+
+CORE, CONTEXT = 500, 3000  # items whose weights one block gives, and items that it regresses on
+NEIGHBOURS = 100
+KEPT = 500  # weights for each item
+
+
+def dense_weights(by_item: Sparse, regularization: float) -> Floats:
+    from scipy.linalg import lapack
+
+    with progress("Inverting the item matrix"):
+        gram = lower_gram(by_item)
+        with blas_threads():
+            inverse, _ = lapack.spotri(_factorised(gram, regularization), overwrite_c=True)
+        inverse_to_weights(inverse.T)
+    return inverse.T
+
+
+def sparse_weights(by_item: Sparse, regularization: float) -> Sparse:
+    """An item's weights lie almost wholly on items near it. So each group of similar items is
+    regressed on its own surroundings, and keeps its largest weights."""
+    from scipy.linalg import lapack
+
+    items = by_item.height
+    needed = 24 * min(KEPT, items) * items
+    if needed > available_memory():
+        raise NextpickError(
+            f"ease would need {needed / 1e9:.0f} GB for {items:,} items. Use als or item-knn, or "
+            "fewer items with --keep."
+        )
+    similar = nearest(by_item, Index.of(by_item.transposed()), NEIGHBOURS, 0, np.arange(items))
+    blocks = list(_blocks(similar, by_item.lengths))
+
+    def solve(one: slice) -> Sparse:
+        core, context = blocks[one.start]
+        factor = _factorised(lower_gram(by_item.take(np.append(core, context))), regularization)
+        own = np.arange(len(core))
+        units = np.eye(len(core), len(factor), dtype=np.float32)
+        inverse = lapack.spotrs(factor, units.T, overwrite_b=True)[0].T
+        weights = inverse / -inverse[own, own][:, None]
+        weights[own, own] = 0
+        kept, _ = top_k(
+            np.abs(weights), np.ones(weights.shape, bool), min(KEPT, len(factor)), above=1e-6
+        )
+        rows, ranks = np.nonzero(kept >= 0)
+        columns = kept[rows, ranks]
+        return Sparse.of(
+            (kept >= 0).sum(axis=1),
+            np.append(core, context)[columns],
+            weights[rows, columns],
+            items,
+        )
+
+    by_target = Sparse.stack(
+        map_blocks(solve, blocks_of(len(blocks), 1), "Solving blocks of items")
+    )
+    targets = np.concatenate([core for core, _ in blocks]).astype(np.int32)
+    by_source = by_target.transposed()
+    return by_source._replace(columns=targets[by_source.columns])
+
+
+def _factorised(lower: Floats, regularization: float) -> Floats:
+    """The Cholesky factor, in place. LAPACK sees the transpose, and so an upper triangle."""
+    from scipy.linalg import lapack
+
+    lower.flat[:: len(lower) + 1] += np.float32(regularization)
+    factor, failed = lapack.spotrf(lower.T, overwrite_a=True, clean=False)
+    if failed:
+        raise NextpickError(
+            f"regularization={regularization:g} is too small for this data. Raise it."
+        )
+    return factor
+
+
+def _blocks(similar: Sparse, popularity: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """Groups of similar items that together cover all, each with the items that surround it."""
+    both_ways = similar, similar.transposed()
+    waiting = np.ones(similar.height, bool)
+    seeds = iter(np.argsort(-popularity, kind="stable").tolist())
+
+    def pull(items: Ints) -> Floats:
+        marked = Sparse.of(np.array([len(items)]), items, None, similar.width)
+        return marked.times(both_ways[0]) + marked.times(both_ways[1])
+
+    while waiting.any():
+        core, attraction = np.empty(0, np.int32), np.zeros((1, similar.height), np.float32)
+        while len(core) < CORE and waiting.any():
+            (best,), _ = top_k(
+                attraction, waiting[None], min(CORE - len(core), len(core) // 2 + 10), above=0
+            )
+            joining = best[best >= 0]
+            if not len(joining):  # nothing near is left, so start again elsewhere
+                count = 1 + len(core) // 8
+                joining = np.array(list(islice((s for s in seeds if waiting[s]), count)), np.int32)
+            core, waiting[joining] = np.append(core, joining), False
+            attraction += pull(joining)
+        outside = np.ones((1, similar.height), bool)
+        outside[0, core] = False
+        (context,), _ = top_k(attraction, outside, CONTEXT - len(core), above=0)
+        yield core, context[context >= 0]

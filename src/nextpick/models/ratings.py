@@ -1,0 +1,45 @@
+"""The rating to expect before anything personal is known, and neighbours' departures from it."""
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, look_up
+from nextpick.data.dataset import Dataset
+from nextpick.data.histories import Histories
+from nextpick.errors import NextpickError
+from nextpick.kernels.sparse import Sparse
+
+BIAS_SHRINK = 4.0  # a bias from this many ratings counts half
+
+
+def rated_entries(histories: Histories) -> Sparse:
+    taste = histories.taste
+    ratings = np.full_like(taste.values, np.nan) if histories.rating is None else histories.rating
+    return taste.holding(ratings).where(~np.isnan(ratings))
+
+
+class Baseline:
+    """mean + bias(user) + bias(item)"""
+
+    def __init__(self, data: Dataset) -> None:
+        ratings = rated_entries(data.histories)
+        if data.rules.scale is None or not len(ratings.values):
+            raise NextpickError("Predicting ratings needs a model that was trained on ratings.")
+        self.scale, self.mean = data.rules.scale, float(ratings.values.mean(dtype=np.float64))
+        user_biases: Floats = np.zeros(ratings.height)
+        for _ in range(4):
+            rest = ratings.values - self.mean - np.repeat(user_biases, ratings.lengths)
+            self.item_biases = ratings.holding(rest).column_sums() / (
+                ratings.column_counts() + BIAS_SHRINK
+            )
+            user_biases, self.surprises = self.of(data.histories)
+
+    def of(self, histories: Histories) -> tuple[Floats, Sparse]:
+        """Each history's bias, and how far each of its ratings is from the baseline."""
+        ratings = rated_entries(histories)
+        rest = ratings.holding(ratings.values - self.mean - self.item_biases[ratings.columns])
+        biases = rest.row_sums() / (rest.lengths + BIAS_SHRINK)
+        return biases, rest.holding(rest.values - np.repeat(biases, rest.lengths))
+
+    def rating(self, user_biases: Floats, items: Ints, surprise: Floats) -> Floats:
+        expected = self.mean + user_biases + look_up(self.item_biases, items, 0)
+        return (expected + np.where(items < 0, 0, surprise)).clip(self.scale.low, self.scale.high)

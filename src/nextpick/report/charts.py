@@ -1,0 +1,95 @@
+"""The report's charts, as SVG images in data addresses."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from nextpick.data.summary import HEAD_SHARE, head_of
+from nextpick.evaluation.comparison import Comparison
+
+MODEL, BASELINE = "#2563a8", "#8b95a1"
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nextpick",
+    "text.parse_math": False,
+    "font.family": "sans-serif",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def of(comparison: Comparison) -> dict[str, str]:
+    images: dict[str, str] = {}
+    table = comparison.table[comparison.table["k"] == comparison.ks[0]]
+    baselines = {entry.name for entry in comparison.entries if entry.is_baseline}
+    colours = [BASELINE if name in baselines else MODEL for name in table["model"]]
+    metric = f"NDCG@{comparison.ks[0]}"
+
+    with chart(images, "leaderboard", (9, 0.9 + 0.4 * len(table))) as axes:
+        margins = table["ndcg"] - table["ndcg_low"], table["ndcg_high"] - table["ndcg"]
+        bars = axes.barh(
+            table["model"], table["ndcg"], 0.62, color=colours, xerr=margins, capsize=3
+        )
+        axes.bar_label(bars, [f"{each:.4f}" for each in table["ndcg"]], padding=5)
+        axes.set(xlabel=f"{metric}, with its 95% interval (baselines in grey)")
+        axes.margins(x=0.12)
+        axes.invert_yaxis()
+
+    with chart(images, "tail") as axes:
+        counts = comparison.judge.popularity
+        share = np.append(0, np.cumsum(np.sort(counts)[::-1])) / counts.sum()
+        places = np.unique(np.linspace(0, 1, 300) ** 2 * len(counts)).astype(int)
+        in_head = counts[head_of(counts)].sum() / counts.sum()
+        axes.plot(places / len(counts), share[places], color=MODEL)
+        axes.axvspan(0, HEAD_SHARE, color=MODEL, alpha=0.08)
+        axes.text(
+            HEAD_SHARE + 0.03,
+            0.08,
+            f"The most popular {HEAD_SHARE:.0%} of items\nhave {in_head:.0%} of the events",
+        )
+        axes.set(
+            xlabel="Items, most popular first",
+            ylabel="Share of events",
+            xlim=(0, 1),
+            ylim=(0, 1.02),
+        )
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+    with chart(images, "coverage") as axes:
+        axes.scatter(table["coverage"], table["ndcg"], color=colours, s=45, clip_on=False)
+        top, label_height = 1.15 * (table["ndcg"].max() or 1), np.inf
+        for name, x, y in zip(table["model"], table["coverage"], table["ndcg"], strict=True):
+            label_height = min(y, label_height - 0.055 * top)  # so that labels never overlap
+            place = x + 0.06 * table["coverage"].max(), label_height
+            axes.annotate(
+                name,
+                (x, y),
+                place,
+                va="center",
+                arrowprops={"arrowstyle": "-", "color": "#ccc", "relpos": (0, 0.5)},
+            )
+        axes.set(xlabel="Share of the catalogue recommended", ylabel=metric, ylim=(0, top))
+        axes.set_xlim(0, 1.45 * (table["coverage"].max() or 1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return images
+
+
+@contextmanager
+def chart(
+    images: dict[str, str], name: str, size: tuple[float, float] = (4.8, 3.4)
+) -> Iterator[Any]:
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+        figure, buffer = Figure(figsize=size, layout="constrained"), io.BytesIO()
+        yield figure.subplots()
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    images[name] = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
