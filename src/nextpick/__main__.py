@@ -1,5 +1,5 @@
 import sys
 
-from nextpick.cli import main
+from nextpick.cli import program
 
-sys.exit(main())
+sys.exit(program())

@@ -25,7 +25,7 @@ from nextpick.models.knowledge import Knowledge
 from nextpick.progress import progress
 from nextpick.ranking.controls import Controls, ListOptions, as_list, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
-from nextpick.ranking.frames import Presenter, text_column
+from nextpick.ranking.frames import frame_of, list_rows
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.ranker import Ranker, rows_per_block
 from nextpick.records import Record
@@ -70,7 +70,9 @@ class Recommender(Record):
             note(controls.advice(ranker.permitted(query, unfiltered)[0]))
         elif text and lists.sources[0, 0] != 0:
             note(f"No item matches the text {text!r}.")
-        return self._presenter.recommendations(lists, ranker.sources, query, [user_id], True)
+        return frame_of(
+            **list_rows(lists, self.model, ranker.sources, query, np.array([user_id], object), True)
+        )
 
     def recommend_all(
         self,
@@ -92,7 +94,7 @@ class Recommender(Record):
             positions = self._user_positions(ids)
         queries = Queries.of_users(self.data, positions)
         lists = self.ranker.rank(queries, controls, "Ranking")
-        return self._presenter.recommendations(lists, self.ranker.sources, queries, ids, reasons)
+        return frame_of(**list_rows(lists, self.model, self.ranker.sources, queries, ids, reasons))
 
     def similar_items(
         self, item: object, k: int = 10, **options: Unpack[ListOptions]
@@ -110,10 +112,17 @@ class Recommender(Record):
             return model.similar_items(position, None if narrowed else controls.k)[None]
 
         sources = [self.model, *(each for each in self.fallbacks if isinstance(each, Content))]
-        ranker = replace(self.ranker, sources=sources, scorer=similarities, related_only=True)
+        ranker = replace(self.ranker, sources=sources, scorer=similarities)
         lists = ranker.rank(query, replace(controls, repeat=False))
         _note_origins(lists, self.data.items.titles[position], bool(controls.filters))
-        return self._presenter.similar_items(lists)
+        found, items = lists.items[0, : lists.lengths[0]], self.data.items
+        scores = lists.scores[0, : len(found)].astype(float)
+        return frame_of(
+            rank=np.arange(len(found)) + 1,
+            item_id=items.ids[found],
+            title=items.titles[found],
+            score=scores,
+        )
 
     def similar_users(
         self, user: object, k: int = 10, where: str | Iterable[str] = ()
@@ -128,13 +137,11 @@ class Recommender(Record):
         others[0, position] = False
         similarities = self.model.similar_users(position)[None]
         found, scores = top_k(similarities, others, min(wanted, len(users)), above=0)
-        ids = text_column(users.ids[found[found >= 0]])
+        ids = users.ids[found[found >= 0]]
         if not len(ids):
             note(f"No other user has anything in common with {id_text(user)!r}.")
         ranks = np.arange(len(ids)) + 1
-        return pd.DataFrame(
-            {"rank": ranks, "user_id": ids, "score": scores[found >= 0].astype(float)}
-        )
+        return frame_of(rank=ranks, user_id=ids, score=scores[found >= 0].astype(float))
 
     def predict(self, pairs: "Source", columns: "Chosen | None" = None) -> pd.DataFrame:
         """The expected rating for each row of users and items, in order. Unknown ids get a mean."""
@@ -145,9 +152,7 @@ class Recommender(Record):
         if strangers := int(np.count_nonzero((users < 0) | (items < 0))):
             note(f"With an unknown user or item, and so given a mean: {plural(strangers, 'pair')}.")
         scores = self.predictions(users, items)
-        return pd.DataFrame(
-            {"user_id": text_column(user_ids), "item_id": text_column(item_ids), "score": scores}
-        )
+        return frame_of(user_id=user_ids, item_id=item_ids, score=scores)
 
     def add_items(self, items: "Source", columns: "Chosen | None" = None) -> None:
         """Add items to the catalogue, or change known ones. They count at once."""
@@ -237,10 +242,6 @@ class Recommender(Record):
                     )
                 ranker = replace(ranker, sources=sources)
         return ranker
-
-    @cached_property
-    def _presenter(self) -> Presenter:
-        return Presenter(self.data, self.model)
 
     def _user_positions(self, ids: Any) -> Ints:
         positions = self.data.users.positions(ids)

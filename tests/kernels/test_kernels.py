@@ -30,6 +30,10 @@ def test_top_k_equals_a_stable_sort(seed, width, k, levels, ascending):
     scores[rng.random(scores.shape) < 0.1] = np.nan
     permitted, above = rng.random(scores.shape) < rng.random(), rng.choice([-np.inf, 0])
     positions, best = top_k(scores, permitted, k, above)
+    if above == 0:
+        assert (
+            top_k(sparse(np.nan_to_num(scores)), permitted, k, 0)[0].tolist() == positions.tolist()
+        )
     for row in range(4):
         expected = [
             i

@@ -1,5 +1,6 @@
 """The `nextpick` command. Results go to standard output; progress and notes to standard error."""
 
+import gc
 import io
 import logging
 import os
@@ -9,6 +10,15 @@ from importlib import import_module
 
 from nextpick.cli.options import parse
 from nextpick.errors import NextpickError, log, printable
+
+
+def program() -> int:
+    """As a process of its own, which need not search the libraries' objects for garbage."""
+    gc.set_threshold(100_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

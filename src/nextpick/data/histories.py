@@ -27,9 +27,9 @@ class Histories(Record):
         cls, events: Events, rules: Rules, users: int, items: int, count: Floats | None = None
     ) -> Self:
         """Merge events with known users. `count` says how many rows each already stands for."""
-        pair = events.user * np.int64(items) + events.item
-        if not (pair[1:] > pair[:-1]).all():
-            events, count = _merge_repeats(events, pair, count)
+        user, item = events.user, events.item
+        if not ((user[1:] > user[:-1]) | ((user[1:] == user[:-1]) & (item[1:] > item[:-1]))).all():
+            events, count = _merge_repeats(events, user * np.int64(items) + item, count)
         starts = np.searchsorted(events.user, np.arange(users + 1, dtype=np.int32))
         return cls(
             taste=Sparse.of(np.diff(starts), events.item, taste_of(events, rules), items),

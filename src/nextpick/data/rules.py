@@ -43,10 +43,12 @@ class Scale(Record):
     def taste(self, ratings: Floats) -> Floats:
         """1 for a liked or unrated entry; 0 down to the middle of the scale; then down to -1."""
         middle = min((self.low + self.high) / 2, self.liked_at)
-        shortfall = np.maximum(middle - ratings, 0) / (middle - self.low or 1)
-        return np.where(
-            ratings < np.float32(self.liked_at), DISLIKE * np.minimum(shortfall, 1) + 0.0, 1
-        ).astype(np.float32)
+        taste = np.subtract(ratings, middle, dtype=np.float32)
+        taste /= np.float32(middle - self.low or 1)
+        taste[np.isnan(taste)] = 0
+        taste.clip(DISLIKE, 0, out=taste)
+        taste += ~(ratings < np.float32(self.liked_at))
+        return taste
 
 
 class Rules(Record):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from nextpick.arrays import Floats
-from nextpick.kernels.jit import kernel
+from nextpick.kernels.jit import kernel, span
 from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
 
 _TILE = 64
 
@@ -13,8 +13,12 @@ _TILE = 64
 def lower_gram(by_column: Sparse) -> Floats:
     """The lower triangle of X'X, for a matrix X of ones given by its columns."""
     by_row = by_column.transposed()
-    gram = np.zeros((by_column.height, by_column.height), np.float32)
     work = by_column.dot(by_row.lengths) * np.linspace(0.1, 1, by_column.height)
+    # Each entry learns its place in its row, which is where its part of the triangle ends.
+    places = np.arange(len(by_row.columns)) - np.repeat(by_row.starts[:-1], by_row.lengths)
+    by_column, by_row = by_row.holding(places).transposed(), by_row.narrowed()
+    del places
+    gram = np.zeros((by_column.height, by_column.height), np.float32)
     map_blocks(
         lambda block: _count(by_column, by_row, block.start, block.stop, gram), blocks_by_work(work)
     )
@@ -32,13 +36,15 @@ def inverse_to_weights(matrix: Floats) -> None:
 
 @kernel
 def _count(by_column: Sparse, by_row: Sparse, start: int, stop: int, gram: Floats) -> None:
+    counts = np.zeros(stop, np.int32)
     for own in range(start, stop):
-        counts = gram[own]
         for outer in entries(by_column, own):
-            for inner in entries(by_row, column(by_column, outer)):
-                if column(by_row, inner) > own:
-                    break
-                counts[column(by_row, inner)] += np.float32(1)
+            ask_ahead(by_column, outer, by_row)
+            first = by_row.starts[column(by_column, outer)]
+            for inner in span(first, first + int(by_column.values[outer]) + 1):
+                counts[column(by_row, inner)] += 1
+        for other in range(own + 1):
+            gram[own, other], counts[other] = counts[other], 0
 
 
 @kernel

@@ -1,10 +1,14 @@
 """How kernels are compiled: serial, without the GIL, and cached on disk where that is possible."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from nextpick.errors import log
 
@@ -18,10 +22,25 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+# Kernels inline helpers from other files, so a change to any file outdates them all.
+_SOURCES = sorted(path.stat().st_mtime for path in Path(__file__).parent.glob("*.py"))
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba's own would first import its whole compiler, which is a quarter of a command's time.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        return *super()._index_key(sig, codegen), *_SOURCES[-1:]
+
+
 def kernel(function: Function) -> Function:
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
         _FirstCompilation.message = (
             "Compiling kernels for this machine. Point NUMBA_CACHE_DIR at a writable folder "
@@ -34,6 +53,12 @@ def helper(function: Function) -> Function:
     """A function that only kernels call. It is inlined and cached with its callers."""
     wrapperless: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **wrapperless, **_OPTIONS)(function))
+
+
+@helper
+def span(start: Any, stop: Any) -> range:
+    # Unsigned positions spare every array access the test for a negative index.
+    return range(np.uint64(start), np.uint64(stop))
 
 
 class _FirstCompilation(event.Listener):

@@ -8,7 +8,7 @@ from nextpick.arrays import Floats, Ints
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.pool import blocks_by_work, map_blocks
 from nextpick.kernels.select import keep_best, pack, position_of, score_of
-from nextpick.kernels.sparse import Sparse, column, entries, reciprocal
+from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries, reciprocal
 
 
 class Index(NamedTuple):
@@ -24,7 +24,9 @@ class Index(NamedTuple):
         binary = bool((postings.values == 1).all())
         sizes = postings.column_counts()
         squares = sizes if binary else postings.holding(postings.values**2).column_sums()
-        return Index(postings, reciprocal(np.sqrt(squares)), sizes.astype(np.float32), binary)
+        return Index(
+            postings.narrowed(), reciprocal(np.sqrt(squares)), sizes.astype(np.float32), binary
+        )
 
 
 def nearest(
@@ -55,8 +57,11 @@ def nearest(
 
     work = queries.as_ones().dot(index.postings.lengths)
     map_blocks(search, blocks_by_work(work + 10 * k), label)
-    used = np.arange(k) < lengths[:, None]
-    return Sparse.of(lengths, found[used], similarities[used], index.postings.width)
+    if lengths.sum() < found.size:
+        used = np.arange(k) < lengths[:, None]
+        found = found[used]
+        similarities = similarities[used]
+    return Sparse.of(lengths, found.ravel(), similarities.ravel(), index.postings.width)
 
 
 @kernel
@@ -109,6 +114,7 @@ def _accumulate(
     """Add up one query's overlaps and dot products, and return how many steps that took."""
     steps = 0
     for outer in entries(queries, row):
+        ask_ahead(queries, outer, postings)
         coordinate, weight = column(queries, outer), queries.values[outer]
         steps += postings.starts[coordinate + 1] - postings.starts[coordinate]
         if binary:

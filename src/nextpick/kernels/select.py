@@ -9,24 +9,39 @@ from typing import Any
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
-from nextpick.kernels.jit import helper, kernel
+from nextpick.kernels.jit import helper, kernel, span
+from nextpick.kernels.sparse import Sparse, column, entries
 
 NOTHING = np.iinfo(np.int64).min  # the key of an empty slot
 _LOW_BITS = 0xFFFFFFFF
-_CHUNK = 64  # scores tested against the bar at a time
+_NO_SCORE = np.int32(np.iinfo(np.int32).min)
+_CHUNK = 64
 
 
-def top_k(scores: Floats, permitted: Bools, k: int, above: float = -np.inf) -> tuple[Ints, Floats]:
+def top_k(
+    scores: Floats | Sparse, permitted: Bools, k: int, above: float = -np.inf
+) -> tuple[Ints, Floats]:
     """Positions and scores, best first, of permitted scores over `above`. -1 pads short rows."""
-    keys = _best_keys(np.require(scores, np.float32, ["C", "W"]), permitted, k, np.float32(above))
+    if isinstance(scores, Sparse):
+        keys = _best_entries(scores, permitted, k, np.float32(above))
+    else:
+        keys = _best_keys(
+            np.require(scores, np.float32, ["C", "W"]), permitted, k, np.float32(above)
+        )
     keys.sort(axis=1)
     return _unpack(keys)
 
 
 @helper
-def pack(score: Any, position: int) -> int:
-    bits: Any = np.int64(np.float32(score).view(np.int32))
-    return ((bits ^ ((bits >> 31) & 0x7FFFFFFF)) << 32) | (_LOW_BITS - position)
+def _ordered(score: Any) -> Any:
+    """An int32 that sorts as the score does."""
+    bits = np.float32(score).view(np.int32)
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@helper
+def pack(score: Any, position: Any) -> Any:
+    return (np.int64(_ordered(score)) << 32) | (_LOW_BITS - position)
 
 
 @helper
@@ -50,7 +65,7 @@ def keep_best(keys: Ints, count: int, k: int) -> None:
         pivot = keys[chosen]
         keys[chosen] = keys[high]
         split = np.uint64(low)
-        for position in range(np.uint64(low), np.uint64(high)):
+        for position in span(low, high):
             key = keys[position]
             keys[position] = keys[split]
             keys[split] = key
@@ -65,30 +80,66 @@ def keep_best(keys: Ints, count: int, k: int) -> None:
 
 @kernel
 def _best_keys(scores: Floats, permitted: Bools, k: int, above: Any) -> Ints:
+    """The k best lie in the k chunks with the highest maxima, so only those are looked into."""
     height, width = scores.shape
     best = np.full((height, k), NOTHING)
-    keys = np.empty(2 * k + _CHUNK + 1, np.int64)
+    chunks, keys = np.empty(width // _CHUNK + 2, np.int64), np.empty(width + 1, np.int64)
     for row in range(height):
-        count, bar = 0, above
+        live = 0
         for start in range(0, width, _CHUNK):
-            chunk = range(np.uint64(start), np.uint64(min(start + _CHUNK, width)))
-            any_higher = False
-            for position in chunk:
-                any_higher |= scores[row, position] > bar
-            if not any_higher:
-                continue
-            for position in chunk:
-                if scores[row, position] > bar and permitted[row, position]:
-                    keys[count] = pack(scores[row, position], np.int64(position))  # type: ignore[arg-type]
-                    count += 1
-            if count >= 2 * k:
-                keep_best(keys, count, k)
-                count, bar = k, score_of(keys[k - 1])
-        if count > k:
-            keep_best(keys, count, k)
-        for slot in range(min(count, k)):
-            best[row, slot] = keys[slot]
+            if start + _CHUNK <= width:  # a fixed length compiles to straight vector code
+                highest = _highest(scores, permitted, row, start, _CHUNK, above)
+            else:
+                highest = _highest(scores, permitted, row, start, width - start, above)
+            chunks[live] = (np.int64(highest) << 32) | (_LOW_BITS - start)
+            live += highest != _NO_SCORE
+        bar = NOTHING
+        if live > k:
+            keep_best(chunks, live, k)
+            live, bar = k, chunks[k - 1] & ~_LOW_BITS
+        count = 0
+        for chunk in range(live):
+            start = position_of(chunks[chunk])
+            for position in span(start, min(start + _CHUNK, width)):
+                keys[count] = key = pack(scores[row, position], np.int64(position))
+                count += (key >= bar) & (scores[row, position] > above) & permitted[row, position]
+        _put_best(keys, count, best[row])
     return best
+
+
+@kernel
+def _best_entries(scores: Sparse, permitted: Bools, k: int, above: Any) -> Ints:
+    best, keys = np.full((len(permitted), k), NOTHING), np.empty(4 * k, np.int64)
+    for row in range(len(best)):
+        count, bar = 0, above
+        for entry in entries(scores, row):
+            score, position = scores.values[entry], column(scores, entry)
+            if score >= bar and score > above and permitted[row, position]:
+                keys[count] = pack(score, position)
+                count += 1
+                if count == len(keys):
+                    keep_best(keys, count, k)
+                    count, bar = k, score_of(keys[k - 1])
+        _put_best(keys, count, best[row])
+    return best
+
+
+@helper
+def _put_best(keys: Ints, count: int, best: Ints) -> None:
+    if count > len(best):
+        keep_best(keys, count, len(best))
+    for slot in range(min(count, len(best))):
+        best[slot] = keys[slot]
+
+
+@helper
+def _highest(scores: Floats, permitted: Bools, row: int, start: int, size: int, above: Any) -> Any:
+    highest: Any = _NO_SCORE
+    for offset in span(0, size):
+        position = np.uint64(start) + offset
+        counts = (scores[row, position] > above) & permitted[row, position]
+        highest = max(highest, _ordered(scores[row, position]) if counts else _NO_SCORE)
+    return highest
 
 
 @kernel

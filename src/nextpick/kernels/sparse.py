@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextpick.arrays import Array, Bools, Floats, Ints
-from nextpick.kernels.jit import helper, kernel
+from nextpick.kernels.jit import helper, kernel, span
+from nextpick.kernels.lanes import prefetch
+
+_AHEAD = 4  # rows
 
 
 class Sparse(NamedTuple):
@@ -91,6 +94,12 @@ class Sparse(NamedTuple):
         starts = np.pad(self.starts, (0, height - self.height), "edge")
         return Sparse(starts, self.columns, self.values, width)
 
+    def narrowed(self) -> "Sparse":
+        """With 16-bit columns where they fit, for walks that wait on memory."""
+        return (
+            self._replace(columns=self.columns.astype(np.uint16)) if self.width <= 2**16 else self
+        )
+
     def transposed(self) -> "Sparse":
         return _transpose(self)
 
@@ -156,13 +165,23 @@ def unit_rows(matrix: Floats) -> Floats:
 
 @helper
 def entries(matrix: Sparse, row: int) -> range:
-    # Unsigned positions spare every array access the test for a negative index.
-    return range(np.uint64(matrix.starts[row]), np.uint64(matrix.starts[row + 1]))
+    return span(matrix.starts[row], matrix.starts[row + 1])
 
 
 @helper
 def column(matrix: Sparse, entry: Any) -> Any:
     return np.uint32(matrix.columns[entry])
+
+
+@helper
+def ask_ahead(left: Sparse, entry: Any, right: Sparse) -> None:
+    """In a walk from entries of `left` to rows of `right`, have memory fetch the coming rows."""
+    last = np.uint64(len(left.columns) - 1)
+    prefetch(right.starts, column(left, min(entry + np.uint64(2 * _AHEAD), last)))
+    soon = column(left, min(entry + np.uint64(_AHEAD), last))
+    start, line = right.starts[soon], 64 // right.columns.itemsize
+    for at in range(start, min(right.starts[soon + 1], start + 12 * line), line):
+        prefetch(right.columns, at)
 
 
 @kernel
@@ -252,17 +271,23 @@ def _sparse_product(left: Sparse, right: Sparse) -> Sparse:
         for outer in entries(left, row):
             steps += len(entries(right, column(left, outer)))
         room += min(steps, right.width)
-    columns, values = np.empty(room, np.int32), np.zeros(room, np.float32)
-    places, count = np.full(right.width, -1), 0
+    columns, values = np.empty(room + 1, np.int32), np.empty(room, np.float32)
+    sums, met = np.zeros(right.width, np.float32), np.zeros(right.width, np.bool_)
+    count = np.uint64(0)
     for row in range(len(starts) - 1):
         for outer in entries(left, row):
+            ask_ahead(left, outer, right)
+            weight = left.values[outer]
             for inner in entries(right, column(left, outer)):
                 target = column(right, inner)
-                if places[target] < starts[row]:
-                    places[target], columns[count] = count, target
-                    count += 1
-                values[places[target]] += left.values[outer] * right.values[inner]
+                columns[count] = target
+                count += np.uint64(not met[target])
+                met[target] = True
+                sums[target] += weight * right.values[inner]
         starts[row + 1] = count
+        for entry in span(starts[row], count):
+            target = np.uint32(columns[entry])
+            values[entry], sums[target], met[target] = sums[target], 0, False
     return Sparse(starts, columns[:count], values[:count], right.width)
 
 

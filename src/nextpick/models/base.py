@@ -67,6 +67,10 @@ class Model(_Declared):
 
     # What a model may offer besides. Each has one shared default.
 
+    def sparse_score(self, queries: Queries) -> Sparse | None:
+        """The scores without their zeros, where that is quicker."""
+        return None
+
     def contributions(self, query: Queries, items: Ints) -> Floats | None:
         """What each entry of the history (rows) adds to the score of each item (columns)."""
         return None

@@ -34,7 +34,7 @@ class Hybrid(Model):
         None, "The parts' weights. By default 0.7 and 0.3, or equal."
     )
     caution: float = setting(
-        0.3,
+        0.15,
         "How much a part with no opinion of an item counts against it, from 0 to 1.",
         least=0,
         most=1,

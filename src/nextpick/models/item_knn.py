@@ -18,6 +18,8 @@ from nextpick.models.knn import Neighbours
 from nextpick.models.neighbourhood import query_values
 from nextpick.models.settings import learned, setting
 
+SPARSE_SHARE = 0.25  # of the catalogue; a history that reaches more is scored densely
+
 
 class ItemKNN(Neighbours):
     name = "item-knn"
@@ -42,6 +44,12 @@ class ItemKNN(Neighbours):
         scores[:, self._unknown] = np.nan
         return scores
 
+    def sparse_score(self, queries: Queries) -> Sparse | None:
+        steps = self._reach[queries.taste.columns].sum()
+        if steps > SPARSE_SHARE * len(queries) * self.nearest.width:
+            return None
+        return query_values(queries.histories, self.scaling).times_sparsely(self._weights)
+
     def contributions(self, query: Queries, items: Ints) -> Floats:
         values = query_values(query.histories, self.scaling)
         return values.values[:, None] * self._weights.take(values.columns).at_columns(items)
@@ -60,6 +68,10 @@ class ItemKNN(Neighbours):
         if self.keeper == "candidate":
             return self.nearest.transposed()
         return self.nearest.scaled(reciprocal(self.nearest.row_sums()))
+
+    @cached_property
+    def _reach(self) -> Ints:
+        return self._weights.lengths
 
     @cached_property
     def _unknown(self) -> Ints:

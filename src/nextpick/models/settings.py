@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Annotated, Any, Literal, SupportsFloat
+from typing import Annotated, Any, Literal, SupportsFloat, get_args
 
 from nextpick.errors import NextpickError
 from nextpick.records import Shape
@@ -58,7 +58,7 @@ def default_of(field: dataclasses.Field[Any]) -> Any:
 
 def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:
     """The value in the setting's type. Text from a command line is converted."""
-    if type(value) is type(default_of(field)) and value == default_of(field):
+    if _plainly_valid(field, value):  # which spares a command that only loads a model the import
         return value
     from pydantic import ValidationError
 
@@ -75,6 +75,14 @@ def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:
         f"{model_name} cannot take {field.name}={value!r}. {complaints[0]}. "
         f"({field.metadata['setting'].help})"
     )
+
+
+def _plainly_valid(field: dataclasses.Field[Any], value: Any) -> bool:
+    if type(value) in (int, float) and type(value) in (field.type, *get_args(field.type)):
+        bounds = field.metadata["setting"]
+        low = value > bounds.above if bounds.above is not None else value >= (bounds.least or 0)
+        return low and value <= (bounds.most or 1e9)
+    return type(value) is type(default_of(field)) and value == default_of(field)
 
 
 @cache

@@ -1,14 +1,13 @@
 """Lists as the data frames that users get."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Any
+from functools import cache
 
 import numpy as np
 import pandas as pd
+from pandas.api.internals import create_dataframe_from_blocks
 
-from nextpick.arrays import Texts, texts
-from nextpick.data.dataset import Dataset
+from nextpick.arrays import Array, Texts, texts
 from nextpick.data.queries import Queries
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.models.base import Model
@@ -16,56 +15,52 @@ from nextpick.ranking.lists import Lists
 
 LAST_RESORT = "fallback:catalogue"
 
-_TEXT = pd.StringDtype(na_value=np.nan)  # pandas' own type for text
+_TEXT = pd.StringDtype("python", na_value=np.nan)  # pandas' "str", around the objects as they are
 
 
-def text_column(values: Any) -> Any:
-    return pd.array(values, dtype=_TEXT)
-
-
-class Presenter:
-    def __init__(self, data: Dataset, model: Model) -> None:
-        self.data, self.model = data, model
-
-    def recommendations(
-        self, lists: Lists, sources: Sequence[Model], queries: Queries, user_ids: Any, reasons: bool
-    ) -> pd.DataFrame:
-        rows, ranks = np.nonzero(lists.items >= 0)
-        items, origins = lists.items[rows, ranks], lists.sources[rows, ranks]
-        scores = lists.scores[rows, ranks]
-        scores = np.where(origins == 0, sources[0].displayed(scores), scores)
-        names = [s.name if s is self.model else f"fallback:{s.name}" for s in sources]
-        why = _reasons(lists, sources, queries)[rows, ranks] if reasons else None
-        columns = {
-            "user_id": text_column(user_ids).take(rows),
-            "rank": ranks + 1,
-            "item_id": self._ids.take(items),
-            "title": self._titles.take(items),
-            "score": scores.astype(np.float64),
-            "source": text_column([*names, LAST_RESORT]).take(origins),
-            "reason": text_column([""]).take(origins * 0) if why is None else text_column(why),
-        }
-        return pd.DataFrame(columns, copy=False)
-
-    def similar_items(self, lists: Lists) -> pd.DataFrame:
-        found = lists.items[0] >= 0
-        items = lists.items[0, found]
-        return pd.DataFrame(
-            {
-                "rank": np.arange(len(items)) + 1,
-                "item_id": self._ids.take(items),
-                "title": self._titles.take(items),
-                "score": lists.scores[0, found].astype(np.float64),
-            }
+def frame_of(**columns: Array) -> pd.DataFrame:
+    """As `pd.DataFrame`, which by its checks would double the time of a single list."""
+    blocks = [
+        (
+            pd.arrays.StringArray(cells, dtype=_TEXT) if cells.dtype == object else cells[None],
+            np.array([place]),
         )
+        for place, cells in enumerate(columns.values())
+    ]
+    rows = pd.RangeIndex.from_range(range(len(next(iter(columns.values())))))
+    return create_dataframe_from_blocks(blocks, rows, _header(*columns).view())
 
-    @cached_property
-    def _ids(self) -> Any:
-        return text_column(self.data.items.ids)
 
-    @cached_property
-    def _titles(self) -> Any:
-        return text_column(self.data.items.titles)
+def list_rows(
+    lists: Lists,
+    model: Model,
+    sources: Sequence[Model],
+    queries: Queries,
+    user_ids: Texts,
+    reasons: bool,
+) -> dict[str, Array]:
+    """The columns of the lists. `sources` are the model and its fallbacks, as they were asked."""
+    rows, ranks = np.nonzero(lists.items >= 0)
+    items, origins, scores = (
+        each[rows, ranks] for each in (lists.items, lists.sources, lists.scores)
+    )
+    names = [each.name if each is model else f"fallback:{each.name}" for each in sources]
+    return {
+        "user_id": user_ids[rows],
+        "rank": ranks + 1,
+        "item_id": model.data.items.ids[items],
+        "title": model.data.items.titles[items],
+        "score": np.where(origins == 0, sources[0].displayed(scores), scores).astype(np.float64),
+        "source": texts([*names, LAST_RESORT])[origins],
+        "reason": _reasons(lists, sources, queries)[rows, ranks]
+        if reasons
+        else np.full(len(rows), "", object),
+    }
+
+
+@cache
+def _header(*names: str) -> pd.Index:
+    return pd.Index(names)
 
 
 def _reasons(lists: Lists, sources: Sequence[Model], queries: Queries) -> Texts:

@@ -25,7 +25,7 @@ from nextpick.ranking.controls import Controls
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.variety import pool_size, varied
 
-BLOCK_SCORES, BLOCK_ROWS = 2**21, 128  # the most of each in one block
+BLOCK_SCORES, BLOCK_ROWS = 2**22, 128  # the most of each in one block
 
 Scorer = Callable[[Model, Queries], Floats]
 
@@ -35,8 +35,8 @@ class Ranker:
     sources: Sequence[Model]  # the model and its fallbacks, in order
     series: Series
     likeness: Callable[[Ints], Floats]
-    scorer: Scorer = lambda model, queries: model.score(queries)
-    related_only: bool = False  # leave a list short rather than fill it with unrelated items
+    # Similarities in the place of scores. A list is then left short, not filled with the unrelated.
+    scorer: Scorer | None = None
     rule_givers: Sequence[Model] = ()
 
     def rank(self, queries: Queries, controls: Controls, label: str | None = None) -> Lists:
@@ -64,11 +64,13 @@ class Ranker:
     def _top(self, queries: Queries, controls: Controls) -> Lists:
         hold = self._holds_sequels and not controls.sequels
         first, in_turn = self.sources[0], self.permitted(queries, controls, hold)
-        scores = self._scores(first, queries)
+        sparse = None if self.scorer else first.sparse_score(queries)
+        scores = self._scores(first, queries) if sparse is None else sparse
         items, best = top_k(scores, in_turn, controls.k, self._neutral(first))
         lists = Lists(items, best, np.zeros(items.shape, np.int8))
         if len(short := np.flatnonzero(items[:, -1] < 0)):
-            self._fill(lists, short, queries.take(short), controls, scores[short], in_turn[short])
+            rest = scores.take(short).dense() if isinstance(scores, Sparse) else scores[short]
+            self._fill(lists, short, queries.take(short), controls, rest, in_turn[short])
         return lists
 
     def _fill(
@@ -95,7 +97,7 @@ class Ranker:
             decided = undecided & ~np.isnan(scores) & (scores != self._neutral(source))
             held.append((scores, decided & ~(in_turn & (scores > self._neutral(source)))))
             undecided &= ~decided
-        if self.related_only:
+        if self.scorer:
             return
         for for_them in (True, False):
             for place, (scores, items) in enumerate(held):
@@ -106,7 +108,7 @@ class Ranker:
         lists.append(rows, *top_k(np.zeros_like(scores), undecided, controls.k), len(self.sources))
 
     def _scores(self, source: Model, queries: Queries) -> Floats:
-        scores = self.scorer(source, queries)
+        scores = self.scorer(source, queries) if self.scorer else source.score(queries)
         if source.personal and source.signed and queries.taste.values.min(initial=0) < 0:
             # Being unlike what someone disliked is no reason to expect that they will like it.
             negative = ~queries.likes_anything() & (queries.taste.row_sums() < 0)
@@ -128,11 +130,11 @@ class Ranker:
 
     def _neutral(self, source: Model) -> float:
         """The score that an item must pass for the source to speak for it."""
-        return 0.0 if source.signed or self.related_only else -np.inf
+        return 0.0 if source.signed or self.scorer else -np.inf
 
     @cached_property
     def _holds_sequels(self) -> bool:
-        return self.sources[0].personal and not self.related_only and bool(self.series.sequel.any())
+        return self.sources[0].personal and not self.scorer and bool(self.series.sequel.any())
 
     @cached_property
     def _unlocks_nothing(self) -> Sparse:

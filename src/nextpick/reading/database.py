@@ -61,8 +61,9 @@ def _fetch(connection: Connection, name: str, cell: str, kind: str) -> Column:
         f"(select distinct {cell}::varchar from cells where {cell} is not null)"
     )
     labels = connection.execute("select unnest(enum_range(null::label)) as label").fetchnumpy()
+    small = "smallint" if len(labels["label"]) < 2**15 else "integer"
     coded = connection.execute(
-        f"select coalesce(enum_code({cell}::varchar::label)::integer, -1) as code from cells"
+        f"select coalesce(enum_code({cell}::varchar::label)::{small}, -1) as code from cells"
     ).fetchnumpy()
     return Column.of(name, np.asarray(coded["code"]), np.asarray(labels["label"], object))
 

@@ -45,7 +45,7 @@ class Column:
 
     @classmethod
     def of(cls, name: str, codes: Array, values: Array) -> Self:
-        codes = codes.astype(np.int32, copy=False)
+        codes = codes.astype(np.int32) if codes.itemsize > 4 else codes
         if values.dtype == object:
             values = texts(value.strip(_PADDING) for value in values)
             if (empty := values == "").any():
@@ -64,7 +64,9 @@ class Column:
 
     def counts(self) -> Ints:
         """How many rows hold each value."""
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        counts = np.zeros(len(self.values) + 1, np.int64)
+        np.add.at(counts, self.codes, 1)  # unlike bincount, it copies nothing and takes -1
+        return counts[:-1]
 
     def cell(self, row: int) -> str:
         return "" if self.codes[row] < 0 else str(self.values[self.codes[row]])
@@ -78,7 +80,7 @@ class Column:
     def take(self, rows: Ints) -> Self:
         """The given rows, without the values that only other rows had."""
         codes = self.codes[rows]
-        used = np.bincount(codes + 1, minlength=len(self.values) + 1)[1:] > 0
+        used = replace(self, codes=codes).counts() > 0
         places = np.cumsum(used, dtype=np.int32) - 1
         return replace(self, codes=look_up(places, codes, -1), values=self.values[used])
 

@@ -53,7 +53,9 @@ def for_spreadsheets(frame: pd.DataFrame) -> pd.DataFrame:
         if cells.dtype.kind == "O":
             is_id = str(name).endswith("_id")
             risky = [
-                text for text in cells.dropna().unique().tolist() if _is_risky(str(text), is_id)
+                text
+                for text in set(np.asarray(cells).tolist())
+                if isinstance(text, str) and _is_risky(text, is_id)
             ]
             if risky:
                 escaped[str(name)] = np.where(cells.isin(risky), "'" + cells, cells)
