@@ -57,7 +57,8 @@ def growth():
     def report(label, one, ten):
         print(
             f"{label}, ten times the users: {ten['seconds'] / one['seconds']:.1f}× the time "
-            f"({ten['seconds']:.1f} s), {ten['peak'] / one['peak']:.1f}× the memory ({ten['peak']:.0f} MB)"
+            f"({ten['seconds']:.1f} s), {ten['peak'] / one['peak']:.1f}× the memory "
+            f"({ten['peak']:.0f} MB)"
         )
 
     report(

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from nextpick.auto.tuning import tune as tune
+    from nextpick.comparison.evaluate import evaluate as evaluate
     from nextpick.data.dataset import Dataset as Dataset
     from nextpick.errors import NextpickError as NextpickError
-    from nextpick.evaluation.evaluate import evaluate as evaluate
     from nextpick.kernels.pool import threads as threads
     from nextpick.models.base import Model as Model
     from nextpick.reading.dataset import read as read
@@ -33,7 +34,8 @@ _HOMES = {
     "sample_tables": "sample",
     "write_table": "storage.tables",
     "write_report": "report.page",
-    "evaluate": "evaluation.evaluate",
+    "tune": "auto.tuning",
+    "evaluate": "comparison.evaluate",
 }
 
 

@@ -27,9 +27,9 @@ from nextpick.ranking.controls import Controls, ListOptions, as_list, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
 from nextpick.ranking.frames import frame_of, list_rows
 from nextpick.ranking.lists import Lists
-from nextpick.ranking.ranker import Ranker, rows_per_block
+from nextpick.ranking.ranker import Ranker
 from nextpick.records import Record
-from nextpick.registry import build, default_model
+from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage import model_file
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ class Recommender(Record):
         controls = self.controls(k, options)
         user_id = None if user is None else id_text(user)
         query = self.query(user_id, liked, disliked, profile, text, prefer)
+        query = replace(query, repeat=True) if controls.repeat else query
         ranker = self.ranker_for(query)
         lists = ranker.rank(query, controls)
         if lists.items[0, 0] < 0:
@@ -71,7 +72,14 @@ class Recommender(Record):
         elif text and lists.sources[0, 0] != 0:
             note(f"No item matches the text {text!r}.")
         return frame_of(
-            **list_rows(lists, self.model, ranker.sources, query, np.array([user_id], object), True)
+            **list_rows(
+                lists,
+                self.model,
+                ranker.sources,
+                query,
+                np.array([user_id or np.nan], object),
+                True,
+            )
         )
 
     def recommend_all(
@@ -92,7 +100,7 @@ class Recommender(Record):
         else:
             ids = np.array([id_text(user) for user in as_list(users)], object)
             positions = self._user_positions(ids)
-        queries = Queries.of_users(self.data, positions)
+        queries = replace(Queries.of_users(self.data, positions), repeat=controls.repeat)
         lists = self.ranker.rank(queries, controls, "Ranking")
         return frame_of(**list_rows(lists, self.model, self.ranker.sources, queries, ids, reasons))
 
@@ -220,7 +228,9 @@ class Recommender(Record):
             scores[pairs] = self.model.predict(queries, rows[pairs] - block.start, items[pairs])
 
         pool.map_blocks(
-            work, pool.blocks_of(len(distinct), rows_per_block(len(self.data.items))), "Predicting"
+            work,
+            pool.blocks_of(len(distinct), pool.rows_per_block(len(self.data.items))),
+            "Predicting",
         )
         return scores
 
@@ -276,13 +286,15 @@ def train(
     """
     if not isinstance(data, Dataset):
         raise NextpickError("train takes a Dataset. Make one with nextpick.read(...).")
-    model = build(model) if isinstance(model, str) else model or default_model(data)
+    model = build(model or DEFAULT_MODEL) if isinstance(model, str | None) else model
     if not isinstance(model, Model):
         raise NextpickError("Give a model, such as nextpick.ItemKNN(), or its name.")
     with pool.threads(threads):
         answering = data.but(log=None)
         given = [knowledge.fitted(answering)] if knowledge else []
-        fitted = model.fitted(data, seed).bound_to(answering)
+        fitted = model.fitted(data.but(), seed)
+        for member in fitted.family():
+            member.rebind(answering)
         fallbacks = fit_fallbacks(answering, fitted, given)
         return Recommender(
             data=answering, model=fitted, fallbacks=fallbacks, series=Series.of(answering)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from nextpick.data.dataset import Dataset
+from nextpick.auto.model import Auto
 from nextpick.errors import NextpickError, unknown
 from nextpick.models.als import ALS
 from nextpick.models.base import Model
@@ -13,12 +13,17 @@ from nextpick.models.hacker_news import HackerNews
 from nextpick.models.hybrid import Hybrid
 from nextpick.models.item_knn import ItemKNN
 from nextpick.models.knowledge import Knowledge
+from nextpick.models.next_item import NextItem
 from nextpick.models.popular import Popular
+from nextpick.models.random_walk import RandomWalk
+from nextpick.models.recent import Recent
 from nextpick.models.settings import declared_settings
 from nextpick.models.steam import Steam
+from nextpick.models.strongest import Strongest
 from nextpick.models.svd import SVD
 from nextpick.models.user_knn import UserKNN
 from nextpick.models.weighted_rating import WeightedRating
+from nextpick.models.wrapper import Wrapper
 
 MODELS: dict[str, type[Model]] = {
     model.name: model
@@ -34,12 +39,17 @@ MODELS: dict[str, type[Model]] = {
         ALS,
         SVD,
         EASE,
+        RandomWalk,
+        NextItem,
+        Recent,
+        Strongest,
         Hybrid,
+        Auto,
     )
 }
 
 
-DEFAULT_MODEL = ItemKNN.name
+DEFAULT_MODEL = Auto.name
 
 
 def build(name: str, settings: Mapping[str, Any] | None = None) -> Model:
@@ -48,16 +58,14 @@ def build(name: str, settings: Mapping[str, Any] | None = None) -> Model:
         raise unknown("model", name, MODELS)
     if name == Hybrid.name:
         return _hybrid(settings or {})
+    if issubclass(MODELS[name], Wrapper) and settings and "of" in settings:
+        part = settings["of"] if isinstance(settings["of"], Mapping) else {"model": settings["of"]}
+        own = MODELS[name].from_settings(
+            {key: value for key, value in settings.items() if key != "of"}
+        )
+        inner = {key: value for key, value in part.items() if key != "model"}
+        return MODELS[name](parts=[build(part.get("model", ItemKNN.name), inner)], **own.settings())  # type: ignore[call-arg]
     return MODELS[name].from_settings(settings or {})
-
-
-def default_model(data: Dataset) -> Model:
-    """The first that the data can feed."""
-    choices = (ItemKNN(), Popular(), Content()) if not data.has_histories else (ItemKNN(),)
-    return next(
-        (model for model in choices if not model.lacks(data)),
-        Knowledge() if len(choices) > 1 else choices[0],
-    )
 
 
 def _hybrid(settings: Mapping[str, Any]) -> Hybrid:

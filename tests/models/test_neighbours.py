@@ -143,7 +143,16 @@ def test_a_basket_without_ratings_is_read_as_plus_and_minus_one(scaling):
 )
 def test_reference_similarities(cli, shared, file, extra, asked, expected):
     folder = shared / "data/anime"
-    settings = ["--set", "scaling=range", "--set", "shrink=0", "--keep", "type = TV"]
+    settings = [
+        "--model",
+        "item-knn",
+        "--set",
+        "scaling=range",
+        "--set",
+        "shrink=0",
+        "--keep",
+        "type = TV",
+    ]
     cli("train", folder / file, "--items", folder / "anime.csv", *settings, *extra, "--out", "m")
     printed = cli("similar", "m", *asked, "-k", 1000, "--format", "csv").out
     scores = pd.read_csv(io.StringIO(printed), dtype={"user_id": str}).iloc[:, -2:]

@@ -76,7 +76,7 @@ def test_each_cold_start_case_has_its_source(films, rec):
     )
     assert ids(community.recommend(k=2)) == ["400", "399"]
     assert sources(community) == {"fallback:weighted-rating"}
-    assert sources(community, liked=1) == {"content"}
+    assert sources(community, liked=1) == {"auto"}
 
 
 def test_a_newcomer_gets_what_is_popular_now():

@@ -2,6 +2,7 @@ import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from nextpick.auto.model import Auto
 from nextpick.cli.options import Options
 from nextpick.cli.output import print_table
 from nextpick.errors import NextpickError
@@ -11,7 +12,7 @@ from nextpick.sample import sample_tables
 from nextpick.storage.tables import write_table
 
 FILES = ("ratings.csv", "films.csv", "viewers.csv")
-MODEL = "films.nextpick"
+MODEL, MINUTES = "films.nextpick", 0.4
 
 
 def run(options: Options) -> None:
@@ -23,11 +24,13 @@ def run(options: Options) -> None:
         ratings, films, viewers = (folder / name for name in FILES)
         _step(
             "Train on three CSV files",
-            f"train {FILES[0]} --items {FILES[1]} --users {FILES[2]} --out {MODEL}",
+            f"train {FILES[0]} --items {FILES[1]} --users {FILES[2]} --set minutes={MINUTES} "
+            f"--out {MODEL}",
         )
         data = read(ratings, items=films, users=viewers)
         print(data.report(full=False).replace(str(folder / "_")[:-1], ""))
-        recommender = train(data, seed=options.seed)
+        recommender = train(data, Auto(minutes=MINUTES), seed=options.seed)
+        print(*recommender.model.report(), sep="\n")
         recommender.save(folder / MODEL)
         _show_lists(recommender)
     kept = (

@@ -4,9 +4,9 @@ from typing import Any
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, print_table
+from nextpick.comparison.evaluate import Candidate, evaluate
+from nextpick.comparison.result import Comparison
 from nextpick.errors import NextpickError, log, printable
-from nextpick.evaluation.comparison import Comparison
-from nextpick.evaluation.evaluate import Candidate, evaluate
 from nextpick.models.settings import declared_settings
 from nextpick.recommender import load
 from nextpick.registry import DEFAULT_MODEL, MODELS, build

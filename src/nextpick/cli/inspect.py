@@ -1,8 +1,12 @@
+import tomli_w
+
 from nextpick.cli.inputs import read_data
 from nextpick.cli.options import Options
 from nextpick.data.summary import summary
-from nextpick.errors import printable
-from nextpick.recommender import load
+from nextpick.errors import NextpickError, log, printable
+from nextpick.models.knowledge import Knowledge
+from nextpick.recommender import Recommender, load
+from nextpick.storage.atomic import replacing
 from nextpick.storage.model_file import is_model_file
 
 
@@ -14,7 +18,24 @@ def run(options: Options) -> None:
         print(printable(f"Model: {model!r}"))
         print(printable(f"  Settings: {settings or 'none'}"))
         print(printable(f"  Fallbacks: {', '.join(map(repr, recommender.fallbacks))}"))
+        print(*map(printable, model.report()), sep="\n")
+        if options.config:
+            _write_config(recommender, options.config)
+    elif options.config:
+        raise NextpickError("--config writes the settings of a trained model. Give a model file.")
     else:
         data = read_data(options)
     print(data.report())
     print("\n".join(summary(data)))
+
+
+def _write_config(recommender: Recommender, path: str) -> None:
+    if not path.endswith(".toml"):
+        raise NextpickError(f"Cannot write the settings to {path}. End its name with .toml.")
+    config = recommender.model.as_config()
+    for fallback in recommender.fallbacks:
+        if isinstance(fallback, Knowledge) and fallback.changed_settings():
+            config["knowledge"] = fallback.changed_settings()
+    with replacing(path) as partial:
+        partial.write_text(tomli_w.dumps(config), "utf-8")
+    log.info(printable(f"Wrote {path}"))

@@ -121,8 +121,17 @@ def _settings(group: Any) -> None:
 def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
     group = parser.add_argument_group("model")
-    group.add_argument("--model", metavar="NAME", help="see nextpick models")
+    group.add_argument("--model", metavar="NAME", help="default: auto; see nextpick models")
     _settings(group)
+    group.add_argument(
+        "--tune",
+        type=whole_number,
+        nargs="?",
+        const=25,
+        metavar="TRIALS",
+        help="search the settings that were not given",
+    )
+    group.add_argument("--repeat", action="store_true", help="with auto, learn reorders too")
     _repeated(group, "--require", "CONDITION", "what every item in every list must meet")
     _repeated(group, "--rule", "RULE", "such as 'age < 18: genre lacks Horror'")
     _repeated(group, "--prefer", "PREFERENCE", "such as 'price near 20', for newcomers")
@@ -201,6 +210,14 @@ def _output(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--out", metavar="FILE", help="write .csv, .parquet or .jsonl instead")
 
 
+def _inspect(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--config",
+        metavar="FILE.toml",
+        help="for a model file: write the settings that train it again",
+    )
+
+
 def _models(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("name", nargs="?", metavar="NAME", help="show this model's settings")
 
@@ -211,7 +228,7 @@ def _demo(parser: argparse.ArgumentParser) -> None:
 
 _COMMANDS: dict[str, tuple[Any, ...]] = {
     "demo": ("See it work on a generated sample.", _demo),
-    "inspect": ("Show how data is read, or what a model file holds.", _data),
+    "inspect": ("Show how data is read, or what a model file holds.", _data, _inspect),
     "train": ("Train a model and write it to one file.", _data, _train),
     "evaluate": ("Compare models with the obvious baselines.", _data, _evaluate, _output),
     "recommend": (

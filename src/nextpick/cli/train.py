@@ -1,5 +1,6 @@
 import time
 
+from nextpick.auto.tuning import tune
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.errors import NextpickError, log, printable
@@ -14,8 +15,10 @@ def run(options: Options) -> None:
     config = read_config(options.config)
     configured = config.pop("model", None)
     name = options.model or configured
-    # In a hybrid, a table of that name is one of its parts.
-    attached = {} if name == "hybrid" else config.pop("knowledge", {})
+    # In a hybrid, a knowledge model with a weight is one of the parts.
+    table = config.get("knowledge", {})
+    is_part = name == "hybrid" and (not isinstance(table, dict) or "weight" in table)
+    attached = {} if is_part else config.pop("knowledge", {})
     if not isinstance(attached, dict):
         raise NextpickError(f"In {options.config}, knowledge must be a table: [knowledge].")
     settings = with_settings(config, options.set)
@@ -30,15 +33,19 @@ def run(options: Options) -> None:
         if given:
             earlier = target.get(key, [])
             target[key] = [*([earlier] if isinstance(earlier, str) else earlier), *given]
-    model = build(name or DEFAULT_MODEL, settings) if name or settings else None
+    model = build(name or DEFAULT_MODEL, settings | ({"repeat": True} if options.repeat else {}))
     knowledge = Knowledge.from_settings(attached) if attached else None
 
     data = read_data(options)
     log.info(data.report(full=False))
     started = time.perf_counter()
+    if options.tune and model.name != DEFAULT_MODEL:  # auto tunes anyway
+        model = tune(data, model, options.tune, options.seed)
     recommender = train(data, model, knowledge=knowledge, seed=options.seed)
     seconds = time.perf_counter() - started
     recommender.save(options.out)
+    for line in recommender.model.report():
+        log.info(printable(line))
     log.info(
         printable(f"Trained {recommender.model.name} in {seconds:.1f} s and wrote {options.out}")
     )

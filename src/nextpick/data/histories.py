@@ -51,6 +51,23 @@ class Histories(Record):
     def counts(self) -> Floats:
         return np.ones_like(self.taste.values) if self.count is None else self.count
 
+    @cached_property
+    def later(self) -> Floats:
+        """For each entry, how many of its history are newer. Entries of one moment share a mean."""
+        taste = self.taste
+        if self.time is None:
+            return np.zeros_like(taste.values)
+        rows, times = taste.rows, np.nan_to_num(self.time, nan=-np.inf)
+        order = np.lexsort((-times, rows))
+        times = times[order]
+        begins = np.ones(len(order), bool)
+        begins[1:] = (times[1:] != times[:-1]) | (rows[1:] != rows[:-1])
+        firsts = np.flatnonzero(begins)
+        sizes = np.diff(firsts, append=len(order))
+        later = np.empty_like(taste.values)
+        later[order] = np.repeat(firsts + (sizes - 1) / 2, sizes) - taste.starts[rows]
+        return later
+
     def take(self, rows: Ints | slice) -> Self:
         """The histories of the given users; -1 gives an empty one."""
         taste = self.taste

@@ -23,6 +23,7 @@ class Queries:
     profile: Mapping[str, Field] = field(default_factory=dict)
     context: Mapping[str, Field] = field(default_factory=dict)
     text: str | None = None
+    repeat: bool = False  # seen items are wanted too
     preferences: Sequence[str] = ()
 
     @classmethod
@@ -47,6 +48,13 @@ class Queries:
 
     def take(self, rows: Ints | slice) -> Self:
         return replace(self, histories=self.histories.take(rows), users=self.users[rows])
+
+    def without_dislikes(self) -> Self:
+        """Disliked items become merely seen."""
+        if self.taste.values.min(initial=0) >= 0:
+            return self
+        histories = self.histories.but(taste=self.taste.holding(self.taste.values.clip(0)))
+        return replace(self, histories=histories)
 
     def user_field(self, data: Dataset, name: str) -> Field | None:
         """A fact about each query's user: from the profile, or else from the users table."""

@@ -1,1 +1,1 @@
-"""Honest comparison of models: splits, metrics and paired tests."""
+"""What judging a model takes: splits, metrics and paired tests."""

@@ -27,14 +27,21 @@ class Split:
     test: Histories  # by user; a test file may add users and items after those of `train`
     description: str
     repeat: bool
+    method: Method
 
     @classmethod
-    def of(cls, train: Dataset, test: Events, description: str, repeat: bool) -> Self:
+    def of(
+        cls, train: Dataset, test: Events, description: str, repeat: bool, method: Method = "random"
+    ) -> Self:
         test = test.but(context=None).take(test.user >= 0)
         users = max(len(train.users), test.user.max(initial=-1) + 1)
         items = max(len(train.items), test.item.max(initial=-1) + 1)
         return cls(
-            train, Histories.merge(test, train.rules, int(users), int(items)), description, repeat
+            train,
+            Histories.merge(test, train.rules, int(users), int(items)),
+            description,
+            repeat,
+            method,
         )
 
     @cached_property
@@ -97,27 +104,30 @@ def split(
     if not 0 < share < 1:
         raise NextpickError(f"The test share must be between 0 and 1, not {share}.")
 
-    def cut(tested: Bools, description: str) -> Split:
+    def cut(way: Method, tested: Bools, description: str) -> Split:
         return Split.of(
-            training_part(data, log.take(~tested)), log.take(tested), description, repeat
+            training_part(data, log.take(~tested)), log.take(tested), description, repeat, way
         )
 
     why = ""
     if timed and method in (None, "time"):
         moment = _moment(data, share, at)
         when = format_day(moment) if data.rules.dated else f"the last {share:.0%} of events"
-        by_time = cut(log.filled("time") >= moment, f"one cut in time, at {when}")
+        by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
         known = int(np.count_nonzero(by_time.history_lengths))
         if method or at or known >= ENOUGH_KNOWN_USERS:
             return by_time
         why = f" (a cut in time would leave only {plural(known, 'known user')} to test on)"
     if timed and method != "random":
         return cut(
+            "last",
             _last_of_each(data, share, seed, True, repeat),
             f"the last {share:.0%} of each user's events{why}",
         )
     return cut(
-        _last_of_each(data, share, seed, False, False), f"a random {share:.0%} of each user's items"
+        "random",
+        _last_of_each(data, share, seed, False, False),
+        f"a random {share:.0%} of each user's items",
     )
 
 

@@ -18,6 +18,7 @@ from nextpick.progress import progress
 Result = TypeVar("Result")
 
 BLOCKS_PER_THREAD = 16  # enough that no thread waits long for the last block
+BLOCK_SCORES, BLOCK_ROWS = 2**22, 128  # the most of each in one block of scores
 LEAST_BLOCK_WORK = 100_000  # steps; less is not worth handing to a thread
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -42,6 +43,11 @@ def threads(count: int | None) -> Iterator[None]:
 
 def blocks_of(rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, rows)) for start in range(0, rows, size)]
+
+
+def rows_per_block(width: int) -> int:
+    """For blocks of dense scores, whose memory is bounded."""
+    return min(BLOCK_ROWS, max(1, BLOCK_SCORES // width))
 
 
 def blocks_by_work(work: Array) -> list[slice]:

@@ -32,6 +32,14 @@ def top_k(
     return _unpack(keys)
 
 
+def top_entries(scores: Floats, k: int, by_size: bool = False) -> Sparse:
+    """Each row's k highest positive scores, or with `by_size` those farthest from 0."""
+    ranked, width = np.abs(scores) if by_size else scores, scores.shape[1]
+    kept, _ = top_k(ranked, np.ones(scores.shape, bool), min(k, width), above=1e-6)
+    rows, columns = np.nonzero(kept >= 0)[0], kept[kept >= 0]
+    return Sparse.of((kept >= 0).sum(axis=1), columns, scores[rows, columns], width)
+
+
 @helper
 def _ordered(score: Any) -> Any:
     """An int32 that sorts as the score does."""

@@ -118,6 +118,14 @@ class Model(_Declared):
         """The facts that a profile may give."""
         return self.data.users.fields
 
+    def report(self) -> list[str]:
+        """What is worth telling of the training."""
+        return []
+
+    def as_config(self) -> dict[str, Any]:
+        """What a --config file would hold to train this model again."""
+        return {"model": self.name} | self.changed_settings()
+
     def update(self, items: Ints, users: Ints) -> None:
         """Take account of added or changed items, and of users with new events, in `self.data`."""
 
@@ -135,7 +143,8 @@ class Model(_Declared):
     def from_settings(cls, settings: Mapping[str, Any]) -> Self:
         for name in settings:
             if name not in declared_settings(cls):
-                raise unknown(f"{cls.name} setting", name, declared_settings(cls))
+                mistake = unknown(f"{cls.name} setting", name, declared_settings(cls))
+                raise NextpickError(f"{mistake} For another model's, pass --model NAME.")
         return cls(**settings)
 
     def settings(self) -> dict[str, Any]:
@@ -152,7 +161,9 @@ class Model(_Declared):
         )
 
     def fitted(self, data: Dataset, seed: int = 0) -> Self:
-        """A fitted copy. The model itself stays as it is."""
+        """A copy that is fitted to this data. The model itself stays as it is."""
+        if vars(self).get("data") is data:
+            return self
         if lacking := self.lacks(data):
             raise NextpickError(f"{self.name} needs {lacking}")
         model = dataclasses.replace(self)
@@ -170,14 +181,13 @@ class Model(_Declared):
                 )
         return model
 
-    def bound_to(self, data: Dataset) -> Self:
-        """A copy, parts and all, that holds the same Dataset without what only training needs."""
-        parts = {
-            name: [part.bound_to(data) for part in value]
-            for name, value in vars(self).items()
-            if isinstance(value, list) and value and isinstance(value[0], Model)
-        }
-        return self.but(data=data, **parts)
+    def rebind(self, data: Dataset) -> None:
+        """Hold the same Dataset without its log, and drop whatever else only training needed."""
+        self.__dict__ = vars(self.but(data=data))
+
+    def family(self) -> list["Model"]:
+        """This model and, if it is made of models, all of those."""
+        return [self]
 
     def updated(self, data: Dataset, items: Ints, users: Ints) -> Self:
         """A copy for the same Dataset with additions, without retraining."""
@@ -203,6 +213,39 @@ class Model(_Declared):
         for field in dataclasses.fields(self):
             if shape_of(field).axes and (value := getattr(self, field.name)) is not None:
                 yield field, value
+
+
+class Composite(Model):
+    """A model made of models."""
+
+    parts: list[Model] = dataclasses.field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not all(isinstance(part, Model) for part in self.parts):
+            raise NextpickError(f"The parts of {self.name} must be models, such as ItemKNN().")
+
+    def changed_settings(self) -> dict[str, Any]:
+        return {"parts": self.parts} | super().changed_settings()
+
+    def lacks(self, data: Dataset) -> str | None:
+        cures = (f"for its part {p.name}: {cure}" for p in self.parts if (cure := p.lacks(data)))
+        return super().lacks(data) or next(cures, None)
+
+    def fit(self, data: Dataset) -> None:
+        self.parts = [part.fitted(data, self.seed) for part in self.parts]
+
+    def family(self) -> list[Model]:
+        return [self, *(member for part in self.parts for member in part.family())]
+
+    def update(self, items: Ints, users: Ints) -> None:
+        self.parts = [part.updated(self.data, items, users) for part in self.parts]
+
+    def permitted(self, queries: Queries) -> Bools | None:
+        return permitted_by_all(self.parts, queries)
+
+    def profile_fields(self) -> Mapping[str, Field]:
+        return {name: field for part in self.parts for name, field in part.profile_fields().items()}
 
 
 def permitted_by_all(models: Iterable[Model], queries: Queries) -> Bools | None:

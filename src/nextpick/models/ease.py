@@ -16,7 +16,7 @@ from nextpick.data.entities import renumbered
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import COLLABORATIVE, Model
-from nextpick.models.ease_weights import dense_weights, sparse_weights
+from nextpick.models.ease_weights import KEPT, dense_weights, pruned, sparse_weights
 from nextpick.models.settings import learned, rounded, setting
 from nextpick.resources import available_memory
 
@@ -39,6 +39,13 @@ class EASE(Model):
         least=1,
     )
 
+    keep: int | None = setting(
+        None,
+        "Keep only each item's largest weights, for a smaller file. By default all, or 500 "
+        "where they are sparse.",
+        least=1,
+    )
+
     liked: Ints = learned("liked", below="items")  # the items that have weights
     dense: Floats | None = learned("liked", "liked")
     sparse: Sparse | None = learned("liked", "liked")
@@ -53,8 +60,10 @@ class EASE(Model):
             and 4 * len(self.liked) ** 2 < 0.7 * available_memory()
         ):
             self.dense = dense_weights(by_item, self.regularization)
+            if self.keep:
+                self.dense, self.sparse = None, pruned(self.dense, self.keep)
         else:
-            self.sparse = sparse_weights(by_item, self.regularization)
+            self.sparse = sparse_weights(by_item, self.regularization, self.keep or KEPT)
 
     def score(self, queries: Queries) -> Floats:
         return self.spread(queries.taste)

@@ -10,7 +10,7 @@ from nextpick.errors import NextpickError
 from nextpick.kernels.gram import inverse_to_weights, lower_gram
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blas_threads, blocks_of, map_blocks
-from nextpick.kernels.select import top_k
+from nextpick.kernels.select import top_entries, top_k
 from nextpick.kernels.sparse import Sparse
 from nextpick.progress import progress
 from nextpick.resources import available_memory
@@ -31,13 +31,21 @@ def dense_weights(by_item: Sparse, regularization: float) -> Floats:
     return inverse.T
 
 
-def sparse_weights(by_item: Sparse, regularization: float) -> Sparse:
+def pruned(weights: Floats, keep: int) -> Sparse:
+    parts = map_blocks(
+        lambda some: top_entries(weights[:, some].T.copy(), keep, by_size=True),
+        blocks_of(len(weights), 128),
+    )
+    return Sparse.stack(parts).transposed()
+
+
+def sparse_weights(by_item: Sparse, regularization: float, keep: int) -> Sparse:
     """An item's weights lie almost wholly on items near it. So each group of similar items is
     regressed on its own surroundings, and keeps its largest weights."""
     from scipy.linalg import lapack
 
     items = by_item.height
-    needed = 24 * min(KEPT, items) * items
+    needed = 24 * min(keep, items) * items
     if needed > available_memory():
         raise NextpickError(
             f"ease would need {needed / 1e9:.0f} GB for {items:,} items. Use als or item-knn, or "
@@ -54,17 +62,8 @@ def sparse_weights(by_item: Sparse, regularization: float) -> Sparse:
         inverse = lapack.spotrs(factor, units.T, overwrite_b=True)[0].T
         weights = inverse / -inverse[own, own][:, None]
         weights[own, own] = 0
-        kept, _ = top_k(
-            np.abs(weights), np.ones(weights.shape, bool), min(KEPT, len(factor)), above=1e-6
-        )
-        rows, ranks = np.nonzero(kept >= 0)
-        columns = kept[rows, ranks]
-        return Sparse.of(
-            (kept >= 0).sum(axis=1),
-            np.append(core, context)[columns],
-            weights[rows, columns],
-            items,
-        )
+        largest = top_entries(weights, keep, by_size=True)
+        return largest._replace(columns=np.append(core, context)[largest.columns], width=items)
 
     by_target = Sparse.stack(
         map_blocks(solve, blocks_of(len(blocks), 1), "Solving blocks of items")

@@ -6,19 +6,16 @@ So an item with no events competes through its content.
 """
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any, Literal
 
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
-from nextpick.data.dataset import Dataset
-from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse, reciprocal
-from nextpick.models.base import Model, permitted_by_all
+from nextpick.models.base import Composite, Model
 from nextpick.models.content import Content
 from nextpick.models.item_knn import ItemKNN
 from nextpick.models.settings import setting
@@ -26,7 +23,7 @@ from nextpick.models.settings import setting
 LEADERS = 10  # each part's scores are scaled so that this many of its best average 1
 
 
-class Hybrid(Model):
+class Hybrid(Composite):
     name = "hybrid"
 
     parts: list[Model] = dataclasses.field(default_factory=lambda: [ItemKNN(), Content()])
@@ -43,28 +40,11 @@ class Hybrid(Model):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not self.parts or not all(isinstance(part, Model) for part in self.parts):
-            raise NextpickError(
-                "A hybrid's parts must be models, as in parts=[ItemKNN(), Content()]."
-            )
         if self.weights is None:
             usual = [part.name for part in self.parts] == ["item-knn", "content"]
             self.weights = [0.7, 0.3] if usual else [1.0] * len(self.parts)
-        if len(self.weights) != len(self.parts) or min(self.weights) <= 0:
+        if len(self.weights) != len(self.parts) or min(self.weights, default=0) <= 0:
             raise NextpickError("A hybrid needs one weight above 0 for each of its parts.")
-
-    def changed_settings(self) -> dict[str, Any]:
-        return {"parts": self.parts} | super().changed_settings()
-
-    def lacks(self, data: Dataset) -> str | None:
-        lacking = ((part.name, part.lacks(data)) for part in self.parts)
-        return next((f"for its part {name}: {cure}" for name, cure in lacking if cure), None)
-
-    def fit(self, data: Dataset) -> None:
-        self.parts = [part.fitted(data, self.seed) for part in self.parts]
-
-    def update(self, items: Ints, users: Ints) -> None:
-        self.parts = [part.updated(self.data, items, users) for part in self.parts]
 
     def score(self, queries: Queries) -> Floats:
         return self._shares([part.score(queries) for part in self.parts], queries.taste).sum(axis=0)
@@ -92,14 +72,15 @@ class Hybrid(Model):
             for each in said
         ]
 
-    def permitted(self, queries: Queries) -> Bools | None:
-        return permitted_by_all(self.parts, queries)
+    def as_config(self) -> dict[str, Any]:
+        weighted = enumerate(zip(self.parts, self.weights or [], strict=True), 1)
+        parts = {
+            f"part{n}": part.as_config() | {"weight": weight} for n, (part, weight) in weighted
+        }
+        return {"model": self.name, "caution": self.caution} | parts
 
     def understands(self, part: Literal["text", "preferences"]) -> bool:
         return any(each.understands(part) for each in self.parts)
-
-    def profile_fields(self) -> Mapping[str, Field]:
-        return {name: field for part in self.parts for name, field in part.profile_fields().items()}
 
     def _shares(self, scores: list[Floats], seen: Sparse) -> Floats:
         """What each part (the first axis) adds to each score."""

@@ -10,18 +10,17 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Floats
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.models.item_graph import ItemGraph
 from nextpick.models.knn import Neighbours
 from nextpick.models.neighbourhood import query_values
 from nextpick.models.settings import learned, setting
 
-SPARSE_SHARE = 0.25  # of the catalogue; a history that reaches more is scored densely
 
-
-class ItemKNN(Neighbours):
+class ItemKNN(Neighbours, ItemGraph):
     name = "item-knn"
 
     neighbors: int = setting(
@@ -39,23 +38,11 @@ class ItemKNN(Neighbours):
     def fit(self, data: Dataset) -> None:
         self.nearest = self.neighbourhood.nearest_items(self.neighbors)
 
-    def score(self, queries: Queries) -> Floats:
-        scores = query_values(queries.histories, self.scaling).times(self._weights)
-        scores[:, self._unknown] = np.nan
-        return scores
-
-    def sparse_score(self, queries: Queries) -> Sparse | None:
-        steps = self._reach[queries.taste.columns].sum()
-        if steps > SPARSE_SHARE * len(queries) * self.nearest.width:
-            return None
-        return query_values(queries.histories, self.scaling).times_sparsely(self._weights)
-
-    def contributions(self, query: Queries, items: Ints) -> Floats:
-        values = query_values(query.histories, self.scaling)
-        return values.values[:, None] * self._weights.take(values.columns).at_columns(items)
+    def values_of(self, queries: Queries) -> Sparse:
+        return query_values(queries.histories, self.scaling)
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
-        return surprises.times(self._weights), surprises.as_ones().times(self._weights)
+        return surprises.times(self.links), surprises.as_ones().times(self.links)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         if most is not None and most <= self.nearest.lengths[item]:
@@ -63,16 +50,7 @@ class ItemKNN(Neighbours):
         return super().similar_items(item)
 
     @cached_property
-    def _weights(self) -> Sparse:
-        """From each history item (rows) to each candidate (columns)."""
+    def links(self) -> Sparse:
         if self.keeper == "candidate":
             return self.nearest.transposed()
         return self.nearest.scaled(reciprocal(self.nearest.row_sums()))
-
-    @cached_property
-    def _reach(self) -> Ints:
-        return self._weights.lengths
-
-    @cached_property
-    def _unknown(self) -> Ints:
-        return np.flatnonzero(self.nearest.lengths == 0)

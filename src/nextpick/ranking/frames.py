@@ -41,9 +41,8 @@ def list_rows(
 ) -> dict[str, Array]:
     """The columns of the lists. `sources` are the model and its fallbacks, as they were asked."""
     rows, ranks = np.nonzero(lists.items >= 0)
-    items, origins, scores = (
-        each[rows, ranks] for each in (lists.items, lists.sources, lists.scores)
-    )
+    items, origins = lists.items[rows, ranks], lists.sources[rows, ranks]
+    scores = lists.scores[rows, ranks]
     names = [each.name if each is model else f"fallback:{each.name}" for each in sources]
     return {
         "user_id": user_ids[rows],

@@ -17,15 +17,13 @@ from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.kernels.masks import permitted_items
-from nextpick.kernels.pool import blocks_of, map_blocks
+from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model, permitted_by_all
 from nextpick.ranking.controls import Controls
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.variety import pool_size, varied
-
-BLOCK_SCORES, BLOCK_ROWS = 2**22, 128  # the most of each in one block
 
 Scorer = Callable[[Model, Queries], Floats]
 
@@ -40,6 +38,9 @@ class Ranker:
     rule_givers: Sequence[Model] = ()
 
     def rank(self, queries: Queries, controls: Controls, label: str | None = None) -> Lists:
+        if controls.repeat:
+            queries = replace(queries, repeat=True)
+
         def work(block: slice) -> Lists:
             part = queries if len(blocks) == 1 else queries.take(block)
             return self._varied(part, controls) if controls.reorders else self._top(part, controls)
@@ -139,7 +140,3 @@ class Ranker:
     @cached_property
     def _unlocks_nothing(self) -> Sparse:
         return Sparse.from_rows([], 0).resized(*[len(self.series.first)] * 2)
-
-
-def rows_per_block(items: int) -> int:
-    return min(BLOCK_ROWS, max(1, BLOCK_SCORES // items))

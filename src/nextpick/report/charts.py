@@ -12,8 +12,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from nextpick.comparison.result import Comparison
 from nextpick.data.summary import HEAD_SHARE, head_of
-from nextpick.evaluation.comparison import Comparison
 
 MODEL, BASELINE = "#2563a8", "#8b95a1"
 STYLE: dict[Any, Any] = {

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.comparison.result import Comparison
 from nextpick.data.summary import summary
 from nextpick.errors import NextpickError
-from nextpick.evaluation.comparison import Comparison
 from nextpick.storage.atomic import check_writable, replacing
 
 SAMPLE_USERS, SHOWN_ITEMS = 4, 10

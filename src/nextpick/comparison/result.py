@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nextpick.arrays import Bools
+from nextpick.comparison.judge import Entry, Judge
 from nextpick.errors import plural
 from nextpick.evaluation import metrics
-from nextpick.evaluation.judge import Entry, Judge
 from nextpick.evaluation.metrics import Estimate
 from nextpick.evaluation.verdict import verdict
 

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from nextpick.arrays import Ints
+from nextpick.comparison.judge import Entry, Judge
+from nextpick.comparison.result import Comparison
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.errors import NextpickError, note, plural
 from nextpick.evaluation import splits
-from nextpick.evaluation.comparison import Comparison
-from nextpick.evaluation.judge import Entry, Judge
 from nextpick.evaluation.splits import TEST_SHARE, Method, Split
 from nextpick.kernels import pool
 from nextpick.models.base import Model
@@ -27,7 +27,7 @@ from nextpick.reading.additions import read_more_events
 from nextpick.reading.pairs import read_lists
 from nextpick.reading.sources import Source
 from nextpick.recommender import Recommender
-from nextpick.registry import build, default_model
+from nextpick.registry import DEFAULT_MODEL, build
 
 Candidate = Model | Recommender | str
 
@@ -52,7 +52,7 @@ def evaluate(
     `lists` (by name) can take part too. Popularity always does.
     """
     ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
-    candidates = _named(models if models is not None or lists else default_model(data))
+    candidates = _named(models if models is not None or lists else DEFAULT_MODEL)
     if test is None and (
         lists or any(isinstance(each, Recommender) for each in candidates.values())
     ):

@@ -1,0 +1,98 @@
+"""Signals combined by trained networks, at the time of a query."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.auto.features import HISTORY, shortlist
+from nextpick.auto.network import Network
+from nextpick.data.queries import Queries
+from nextpick.kernels.pool import blocks_of, rows_per_block
+from nextpick.kernels.sparse import reciprocal
+from nextpick.models.base import Model
+from nextpick.models.buy_again import BuyAgain
+
+FLOOR = 1e-6  # every candidate scores above it, and every other item below
+DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what was disliked
+
+
+@dataclass(frozen=True)
+class Combination:
+    signals: Sequence[Model]
+    networks: Sequence[Network]
+    repeat: bool = False
+
+    def score(self, queries: Queries) -> Floats:
+        """Each candidate's share of the chance of being the next like."""
+        size = rows_per_block(queries.taste.width * len(self.signals) // 4)
+        blocks = blocks_of(len(queries), size)
+        if len(blocks) > 1:
+            return np.concatenate([self.score(queries.take(block)) for block in blocks])
+        found = shortlist(self.signals, self._as_learned(queries))
+        real = found.items >= 0
+        logits = np.where(real, self._logits(found.features), -1e30)
+        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
+        chances /= chances.sum(axis=1, keepdims=True)
+        scores = found.support
+        scores *= FLOOR / 2 * reciprocal(scores.max(axis=1, keepdims=True).clip(0))
+        scores[np.nonzero(real)[0], found.items[real]] = FLOOR + chances[real]
+        scores[~queries.likes_anything()] = np.nan
+        return self._lowered(scores, queries)
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        """The reason of the signal without which each item would lose most."""
+        query = self._as_learned(query)
+        found = shortlist(self.signals, query, items[None])
+        features, owners = found.features[0], found.owners
+        blank = _blank(features, owners, self.signals)
+        places = np.arange(HISTORY, len(self.signals))
+        without = np.where((owners == places[:, None])[:, None], blank, features)
+        losses = self._logits(features) - self._logits(without)
+        speaks = np.column_stack(
+            [
+                features[:, -5] > 0 if self.repeat else np.zeros(len(items), bool),
+                found.scaled[0] > 0,
+            ]
+        ).T
+        speaks[1:] &= np.array([each.signed for each in self.signals])[:, None]
+        # Popularity helps nearly every item, so it is named only where it leads clearly.
+        losses[1:] *= np.array([1 if each.personal else 0.3 for each in self.signals])[:, None]
+        best = np.where(speaks, losses, -np.inf).argmax(axis=0)
+        tellers = [
+            BuyAgain().fitted(self.signals[0].data) if self.repeat else self.signals[0],
+            *self.signals,
+        ]
+        reasons = np.empty(len(items), object)
+        for place in set(best.tolist()):
+            reasons[best == place] = tellers[place].reasons(query, items[best == place])
+        return list(reasons)
+
+    def _as_learned(self, queries: Queries) -> Queries:
+        return replace(queries.without_dislikes(), repeat=self.repeat)
+
+    def _logits(self, features: Floats) -> Floats:
+        return np.mean([network(features) for network in self.networks], axis=0)
+
+    def _lowered(self, scores: Floats, queries: Queries) -> Floats:
+        """Dislikes are kept from the networks, which might learn that they signal interest."""
+        taste = queries.taste
+        judge = next((each for each in self.signals if each.name == "item-knn"), None)
+        if judge is None or taste.values.min(initial=0) >= 0:
+            return scores
+        dislikes = queries.histories.but(taste=taste.holding(taste.values.clip(max=0)))
+        against = np.nan_to_num(judge.score(replace(queries, histories=dislikes)), copy=False)
+        against *= reciprocal(np.sqrt(queries.histories.likes.lengths + 1.0))[:, None]
+        lowered = scores * np.exp(DISLIKE_PENALTY * against)
+        return np.where(queries.likes_anything()[:, None], lowered, against)
+
+
+def _blank(features: Floats, owners: Ints, signals: Sequence[Model]) -> Floats:
+    """The features of an item that no signal speaks for, and of a chart's ordinary item."""
+    charts = np.array([not each.personal and each.signed for each in signals] + [False])[owners]
+    blank = np.where(charts, np.minimum(features, np.log(0.1)), 0).astype(np.float32)
+    blank[:, owners == HISTORY] = 0
+    for place in np.flatnonzero(owners == HISTORY)[[0, -1]]:  # these describe the user
+        blank[:, place] = features[:, place]
+    return blank

@@ -1,0 +1,234 @@
+"""The best lists that this data allows, with nothing to tune.
+
+It holds out a part of the events as real use would, tries and tunes the models that the data can
+feed, learns to combine them, and takes the simplest candidate that is not measurably worse.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.auto.combination import Combination
+from nextpick.auto.network import Network
+from nextpick.auto.plan import make_plan
+from nextpick.auto.search import Combine, Search, label
+from nextpick.auto.signals import Signal, fit_signals, signals_for, with_settings
+from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field
+from nextpick.data.queries import Queries
+from nextpick.errors import listing, note, unknown
+from nextpick.evaluation.splits import training_part
+from nextpick.models.base import Composite, Model
+from nextpick.models.content import Content
+from nextpick.models.item_knn import ItemKNN
+from nextpick.models.knowledge import Knowledge
+from nextpick.models.lookalikes import Lookalikes
+from nextpick.models.popular import Popular
+from nextpick.models.settings import learned, setting
+from nextpick.models.wrapper import Wrapper
+from nextpick.progress import progress
+
+REPEATED_SHARE = 0.05  # of the pairs, for reorders to be worth learning
+
+
+class Auto(Composite):
+    name = "auto"
+
+    minutes: float = setting(
+        10.0,
+        "The most time to plan for, on two cores. Most data needs far less.",
+        above=0,
+        most=10_000,
+    )
+    combine: Combine | None = setting(
+        None, "single, linear or ranker. By default validation decides."
+    )
+    signals: list[str] | None = setting(
+        None, "The signals, or groups of them, to use. By default all that fit."
+    )
+    tuned: dict[str, dict[str, Any]] | None = setting(
+        None, "Settings by signal, in the place of tuning."
+    )
+    repeat: bool | None = setting(None, "Learn reorders too. By default where users repeat items.")
+
+    names: list[str] = learned()  # of the parts
+    networks: list[Network] = learned()  # none where one part was chosen
+    reorder_networks: list[Network] = learned()
+    chosen: str = learned()
+    tried: dict[str, float] = learned()  # NDCG@10 on validation
+    story: list[str] = learned()
+    found_settings: dict[str, dict[str, Any]] = learned()
+    lookalikes: Lookalikes = learned()
+
+    def changed_settings(self) -> dict[str, Any]:
+        return Model.changed_settings(self)
+
+    def lacks(self, data: Dataset) -> str | None:
+        return ItemKNN().lacks(data) if data.has_histories else None
+
+    def fit(self, data: Dataset) -> None:
+        self.networks, self.reorder_networks, self.tried, self.found_settings = [], [], {}, {}
+        self.lookalikes = Lookalikes.none(len(data.items))
+        search = self._search(data) if data.has_histories else None
+        choice = search and search.choice()
+        if search is None or choice is None:
+            self._choose_unvalidated(data)
+            return
+        self.chosen, self.found_settings = choice, (self.tuned or {}) | search.tuned
+        self.networks, self.reorder_networks = (
+            search.networks.get(choice, []),
+            search.reorder_networks,
+        )
+        self.tried = {name: float(gains.mean()) for name, gains in search.gains.items()}
+        self.story = _story(search, choice)
+        signals = search.signals
+        if not self.networks and not self.reorder_networks:
+            needed = {choice, *(each.of for each in signals if each.name == choice)}
+            signals = [each for each in signals if each.name in needed]
+        with progress("Fitting on all the data", len(signals)) as advance:
+            fitted = fit_signals(signals, training_part(data), self.seed, advance)
+        self.names, self.parts = list(fitted), list(fitted.values())
+
+    def score(self, queries: Queries) -> Floats:
+        scores = self._answering(queries).score(queries)
+        return self.lookalikes.filled(scores, queries.taste)
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        reasons = np.empty(len(items), object)
+        added = (items >= self.lookalikes.trained_items) & bool(self.lookalikes.lenders.height)
+        reasons[~added] = self._answering(query).reasons(query, items[~added])
+        reasons[added] = self.lookalikes.reasons(self.data, items[added])
+        return list(reasons)
+
+    def similar_items(self, item: int, most: int | None = None) -> Floats:
+        usual = self._part("item-knn") or self._part(self.chosen) or self.parts[0]
+        return usual.similar_items(item, most)
+
+    def profile_fields(self) -> Mapping[str, Field]:
+        return self.data.users.fields
+
+    def update(self, items: Ints, users: Ints) -> None:
+        updated: dict[int, Model] = {}
+        for part in self.parts:  # a wrapper goes on sharing its part with the plain signal
+            if isinstance(part, Wrapper):
+                bare = part.but(parts=[]).updated(self.data, items, users)
+                updated[id(part)] = bare.but(parts=[updated[id(part.parts[0])]])
+            else:
+                updated[id(part)] = part.updated(self.data, items, users)
+        self.parts = list(updated.values())
+        self.lookalikes = self.lookalikes.widened(len(self.data.items))
+        if not self.tried and self.chosen != _without_validation(self.data).name:
+            self._choose_unvalidated(self.data)  # as when a community gets its first events
+        elif len(items) and self.data.has_histories and not Content().lacks(self.data):
+            described = self._part("content") or Content().fitted(self.data)
+            self.lookalikes = self.lookalikes.extended(described, items)
+
+    def understands(self, part: Literal["text", "preferences"]) -> bool:
+        return len(self.parts) == 1 and self.parts[0].understands(part)
+
+    def report(self) -> list[str]:
+        """What was tried, what was chosen, and its gain over popularity."""
+        ranked = sorted(self.tried, key=self.tried.__getitem__, reverse=True)
+        table = [
+            f"  {self.tried[name]:.4f}  "
+            f"{label(name)}{_settings_text(self.found_settings.get(name))}"
+            for name in ranked
+        ]
+        return [*self.story[:1], *table, *self.story[1:]]
+
+    def as_config(self) -> dict[str, Any]:
+        """Settings that train the same choice again without the search."""
+        if not self.networks and not self.reorder_networks:
+            return self.parts[-1].as_config()
+        return {
+            "model": self.name,
+            "minutes": self.minutes,
+            "combine": self.chosen if self.networks else "single",
+            "repeat": bool(self.reorder_networks),
+            "signals": self.names,
+            "tuned": self.found_settings,
+        }
+
+    def _choose_unvalidated(self, data: Dataset) -> None:
+        part = _without_validation(data).fitted(data, self.seed)
+        self.parts, self.names, self.chosen = [part], [part.name], part.name
+        self.story = [f"Chose {part.name}: there are too few users' events to compare models on."]
+
+    def _search(self, data: Dataset) -> Search:
+        signals = self._wanted(with_settings(signals_for(data), self.tuned or {}))
+        plan = make_plan(data, signals, self.minutes)
+        if self.tuned is not None:
+            plan.trials.clear()
+        repeats = (
+            data.histories.time is not None and np.mean(data.histories.counts > 1) > REPEATED_SHARE
+        )
+        search = Search(
+            data,
+            plan,
+            self.combine,
+            bool(repeats if self.repeat is None else self.repeat),
+            self.seed,
+        )
+        try:
+            search.run()
+        except KeyboardInterrupt:
+            if not search.gains:
+                raise
+            note("Interrupted: fitting the best so far. Interrupt again to stop.")
+        return search
+
+    def _wanted(self, signals: list[Signal]) -> list[Signal]:
+        if self.signals is None:
+            return signals
+        known = [name for each in signals for name in (each.name, each.group)]
+        for name in self.signals:
+            if name not in known:
+                raise unknown("signal", name, known)
+        names = {
+            "popular",
+            *(each.name for each in signals if {each.name, each.group} & set(self.signals)),
+        }
+        names |= {each.of for each in signals if each.name in names and each.of}
+        return [each for each in signals if each.name in names]
+
+    def _part(self, name: str) -> Model | None:
+        return self.parts[self.names.index(name)] if name in self.names else None
+
+    def _answering(self, queries: Queries) -> Combination | Model:
+        return self._answerers[queries.repeat]
+
+    @cached_property
+    def _answerers(self) -> list[Combination | Model]:
+        """For lists of unseen items, and for those that permit repeats."""
+        usual = (
+            Combination(self.parts, self.networks)
+            if self.networks
+            else self.parts[self.names.index(self.chosen)]
+        )
+        return [
+            usual,
+            Combination(self.parts, self.reorder_networks, True)
+            if self.reorder_networks
+            else usual,
+        ]
+
+
+def _without_validation(data: Dataset) -> Model:
+    """Whatever else the data offers, such as a catalogue's ratings, comes in as a fallback."""
+    fitting = (ItemKNN(), Content(), Popular.now(data))
+    return next((model for model in fitting if not model.lacks(data)), Knowledge())
+
+
+def _story(search: Search, choice: str) -> list[str]:
+    story = [f"Validated on {search.description}. NDCG@10 of what was tried:"]
+    if search.plan.left_out:
+        story.append(f"Left out for time or memory: {listing(search.plan.left_out, 30)}.")
+    story.append(f"Chose {label(choice)}, the simplest that is not measurably worse than the best.")
+    return story + search.verdicts(choice)
+
+
+def _settings_text(settings: Mapping[str, Any] | None) -> str:
+    return f" ({', '.join(f'{k}={v}' for k, v in settings.items())})" if settings else ""

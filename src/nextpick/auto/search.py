@@ -1,0 +1,145 @@
+"""Trying signals and ways to combine them, and choosing the simplest that is good enough."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, Literal
+
+import numpy as np
+
+from nextpick.arrays import Floats
+from nextpick.auto import tuning
+from nextpick.auto.cases import Cases
+from nextpick.auto.network import HIDDEN, Network
+from nextpick.auto.plan import TUNING_USERS, Plan
+from nextpick.auto.signals import Signal, fit_signals, with_settings
+from nextpick.auto.validation import Validation, measurably_better, validations, with_cold_items
+from nextpick.data.dataset import Dataset
+from nextpick.evaluation.verdict import verdict
+from nextpick.models.buy_again import BuyAgain
+from nextpick.progress import progress
+
+Combine = Literal["single", "linear", "ranker"]
+
+FEWEST_USERS, FEWEST_HITS = 50, 100  # to validate at all, and to learn a combination
+LAYERS: dict[str, tuple[int, ...]] = {"linear": (), "ranker": HIDDEN}
+
+
+@dataclass
+class Search:
+    """Its results grow as it runs, so that what an interruption leaves can still be used."""
+
+    data: Dataset
+    plan: Plan
+    combine: Combine | None
+    repeat: bool
+    seed: int
+    description: str = ""
+    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
+    gains: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
+    networks: dict[str, list[Network]] = field(default_factory=dict)
+    reorder_gains: dict[str, Floats] = field(default_factory=dict)
+    reorder_networks: list[Network] = field(default_factory=list)
+
+    @property
+    def signals(self) -> list[Signal]:
+        return with_settings(self.plan.signals, self.tuned)
+
+    def run(self) -> None:
+        cases: list[Cases] = []
+        reorders: list[Cases] = []
+        rounds: dict[str, list[Floats]] = defaultdict(list)
+        for validation in islice(
+            validations(self.data, self.plan.users, self.seed), self.plan.rounds
+        ):
+            if len(validation) < FEWEST_USERS or any(
+                each.model.lacks(validation.train) for each in self.signals
+            ):
+                break
+            if not cases:
+                self.description = validation.split.description
+                self._tune(validation)
+            if any(each.name == "content" for each in self.signals):
+                validation = with_cold_items(validation, self.seed + len(cases))
+            with progress(
+                f"Trying signals, round {len(cases) + 1} of {self.plan.rounds}",
+                2 * len(self.signals),
+            ) as advance:
+                fitted = fit_signals(self.signals, validation.train, self.seed, advance)
+                for name, model in fitted.items():
+                    rounds[name].append(validation.gains(model))
+                    if not cases:
+                        self.gains[name] = rounds[name][0]
+                    advance(1)
+                self.gains = {name: np.concatenate(each) for name, each in rounds.items()}
+                cases.append(Cases.of(list(fitted.values()), validation))
+                if self.repeat:
+                    again = validation.with_repeats()
+                    reorders.append(Cases.of(list(fitted.values()), again))
+                    earlier = self.reorder_gains.get(BuyAgain.name, [])
+                    self.reorder_gains[BuyAgain.name] = np.append(
+                        earlier, again.gains(BuyAgain().fitted(again.train))
+                    )
+        if cases and self.combine != "single":
+            self._learn(cases, reorders)
+
+    def choice(self) -> str | None:
+        """A signal's name, "linear" or "ranker". None if nothing could be validated."""
+        if not self.gains:
+            return None
+        # A chart may be chosen, but a personal model is no more complex and serves baskets too.
+        tried = [each for each in self.signals if each.name in self.gains and each.model.signed]
+        kinds = [each.name for each in tried if each.model.personal], [each.name for each in tried]
+        singles = [max(names, key=self._mean) for names in kinds if names]
+        candidates = [*singles, *self.networks]
+        if self.combine in self.networks:
+            return self.combine
+        best = max(candidates, key=self._mean)
+        return next(
+            name for name in candidates if not measurably_better(self.gains[best], self.gains[name])
+        )
+
+    def verdicts(self, choice: str) -> list[str]:
+        charts = {name: gains for name, gains in self.gains.items() if name.startswith("popular")}
+        sentences = [
+            verdict("validation case", "NDCG@10", {label(choice): self.gains[choice]}, charts)
+        ]
+        if self.reorder_networks:
+            baseline = {BuyAgain.name: self.reorder_gains[BuyAgain.name]}
+            ours = {"the ranker for repeats": self.reorder_gains["ranker"]}
+            sentences.append(verdict("validation case", "NDCG@10", ours, baseline))
+        return sentences
+
+    def _mean(self, name: str) -> tuple[float, str]:
+        return float(self.gains[name].mean()), name
+
+    def _tune(self, validation: Validation) -> None:
+        some = Validation(validation.split, TUNING_USERS)
+        for signal in self.plan.signals:
+            if trials := self.plan.trials.get(signal.name):
+                best, _, _ = tuning.search(signal.model, some, trials, self.seed, tuning.run_here)
+                if best is not signal.model:
+                    self.tuned[signal.name] = best.changed_settings()
+
+    def _learn(self, rounds: list[Cases], reorder_rounds: list[Cases]) -> None:
+        cases = Cases.stack(rounds)
+        rounds.clear()
+        if _can_teach(cases):
+            for name, hidden in LAYERS.items():
+                if self.combine in (None, name):
+                    networks, self.gains[name] = cases.learn(hidden, self.seed)
+                    self.networks[name] = networks
+        if reorder_rounds and _can_teach(cases := Cases.stack(reorder_rounds)):
+            networks, self.reorder_gains["ranker"] = cases.learn(HIDDEN, self.seed)
+            self.reorder_networks = networks
+
+
+def label(name: str) -> str:
+    return {"linear": "a linear blend", "ranker": "the learned ranker"}.get(name, name)
+
+
+def _can_teach(cases: Cases) -> bool:
+    return (
+        cases.liked.sum() >= FEWEST_HITS
+        and len(set(cases.users[cases.liked.any(axis=1)])) >= FEWEST_USERS
+    )

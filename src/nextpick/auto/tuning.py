@@ -1,0 +1,107 @@
+"""Searching a model's settings over the ranges that it declares."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, get_args
+
+from nextpick.arrays import Floats
+from nextpick.auto.validation import Validation, measurably_better, validations
+from nextpick.data.dataset import Dataset
+from nextpick.errors import NextpickError, log
+from nextpick.models.base import Model
+from nextpick.models.settings import declared_settings, rounded
+from nextpick.progress import progress
+
+TRIALS = 25
+TUNING_USERS = 5000
+FEWEST_USERS = 30
+
+# Scores each of some models on the validation. None stands for one that could not be trained.
+Runner = Callable[[Sequence[Model], Validation, int], list[Floats | None]]
+
+
+def tune(
+    data: Dataset,
+    model: Model,
+    trials: int = TRIALS,
+    seed: int = 0,
+    runner: Runner | None = None,
+    together: int = 1,
+) -> Model:
+    """The model with the best settings on a validation part. Settings that were given stay."""
+    if lacking := model.lacks(data):
+        raise NextpickError(f"{model.name} needs {lacking}")
+    if not searchable(model):
+        raise NextpickError(f"{model.name} has no setting left to tune.")
+    validation = next(validations(data, TUNING_USERS, seed), None)
+    if validation is None or len(validation) < FEWEST_USERS:
+        raise NextpickError(
+            f"Tuning needs events of at least {FEWEST_USERS} users with several each."
+        )
+    best, before, after = search(model, validation, trials, seed, runner or run_here, together)
+    log.info(
+        f"Tuned on {validation.split.description}: {best!r}, NDCG@10 {after.mean():.4f}, "
+        f"against {before.mean():.4f} untuned"
+    )
+    return best
+
+
+def search(
+    model: Model, validation: Validation, trials: int, seed: int, runner: Runner, together: int = 1
+) -> tuple[Model, Floats, Floats]:
+    """The best model, and the gains before and after. It stays as it is unless measurably beaten."""
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(3, trials // 3))
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    before = validation.gains(model.fitted(validation.train, seed))
+    best, after = model, before
+    with progress(f"Tuning {model.name}", trials) as advance:
+        for done in range(0, trials, together):
+            asked = [study.ask() for _ in range(min(together, trials - done))]
+            models = [
+                model.but(**{name: _suggest(trial, model, name) for name in searchable(model)})
+                for trial in asked
+            ]
+            for trial, tried, gains in zip(
+                asked, models, runner(models, validation, seed), strict=True
+            ):
+                study.tell(trial, 0.0 if gains is None else float(gains.mean()))
+                if (
+                    gains is not None
+                    and gains.mean() > after.mean()
+                    and measurably_better(gains, before)
+                ):
+                    best, after = tried, gains
+            advance(len(asked))
+    return best, before, after
+
+
+def run_here(models: Sequence[Model], validation: Validation, seed: int) -> list[Floats | None]:
+    return [try_model(model, validation, seed) for model in models]
+
+
+def try_model(model: Model, validation: Validation, seed: int) -> Floats | None:
+    try:
+        return validation.gains(model.fitted(validation.train, seed))
+    except NextpickError:  # as with a penalty too small for the data
+        return None
+
+
+def searchable(model: Model) -> list[str]:
+    given = model.changed_settings()
+    return [
+        n
+        for n, f in declared_settings(model).items()
+        if f.metadata["setting"].search and n not in given
+    ]
+
+
+def _suggest(trial: Any, model: Model, name: str) -> Any:
+    field = declared_settings(model)[name]
+    choices = field.metadata["setting"].search
+    if isinstance(choices, list):
+        return trial.suggest_categorical(name, choices)
+    if int in (field.type, *get_args(field.type)):
+        return trial.suggest_int(name, *choices, log=choices[0] > 0)
+    return rounded(trial.suggest_float(name, *choices, log=choices[0] > 0))

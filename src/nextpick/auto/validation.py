@@ -1,0 +1,93 @@
+"""Parts of the training data held out as real use would hold them, and a model's score on them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.data.series import Series
+from nextpick.evaluation import metrics
+from nextpick.evaluation.splits import Method, Split, split
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.base import Model
+from nextpick.ranking.controls import Controls
+from nextpick.ranking.ranker import Ranker
+
+K = 10
+SHARES = {"time": 0.12, "last": 0.2, "random": 0.15}
+COLD_SHARE = 0.01  # of the items lose their events, so that a ranker learns to place new items
+
+
+@dataclass(frozen=True)
+class Validation:
+    """Known users, each with something to find."""
+
+    split: Split
+    most_users: int
+
+    @property
+    def train(self) -> Dataset:
+        return self.split.train
+
+    @cached_property
+    def _rows(self) -> Ints:
+        liking = np.append(self.train.histories.likes.lengths, 0)[self.split.trained_users]
+        rows = np.flatnonzero(liking)
+        return np.sort(np.random.default_rng(0).permutation(rows)[: self.most_users])
+
+    @cached_property
+    def queries(self) -> Queries:
+        queries = Queries.of_users(self.train, self.split.users[self._rows])
+        return replace(queries, repeat=self.split.repeat)
+
+    @cached_property
+    def relevant(self) -> Sparse:
+        return self.split.relevant.take(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def with_repeats(self) -> "Validation":
+        return replace(self, split=replace(self.split, repeat=True))
+
+    def gains(self, fitted: Model) -> Floats:
+        """Each user's NDCG."""
+        items = len(self.train.items)
+        controls = Controls(min(K, items), np.ones(items, bool), repeat=self.split.repeat)
+        lists = Ranker([fitted], Series.none(items), fitted.likeness).rank(self.queries, controls)
+        return metrics.ndcg(metrics.hits_of(lists.items, self.relevant), self.relevant.lengths, K)
+
+
+def validations(
+    data: Dataset, most_users: int, seed: int, repeat: bool = False
+) -> Iterator[Validation]:
+    """As many as are taken. With times each lies further back; without, each is drawn anew."""
+    method: Method = split(data, seed=seed).method
+    while data.has_histories:
+        parts = split(data, method, share=SHARES[method], seed=seed, repeat=repeat)
+        yield Validation(parts, most_users)
+        data, seed = data if method == "random" else parts.train, seed + 1
+
+
+def with_cold_items(validation: Validation, seed: int) -> Validation:
+    train = validation.train
+    cold = np.zeros(len(train.items), bool)
+    # Not from the head: what a new item can hope for is an ordinary item's audience.
+    ordinary = np.flatnonzero(
+        (train.fans > 0) & (train.fans <= np.quantile(train.fans[train.fans > 0], 0.98))
+    )
+    cold[
+        np.random.default_rng(seed).choice(ordinary, int(COLD_SHARE * len(ordinary)), replace=False)
+    ] = True
+    thinned = train.with_log(train.events.take(~cold[train.events.item]))
+    return replace(validation, split=replace(validation.split, train=thinned))
+
+
+def measurably_better(ours: Floats, theirs: Floats) -> bool:
+    """By more than one standard error of the paired difference."""
+    difference = ours - theirs
+    return len(ours) > 1 and bool(difference.mean() > difference.std(ddof=1) / np.sqrt(len(ours)))

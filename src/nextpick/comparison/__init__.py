@@ -1,0 +1,1 @@
+"""`evaluate`: trained recommenders side by side on one split."""

@@ -1,0 +1,49 @@
+"""Where a walk from the user's likes, through other users, ends (RP3beta; Paudel et al. 2016).
+
+    link(j, i) = sum over users v who like both of (fans(j) * likes(v)) ^ -alpha / fans(i) ^ beta
+
+Strong on very sparse data, and `beta` moves its lists toward the long tail.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.item_graph import ItemGraph
+from nextpick.models.settings import learned, setting
+
+
+class RandomWalk(ItemGraph):
+    name = "random-walk"
+
+    neighbors: int = setting(
+        200, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)
+    )
+    alpha: float = setting(
+        0.8,
+        "How much less a step counts from a busy item or user.",
+        least=0,
+        most=2,
+        search=(0.3, 1.2),
+    )
+    beta: float = setting(
+        0.4, "How much popular items are held back.", least=0, most=1, search=(0, 0.8)
+    )
+
+    steps: Sparse = learned("items", "items")
+
+    def fit(self, data: Dataset) -> None:
+        likes, fans = data.histories.likes, np.maximum(data.fans, 1).astype(np.float32)
+        onward = likes.scaled(np.maximum(likes.lengths, 1.0) ** -self.alpha)
+        index = Index(onward.narrowed(), fans**-self.beta, fans, binary=False)
+        found = nearest(
+            likes.transposed(), index, self.neighbors, 0, np.arange(len(fans)), label="Walking"
+        )
+        self.steps = found.scaled(fans ** (0.5 - self.alpha))  # `nearest` divides by the root
+
+    @cached_property
+    def links(self) -> Sparse:
+        return self.steps

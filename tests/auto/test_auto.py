@@ -1,0 +1,245 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from cases import assert_same_lists, ids
+
+import nextpick
+from nextpick import Auto
+from nextpick.auto import plan, search
+from nextpick.auto.cases import Cases
+from nextpick.auto.network import Network
+from nextpick.auto.signals import signals_for
+from nextpick.evaluation.splits import split
+from nextpick.registry import build
+
+QUICK = {"minutes": 0.3, "tuned": {}}
+
+
+@pytest.fixture(scope="module")
+def parts(films):
+    return split(films, "last")
+
+
+@pytest.fixture(scope="module")
+def rec(parts):
+    return nextpick.train(parts.train, Auto(combine="ranker", **QUICK))
+
+
+def test_the_ranker_beats_single_models_on_events_that_it_has_not_seen(films, parts, rec):
+    test = parts.test.as_events()
+    frame = pd.DataFrame(
+        {
+            "user": films.users.ids[test.user],
+            "item": films.items.ids[test.item],
+            "rating": test.rating,
+        }
+    )
+    table = nextpick.evaluate(parts.train, [rec, "ease", "als", "item-knn"], test=frame).table
+    assert table["model"][0].startswith("auto")
+    assert table["ndcg"][0] > 1.1 * table["ndcg"][1]
+
+
+def test_the_ranker_keeps_the_contract(rec, tmp_path):
+    whole = rec.recommend(5, k=1000)
+    assert len(whole) == 400 - rec.data.histories.taste.lengths[4]
+    assert whole["score"][:200].is_monotonic_decreasing
+    cheap = set(ids(rec.recommend(k=1000, where="price < 3")))
+    assert ids(rec.recommend(5, k=1000, where="price < 3")) == [
+        item for item in ids(whole) if item in cheap
+    ]
+    assert set(rec.recommend("nobody")["source"]) == {"fallback:popular"}
+    singles = pd.concat([rec.recommend(user) for user in (9, 5, "nobody")], ignore_index=True)
+    rec.save(tmp_path / "m")
+    assert_same_lists(nextpick.load(tmp_path / "m").recommend_all(users=[9, 5, "nobody"]), singles)
+
+
+def test_reasons_name_only_what_the_user_liked(rec):
+    named = 0
+    for user in range(1, 20):
+        history = rec.data.histories.take(np.array([user - 1])).likes
+        for reason in rec.recommend(user)["reason"]:
+            if reason.startswith(("because", "shares")):
+                named += 1
+                assert any(title in reason for title in rec.data.items.titles[history.columns])
+    assert named > 60
+
+
+def test_a_dislike_lowers_what_is_like_it_and_raises_nothing(rec):
+    liked, disliked = ids(rec.recommend(k=2))
+    query = rec.query(None, liked, disliked)
+    with_it, merely_seen = rec.model.score(query)[0], rec.model.score(query.without_dislikes())[0]
+    near = rec.data.items.positions(ids(rec.similar_items(disliked, k=3, exclude=liked)))
+    assert (with_it[near] < merely_seen[near]).all()
+    assert (with_it <= merely_seen).all()
+
+
+def test_an_added_item_surfaces_for_those_who_like_its_kind(rec, tmp_path):
+    rec.save(tmp_path / "m")
+    grown = nextpick.load(tmp_path / "m")
+    model = rec.data.fans.argmax()
+    facts = {
+        name: rec.data.items.fields[name].shown(model) for name in ("title", "blurb", "genres")
+    }
+    grown.add_items(
+        [
+            {
+                "film_id": "new",
+                "title": facts["title"][0] + " Returns",
+                "blurb": facts["blurb"][0],
+                "genres": facts["genres"],
+            }
+        ]
+    )
+    lists = grown.recommend_all(reasons=True).query("item_id == 'new'")
+    assert 10 < len(lists) < 300
+    assert set(lists["reason"]) == {f"new, and like {facts['title'][0]}"}
+    grown.save(tmp_path / "grown")
+    assert (tmp_path / "grown").stat().st_size < 1.05 * (tmp_path / "m").stat().st_size
+
+
+def test_the_seed_and_not_the_threads_decides_the_model(parts, rec):
+    again = nextpick.train(parts.train, Auto(combine="ranker", **QUICK), threads=1)
+    assert_same_lists(again.recommend_all(), rec.recommend_all())
+
+
+def test_it_learns_reorders():
+    rng = np.random.default_rng(0)
+    staples = rng.integers(0, 80, (300, 4))
+    rows = [
+        (
+            user,
+            staples[user, rng.integers(4)] if rng.random() < 0.6 else rng.integers(80),
+            10**9 + day * 86400,
+        )
+        for user in range(300)
+        for day in range(30)
+    ]
+    trained = nextpick.train(
+        nextpick.read(pd.DataFrame(rows, columns=["user", "item", "time"])), Auto(**QUICK)
+    )
+    lists = trained.recommend_all(k=3, repeat=True, reasons=True)
+    assert (
+        np.mean([int(row.item_id) in staples[int(row.user_id)] for row in lists.itertuples()]) > 0.9
+    )
+    assert lists["reason"].str.startswith("you picked it").mean() > 0.9
+
+
+def test_what_teaches_a_network_does_not_judge_it():
+    """With features that are pure noise, only a leak could beat chance."""
+    rng = np.random.default_rng(0)
+    features = np.tile(rng.normal(size=(60, 50, 30)).astype(np.float32), (2, 1, 1))
+    liked = np.tile(np.arange(50) == rng.integers(0, 50, (60, 1)), (2, 1))
+    cases = Cases(
+        np.tile(np.arange(60), 2), np.ones(120, int), features, liked, np.ones_like(liked)
+    )
+    networks, gains = cases.learn((64, 32), 0)
+    assert gains.mean() < 0.2
+    assert liked[np.arange(120), networks[0](features).argmax(axis=1)].mean() > 0.6
+
+
+def test_gradients_equal_finite_differences():
+    rng = np.random.default_rng(0)
+    features, liked, real = (
+        rng.normal(size=(8, 6, 3)).astype(np.float32),
+        np.tile(np.arange(6) < 2, (8, 1)),
+        np.tile(np.arange(6) < 5, (8, 1)),
+    )
+    network = Network.trained(features, liked, real, np.arange(8), (4,), 0)
+    features = rng.normal(size=features.shape)
+
+    def loss():
+        scores = network(features)[:, :5]
+        return (
+            -(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))[:, :2].sum()
+            / np.sqrt(2)
+            / 8
+        )
+
+    gradient, before = network.gradients(features, liked, real)[0], loss()
+    network.layers[0].weights[1, 2] += 1e-4
+    assert (loss() - before) / 1e-4 == pytest.approx(gradient[1, 2], rel=0.02, abs=1e-3)
+
+
+def test_the_simplest_that_is_not_measurably_worse_is_chosen(films):
+    rng = np.random.default_rng(0)
+    base, noise = rng.random(400), rng.normal(0, 0.1, 400)
+    noise -= noise.mean()
+    found = search.Search(
+        films,
+        plan.make_plan(films, signals_for(films), 1),
+        None,
+        False,
+        0,
+        networks={"linear": [], "ranker": []},
+    )
+    for linear, ranker, expected in (
+        (0.001, 0.002, "ease"),
+        (0.05, 0.051, "linear"),
+        (0.01, 0.05, "ranker"),
+    ):
+        found.gains = {
+            "popular": base / 2,
+            "ease": base,
+            "linear": base + linear - noise,
+            "ranker": base + ranker + noise,
+        }
+        assert found.choice() == expected
+
+
+def test_a_small_budget_or_memory_leaves_signals_out(anime, monkeypatch):
+    def kept(minutes):
+        return {each.name for each in plan.make_plan(anime, signals_for(anime), minutes).signals}
+
+    everything = kept(10)
+    assert {"popular", "item-knn"} <= kept(0.05) < everything
+    monkeypatch.setattr(plan, "available_memory", lambda: 10**8)
+    assert "ease" in everything - kept(10)
+
+
+def test_interrupted_it_keeps_the_best_so_far(films, monkeypatch, caplog):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Cases, "learn", interrupt)
+    trained = nextpick.train(films, Auto(**QUICK))
+    assert "best so far" in caplog.text
+    assert set(trained.recommend(5)["source"]) == {"auto"}
+    assert type(build(*(lambda c: (c.pop("model"), c))(trained.model.as_config()))) is type(
+        trained.model.parts[-1]
+    )
+
+
+def test_inspect_tells_the_choice_and_writes_a_config_that_repeats_it(cli):
+    nextpick.sample_tables(viewers=500)[0].to_csv("log.csv", index=False)
+    told = cli(
+        "train",
+        "log.csv",
+        "--set",
+        "minutes=0.3",
+        "--set",
+        "signals=popularity",
+        "--set",
+        "signals=time",
+        "--out",
+        "m",
+    ).err
+    choice = next(line for line in told.splitlines() if line.startswith("Chose"))
+    assert "95% interval" in told
+    assert choice in cli("inspect", "m", "--config", "again.toml").out
+    cli("train", "log.csv", "--config", "again.toml", "--out", "again")
+    one, other = (
+        pd.DataFrame(json.loads(cli("recommend", m, "--user", 5, "--format", "json").out))
+        for m in ("m", "again")
+    )
+    assert_same_lists(one, other)
+
+
+def test_tuning_searches_only_what_was_not_given(films, caplog):
+    caplog.set_level("INFO", "nextpick")
+    tuned = nextpick.tune(films, nextpick.UserKNN(shrink=7), trials=8)
+    assert tuned.shrink == 7
+    assert 50 < tuned.neighbors <= 500
+    assert "untuned" in caplog.text
+    assert repr(nextpick.tune(films, nextpick.UserKNN(shrink=7), trials=8)) == repr(tuned)
