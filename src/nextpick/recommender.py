@@ -14,6 +14,8 @@ from nextpick.arrays import Floats, Ints
 from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
+from nextpick.data.events import Events
+from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.errors import NextpickError, listing, note, plural
@@ -21,6 +23,7 @@ from nextpick.kernels import pool
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
 from nextpick.models.content import Content
+from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.knowledge import Knowledge
 from nextpick.progress import progress
 from nextpick.ranking.controls import Controls, ListOptions, as_list, positive
@@ -57,13 +60,14 @@ class Recommender(Record):
         profile: Mapping[str, object] | None = None,
         text: str | None = None,
         prefer: str | Iterable[str] = (),
+        context: Mapping[str, object] | None = None,
         **options: Unpack[ListOptions],
     ) -> pd.DataFrame:
         """One list, with reasons: for a known user, a basket of ids or titles, or a newcomer."""
         controls = self.controls(k, options)
         user_id = None if user is None else id_text(user)
         query = self.query(user_id, liked, disliked, profile, text, prefer)
-        query = replace(query, repeat=True) if controls.repeat else query
+        query = self.situated(query, controls, context)
         ranker = self.ranker_for(query)
         lists = ranker.rank(query, controls)
         if lists.items[0, 0] < 0:
@@ -88,6 +92,7 @@ class Recommender(Record):
         *,
         users: Iterable[object] | None = None,
         reasons: bool = False,
+        context: Mapping[str, object] | None = None,
         **options: Unpack[ListOptions],
     ) -> pd.DataFrame:
         """A list for every known user, or for each of `users`."""
@@ -100,7 +105,7 @@ class Recommender(Record):
         else:
             ids = np.array([id_text(user) for user in as_list(users)], object)
             positions = self._user_positions(ids)
-        queries = replace(Queries.of_users(self.data, positions), repeat=controls.repeat)
+        queries = self.situated(Queries.of_users(self.data, positions), controls, context)
         lists = self.ranker.rank(queries, controls, "Ranking")
         return frame_of(**list_rows(lists, self.model, self.ranker.sources, queries, ids, reasons))
 
@@ -152,14 +157,19 @@ class Recommender(Record):
         return frame_of(rank=ranks, user_id=ids, score=scores[found >= 0].astype(float))
 
     def predict(self, pairs: "Source", columns: "Chosen | None" = None) -> pd.DataFrame:
-        """The expected rating for each row of users and items, in order. Unknown ids get a mean."""
+        """For each row of users and items, in order, the expected rating or chance of a click."""
         from nextpick.reading.pairs import read_pairs
 
-        user_ids, item_ids = read_pairs(pairs, columns, self.data)
+        user_ids, item_ids, context = read_pairs(
+            pairs, columns, self.data, self.model.context_fields()
+        )
         users, items = self.data.users.positions(user_ids), self.data.items.positions(item_ids)
-        if strangers := int(np.count_nonzero((users < 0) | (items < 0))):
-            note(f"With an unknown user or item, and so given a mean: {plural(strangers, 'pair')}.")
-        scores = self.predictions(users, items)
+        if strangers := int(np.count_nonzero(((users < 0) & (user_ids != "")) | (items < 0))):
+            note(
+                "With an unknown user or item, and so given what is usual: "
+                f"{plural(strangers, 'pair')}."
+            )
+        scores = self.predictions(users, items, context)
         return frame_of(user_id=user_ids, item_id=item_ids, score=scores)
 
     def add_items(self, items: "Source", columns: "Chosen | None" = None) -> None:
@@ -214,7 +224,21 @@ class Recommender(Record):
             query = replace(query, profile=read_facts(profile, known, "profile field"))
         return replace(query, text=text, preferences=as_list(prefer)) if text or prefer else query
 
-    def predictions(self, users: Ints, items: Ints) -> Floats:
+    def situated(
+        self, queries: Queries, controls: Controls, context: Mapping[str, object] | None
+    ) -> Queries:
+        if context:
+            from nextpick.reading.additions import read_facts
+
+            known = {n: f for each in self.model.family() for n, f in each.context_fields().items()}
+            queries = replace(queries, context=read_facts(context, known, "context field"))
+        return replace(queries, repeat=True) if controls.repeat else queries
+
+    def predictions(
+        self, users: Ints, items: Ints, context: Mapping[str, Field] | None = None
+    ) -> Floats:
+        if isinstance(self.model, DeepFM) and self.data.rules.labelled:
+            return self.model.chances(Events(user=users, item=items, context=dict(context or {})))
         distinct, rows = np.unique(users, return_inverse=True)
         order = np.argsort(rows)
         starts, scores = (

@@ -14,6 +14,7 @@ class Shape:
     axes: tuple[str, ...] = ()
     below: str | None = None  # the values are positions on this axis
     blanks: bool = False  # -1 among positions, or NaN among numbers, is allowed
+    shares: str | None = None  # an axis of the record inside that the outer one uses too
     rename: Mapping[str, str] = dataclasses.field(default_factory=dict)  # inner axis: outer axis
 
 
@@ -25,7 +26,7 @@ def stored(
     default: Any = dataclasses.MISSING,
 ) -> Any:
     """A field that holds an array or a sparse matrix (rows, columns and, optionally, entries)."""
-    shape = Shape(axes, below, blanks, rename or {})
+    shape = Shape(axes, below, blanks, rename=rename or {})
     return dataclasses.field(default=default, metadata={"shape": shape})
 
 
@@ -45,6 +46,8 @@ class Record:
         for field in dataclasses.fields(cls):
             if field.name in vars(cls):  # a default on the class would hide an unread field
                 delattr(cls, field.name)
+        if Record.kinds.get(cls.__name__, cls).__module__ != cls.__module__:
+            raise TypeError(f"A model file could not tell the two {cls.__name__} records apart.")
         Record.kinds[cls.__name__] = cls
 
     @classmethod

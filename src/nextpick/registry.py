@@ -8,6 +8,7 @@ from nextpick.errors import NextpickError, unknown
 from nextpick.models.als import ALS
 from nextpick.models.base import Model
 from nextpick.models.content import Content
+from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.ease import EASE
 from nextpick.models.hacker_news import HackerNews
 from nextpick.models.hybrid import Hybrid
@@ -39,6 +40,7 @@ MODELS: dict[str, type[Model]] = {
         ALS,
         SVD,
         EASE,
+        DeepFM,
         RandomWalk,
         NextItem,
         Recent,

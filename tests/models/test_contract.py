@@ -20,6 +20,7 @@ CASES = {name: (name, {}) for name in MODELS} | {
     "item-knn-history": ("item-knn", {"keeper": "history", "neighbors": 7, "shrink": 1}),
     "als-long": ("als", {"factors": 64, "iterations": 100, "frequency_scaling": 1}),
     "recent-of-ease": ("recent", {"of": {"model": "ease", "keep": 9}, "half_life": 4}),
+    "deepfm": ("deepfm", {"factors": 8, "hidden": [16]}),
     "ease-sparse": ("ease", {"dense_items": 2}),
     "user-knn-vote": ("user-knn", {"method": "vote"}),
     "knowledge-preferring": ("knowledge", {"prefer": ["price near 2"]}),

@@ -70,13 +70,15 @@ def test_svd_converges_to_the_dense_normal_equations():
 
 
 @pytest.mark.parametrize("dense_items", [1000, 1])
-@pytest.mark.parametrize("items", [18, 150])
+@pytest.mark.parametrize("items", [18, 150, 700])
 def test_ease_equals_the_dense_formula(dense_items, items):
     matrix, data = random_ratings(items, users=90, items=items)
     liked = ((matrix >= 7) | (matrix == -1)).astype(float)
     inverse = np.linalg.inv(liked.T @ liked + 5 * np.eye(items))
     weights = np.eye(items) - inverse / np.diag(inverse)
-    model = EASE(regularization=5, dense_items=dense_items).fitted(data)
+    model = EASE(
+        regularization=5, dense_items=dense_items, keep=None if dense_items > 1 else items
+    ).fitted(data)
     np.testing.assert_allclose(
         model.score(everyone(data)), data.histories.taste.dense() @ weights, atol=1e-4
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
 from nextpick.auto.features import shortlist
-from nextpick.auto.network import Network
+from nextpick.auto.network import RankingNetwork
 from nextpick.auto.validation import K, Validation
 from nextpick.evaluation import metrics
 from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
@@ -41,16 +41,16 @@ class Cases:
     def stack(cls, parts: Sequence["Cases"]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def learn(self, hidden: Sequence[int], seed: int) -> tuple[list[Network], Floats]:
+    def learn(self, hidden: Sequence[int], seed: int) -> tuple[list[RankingNetwork], Floats]:
         """A network for each fold of the users, and every case's NDCG under the one that has not
         seen its user. Together the networks are the ranker."""
         _, user = np.unique(self.users, return_inverse=True)
         fold = (np.random.default_rng(seed).permutation(user.max() + 1) % FOLDS)[user]
         gains, useful = np.zeros(len(fold)), self.liked.any(axis=1)
 
-        def work(one: slice) -> Network:
+        def work(one: slice) -> RankingNetwork:
             taught = np.flatnonzero((fold != one.start) & useful)
-            network = Network.trained(
+            network = RankingNetwork.trained(
                 self.features, self.liked, self.real, taught, hidden, seed + one.start
             )
             judged = np.flatnonzero(fold == one.start)

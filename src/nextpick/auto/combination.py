@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.auto.features import HISTORY, shortlist
-from nextpick.auto.network import Network
+from nextpick.auto.network import RankingNetwork
 from nextpick.data.queries import Queries
 from nextpick.kernels.pool import blocks_of, rows_per_block
 from nextpick.kernels.sparse import reciprocal
@@ -21,7 +21,7 @@ DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what wa
 @dataclass(frozen=True)
 class Combination:
     signals: Sequence[Model]
-    networks: Sequence[Network]
+    networks: Sequence[RankingNetwork]
     repeat: bool = False
 
     def score(self, queries: Queries) -> Floats:
@@ -84,7 +84,7 @@ class Combination:
         dislikes = queries.histories.but(taste=taste.holding(taste.values.clip(max=0)))
         against = np.nan_to_num(judge.score(replace(queries, histories=dislikes)), copy=False)
         against *= reciprocal(np.sqrt(queries.histories.likes.lengths + 1.0))[:, None]
-        lowered = scores * np.exp(DISLIKE_PENALTY * against)
+        lowered = scores + np.abs(scores) * np.expm1(DISLIKE_PENALTY * against)
         return np.where(queries.likes_anything()[:, None], lowered, against)
 
 

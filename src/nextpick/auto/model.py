@@ -12,7 +12,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.auto.combination import Combination
-from nextpick.auto.network import Network
+from nextpick.auto.network import RankingNetwork
 from nextpick.auto.plan import make_plan
 from nextpick.auto.search import Combine, Search, label
 from nextpick.auto.signals import Signal, fit_signals, signals_for, with_settings
@@ -21,6 +21,7 @@ from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.errors import listing, note, unknown
 from nextpick.evaluation.splits import training_part
+from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Composite, Model
 from nextpick.models.content import Content
 from nextpick.models.item_knn import ItemKNN
@@ -55,8 +56,8 @@ class Auto(Composite):
     repeat: bool | None = setting(None, "Learn reorders too. By default where users repeat items.")
 
     names: list[str] = learned()  # of the parts
-    networks: list[Network] = learned()  # none where one part was chosen
-    reorder_networks: list[Network] = learned()
+    networks: list[RankingNetwork] = learned()  # none where one part was chosen
+    reorder_networks: list[RankingNetwork] = learned()
     chosen: str = learned()
     tried: dict[str, float] = learned()  # NDCG@10 on validation
     story: list[str] = learned()
@@ -73,7 +74,7 @@ class Auto(Composite):
         self.networks, self.reorder_networks, self.tried, self.found_settings = [], [], {}, {}
         self.lookalikes = Lookalikes.none(len(data.items))
         search = self._search(data) if data.has_histories else None
-        choice = search and search.choice()
+        choice = search.choice() if search else None
         if search is None or choice is None:
             self._choose_unvalidated(data)
             return
@@ -173,7 +174,8 @@ class Auto(Composite):
             self.seed,
         )
         try:
-            search.run()
+            with serial_blas():  # rounding that changed with the threads would change the ranker
+                search.run()
         except KeyboardInterrupt:
             if not search.gains:
                 raise

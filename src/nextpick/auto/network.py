@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
-from nextpick.records import Record, stored
+from nextpick.models.deepfm.network import Layer
+from nextpick.records import Record
 
 HIDDEN = (64, 32)
 BATCH = 32  # users
@@ -19,12 +20,7 @@ EPOCHS, LEAST_STEPS, MOST_STEPS = 8, 300, 2500
 RATE, DECAY = 8e-3, 0.3
 
 
-class Layer(Record):
-    weights: Floats = stored("inputs", "outputs")
-    biases: Floats = stored("outputs")
-
-
-class Network(Record):
+class RankingNetwork(Record):
     layers: list[Layer]
 
     @classmethod

@@ -10,7 +10,7 @@ import numpy as np
 from nextpick.arrays import Floats
 from nextpick.auto import tuning
 from nextpick.auto.cases import Cases
-from nextpick.auto.network import HIDDEN, Network
+from nextpick.auto.network import HIDDEN, RankingNetwork
 from nextpick.auto.plan import TUNING_USERS, Plan
 from nextpick.auto.signals import Signal, fit_signals, with_settings
 from nextpick.auto.validation import Validation, measurably_better, validations, with_cold_items
@@ -37,9 +37,9 @@ class Search:
     description: str = ""
     tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
     gains: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
-    networks: dict[str, list[Network]] = field(default_factory=dict)
+    networks: dict[str, list[RankingNetwork]] = field(default_factory=dict)
     reorder_gains: dict[str, Floats] = field(default_factory=dict)
-    reorder_networks: list[Network] = field(default_factory=list)
+    reorder_networks: list[RankingNetwork] = field(default_factory=list)
 
     @property
     def signals(self) -> list[Signal]:
@@ -76,7 +76,7 @@ class Search:
                 if self.repeat:
                     again = validation.with_repeats()
                     reorders.append(Cases.of(list(fitted.values()), again))
-                    earlier = self.reorder_gains.get(BuyAgain.name, [])
+                    earlier = self.reorder_gains.get(BuyAgain.name, np.empty(0))
                     self.reorder_gains[BuyAgain.name] = np.append(
                         earlier, again.gains(BuyAgain().fitted(again.train))
                     )

@@ -48,7 +48,7 @@ def tune(
 def search(
     model: Model, validation: Validation, trials: int, seed: int, runner: Runner, together: int = 1
 ) -> tuple[Model, Floats, Floats]:
-    """The best model, and the gains before and after. It stays as it is unless measurably beaten."""
+    """The best model, and the gains before and after. It stays unless measurably beaten."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)

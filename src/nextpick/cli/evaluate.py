@@ -4,6 +4,7 @@ from typing import Any
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, print_table
+from nextpick.comparison.clicks import ClickComparison
 from nextpick.comparison.evaluate import Candidate, evaluate
 from nextpick.comparison.result import Comparison
 from nextpick.errors import NextpickError, log, printable
@@ -44,7 +45,7 @@ def run(options: Options) -> None:
         log.info(printable(f"Wrote {options.report}"))
 
 
-def show(comparison: Comparison) -> None:
+def show(comparison: Comparison | ClickComparison) -> None:
     print(printable(comparison.method), "± is the 95% interval.")
     for heading, table in comparison.sections().items():
         print(f"\n{heading}")

@@ -176,6 +176,7 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--disliked", "ITEM", "an id or a title")
     _repeated(group, "--profile", "FIELD=VALUE", "a fact about the user", pair)
     _repeated(group, "--prefer", "PREFERENCE", "such as 'genre has Comedy * 2' or 'price near 20'")
+    _repeated(group, "--context", "FIELD=VALUE", "a circumstance of the query, for deepfm", pair)
     group.add_argument("--text", help="what is wanted, in words")
     group.add_argument("--reasons", action="store_true", help="explain batch lists too")
     group.add_argument("--repeat", action="store_true", help="permit items already seen")

@@ -23,13 +23,16 @@ def run(options: Options) -> None:
         )
     recommender = load(options.model)
     controls = list_options(options) | {"repeat": options.repeat, "sequels": options.sequels}
+    context = grouped(options.context)
     if batch:
         users = read_ids(options.users_from, "user") if options.users_from else None
         lists = recommender.recommend_all(
-            options.k, users=users, reasons=options.reasons, **controls
+            options.k, users=users, reasons=options.reasons, context=context, **controls
         )
     else:
-        lists = recommender.recommend(options.user, options.k, **personal, **controls)
+        lists = recommender.recommend(
+            options.user, options.k, context=context, **personal, **controls
+        )
     if options.plot:
         from nextpick.report.bars import plot_list
 

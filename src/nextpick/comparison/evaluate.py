@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextpick.arrays import Ints
+from nextpick.comparison.clicks import ClickComparison, compare_on_rows, split_rows
 from nextpick.comparison.judge import Entry, Judge
 from nextpick.comparison.result import Comparison
 from nextpick.data.dataset import Dataset
@@ -20,6 +21,7 @@ from nextpick.kernels import pool
 from nextpick.models.base import Model
 from nextpick.models.buy_again import BuyAgain
 from nextpick.models.content import Content
+from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.popular import Popular
 from nextpick.ranking.controls import as_list, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
@@ -45,14 +47,16 @@ def evaluate(
     repeat: bool = False,
     seed: int = 0,
     threads: int | None = None,
-) -> Comparison:
+) -> Comparison | ClickComparison:
     """Train each model on one part of the events, and score its lists against the other part.
 
     With `test`, all of `data` is for training, and trained Recommenders and other systems'
-    `lists` (by name) can take part too. Popularity always does.
+    `lists` (by name) can take part too. Popularity always does. On labelled rows, deepfm is
+    judged by its predictions instead, beside its FM-only and linear-only versions.
     """
     ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
-    candidates = _named(models if models is not None or lists else DEFAULT_MODEL)
+    usual = DeepFM.name if data.rules.labelled else DEFAULT_MODEL
+    candidates = _named(models if models is not None or lists else usual)
     if test is None and (
         lists or any(isinstance(each, Recommender) for each in candidates.values())
     ):
@@ -63,6 +67,13 @@ def evaluate(
     if test is not None and (split or split_at):
         raise NextpickError("Give a test file or a split, not both.")
     with pool.threads(threads):
+        networks = {name: each for name, each in candidates.items() if isinstance(each, DeepFM)}
+        if data.rules.labelled and networks and len(networks) == len(candidates):
+            if test is None:
+                rows = split_rows(data, split, test_share, split_at, seed)
+            else:
+                rows = splits.training_part(data), read_more_events(data, test)[1], "the test file"
+            return compare_on_rows(*rows, networks, seed)
         if test is None:
             parts, names = (
                 splits.split(data, split, share=test_share, at=split_at, repeat=repeat, seed=seed),
@@ -119,7 +130,10 @@ class Trial:
         started = time.perf_counter()
         lists = self.lists(recommender, f"Ranking with {name}")
         seconds["query_ms"] = 1000 * (time.perf_counter() - started) / len(lists)
-        return Entry(name, lists, is_baseline, seconds, self.judge.rating_errors(recommender))
+        losses = recommender.model.losses if isinstance(recommender.model, DeepFM) else []
+        return Entry(
+            name, lists, is_baseline, seconds, self.judge.rating_errors(recommender), losses
+        )
 
     def around(self, fitted: Model) -> Recommender:
         return Recommender(

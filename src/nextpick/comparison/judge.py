@@ -28,6 +28,7 @@ class Entry:
     is_baseline: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
     errors: dict[str, Estimate] = field(default_factory=dict)
+    losses: list[list[float]] = field(default_factory=list)
 
 
 class Judge:

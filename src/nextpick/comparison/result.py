@@ -9,6 +9,7 @@ import pandas as pd
 
 from nextpick.arrays import Bools
 from nextpick.comparison.judge import Entry, Judge
+from nextpick.data.dataset import Dataset
 from nextpick.errors import plural
 from nextpick.evaluation import metrics
 from nextpick.evaluation.metrics import Estimate
@@ -24,6 +25,14 @@ class Comparison:
     def __repr__(self) -> str:
         table = next(iter(self.sections().values())).to_string(index=False)
         return "\n".join([self.method, "", table, "", *self.verdicts])
+
+    @property
+    def train(self) -> Dataset:
+        return self.judge.split.train
+
+    @property
+    def losses(self) -> dict[str, list[list[float]]]:
+        return {entry.name: entry.losses for entry in self.entries if entry.losses}
 
     @property
     def method(self) -> str:

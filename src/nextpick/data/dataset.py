@@ -62,6 +62,11 @@ class Dataset(Record):
         return self.log
 
     @property
+    def roles(self) -> dict[str, list[str]]:
+        """The columns of the events that had each role."""
+        return next((each.roles for each in self.accounts if each.holds == "events"), {})
+
+    @property
     def has_histories(self) -> bool:
         return len(self.histories.taste.columns) > 0
 
@@ -93,7 +98,9 @@ class Dataset(Record):
 
     def with_log(self, log: Events) -> Self:
         """The same items and users with other events, as a split needs."""
-        return self.of(log, self.items, self.users, self.rules.for_weights(log.weight))
+        return self.of(
+            log, self.items, self.users, self.rules.for_weights(log.weight), self.accounts
+        )
 
     def extended(self, items: Catalogue, users: Entities, events: Events) -> Self:
         """With more items, users and events. Known ones keep their positions."""
@@ -107,6 +114,6 @@ class Dataset(Record):
             items=items,
             users=users,
             histories=histories,
-            anonymous=self.anonymous.followed_by(events.take(nameless)),
+            anonymous=self.anonymous.followed_by(events.but(context=None).take(nameless)),
             log=None,
         )

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Ints
+from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day, parse_dates
 from nextpick.data.events import Events
@@ -111,7 +111,7 @@ def split(
 
     why = ""
     if timed and method in (None, "time"):
-        moment = _moment(data, share, at)
+        moment = moment_of(log.filled("time")[log.user >= 0], share, at)
         when = format_day(moment) if data.rules.dated else f"the last {share:.0%} of events"
         by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
         known = int(np.count_nonzero(by_time.history_lengths))
@@ -139,9 +139,8 @@ def training_part(data: Dataset, log: Events | None = None) -> Dataset:
     return data if log is None else data.with_log(log)
 
 
-def _moment(data: Dataset, share: float, at: str | None) -> float:
+def moment_of(times: Floats, share: float, at: str | None) -> float:
     if at is None:
-        times = data.events.filled("time")[data.events.user >= 0]
         return float(np.nanquantile(times, 1 - share, method="higher"))
     if np.isnan(moment := parse_dates([at])[0]):
         raise NextpickError(f"Cannot read {at!r} as a date. Write one like 2024-01-31.")

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from nextpick.arrays import Floats
 from nextpick.errors import plural
-from nextpick.evaluation.metrics import estimate
+from nextpick.evaluation.metrics import Estimate, estimate
 
 FEWEST_USERS = 10
 
@@ -29,14 +29,15 @@ def verdict(
         )
     gain, level = estimate(ours - theirs, len(models)), theirs.mean()
     shown = [f"{each / level:+.0%}" if level else f"{each:+.4f}" for each in gain]
-    outcome = (
-        "beats"
-        if gain.low > 0
-        else "loses to"
-        if gain.high < 0
-        else "is not measurably different from"
-    )
+
     return (
-        f"{start}, {model} {outcome} the best baseline, {baseline}: {metric} {ours.mean():.4f} "
+        f"{start}, {model} {outcome(gain)} the best baseline, {baseline}: {metric} "
+        f"{ours.mean():.4f} "
         f"against {level:.4f} ({shown[0]}; 95% interval {shown[1]} to {shown[2]})."
     )
+
+
+def outcome(gain: Estimate) -> str:
+    if gain.low > 0:
+        return "beats"
+    return "loses to" if gain.high < 0 else "is not measurably different from"

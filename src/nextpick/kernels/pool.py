@@ -82,15 +82,6 @@ def map_blocks(
             pool.shutdown(cancel_futures=True)
 
 
-@contextmanager
-def blas_threads(count: int | None = None) -> Iterator[None]:
-    """Hold matrix products inside the block to `count` threads, or to the chosen number."""
-    from threadpoolctl import threadpool_limits
-
-    with threadpool_limits(count or thread_count(), "blas"):
-        yield
-
-
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_holders = 0
@@ -99,10 +90,12 @@ _blas_holders = 0
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """One BLAS thread. The limit is process-wide, so its holders share it and the last lifts it."""
+    from threadpoolctl import threadpool_limits
+
     global _blas_holders
     with _blas_lock:
         if _blas_holders == 0:
-            _blas_limit.enter_context(blas_threads(1))
+            _blas_limit.enter_context(threadpool_limits(1, "blas"))
         _blas_holders += 1
     try:
         yield

@@ -118,6 +118,10 @@ class Model(_Declared):
         """The facts that a profile may give."""
         return self.data.users.fields
 
+    def context_fields(self) -> Mapping[str, Field]:
+        """The circumstances that a query may give."""
+        return {}
+
     def report(self) -> list[str]:
         """What is worth telling of the training."""
         return []

@@ -59,9 +59,10 @@ class EASE(Model):
             len(self.liked) <= self.dense_items
             and 4 * len(self.liked) ** 2 < 0.7 * available_memory()
         ):
-            self.dense = dense_weights(by_item, self.regularization)
-            if self.keep:
-                self.dense, self.sparse = None, pruned(self.dense, self.keep)
+            weights = dense_weights(by_item, self.regularization)
+            self.dense, self.sparse = (
+                (None, pruned(weights, self.keep)) if self.keep else (weights, None)
+            )
         else:
             self.sparse = sparse_weights(by_item, self.regularization, self.keep or KEPT)
 

@@ -7,12 +7,11 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.errors import NextpickError
-from nextpick.kernels.gram import inverse_to_weights, lower_gram
+from nextpick.kernels.gram import inverse_to_weights, lower_gram, negated_inverse
 from nextpick.kernels.neighbours import Index, nearest
-from nextpick.kernels.pool import blas_threads, blocks_of, map_blocks
+from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.select import top_entries, top_k
 from nextpick.kernels.sparse import Sparse
-from nextpick.progress import progress
 from nextpick.resources import available_memory
 
 CORE, CONTEXT = 500, 3000  # items whose weights one block gives, and items that it regresses on
@@ -21,14 +20,20 @@ KEPT = 500  # weights for each item
 
 
 def dense_weights(by_item: Sparse, regularization: float) -> Floats:
-    from scipy.linalg import lapack
+    return weights_from_gram(lower_gram(by_item), regularization)
 
-    with progress("Inverting the item matrix"):
-        gram = lower_gram(by_item)
-        with blas_threads():
-            inverse, _ = lapack.spotri(_factorised(gram, regularization), overwrite_c=True)
-        inverse_to_weights(inverse.T)
-    return inverse.T
+
+def weights_from_gram(gram: Floats, regularization: float) -> Floats:
+    """In place, from the lower triangle of X'X."""
+    gram.flat[:: len(gram) + 1] += np.float32(regularization)
+    try:
+        negated_inverse(gram)
+    except np.linalg.LinAlgError:
+        raise NextpickError(
+            f"regularization={regularization:g} is too small for this data. Raise it."
+        ) from None
+    inverse_to_weights(gram)
+    return gram
 
 
 def pruned(weights: Floats, keep: int) -> Sparse:
@@ -42,8 +47,6 @@ def pruned(weights: Floats, keep: int) -> Sparse:
 def sparse_weights(by_item: Sparse, regularization: float, keep: int) -> Sparse:
     """An item's weights lie almost wholly on items near it. So each group of similar items is
     regressed on its own surroundings, and keeps its largest weights."""
-    from scipy.linalg import lapack
-
     items = by_item.height
     needed = 24 * min(keep, items) * items
     if needed > available_memory():
@@ -56,12 +59,8 @@ def sparse_weights(by_item: Sparse, regularization: float, keep: int) -> Sparse:
 
     def solve(one: slice) -> Sparse:
         core, context = blocks[one.start]
-        factor = _factorised(lower_gram(by_item.take(np.append(core, context))), regularization)
-        own = np.arange(len(core))
-        units = np.eye(len(core), len(factor), dtype=np.float32)
-        inverse = lapack.spotrs(factor, units.T, overwrite_b=True)[0].T
-        weights = inverse / -inverse[own, own][:, None]
-        weights[own, own] = 0
+        weights = dense_weights(by_item.take(np.append(core, context)), regularization)
+        weights = weights[:, : len(core)].T.copy()
         largest = top_entries(weights, keep, by_size=True)
         return largest._replace(columns=np.append(core, context)[largest.columns], width=items)
 
@@ -71,19 +70,6 @@ def sparse_weights(by_item: Sparse, regularization: float, keep: int) -> Sparse:
     targets = np.concatenate([core for core, _ in blocks]).astype(np.int32)
     by_source = by_target.transposed()
     return by_source._replace(columns=targets[by_source.columns])
-
-
-def _factorised(lower: Floats, regularization: float) -> Floats:
-    """The Cholesky factor, in place. LAPACK sees the transpose, and so an upper triangle."""
-    from scipy.linalg import lapack
-
-    lower.flat[:: len(lower) + 1] += np.float32(regularization)
-    factor, failed = lapack.spotrf(lower.T, overwrite_a=True, clean=False)
-    if failed:
-        raise NextpickError(
-            f"regularization={regularization:g} is too small for this data. Raise it."
-        )
-    return factor
 
 
 def _blocks(similar: Sparse, popularity: Ints) -> Iterator[tuple[Ints, Ints]]:

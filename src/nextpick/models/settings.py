@@ -35,10 +35,14 @@ def setting(
 
 
 def learned(
-    *axes: str, below: str | None = None, blanks: bool = False, init: Literal[False] = False
+    *axes: str,
+    below: str | None = None,
+    blanks: bool = False,
+    shares: str | None = None,
+    init: Literal[False] = False,
 ) -> Any:
     """A field that `fit` fills and the model file keeps. See `records.stored` for the axes."""
-    return dataclasses.field(init=init, metadata={"shape": Shape(axes, below, blanks)})
+    return dataclasses.field(init=init, metadata={"shape": Shape(axes, below, blanks, shares)})
 
 
 def rounded(value: SupportsFloat) -> float:

@@ -46,7 +46,7 @@ def with_items(
 
 def table_like_events(source: Source, columns: Chosen | None, data: Dataset) -> tuple[Table, Roles]:
     """A table whose columns have the roles that the same headers had in the Dataset's events."""
-    before = next((each.roles for each in data.accounts if each.holds == "events"), {})
+    before = data.roles
     table = read_table(source, _spelling_of(data), chosen_names(before) + chosen_names(columns))
     return table, event_roles(table, _as_before(table, before) | dict(columns or {}), None)
 
@@ -63,7 +63,10 @@ def read_more_events(
     items, users = _admitting(data.items, table, roles["item"]), data.users
     if "user" in roles:
         users = _admitting(users, table, roles["user"])
-    events = events_of(meanings, rules, items, users).but(context=None)
+    events = events_of(meanings, rules, items, users)
+    events.context = (
+        read_context(table, data.log.context) if data.log and data.log.context else None
+    )
     if rules.scale and events.rating is not None:
         low, high = min(rules.scale.low, 0), rules.scale.high
         if len(off := events.rating[(events.rating < low) | (events.rating > high)]):
@@ -76,6 +79,11 @@ def read_more_events(
         events.weight = np.full(len(events), rules.usual_weight, np.float32)
     table.note_rejections()
     return data.but(rules=rules).extended(items, users, Events.none()), events
+
+
+def read_context(table: Table, known: Mapping[str, Field]) -> dict[str, Field]:
+    """The same context fields from another table, which must have them all."""
+    return {name: as_field(table, table.column(name), field.kind) for name, field in known.items()}
 
 
 def read_facts(

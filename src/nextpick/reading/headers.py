@@ -35,6 +35,7 @@ EVENT_ROLES: Mapping[str, Sequence[str]] = {
         "|평점|별점|评分|評価|bewertung",
         "score|overall|rate|grade|vote|liked?|thumbs(up)?",
     ),
+    "label": ("label|target|clicked|isclick|click|converted",),
     "weight": (
         "weight|quantity|qty|(order|item)(quantity|qty)|quantityordered|units|수량|menge",
         "(play|listen|view|click|purchase|visit)(s|counts?)|count|cnt|strength|confidence"
@@ -48,7 +49,6 @@ EVENT_ROLES: Mapping[str, Sequence[str]] = {
         "(?!.*(birth|release|publi|signup|join|regist|expir)).*(date|timestamp|datetime|edat)|tdat",
     ),
     "age": ("dayssince.*|daysago|age(in)?days",),
-    "label": ("label|target|clicked|isclick|click|converted",),
 }
 ITEM_ROLES: Mapping[str, Sequence[str]] = {
     "id": (_ITEM[0], "id|code|key", _ITEM[1]),

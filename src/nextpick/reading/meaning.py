@@ -52,7 +52,11 @@ class Meanings:
             if role in roles:
                 values = self.distinct(role)
                 bad = unreadable(self._column(role), values)
-                self._reject(role, bad | (values > 1) if role == "label" else bad, expected)
+                self._reject(
+                    role, ~np.isin(values, (-1, 0, 1)) if role == "label" else bad, expected
+                )
+        if "label" in roles:
+            table.reject(self._column("label").codes < 0, lambda row: "no label")
 
     @property
     def rating_role(self) -> str | None:
@@ -67,7 +71,7 @@ class Meanings:
     def find_rules(
         self, unrated: Unrated, liked_at: float | None, event_weights: Mapping[str, float] | None
     ) -> Rules:
-        rules = Rules(dated="age" not in self.roles)
+        rules = Rules(dated="age" not in self.roles, labelled="label" in self.roles)
         if role := self.rating_role:
             if liked_at is None and role == "rating":
                 self._reject_strays(unrated)
@@ -76,7 +80,9 @@ class Meanings:
             if unrated == "auto":
                 unrated = -1 if len(ratings) and lone_minus_one(ratings) else None
             rules.unrated = None if unrated is None or unrated == "none" else float(unrated)
-            if len(ratings := ratings[ratings != rules.unrated]):
+            if role == "label":
+                rules.scale = Scale(low=min(float(ratings.min()), 0), high=1.0, liked_at=1.0)
+            elif len(ratings := ratings[ratings != rules.unrated]):
                 rules.scale = Scale.of(ratings, liked_at)
         elif liked_at is not None:
             raise NextpickError("--liked-at needs ratings. Pass --column rating=NAME.")

@@ -1,13 +1,16 @@
 """Small tables of ids that commands take."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from nextpick.arrays import Texts, look_up
 from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field
 from nextpick.errors import NextpickError
 from nextpick.reading import headers
-from nextpick.reading.additions import table_like_events
+from nextpick.reading.additions import read_context, table_like_events
 from nextpick.reading.roles import Chosen, event_roles, only
 from nextpick.reading.sources import Source, read_table
 from nextpick.reading.values import as_numbers, ids_by_row
@@ -15,13 +18,18 @@ from nextpick.reading.values import as_numbers, ids_by_row
 _IDS_ONLY = dict.fromkeys(["rating", "weight", "time", "age", "event", "label"], "none")
 
 
-def read_pairs(source: Source, columns: Chosen | None, data: Dataset) -> tuple[Texts, Texts]:
-    """Every row's user and item, in order. A blank id is ""."""
+def read_pairs(
+    source: Source, columns: Chosen | None, data: Dataset, context: Mapping[str, Field]
+) -> tuple[Texts, Texts, dict[str, Field]]:
+    """Every row's user, item and context, in order. A blank id is ""."""
     table, roles = table_like_events(source, _IDS_ONLY | dict(columns or {}), data)
-    if "user" not in roles:
+    if "user" not in roles and data.has_histories:
         raise NextpickError(f"{table.source} has no user column. Pass --column user=NAME.")
     table.note_rejections()
-    return ids_by_row(table, roles["user"][0]), ids_by_row(table, roles["item"][0])
+    users = (
+        ids_by_row(table, roles["user"][0]) if "user" in roles else np.full(len(table), "", object)
+    )
+    return users, ids_by_row(table, roles["item"][0]), read_context(table, context)
 
 
 def read_lists(source: Source) -> pd.DataFrame:

@@ -102,6 +102,8 @@ def _from_headers(table: Table, roles: Roles, catalogue: Table | None) -> None:
             continue
         if role == "label" and roles.get("rating"):
             continue
+        if role in ("rating", "weight", "event") and roles.get("label"):
+            continue  # beside a label, they are context
         for candidates in headers.ranked(free_names(table, roles), tiers):
             if len(candidates) > 1 or role in ("time", "event", "label"):
                 candidates = [name for name in candidates if _fits(table, name, role, candidates)]

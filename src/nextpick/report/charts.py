@@ -12,6 +12,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from nextpick.comparison.clicks import ClickComparison
 from nextpick.comparison.result import Comparison
 from nextpick.data.summary import HEAD_SHARE, head_of
 
@@ -26,7 +27,34 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def of(comparison: Comparison) -> dict[str, str]:
+def of(comparison: Comparison | ClickComparison) -> dict[str, str]:
+    images = (
+        _of_lists(comparison) if isinstance(comparison, Comparison) else _of_chances(comparison)
+    )
+    if comparison.losses:
+        with chart(images, "losses") as axes:
+            for name, epochs in comparison.losses.items():
+                numbers = np.arange(len(epochs)) + 1
+                (line,) = axes.plot(numbers, [each[-1] for each in epochs], marker=".", label=name)
+                axes.plot(numbers, [each[0] for each in epochs], ":", color=line.get_color())
+            axes.set(xlabel="Epoch", ylabel="Loss on validation (dotted: training)")
+            axes.xaxis.get_major_locator().set_params(integer=True)
+            axes.legend(frameon=False)
+    return images
+
+
+def _of_chances(comparison: ClickComparison) -> dict[str, str]:
+    images: dict[str, str] = {}
+    with chart(images, "calibration") as axes:
+        axes.axline((0, 0), slope=1, color=BASELINE, linewidth=1)
+        for name in comparison.losses:
+            axes.plot(*comparison.calibration(name)[:2], marker=".", label=name)
+        axes.set(xlabel="Predicted chance", ylabel="Observed share")
+        axes.legend(frameon=False)
+    return images
+
+
+def _of_lists(comparison: Comparison) -> dict[str, str]:
     images: dict[str, str] = {}
     table = comparison.table[comparison.table["k"] == comparison.ks[0]]
     baselines = {entry.name for entry in comparison.entries if entry.is_baseline}

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.comparison.clicks import ClickComparison
 from nextpick.comparison.result import Comparison
 from nextpick.data.summary import summary
 from nextpick.errors import NextpickError
@@ -21,7 +22,7 @@ def check_report_path(path: str | os.PathLike[str]) -> None:
         raise NextpickError(f"Cannot write the report to {path}. End its name with .html.")
 
 
-def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
+def write_report(comparison: Comparison | ClickComparison, path: str | os.PathLike[str]) -> None:
     """The verdict, the leaderboard, the long tail, and some users' lists beside their histories."""
     import jinja2
 
@@ -34,11 +35,11 @@ def write_report(comparison: Comparison, path: str | os.PathLike[str]) -> None:
     )
     html = page.render(
         comparison=comparison,
-        k=comparison.ks[0],
+        k=comparison.ks[0] if isinstance(comparison, Comparison) else None,
         sections=comparison.sections(),
         charts=charts.of(comparison),
-        samples=_samples(comparison),
-        data=summary(comparison.judge.split.train),
+        samples=_samples(comparison) if isinstance(comparison, Comparison) else [],
+        data=summary(comparison.train),
     )
     with replacing(path) as partial:
         partial.write_text(html, "utf-8")

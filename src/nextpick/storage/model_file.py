@@ -132,9 +132,11 @@ class _Reader:
         if "same" in node:
             return self.records[node["same"]]
         if "record" in node:
-            return self._record(
-                node, sizes | {inner: sizes[outer] for inner, outer in shape.rename.items()}
-            )
+            inside = sizes | {inner: sizes[outer] for inner, outer in shape.rename.items()}
+            record = self._record(node, inside)
+            if shape.shares:
+                sizes[shape.shares] = inside[shape.shares]
+            return record
         bind_axes(node["shape"], shape, sizes)
         return self._contents(node, shape, sizes)
 

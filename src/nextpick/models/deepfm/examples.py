@@ -1,0 +1,47 @@
+"""What the network trains on: labelled rows, or plain events with negatives drawn for them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.deepfm.inputs import Bags
+
+HISTORY_SAMPLE = 40
+FORGOTTEN_HISTORIES = 0.05  # so that a profile alone gives a list
+
+
+@dataclass(frozen=True)
+class Examples:
+    users: Bags  # a row for each user, and a last one for nobody
+    items: Bags  # a row for each item; the first place is its id
+    context: Bags  # a row for each example
+    user: Ints
+    item: Ints
+    labels: Floats | None  # None for plain events, which are all positive
+    slots: int
+    unseen_item: int
+    # For plain events: each user's likes, and the slot of each item in a history.
+    likes: Sparse
+    history_slots: Ints
+
+    def __len__(self) -> int:
+        return len(self.item)
+
+    def histories(self, rows: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """A sample of the other likes of each example's user. It never holds the target."""
+        users, likes = self.user[rows], self.likes
+        lengths = (likes.starts[users + 1] - likes.starts[users])[:, None]
+        places = np.arange(HISTORY_SAMPLE)
+        drawn = np.where(
+            lengths <= HISTORY_SAMPLE, places, rng.integers(0, lengths, (len(rows), len(places)))
+        )
+        items = likes.columns[likes.starts[users][:, None] + np.minimum(drawn, lengths - 1)]
+        kept = (
+            (places < lengths)
+            & (items != self.item[rows, None])
+            & (rng.random((len(rows), 1)) > FORGOTTEN_HISTORIES)
+        )
+        weights = kept / np.maximum(kept.sum(axis=1, keepdims=True), 1)
+        return self.history_slots[items], weights.astype(np.float32)

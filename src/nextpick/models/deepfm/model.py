@@ -1,0 +1,279 @@
+"""A factorisation machine and an MLP on one embedding table (Guo et al. 2017).
+
+    chance = sigmoid(bias + first-order terms + sum over pairs of fields of v . v' + MLP(all v))
+
+For labelled rows, such as impressions and clicks, and for lists that depend on attributes and
+context. Training needs the `deep` extra; answering does not.
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints, look_up
+from nextpick.data.dataset import Dataset
+from nextpick.data.events import Events
+from nextpick.data.fields import Field
+from nextpick.data.histories import taste_of
+from nextpick.data.queries import Queries
+from nextpick.errors import NextpickError, missing_extra, note
+from nextpick.kernels.pool import blocks_of, map_blocks
+from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.models.base import Model
+from nextpick.models.deepfm.examples import Examples
+from nextpick.models.deepfm.inputs import Bags, Encoder, Slots, single
+from nextpick.models.deepfm.leaks import gives_away
+from nextpick.models.deepfm.network import Network, Side, sigmoid
+from nextpick.models.item_knn import ItemKNN
+from nextpick.models.reasons import because_of_history
+from nextpick.models.settings import learned, setting
+
+if TYPE_CHECKING:
+    from nextpick.models.deepfm.training import Trainer
+
+ROWS_AT_ONCE = 4096
+
+
+class DeepFM(Model):
+    name = "deepfm"
+    needs = ("events",)
+    signed = False
+
+    factors: int = setting(
+        16, "The size of every field's embedding.", least=1, most=1024, search=(8, 64)
+    )
+    hidden: list[int] = setting([64, 32], "The sizes of the MLP's layers.")
+    terms: Literal["all", "fm", "linear"] = setting(
+        "all", "The whole network, it without the MLP, or its first-order terms alone."
+    )
+    epochs: int = setting(
+        20, "The most passes over the data. Validation usually ends it sooner.", least=1
+    )
+    batch_size: int = setting(512, "Rows in one step.", least=1)
+    learning_rate: float = setting(0.005, "Adam's step size.", above=0, search=(0.0005, 0.02))
+    weight_decay: float = setting(0.1, "AdamW's pull toward 0.", least=0, search=(0.001, 2))
+    device: str = setting(
+        "auto", "Where to train: cpu, cuda, or auto for a GPU where there is one."
+    )
+
+    network: Network = learned(shares="slots")
+    user_fields: list[Encoder] = learned()
+    item_fields: list[Encoder] = learned()
+    context: list[Encoder] = learned()
+    # Each id's own slot or -1. Labelled rows use the user's id, and plain events the history.
+    user_slots: Ints = learned("users", below="slots", blanks=True)
+    item_slots: Ints = learned("items", below="slots", blanks=True)
+    history_slots: Ints = learned("items", below="slots", blanks=True)
+    unseen: dict[str, int] = learned()  # the slots for a user and an item with none of their own
+    losses: list[list[float]] = learned()  # for each epoch, in training and on validation
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.hidden or not all(1 <= size <= 8192 for size in self.hidden):
+            raise NextpickError("deepfm's hidden must be one or more sizes from 1 to 8192.")
+
+    def lacks(self, data: Dataset) -> str | None:
+        if not data.rules.labelled:
+            return ItemKNN().lacks(data)
+        if len(np.unique(taste_of(data.events, data.rules) > 0)) < 2:
+            return "rows of both labels, and these are all of one. Add the rows of the other."
+        return None
+
+    def fit(self, data: Dataset) -> None:
+        self.network, self.losses = self.trainer(data).run()
+
+    def trainer(self, data: Dataset) -> "Trainer":
+        try:
+            from nextpick.models.deepfm.training import Recipe, Trainer
+        except ImportError:
+            raise missing_extra("Training deepfm", "deep") from None
+        hidden = self.hidden if self.terms == "all" else []
+        steps = self.epochs, self.batch_size, self.learning_rate, self.weight_decay
+        return Trainer(
+            self._examples(data),
+            Recipe(self.factors, hidden, self.terms != "linear", *steps, self.device, self.seed),
+        )
+
+    def score(self, queries: Queries) -> Floats:
+        scores = self.network.crossed(
+            self.network.side(self._query_fields(queries), False), self._item_side
+        )
+        scores[~self._has_opinion(queries)] = np.nan
+        return scores
+
+    def displayed(self, scores: Floats) -> Floats:
+        return sigmoid(scores)
+
+    def chances(self, rows: Events) -> Floats:
+        """For labelled rows: the chance of a 1. A user or item of -1 is unknown."""
+        network, items = (
+            self.network,
+            self._side_of_items(np.append(np.arange(len(self.item_slots)), -1)),
+        )
+
+        def work(block: slice) -> Floats:
+            part = rows.take(np.arange(block.start, block.stop))
+            bags = self._user_bags(part.user, {}), self._context_bags(part.context or {}, len(part))
+            query = network.side(np.hstack([network.embed(each) for each in bags]), False)
+            return network.paired(query, Side(*(each[part.item] for each in items)))
+
+        return sigmoid(
+            np.concatenate(map_blocks(work, blocks_of(len(rows), ROWS_AT_ONCE), "Predicting"))
+        )
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        """The field of the query that raises each item most above the other items."""
+        network, fields = self.network, self._query_fields(query)
+        everything = np.append(items, np.linspace(0, len(self.item_slots) - 1, 50).astype(int))
+        side = Side(*(each[everything] for each in self._item_side))
+        masks = 1 - np.eye(fields.shape[1] + 1, fields.shape[1], -1, np.float32)
+        logits = network.crossed(network.side(fields * masks[:, :, None], False), side)
+        logits = logits[:, : len(items)] - logits[:, len(items) :].mean(axis=1, keepdims=True)
+        causes = [self._told(query, encoder) for encoder in (*self.user_fields, *self.context)]
+        if self.data.rules.labelled:
+            causes.insert(0, "suits your earlier responses" if query.users[0] >= 0 else "")
+        gains = logits[0] - logits[1:]
+        gains[: len(causes)][[not cause for cause in causes]] = -np.inf
+        liked = self.history_slots[query.taste.columns] * (query.taste.values > 0)
+        shares = (network.table[liked, :-1] * (liked > 0)[:, None]) @ side.total[: len(items)].T
+        by_history = because_of_history(self.data, query, shares)
+        return [
+            "does well with most people"
+            if gain.max() <= 0
+            else [*causes, why if why.startswith("because") else "suits your history as a whole"][
+                gain.argmax()
+            ]
+            for gain, why in zip(gains.T, by_history, strict=True)
+        ]
+
+    def context_fields(self) -> Mapping[str, Field]:
+        return {encoder.field: encoder.blank for encoder in self.context}
+
+    def report(self) -> list[str]:
+        last = [epoch[-1] for epoch in self.losses]
+        where = "validation" if len(self.losses[0]) > 1 else "training"
+        return [
+            f"Kept epoch {np.argmin(last) + 1} of {len(last)}, with a {where} loss of "
+            f"{min(last):.4f}."
+        ]
+
+    def _examples(self, data: Dataset) -> Examples:
+        log, slots, nobody = data.events, Slots(), np.empty(0, int)
+        liked, labels = taste_of(log, data.rules) > 0, None
+        if data.rules.labelled:
+            labels, context = liked.astype(np.float32), self._honest_context(data, liked)
+        else:
+            log = log.take(
+                liked & (log.user >= 0) & data.histories.likes.has(log.user.clip(0), log.item)
+            )
+            log = log.take(np.lexsort((log.item, log.user)))  # so that the rows' order is no matter
+            context = log.context or {}
+        self.item_slots, unseen_item = slots.for_ids(
+            log.item, len(data.items), 1 + data.rules.labelled
+        )
+        self.user_slots, unseen_user = slots.for_ids(
+            nobody if labels is None else log.user, len(data.users)
+        )
+        self.history_slots, _ = slots.for_ids(
+            log.item if labels is None else nobody, len(data.items), 1
+        )
+        self.unseen = {"user": unseen_user, "item": unseen_item}
+        self.user_fields, self.item_fields, self.context = map(
+            slots.for_fields, (data.users.fields, data.items.fields, context)
+        )
+        return Examples(
+            users=self._user_bags(np.append(np.arange(len(data.users)), -1), {}),
+            items=self._item_bags(np.arange(len(data.items))),
+            context=self._context_bags(context, len(log)),
+            user=log.user,
+            item=log.item,
+            labels=labels,
+            slots=slots.used,
+            unseen_item=unseen_item,
+            likes=data.histories.likes,
+            history_slots=self.history_slots,
+        )
+
+    def _honest_context(self, data: Dataset, labels: Bools) -> dict[str, Field]:
+        context = dict(data.events.context or {})
+        for name in [name for name, field in context.items() if gives_away(field, labels)]:
+            if "context" in data.roles:
+                note(f"The column {name} gives the label away. Is it known before the label is?")
+            else:
+                del context[name]
+                note(
+                    f"The column {name} gives the label away, so it is left out. To use it, "
+                    f"name it with --column context={name}."
+                )
+        return context
+
+    def _user_bags(self, users: Ints, profile: Mapping[str, Field]) -> Bags:
+        bags = [self._id_bag(self.user_slots, users, "user")] if self.data.rules.labelled else []
+        for encoder in self.user_fields:
+            given = encoder.field in profile
+            field = (profile if given else self.data.users.fields)[encoder.field]
+            bags.append(encoder.bag(field.take(users * 0 if given else users), len(users)))
+        return Bags.of(bags, len(users))
+
+    def _item_bags(self, items: Ints) -> Bags:
+        fields = self.data.items.fields
+        described = [
+            each.bag(fields[each.field].take(items), len(items)) for each in self.item_fields
+        ]
+        return Bags.of([self._id_bag(self.item_slots, items, "item"), *described], len(items))
+
+    def _context_bags(self, context: Mapping[str, Field], rows: int) -> Bags:
+        return Bags.of([each.bag(context.get(each.field), rows) for each in self.context], rows)
+
+    def _id_bag(self, slots: Ints, positions: Ints, whose: str) -> tuple[Ints, Floats]:
+        own = look_up(slots, positions, -1)
+        return single(np.where(own < 0, self.unseen[whose], own))
+
+    def _query_fields(self, queries: Queries) -> Floats:
+        network = self.network
+        context = network.embed(self._context_bags(queries.context, 1)).repeat(len(queries), axis=0)
+        fields = [network.embed(self._user_bags(queries.users, queries.profile)), context]
+        if not self.data.rules.labelled:
+            history = self._history(queries)
+            fields.append(history.scaled(reciprocal(history.lengths)).times(network.table)[:, None])
+        return np.hstack(fields)
+
+    def _history(self, queries: Queries) -> Sparse:
+        likes = queries.histories.likes
+        slots = self.history_slots[likes.columns].astype(np.int32)
+        return likes._replace(columns=slots, width=len(self.network.table)).where(slots >= 0)
+
+    def _has_opinion(self, queries: Queries) -> Bools:
+        if (
+            self.data.rules.labelled
+        ):  # it knows users by id, so a stranger's basket tells it nothing
+            return (queries.users >= 0) | (queries.taste.lengths == 0)
+        told = bool(queries.context) or (bool(queries.profile) and bool(self.user_fields))
+        return (
+            (self._history(queries).lengths > 0)
+            | told
+            | ((queries.users >= 0) & bool(self.user_fields))
+        )
+
+    def _told(self, query: Queries, encoder: Encoder) -> str:
+        field = (
+            query.context.get(encoder.field)
+            if encoder in self.context
+            else query.user_field(self.data, encoder.field)
+        )
+        values = field.shown(0) if field else []
+        return f"suits {encoder.field} {', '.join(values[:3])}" if values else ""
+
+    def _side_of_items(self, items: Ints) -> Side:
+        network = self.network
+        parts = [
+            network.side(network.embed(self._item_bags(items[b])), True)
+            for b in blocks_of(len(items), 16 * ROWS_AT_ONCE)
+        ]
+        return Side(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @cached_property
+    def _item_side(self) -> Side:
+        return self._side_of_items(np.arange(len(self.item_slots)))

@@ -1,0 +1,73 @@
+"""The trained network, in NumPy, so that a model answers without PyTorch.
+
+Fields come in two sides: the query's (user, history, context) and the item's. Each side is reduced
+once to a few vectors, and only what joins the two is computed for every pair.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.arrays import Floats
+from nextpick.models.deepfm.inputs import Bags
+from nextpick.records import Record, stored
+
+
+class Layer(Record):
+    weights: Floats = stored("inputs", "outputs")
+    biases: Floats = stored("outputs")
+
+
+class Side(NamedTuple):
+    alone: Floats  # its first-order terms, and the pairwise terms among its own fields
+    total: Floats  # the sum of its embeddings
+    hidden: Floats  # its part of the MLP's first layer
+
+
+class Network(Record):
+    table: Floats = stored("slots", "width")  # a slot's embedding, and last its first-order weight
+    bias: float
+    pairwise: bool
+    layers: list[Layer]  # none without the MLP
+
+    def embed(self, bags: Bags) -> Floats:
+        """Rows, fields, width."""
+        return bags.pooling() @ (self.table[bags.slots] * bags.weights[:, :, None])
+
+    def side(self, fields: Floats, is_item: bool) -> Side:
+        embeddings = fields[:, :, :-1]
+        total = embeddings.sum(axis=1) * np.float32(self.pairwise)
+        pairs = (total**2 - (embeddings**2).sum(axis=1)).sum(axis=1) / 2 if self.pairwise else 0
+        flat = hidden = embeddings.reshape(len(fields), -1)
+        if self.layers:
+            weights, size = self.layers[0].weights, flat.shape[1]
+            hidden = (
+                flat @ weights[len(weights) - size :] + self.layers[0].biases
+                if is_item
+                else flat @ weights[:size]
+            )
+        return Side(fields[:, :, -1].sum(axis=1) + pairs, total, hidden)
+
+    def paired(self, queries: Side, items: Side) -> Floats:
+        """The logit of each query with the item in the same row. One query serves every item."""
+        logits = (
+            queries.alone + items.alone + np.einsum("...d,...d->...", queries.total, items.total)
+        )
+        if self.layers:
+            values = queries.hidden + items.hidden
+            for layer in self.layers[1:]:
+                values = np.maximum(values, 0, out=values) @ layer.weights
+                values += layer.biases
+            logits += values[:, 0]
+        return logits + np.float32(self.bias)
+
+    def crossed(self, queries: Side, items: Side) -> Floats:
+        """The logit of every query with every item."""
+        rows = (
+            Side(*(part[row : row + 1] for part in queries)) for row in range(len(queries.alone))
+        )
+        return np.stack([self.paired(query, items) for query in rows])
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -logits.astype(np.float64)))

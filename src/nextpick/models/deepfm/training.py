@@ -1,0 +1,250 @@
+"""Training the network. This is the only file that needs PyTorch."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+
+from nextpick.arrays import Array, Ints
+from nextpick.errors import NextpickError
+from nextpick.kernels.pool import blocks_of
+from nextpick.models.deepfm.examples import Examples
+from nextpick.models.deepfm.inputs import Bags
+from nextpick.models.deepfm.network import Layer, Network
+from nextpick.progress import progress
+
+NEGATIVES, NEGATIVE_WEIGHT = 64, 8.0  # drawn for a batch; how many they count as for one event
+HIDDEN_IDS = 0.05  # of the items pass as unseen, so that the network learns to place new ones
+VALIDATION_SHARE, FEWEST_TO_VALIDATE, MOST_TO_VALIDATE = 0.1, 500, 30_000
+LEAST_STEPS, MOST_EVENTS = 40, 300_000  # in one epoch
+PATIENCE, LEAST_TOTAL_STEPS, UNVALIDATED_EPOCHS = 2, 500, 3
+
+
+@dataclass(frozen=True)
+class Recipe:
+    factors: int
+    hidden: Sequence[int]
+    pairwise: bool
+    epochs: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    device: str
+    seed: int
+
+
+class Module(nn.Module):
+    def __init__(self, slots: int, query_fields: int, item_fields: int, recipe: Recipe) -> None:
+        super().__init__()
+        generator = torch.Generator().manual_seed(recipe.seed)
+        self.pairwise, self.split = recipe.pairwise, query_fields * recipe.factors
+        self.table = nn.Parameter(
+            0.03 * torch.randn(slots, recipe.factors + 1, generator=generator)
+        )
+        self.bias = nn.Parameter(torch.zeros(()))
+        sizes = (
+            [self.split + item_fields * recipe.factors, *recipe.hidden, 1] if recipe.hidden else []
+        )
+        self.weights = nn.ParameterList(
+            torch.randn(n, m, generator=generator) * (2 / n) ** 0.5 for n, m in pairwise(sizes)
+        )
+        self.biases = nn.ParameterList(torch.zeros(m) for m in sizes[1:])
+
+    def embed(self, *sides: tuple[Tensor, Tensor, Tensor]) -> list[Tensor]:
+        """From each side's slots, weights and pooling to its fields, in one lookup."""
+        looked_up = self.table.index_select(
+            0, torch.cat([slots.flatten() for slots, _, _ in sides])
+        )
+        fields = []
+        for rows, (slots, weights, pooling) in zip(
+            looked_up.split([s.numel() for s, _, _ in sides]), sides, strict=True
+        ):
+            rows = rows.view(*slots.shape, -1)
+            fields.append(
+                rows
+                if len(pooling) == slots.shape[1]
+                else torch.bmm(pooling * weights[:, None], rows)
+            )
+        return fields
+
+    def side(self, fields: Tensor, is_item: bool) -> tuple[Tensor, Tensor, Tensor]:
+        embeddings, first_order = fields.split([fields.shape[2] - 1, 1], dim=2)
+        alone, total = first_order.sum((1, 2)), embeddings.sum(1)
+        flat = hidden = embeddings.flatten(1)
+        if self.pairwise:
+            alone = alone + (total.square().sum(1) - flat.square().sum(1)) / 2
+        if self.weights:
+            first = self.weights[0]
+            hidden = (
+                torch.addmm(self.biases[0], flat, first[self.split :])
+                if is_item
+                else flat @ first[: self.split]
+            )
+        return alone, total, hidden
+
+    def forward(self, query: Sequence[Tensor], item: Sequence[Tensor]) -> Tensor:
+        """Logits, for sides whose leading axes broadcast."""
+        logits = query[0] + item[0] + self.bias
+        if self.pairwise:
+            logits = logits + (query[1] * item[1]).sum(-1)
+        if self.weights:
+            values = query[2] + item[2]
+            for layer in range(1, len(self.weights)):
+                values = nn.functional.linear(
+                    values.relu_(), self.weights[layer].T, self.biases[layer]
+                )
+            logits = logits + values[..., 0]
+        return logits
+
+    def exported(self) -> Network:
+        def array(tensor: Tensor) -> Array:
+            return tensor.detach().cpu().numpy().copy()
+
+        layers = [
+            Layer(weights=array(w), biases=array(b))
+            for w, b in zip(self.weights, self.biases, strict=True)
+        ]
+        return Network(
+            table=array(self.table), bias=self.bias.item(), pairwise=self.pairwise, layers=layers
+        )
+
+
+class Trainer:
+    def __init__(self, examples: Examples, recipe: Recipe) -> None:
+        self.examples, self.recipe, self.device = examples, recipe, _device(recipe.device)
+        self.rng = np.random.default_rng(recipe.seed)
+        self.users, self.context, self.items = (
+            [self._tensor(part) for part in bags[:2]]
+            for bags in (examples.users, examples.context, examples.items)
+        )
+        places = [examples.users.fields, examples.context.fields + len(examples.users.pooling())]
+        if examples.labels is None:
+            history = examples.histories(np.zeros(1, int), self.rng)[0][0]
+            places.append(np.full(len(history), np.concatenate(places).max(initial=-1) + 1))
+        query = Bags(examples.users.slots, examples.users.weights, np.concatenate(places))
+        self.poolings = [self._tensor(bags.pooling()) for bags in (query, examples.items)]
+        self.module = Module(
+            examples.slots, len(self.poolings[0]), len(self.poolings[1]), recipe
+        ).to(self.device)
+        self.optimiser = torch.optim.AdamW(
+            self.module.parameters(),
+            recipe.learning_rate,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
+        self._liked_items = np.unique(examples.item)
+
+    def run(self) -> tuple[Network, list[list[float]]]:
+        """The network of the best epoch, and each epoch's training and validation loss."""
+        rows = self.rng.permutation(len(self.examples))
+        held = (
+            min(int(VALIDATION_SHARE * len(rows)), MOST_TO_VALIDATE)
+            if len(rows) >= FEWEST_TO_VALIDATE
+            else 0
+        )
+        epochs = self.recipe.epochs if held else min(self.recipe.epochs, UNVALIDATED_EPOCHS)
+        losses: list[list[float]] = []
+        best, lowest, waited, steps = self.module.exported(), np.inf, 0, 0
+        with progress("Training deepfm", epochs) as advance, _one_thread():
+            while len(losses) < epochs and (waited < PATIENCE or steps < LEAST_TOTAL_STEPS):
+                batches = self._batches(rows[held:])
+                losses.append(
+                    [self.epoch(batches), *([self._validate(rows[:held])] if held else [])]
+                )
+                if not np.isfinite(losses[-1]).all():
+                    raise NextpickError(
+                        f"deepfm's loss stopped being finite in epoch {len(losses)}. Set "
+                        "learning_rate lower."
+                    )
+                steps, waited = steps + len(batches), waited + 1
+                if losses[-1][-1] < lowest:
+                    best, lowest, waited = self.module.exported(), losses[-1][-1], 0
+                elif steps >= LEAST_TOTAL_STEPS:
+                    self.optimiser.param_groups[0]["lr"] /= 3
+                advance(1)
+        return best, losses
+
+    def epoch(self, batches: Sequence[Ints]) -> float:
+        total = torch.zeros((), device=self.device)
+        for batch in batches:
+            loss = self.loss(batch, self.rng)
+            self.optimiser.zero_grad()
+            loss.backward()
+            self.optimiser.step()
+            total += loss.detach()
+        return total.item() / len(batches)
+
+    def loss(self, rows: Ints, rng: np.random.Generator) -> Tensor:
+        examples, module = self.examples, self.module
+        users, items = examples.user[rows], examples.item[rows]
+        parts = [self._rows(self.users, users), self._rows(self.context, rows)]
+        if examples.labels is None:
+            negatives = rng.choice(self._liked_items, NEGATIVES)
+            items = np.append(items, negatives)
+            parts.append([self._tensor(each) for each in examples.histories(rows, rng)])
+        slots, weights = (torch.cat(each, dim=1) for each in zip(*parts, strict=True))
+        item_slots, item_weights = self._rows(self.items, items)
+        if examples.labels is None:
+            item_slots[:, 0].masked_fill_(
+                self._tensor(rng.random(len(items)) < HIDDEN_IDS), examples.unseen_item
+            )
+        fields = module.embed(
+            (slots, weights, self.poolings[0]), (item_slots, item_weights, self.poolings[1])
+        )
+        query, item = module.side(fields[0], False), module.side(fields[1], True)
+        if examples.labels is not None:
+            return binary_cross_entropy_with_logits(
+                module(query, item), self._tensor(examples.labels[rows])
+            )
+        positive = module(query, [part[: len(rows)] for part in item])
+        negative = module([part[:, None] for part in query], [part[len(rows) :] for part in item])
+        other = self._tensor(examples.item[rows, None] != negatives)
+        return softplus(-positive).mean() + NEGATIVE_WEIGHT * (softplus(negative) * other).mean()
+
+    def _batches(self, rows: Ints) -> list[Ints]:
+        size = min(self.recipe.batch_size, len(rows))
+        rounds = -(-LEAST_STEPS * size // len(rows))
+        order = np.concatenate([self.rng.permutation(rows) for _ in range(rounds)])
+        order = order[:MOST_EVENTS] if self.examples.labels is None else order
+        return [order[block] for block in blocks_of(len(order), size)]
+
+    @torch.no_grad()
+    def _validate(self, rows: Ints) -> float:
+        same_draws, blocks = np.random.default_rng(0), blocks_of(len(rows), 1024)
+        return sum(
+            self.loss(rows[b], same_draws).item() * (b.stop - b.start) for b in blocks
+        ) / len(rows)
+
+    def _rows(self, tensors: list[Tensor], rows: Ints) -> list[Tensor]:
+        index = self._tensor(rows % len(tensors[0]))
+        return [each.index_select(0, index) for each in tensors]
+
+    def _tensor(self, array: Array) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+
+def _device(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError):
+        raise NextpickError(
+            f"PyTorch finds no device {name!r} here. Set device to auto or cpu."
+        ) from None
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """A step is too small to share out, and its rounding would change with the threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
