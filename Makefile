@@ -23,5 +23,5 @@ lint: $(VENV)/ready
 
 $(VENV)/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,deep,embeddings]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,deep,embeddings,postgres]'
 	touch $@

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -55,6 +56,8 @@ def ours(name):
 
 
 def theirs(name):
+    # On import it would ask the internet for its newest version.
+    sys.modules["deepctr_torch.utils"] = SimpleNamespace(check_version=str)
     import torch
     from deepctr_torch.inputs import SparseFeat, VarLenSparseFeat
     from deepctr_torch.models import DeepFM

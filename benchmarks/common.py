@@ -97,6 +97,8 @@ def measure(job, repeats):
         result = job()
         seconds.append(time.perf_counter() - started)
         peaks.append(megabytes("VmHWM"))
+        if sum(seconds) > 12:  # a long job varies little
+            break
     print(json.dumps({"seconds": median(seconds), "peak": peaks[0], "added": peaks[0] - before}))
     return result
 

@@ -1,6 +1,5 @@
 """One timed job of a peer's, set up as its docs advise: jobs_peers.py JOB WORKLOAD PEER."""
 
-import os
 import sys
 import warnings
 from importlib import import_module
@@ -12,7 +11,7 @@ from common import THREADS, WORK, measure, workload
 from threadpoolctl import threadpool_limits
 
 NEIGHBOURS = 101  # the peers count each item as its own nearest neighbour
-REPEATS = int(os.environ.get("REPEATS", "3"))
+REPEATS = 5
 FACTORS, ITERATIONS, REGULARIZATION, CONFIDENCE = 64, 5, 10, 10
 
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from nextpick.comparison.evaluate import evaluate as evaluate
     from nextpick.data.dataset import Dataset as Dataset
     from nextpick.errors import NextpickError as NextpickError
+    from nextpick.feedback.folding import with_feedback as with_feedback
     from nextpick.kernels.pool import threads as threads
     from nextpick.models.base import Model as Model
     from nextpick.reading.dataset import read as read
@@ -35,6 +36,7 @@ _HOMES = {
     "write_table": "storage.tables",
     "write_report": "report.page",
     "tune": "auto.tuning",
+    "with_feedback": "feedback.folding",
     "evaluate": "comparison.evaluate",
 }
 

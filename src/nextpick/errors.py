@@ -3,10 +3,13 @@
 import difflib
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 log = logging.getLogger("nextpick")
 
+_notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -16,7 +19,21 @@ class NextpickError(ValueError):
 
 def note(message: str) -> None:
     """Tell the user something that they should know but that does not stop the work."""
-    log.warning(printable(message))
+    if (collected := _notes.get()) is None:
+        log.warning(printable(message))
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Notes made inside the block go to this list and not to the log."""
+    notes: list[str] = []
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
 
 
 def printable(text: str) -> str:

@@ -2,36 +2,28 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 import nextpick
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Ints, texts
 from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
-from nextpick.data.events import Events
-from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
-from nextpick.errors import NextpickError, listing, note, plural
+from nextpick.engine import Engine
+from nextpick.errors import NextpickError, note, plural
 from nextpick.kernels import pool
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
-from nextpick.models.content import Content
-from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.knowledge import Knowledge
 from nextpick.progress import progress
-from nextpick.ranking.controls import Controls, ListOptions, as_list, positive
+from nextpick.ranking.controls import ListOptions, as_list, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
-from nextpick.ranking.frames import frame_of, list_rows
-from nextpick.ranking.lists import Lists
-from nextpick.ranking.ranker import Ranker
-from nextpick.records import Record
+from nextpick.ranking.frames import frame_of
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage import model_file
 
@@ -40,12 +32,7 @@ if TYPE_CHECKING:
     from nextpick.reading.sources import Source
 
 
-class Recommender(Record):
-    data: Dataset
-    model: Model
-    fallbacks: list[Model]
-    series: Series
-
+class Recommender(Engine):
     def __repr__(self) -> str:
         users, items = plural(len(self.data.users), "user"), plural(len(self.data.items), "item")
         return f"<Recommender: {self.model!r}, {users}, {items}>"
@@ -66,25 +53,9 @@ class Recommender(Record):
         """One list, with reasons: for a known user, a basket of ids or titles, or a newcomer."""
         controls = self.controls(k, options)
         user_id = None if user is None else id_text(user)
-        query = self.query(user_id, liked, disliked, profile, text, prefer)
-        query = self.situated(query, controls, context)
-        ranker = self.ranker_for(query)
-        lists = ranker.rank(query, controls)
-        if lists.items[0, 0] < 0:
-            unfiltered = replace(controls, allowed=np.ones_like(controls.allowed))
-            note(controls.advice(ranker.permitted(query, unfiltered)[0]))
-        elif text and lists.sources[0, 0] != 0:
-            note(f"No item matches the text {text!r}.")
-        return frame_of(
-            **list_rows(
-                lists,
-                self.model,
-                ranker.sources,
-                query,
-                np.array([user_id or np.nan], object),
-                True,
-            )
-        )
+        start = None if user_id is None else self.queries_for([user_id])
+        query = self.query(start, liked, disliked, profile, text, prefer, context)
+        return frame_of(**self.answer(query, controls, np.array([user_id or np.nan], object)))
 
     def recommend_all(
         self,
@@ -101,33 +72,17 @@ class Recommender(Record):
             if not len(self.data.users):
                 raise NextpickError("The model knows no users. Ask for one list, or name some.")
             ids = self.data.users.ids
-            positions: Ints = np.arange(len(ids), dtype=np.int32)
+            queries = Queries.of_users(self.data, np.arange(len(ids), dtype=np.int32))
         else:
-            ids = np.array([id_text(user) for user in as_list(users)], object)
-            positions = self._user_positions(ids)
-        queries = self.situated(Queries.of_users(self.data, positions), controls, context)
-        lists = self.ranker.rank(queries, controls, "Ranking")
-        return frame_of(**list_rows(lists, self.model, self.ranker.sources, queries, ids, reasons))
+            ids = texts(map(id_text, as_list(users)))
+            queries = self.queries_for(ids)
+        return frame_of(**self.answer(self.query(queries, context=context), controls, ids, reasons))
 
     def similar_items(
         self, item: object, k: int = 10, **options: Unpack[ListOptions]
     ) -> pd.DataFrame:
         """The items most like one, given by its id or title."""
-        position, controls = self.data.items.find(item), self.controls(k, options)
-        query = self.query(None, [self.data.items.ids[position]])
-        narrowed = (
-            controls.filters
-            or controls.reorders
-            or self.ranker.permitted(query, controls).sum() + 1 < len(controls.allowed)
-        )
-
-        def similarities(model: Model, _: Queries) -> Floats:
-            return model.similar_items(position, None if narrowed else controls.k)[None]
-
-        sources = [self.model, *(each for each in self.fallbacks if isinstance(each, Content))]
-        ranker = replace(self.ranker, sources=sources, scorer=similarities)
-        lists = ranker.rank(query, replace(controls, repeat=False))
-        _note_origins(lists, self.data.items.titles[position], bool(controls.filters))
+        lists = self.nearest_items(self.data.items.find(item), self.controls(k, options))
         found, items = lists.items[0, : lists.lengths[0]], self.data.items
         scores = lists.scores[0, : len(found)].astype(float)
         return frame_of(
@@ -194,98 +149,6 @@ class Recommender(Record):
         with progress(f"Writing {path}"):
             model_file.write(self, sizes, path, nextpick.__version__)
 
-    # The steps of `recommend`, for callers that work on positions, as the evaluation does.
-
-    def controls(self, k: int, options: ListOptions) -> Controls:
-        return Controls.of(self.data, self.series, k, options)
-
-    def query(
-        self,
-        user_id: str | None,
-        liked: Any = (),
-        disliked: Any = (),
-        profile: Mapping[str, object] | None = None,
-        text: str | None = None,
-        prefer: str | Iterable[str] = (),
-    ) -> Queries:
-        likes, dislikes = (
-            [self.data.items.find(i) for i in as_list(each)] for each in (liked, disliked)
-        )
-        if both := set(likes) & set(dislikes):
-            raise NextpickError(
-                f"{self.data.items.titles[min(both)]!r} is both liked and disliked."
-            )
-        user = np.array([-1], np.int32) if user_id is None else self._user_positions([user_id])
-        query = Queries.of_users(self.data, user).with_opinions(self.data, likes, dislikes)
-        if profile:
-            from nextpick.reading.additions import read_facts
-
-            known = {n: f for each in self.ranker.sources for n, f in each.profile_fields().items()}
-            query = replace(query, profile=read_facts(profile, known, "profile field"))
-        return replace(query, text=text, preferences=as_list(prefer)) if text or prefer else query
-
-    def situated(
-        self, queries: Queries, controls: Controls, context: Mapping[str, object] | None
-    ) -> Queries:
-        if context:
-            from nextpick.reading.additions import read_facts
-
-            known = {n: f for each in self.model.family() for n, f in each.context_fields().items()}
-            queries = replace(queries, context=read_facts(context, known, "context field"))
-        return replace(queries, repeat=True) if controls.repeat else queries
-
-    def predictions(
-        self, users: Ints, items: Ints, context: Mapping[str, Field] | None = None
-    ) -> Floats:
-        if isinstance(self.model, DeepFM) and self.data.rules.labelled:
-            return self.model.chances(Events(user=users, item=items, context=dict(context or {})))
-        distinct, rows = np.unique(users, return_inverse=True)
-        order = np.argsort(rows)
-        starts, scores = (
-            np.searchsorted(rows[order], np.arange(len(distinct) + 1)),
-            np.empty(len(users)),
-        )
-
-        def work(block: slice) -> None:
-            pairs = order[starts[block.start] : starts[block.stop]]
-            queries = Queries.of_users(self.data, distinct[block])
-            scores[pairs] = self.model.predict(queries, rows[pairs] - block.start, items[pairs])
-
-        pool.map_blocks(
-            work,
-            pool.blocks_of(len(distinct), pool.rows_per_block(len(self.data.items))),
-            "Predicting",
-        )
-        return scores
-
-    @cached_property
-    def ranker(self) -> Ranker:
-        sources = [self.model, *self.fallbacks]
-        described = next((each for each in sources if isinstance(each, Content)), self.model)
-        return Ranker(sources, self.series, described.likeness, rule_givers=sources)
-
-    def ranker_for(self, query: Queries) -> Ranker:
-        """A text or a preference is answered first by the source that understands it."""
-        ranker = self.ranker
-        for part in ("preferences", "text"):
-            if getattr(query, part):
-                sources = sorted(ranker.sources, key=lambda each: not each.understands(part))
-                if not sources[0].understands(part):
-                    raise NextpickError(
-                        "A text query needs a catalogue with text. Train with --items."
-                    )
-                ranker = replace(ranker, sources=sources)
-        return ranker
-
-    def _user_positions(self, ids: Any) -> Ints:
-        positions = self.data.users.positions(ids)
-        if positions.min(initial=0) < 0:
-            new = list(dict.fromkeys(repr(ids[at]) for at in np.flatnonzero(positions < 0)))
-            note(
-                f"Unknown {'user' if len(new) == 1 else 'users'} {listing(new, 3)}: treated as new."
-            )
-        return positions
-
     def _adopt(self, data: Dataset, items: Ints, users: Ints) -> None:
         model = self.model.updated(data, items, users)
         kept = [each.updated(data, items, users) for each in self.fallbacks]
@@ -331,13 +194,3 @@ def load(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:
     if not isinstance(recommender, Recommender):
         raise NextpickError(f"{path} is not a nextpick model.")
     return recommender
-
-
-def _note_origins(lists: Lists, title: str, filtered: bool) -> None:
-    if lists.items[0, 0] < 0:
-        note(
-            f"No item {'that meets the conditions ' * filtered}has anything in common with "
-            f"{title!r}."
-        )
-    elif len(described := np.flatnonzero((lists.items[0] >= 0) & (lists.sources[0] > 0))):
-        note(f"From rank {described[0] + 1} the events say nothing, so similarity is by content.")

@@ -33,6 +33,11 @@ def run(options: Options) -> None:
         print(*recommender.model.report(), sep="\n")
         recommender.save(folder / MODEL)
         _show_lists(recommender)
+        if options.serve:
+            from nextpick.server.running import serve
+
+            _step("Explore it in a browser", f"serve {MODEL}")
+            serve(folder / MODEL, port=options.port, open_page=True)
     kept = (
         f"The files are in {options.out}." if options.out else "Keep these files with --out FOLDER."
     )

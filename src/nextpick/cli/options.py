@@ -120,6 +120,13 @@ def _settings(group: Any) -> None:
 
 def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
+    parser.add_argument(
+        "--feedback",
+        nargs="?",
+        const="",
+        metavar="FILE|URL",
+        help="fold in what a server collected; default: the store that serving --out uses",
+    )
     group = parser.add_argument_group("model")
     group.add_argument("--model", metavar="NAME", help="default: auto; see nextpick models")
     _settings(group)
@@ -211,6 +218,21 @@ def _output(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--out", metavar="FILE", help="write .csv, .parquet or .jsonl instead")
 
 
+def _serve(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs an API key")
+    parser.add_argument("--workers", type=whole_number, default=1, metavar="N", help="default: 1")
+    parser.add_argument(
+        "--database",
+        metavar="URL",
+        help="for feedback; default: $NEXTPICK_DATABASE, or SQLite beside the model",
+    )
+    parser.add_argument("--api-key-file", metavar="FILE", help="default: $NEXTPICK_API_KEY")
+
+
+def _port(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", type=whole_number, default=8000, help="default: 8000")
+
+
 def _inspect(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--config",
@@ -225,10 +247,11 @@ def _models(parser: argparse.ArgumentParser) -> None:
 
 def _demo(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", metavar="FOLDER", help="keep the sample's files and model here")
+    parser.add_argument("--serve", action="store_true", help="then explore it in a browser")
 
 
 _COMMANDS: dict[str, tuple[Any, ...]] = {
-    "demo": ("See it work on a generated sample.", _demo),
+    "demo": ("See it work on a generated sample.", _demo, _port),
     "inspect": ("Show how data is read, or what a model file holds.", _data, _inspect),
     "train": ("Train a model and write it to one file.", _data, _train),
     "evaluate": ("Compare models with the obvious baselines.", _data, _evaluate, _output),
@@ -241,5 +264,11 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     ),
     "similar": ("List similar items or users.", _model_file, _similar, _list_controls, _output),
     "predict": ("Predict ratings for pairs.", _model_file, _predict, _output),
+    "serve": (
+        "Answer over HTTP, with live feedback and a page to explore.",
+        _model_file,
+        _serve,
+        _port,
+    ),
     "models": ("List the models and their settings.", _models),
 }

@@ -38,6 +38,11 @@ def run(options: Options) -> None:
 
     data = read_data(options)
     log.info(data.report(full=False))
+    if options.feedback is not None:
+        from nextpick.feedback.folding import with_feedback
+        from nextpick.feedback.store import usual_address
+
+        data = with_feedback(data, options.feedback or usual_address(options.out))
     started = time.perf_counter()
     if options.tune and model.name != DEFAULT_MODEL:  # auto tunes anyway
         model = tune(data, model, options.tune, options.seed)

@@ -22,7 +22,7 @@ class Account(Record):
         rejections = self.rejections if full else self.rejections[:BRIEF_REJECTIONS]
         body = [
             *([f"Format: {self.form}"] if full else []),
-            f"Roles: {roles}",
+            *([f"Roles: {roles}"] if roles else []),
             *self.notes,
             *(self.details if full else []),
             *(f"Rejected {rejection}" for rejection in rejections),

@@ -23,6 +23,10 @@ class Dataset(Record):
     anonymous: Events
     rules: Rules
     accounts: list[Account]
+    hidden: tuple[str, ...] | list[str] = ()  # ids of items that no list may hold
+    feedback: dict[str, int] | None = (
+        None  # by store, the number of its last change that is in here
+    )
     log: Events | None  # the rows as they came; a model file keeps only the histories
 
     @classmethod

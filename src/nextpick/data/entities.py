@@ -58,6 +58,11 @@ class Entities(Record):
         rows = self.positions(ids)
         return self.but(ids=ids, fields={name: f.take(rows) for name, f in self.fields.items()})
 
+    def admitting(self, ids: Texts) -> Self:
+        """With a blank row at the end for each of these ids that is new."""
+        new = in_id_order(set(ids[self.positions(ids) < 0]) - {""})
+        return self.covering(np.concatenate([self.ids, new])) if len(new) else self
+
     def updated(self, other: "Entities") -> Self:
         """With the new rows of `other` added at the end, and its columns replacing known ones."""
         ids = np.concatenate([self.ids, other.ids[self.positions(other.ids) < 0]])

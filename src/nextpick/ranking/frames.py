@@ -36,7 +36,7 @@ def list_rows(
     model: Model,
     sources: Sequence[Model],
     queries: Queries,
-    user_ids: Texts,
+    user_ids: Array,
     reasons: bool,
 ) -> dict[str, Array]:
     """The columns of the lists. `sources` are the model and its fallbacks, as they were asked."""

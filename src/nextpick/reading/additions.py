@@ -1,14 +1,12 @@
 """More items or events for a Dataset that exists, read by the rules that it was read by."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import Entities, in_id_order
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.numbers import is_placeholder
@@ -21,8 +19,6 @@ from nextpick.reading.sources import Source, read_table
 from nextpick.reading.table import Spelling, Table
 from nextpick.reading.typed import read_pandas
 from nextpick.reading.values import as_field, as_ids
-
-Facts = TypeVar("Facts", bound=Entities)
 
 
 def with_items(
@@ -41,7 +37,8 @@ def with_items(
         ):
             new.fields[ours] = new.fields.pop(theirs)
     items = data.items.updated(new).but(roles=new.roles | data.items.roles)
-    return data.extended(items, data.users, Events.none()), items.positions(new.ids)
+    grown = data.extended(items, data.users, Events.none())
+    return grown.but(log=data.log), items.positions(new.ids)
 
 
 def table_like_events(source: Source, columns: Chosen | None, data: Dataset) -> tuple[Table, Roles]:
@@ -60,9 +57,9 @@ def read_more_events(
     rules = data.rules
     if meanings.rating_role and rules.scale is None:
         rules = rules.but(scale=meanings.find_rules("auto", None, None).scale)
-    items, users = _admitting(data.items, table, roles["item"]), data.users
+    items, users = data.items.admitting(as_ids(table, table.column(roles["item"][0]))), data.users
     if "user" in roles:
-        users = _admitting(users, table, roles["user"])
+        users = users.admitting(as_ids(table, table.column(roles["user"][0])))
     events = events_of(meanings, rules, items, users)
     events.context = (
         read_context(table, data.log.context) if data.log and data.log.context else None
@@ -116,9 +113,3 @@ def _as_before(table: Table, roles: Mapping[str, list[str]]) -> dict[str, list[s
         role: [name for name in names if name in table.names] for role, names in roles.items()
     }
     return {role: names for role, names in present.items() if names}
-
-
-def _admitting(known: Facts, table: Table, names: list[str]) -> Facts:
-    ids = as_ids(table, table.column(names[0]))
-    new = in_id_order(set(ids[known.positions(ids) < 0]) - {""})
-    return known.covering(np.concatenate([known.ids, new])) if len(new) else known

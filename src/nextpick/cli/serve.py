@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+from nextpick.cli.options import Options
+from nextpick.errors import NextpickError
+from nextpick.server.running import serve
+
+
+def run(options: Options) -> None:
+    key = os.environ.get("NEXTPICK_API_KEY") or None
+    if options.api_key_file:
+        try:
+            key = Path(options.api_key_file).read_text("utf-8-sig", "replace").strip()
+        except OSError as error:
+            raise NextpickError(f"Cannot read {options.api_key_file}: {error.strerror}.") from None
+    serve(Path(options.model), options.host, options.port, options.workers, options.database, key)

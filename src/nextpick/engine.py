@@ -1,0 +1,165 @@
+"""The steps from a request to its rows, on positions. The Recommender puts ids around them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nextpick.arrays import Array, Bools, Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.events import Events
+from nextpick.data.fields import Field
+from nextpick.data.queries import Queries
+from nextpick.data.series import Series
+from nextpick.errors import NextpickError, listing, note
+from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
+from nextpick.models.base import Model
+from nextpick.models.content import Content
+from nextpick.models.deepfm.model import DeepFM
+from nextpick.ranking.controls import Controls, ListOptions, as_list
+from nextpick.ranking.frames import list_rows
+from nextpick.ranking.lists import Lists
+from nextpick.ranking.ranker import Ranker
+from nextpick.records import Record
+
+
+class Engine(Record):
+    data: Dataset
+    model: Model
+    fallbacks: list[Model]
+    series: Series
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        sources = [self.model, *self.fallbacks]
+        described = next((each for each in sources if isinstance(each, Content)), self.model)
+        return Ranker(sources, self.series, described.likeness, rule_givers=sources)
+
+    def controls(self, k: int, options: ListOptions) -> Controls:
+        controls = Controls.of(self.data, self.series, k, options)
+        return (
+            controls
+            if self._shown is None
+            else replace(controls, allowed=controls.allowed & self._shown)
+        )
+
+    def queries_for(self, user_ids: Any) -> Queries:
+        positions = self.data.users.positions(user_ids)
+        if positions.min(initial=0) < 0:
+            new = list(dict.fromkeys(repr(user_ids[at]) for at in np.flatnonzero(positions < 0)))
+            note(
+                f"Unknown {'user' if len(new) == 1 else 'users'} {listing(new, 3)}: treated as new."
+            )
+        return Queries.of_users(self.data, positions)
+
+    def query(
+        self,
+        start: Queries | None = None,
+        liked: Any = (),
+        disliked: Any = (),
+        profile: Mapping[str, object] | None = None,
+        text: str | None = None,
+        prefer: str | Iterable[str] = (),
+        context: Mapping[str, object] | None = None,
+    ) -> Queries:
+        """What is said of someone, on top of a user's history or of none."""
+        items = self.data.items
+        likes, dislikes = (
+            [items.find(item) for item in as_list(each)] for each in (liked, disliked)
+        )
+        if both := set(likes) & set(dislikes):
+            raise NextpickError(f"{items.titles[min(both)]!r} is both liked and disliked.")
+        if start is None:
+            start = Queries.of_users(self.data, np.array([-1], np.int32))
+        query = start.with_opinions(self.data, likes, dislikes)
+        if profile or context:
+            from nextpick.reading.additions import read_facts
+
+            models = [member for each in self.ranker.sources for member in each.family()]
+            if profile:
+                known = {name: f for each in models for name, f in each.profile_fields().items()}
+                query = replace(query, profile=read_facts(profile, known, "profile field"))
+            if context:
+                known = {name: f for each in models for name, f in each.context_fields().items()}
+                query = replace(query, context=read_facts(context, known, "context field"))
+        return replace(query, text=text, preferences=as_list(prefer)) if text or prefer else query
+
+    def answer(
+        self, queries: Queries, controls: Controls, user_ids: Array, reasons: bool = True
+    ) -> dict[str, Array]:
+        """The columns of the queries' lists."""
+        queries = replace(queries, repeat=True) if controls.repeat else queries
+        ranker = self._ranker_for(queries)
+        lists = ranker.rank(queries, controls, "Ranking")
+        if len(queries) == 1 and lists.items[0, 0] < 0:
+            unfiltered = replace(controls, allowed=self.controls(1, {}).allowed)
+            note(controls.advice(ranker.permitted(queries, unfiltered)[0]))
+        elif queries.text and lists.sources[0, 0] != 0:
+            note(f"No item matches the text {queries.text!r}.")
+        return list_rows(lists, self.model, ranker.sources, queries, user_ids, reasons)
+
+    def nearest_items(self, item: int, controls: Controls) -> Lists:
+        """By the model and, where the events say nothing, by content."""
+        query, controls = (
+            self.query(liked=[self.data.items.ids[item]]),
+            replace(controls, repeat=False),
+        )
+        narrowed = controls.reorders or self.ranker.permitted(query, controls).sum() + 1 < len(
+            controls.allowed
+        )
+
+        def similarities(model: Model, _: Queries) -> Floats:
+            return model.similar_items(item, None if narrowed else controls.k)[None]
+
+        sources = [self.model, *(each for each in self.fallbacks if isinstance(each, Content))]
+        lists = replace(self.ranker, sources=sources, scorer=similarities).rank(query, controls)
+        if lists.items[0, 0] < 0:
+            which = "that meets the conditions " if controls.filters else ""
+            note(f"No item {which}has anything in common with {self.data.items.titles[item]!r}.")
+        elif len(described := np.flatnonzero((lists.items[0] >= 0) & (lists.sources[0] > 0))):
+            note(
+                f"From rank {described[0] + 1} the events say nothing, so similarity is by content."
+            )
+        return lists
+
+    def predictions(
+        self, users: Ints, items: Ints, context: Mapping[str, Field] | None = None
+    ) -> Floats:
+        if isinstance(self.model, DeepFM) and self.data.rules.labelled:
+            return self.model.chances(Events(user=users, item=items, context=dict(context or {})))
+        distinct, rows = np.unique(users, return_inverse=True)
+        order, scores = np.argsort(rows), np.empty(len(users))
+        starts = np.searchsorted(rows[order], np.arange(len(distinct) + 1))
+
+        def work(block: slice) -> None:
+            pairs = order[starts[block.start] : starts[block.stop]]
+            queries = Queries.of_users(self.data, distinct[block])
+            scores[pairs] = self.model.predict(queries, rows[pairs] - block.start, items[pairs])
+
+        map_blocks(
+            work, blocks_of(len(distinct), rows_per_block(len(self.data.items))), "Predicting"
+        )
+        return scores
+
+    def _ranker_for(self, queries: Queries) -> Ranker:
+        """A text or a preference is answered first by the source that understands it."""
+        ranker = self.ranker
+        for part in ("preferences", "text"):
+            if getattr(queries, part):
+                sources = sorted(ranker.sources, key=lambda each: not each.understands(part))
+                if not sources[0].understands(part):
+                    raise NextpickError(
+                        "A text query needs a catalogue with text. Train with --items."
+                    )
+                ranker = replace(ranker, sources=sources)
+        return ranker
+
+    @cached_property
+    def _shown(self) -> Bools | None:
+        if not self.data.hidden:
+            return None
+        return ~np.isin(
+            np.arange(len(self.data.items)), self.data.items.positions(self.data.hidden)
+        )

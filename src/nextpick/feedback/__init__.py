@@ -1,0 +1,1 @@
+"""What a server collects: its database, and what that means for a model."""

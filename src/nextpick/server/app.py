@@ -1,0 +1,209 @@
+"""The routes. Ids travel as parameters, since they may hold slashes."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Body, FastAPI, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic_core import to_json
+
+from nextpick import __version__
+from nextpick.errors import NextpickError
+from nextpick.feedback.store import Store, Unavailable
+from nextpick.server import messages, metrics
+from nextpick.server.desk import Desk, Overloaded
+from nextpick.server.guard import Guard
+from nextpick.server.live import Live, Rows
+from nextpick.server.messages import LARGEST_BATCH, Id, Length, Text
+from nextpick.server.reloading import Watcher, opened
+
+_PAGE = {
+    "/": ("index.html", "text/html"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/page.css": ("page.css", "text/css"),
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+}
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": messages.Problem, "description": what}
+    for status, what in {
+        400: "The body is not JSON",
+        401: "The API key is missing or wrong",
+        403: "The request comes from another web site",
+        413: "The body is too large",
+        415: "The body is not JSON",
+        422: "A mistake in the request; the message names it",
+        503: "The server is overloaded, or the feedback store cannot be written",
+    }.items()
+}
+
+routes = APIRouter(responses=_PROBLEMS)
+
+
+class ListQuery(messages.Strict):
+    user: Id | None = None
+    k: Length = 10
+    where: list[Text] = messages.Few
+
+
+class SimilarQuery(ListQuery):
+    item: Text | None = None
+
+
+@routes.get("/v1/recommend", response_model=messages.Recommendations)
+async def recommend(request: Request, asked: Annotated[ListQuery, Query()]) -> Response:
+    """The best items for a user or, without one, for a newcomer."""
+    user = None if asked.user is None else str(asked.user)
+    return _list(*await _desk(request).ask((asked.k, tuple(asked.where)), user))
+
+
+@routes.post("/v1/recommend", response_model=messages.Recommendations)
+async def recommend_for(request: Request, asked: messages.Request) -> Response:
+    """The same, with a basket, a profile, list controls and paging."""
+    user = None if asked.user is None else str(asked.user)
+    return _list(*await _desk(request).ask(lambda live: live.recommend(asked), user))
+
+
+@routes.get("/v1/similar", response_model=messages.Similar)
+async def similar(request: Request, asked: Annotated[SimilarQuery, Query()]) -> Response:
+    """The items most like an item, given by its id or title, or the users most like a user."""
+    if (asked.item is None) == (asked.user is None):
+        raise NextpickError("Give either item or user.")
+
+    def find(live: Live) -> Rows:
+        if asked.user is not None:
+            return live.similar_users(str(asked.user), asked.k, asked.where)
+        return messages.rows_of(
+            live.recommender.similar_items(asked.item, asked.k, where=asked.where)
+        )
+
+    rows, notes = await _desk(request).ask(find)
+    return _json({"items": rows}, notes)
+
+
+@routes.get("/v1/search", response_model=messages.Titles)
+async def search(request: Request, q: Text, k: Length = 10) -> Response:
+    """The items whose titles are nearest to a text."""
+    rows, _ = await _desk(request).ask(lambda live: live.search(q, k))
+    return _json({"items": rows})
+
+
+@routes.get("/v1/model")
+async def describe(request: Request) -> dict[str, Any]:
+    """The model, how it was chosen, and the catalogue's fields."""
+    return (await _desk(request).ask(Live.description))[0]
+
+
+@routes.post("/v1/events", response_model=messages.Accepted)
+async def add_events(
+    request: Request, events: Annotated[list[messages.NewEvent], Body(max_length=LARGEST_BATCH)]
+) -> Response:
+    """Store events. Once they are acknowledged they are on disk, and shape the next answer."""
+    desk = _desk(request)
+    checked, store = desk.live.checked_events(events), desk.live.store
+    added = await desk.write(lambda: store.add_events(checked))
+    metrics.EVENTS.inc(added)
+    return _json({"accepted": added, "duplicates": len(checked) - added})
+
+
+@routes.post("/v1/items", response_model=messages.Accepted)
+async def change_items(
+    request: Request, items: Annotated[list[messages.NewItem], Body(max_length=LARGEST_BATCH)]
+) -> Response:
+    """Add, change or hide items."""
+    desk = _desk(request)
+    await desk.write(lambda: desk.live.store.change_items(desk.live.checked_items(items)))
+    return _json({"accepted": len(items)})
+
+
+@routes.delete("/v1/users", response_model=messages.Accepted)
+async def forget(request: Request, user: Annotated[Id, Query()]) -> Response:
+    """Erase a user's stored events, treat them as new, and leave them out of later training."""
+    desk = _desk(request)
+    await desk.write(lambda: desk.live.store.forget(str(user)))
+    return _json({"accepted": 1})
+
+
+@routes.get("/health")
+async def health(request: Request) -> dict[str, str]:
+    """200 while the server is up, with the last known state of the store and the model's file."""
+    works = _desk(request).live.store_works
+    model_file = "refused" if request.app.state.watcher.refusal else "ok"
+    return {
+        "status": "ok",
+        "feedback_store": "ok" if works else "unavailable",
+        "model_file": model_file,
+    }
+
+
+@routes.get("/metrics", response_class=Response)
+def prometheus() -> Response:
+    return Response(metrics.exposition(), media_type=CONTENT_TYPE_LATEST)
+
+
+async def page(request: Request) -> Response:
+    name, kind = _PAGE[request.scope["path"]]
+    return Response(
+        files(__package__).joinpath("page", name).read_bytes(), 200, _PAGE_HEADERS, kind
+    )
+
+
+def create_app(model: Path, database: str, key: str | None = None) -> FastAPI:
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        store = Store(database)
+        app.state.watcher = watcher = Watcher(model, store)
+        app.state.desk = desk = Desk(opened(model, store))
+        watcher.adopt = lambda live: setattr(desk, "live", live)
+        watcher.start()
+        yield
+        watcher.stopping.set()
+        desk.close()
+        store.close()
+
+    # The interactive docs are left out, since they load scripts from elsewhere.
+    app = FastAPI(
+        title="nextpick", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
+    )
+    app.include_router(routes)
+    for path in _PAGE:
+        app.add_api_route(path, page, include_in_schema=False)
+    app.add_exception_handler(NextpickError, _refuse)
+    app.add_exception_handler(RequestValidationError, _refuse)
+    app.add_middleware(Guard, key=key)
+    app.add_middleware(metrics.Timing)
+    return app
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return _json({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, status=422)
+    if isinstance(error, Unavailable | Overloaded):
+        response = _json({"detail": str(error)}, status=503)
+        response.headers["Retry-After"] = "1"
+        return response
+    return _json({"detail": str(error)}, status=422)
+
+
+def _desk(request: Request) -> Desk:
+    return request.app.state.desk
+
+
+def _list(rows: Rows, notes: list[str]) -> Response:
+    metrics.labelled(metrics.LISTS, rows[0]["source"] if rows else "none").inc()
+    return _json({"items": rows}, notes)
+
+
+def _json(content: dict[str, Any], notes: list[str] | None = None, status: int = 200) -> Response:
+    if "detail" in content:  # it may quote half of a surrogate pair from the request
+        content["detail"] = content["detail"].encode(errors="replace").decode()
+    return Response(
+        to_json(content | {"notes": notes} if notes else content), status, None, "application/json"
+    )

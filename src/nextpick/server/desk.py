@@ -1,0 +1,142 @@
+"""Where requests meet the model: a short queue, one thread, and batches of what has gathered."""
+
+import asyncio
+import math
+import queue
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from nextpick.errors import NextpickError, collected_notes
+from nextpick.kernels.pool import serial_blas, threads
+from nextpick.server.live import Live, Rows, unknown_user
+
+Result = TypeVar("Result")
+
+MOST_WAITING, MOST_WRITING = 512, 128
+BATCH = 64
+LONGEST_WAIT, IDLE = 10.0, 2.0  # seconds
+
+
+class Overloaded(NextpickError):
+    def __init__(self) -> None:
+        super().__init__("The server is overloaded. Try again shortly.")
+
+
+@dataclass(slots=True)
+class _Job:
+    future: "asyncio.Future[Any]"
+    user: str | None
+    # A function of the model, or the k and conditions of a plain list, which can share a batch.
+    work: Callable[[Live], Any] | tuple[int, tuple[str, ...]]
+    deadline: float
+    outcome: Any = None
+
+
+class Desk:
+    def __init__(self, live: Live) -> None:
+        self.live = live  # replaced when the model's file is
+        self._loop = asyncio.get_running_loop()
+        self._waiting: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._writer, self._writing = ThreadPoolExecutor(1), 0
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._thread.join()
+        self._writer.shutdown()
+
+    async def ask(
+        self, work: Callable[[Live], Any] | tuple[int, tuple[str, ...]], user: str | None = None
+    ) -> tuple[Any, list[str]]:
+        """The result, and the notes that were made on the way to it."""
+        if self._waiting.qsize() >= MOST_WAITING:
+            raise Overloaded
+        job = _Job(self._loop.create_future(), user, work, self._loop.time() + LONGEST_WAIT)
+        self._waiting.put(job)
+        return await job.future
+
+    async def write(self, work: Callable[[], Result]) -> Result:
+        """On a thread of its own, so that lists do not wait for the disk."""
+        if self._writing >= MOST_WRITING:
+            raise Overloaded
+        deadline = self._loop.time() + LONGEST_WAIT
+
+        def in_time() -> Result:
+            if self._loop.time() > deadline:
+                raise Overloaded
+            return work()
+
+        self._writing += 1
+        try:
+            return await self._loop.run_in_executor(self._writer, in_time)
+        finally:
+            self._writing -= 1
+
+    def _serve(self) -> None:
+        with threads(1), serial_blas():  # the other cores are for the other workers
+            while job := self._next():
+                jobs = [job]
+                while len(jobs) < BATCH and not self._waiting.empty():
+                    if (job := self._waiting.get()) is None:
+                        self._waiting.put(None)
+                        break
+                    jobs.append(job)
+                try:
+                    self._answer(jobs)
+                except Exception as error:  # a fault must fail its requests, not the thread
+                    for each in jobs:
+                        each.outcome = each.outcome or error
+                self._loop.call_soon_threadsafe(_deliver, jobs)
+
+    def _next(self) -> _Job | None:
+        try:
+            return self._waiting.get(timeout=IDLE)
+        except queue.Empty:  # a job for nobody, so that the store's state stays known
+            return _Job(self._loop.create_future(), None, lambda live: None, math.inf)
+
+    def _answer(self, jobs: list[_Job]) -> None:
+        live, alike = self.live, defaultdict(list)
+        live.refresh({job.user for job in jobs if job.user})
+        for job in jobs:
+            if self._loop.time() > job.deadline:
+                job.outcome = Overloaded()
+            elif isinstance(job.work, tuple):
+                alike[job.work].append(job)
+            else:
+                job.outcome = _attempt(job.work, live)
+        for (k, where), group in alike.items():
+            users = [job.user for job in group]
+            outcome = _attempt(lambda live: live.lists(users, k, where), live)  # noqa: B023
+            for place, job in enumerate(group):
+                job.outcome = (
+                    outcome
+                    if isinstance(outcome, Exception)
+                    else _own(live, job.user, outcome[0][place], outcome[1])
+                )
+
+
+def _own(live: Live, user: str | None, rows: Rows, notes: list[str]) -> tuple[Rows, list[str]]:
+    return rows, notes if live.knows(user) else [unknown_user(user), *notes]
+
+
+def _attempt(work: Callable[[Live], Any], live: Live) -> tuple[Any, list[str]] | Exception:
+    try:
+        with collected_notes() as notes:
+            return work(live), notes
+    except Exception as error:
+        return error
+
+
+def _deliver(jobs: list[_Job]) -> None:
+    for job in jobs:
+        if not job.future.cancelled():
+            (
+                job.future.set_exception
+                if isinstance(job.outcome, Exception)
+                else job.future.set_result
+            )(job.outcome)

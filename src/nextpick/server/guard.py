@@ -1,0 +1,88 @@
+"""Who may ask, and how much they may send. It runs before anything else reads a request."""
+
+import hmac
+import ipaddress
+from urllib.parse import urlsplit
+
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from nextpick.server.messages import LARGEST_BODY
+
+# They hold no data, and so need no key.
+OPEN_PATHS = frozenset(["/", "/page.js", "/page.css", "/health", "/openapi.json"])
+TOO_LARGE = 413, f"The body is over the limit of {LARGEST_BODY:,} bytes. Send it in parts."
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, key: str | None) -> None:
+        self.app, self._key = app, key and key.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        refusal = self._refusal(scope, dict(scope["headers"]))
+        if refusal is None and scope["method"] == "POST":
+            body, more = bytearray(), True
+            while more and len(body) <= LARGEST_BODY:  # a body in chunks announces no length
+                message = await receive()
+                if message["type"] == "http.disconnect":
+                    return None
+                body += message.get("body", b"")
+                more = message.get("more_body", False)
+            refusal = TOO_LARGE if len(body) > LARGEST_BODY else None
+
+            receive = _replaying(bytes(body))
+        if refusal is None:
+            return await self.app(scope, receive, send)
+        headers = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
+        return await JSONResponse({"detail": refusal[1]}, refusal[0], headers)(scope, receive, send)
+
+    def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
+        if self._key:
+            given = (
+                headers.get(b"x-api-key") or headers.get(b"authorization", b"").partition(b" ")[2]
+            )
+            if scope["path"] not in OPEN_PATHS and not hmac.compare_digest(given, self._key):
+                return 401, "Send the API key as Authorization: Bearer KEY."
+        elif from_elsewhere := _from_another_site(scope, headers):
+            return 403, from_elsewhere
+        if int(headers.get(b"content-length", 0)) > LARGEST_BODY:
+            return TOO_LARGE
+        if scope["method"] == "POST" and not headers.get(b"content-type", b"").lower().startswith(
+            b"application/json"
+        ):
+            return 415, "Send JSON, with Content-Type: application/json."
+        return None
+
+
+def _replaying(body: bytes) -> Receive:
+    async def receive() -> Message:
+        return {"type": "http.request", "body": body}
+
+    return receive
+
+
+def _from_another_site(scope: Scope, headers: dict[bytes, bytes]) -> str | None:
+    """Without a key, a browser must not act for another site, even one that resolves to us."""
+    host = headers.get(b"host", b"").decode("latin-1")
+    try:
+        named = urlsplit(f"//{host}").hostname or ""
+    except ValueError:
+        named = ""
+    if not is_loopback(named):
+        return "Without an API key this server answers only as localhost. Set NEXTPICK_API_KEY."
+    foreign = headers.get(b"origin", f"http://{host}".encode()) != f"http://{host}".encode()
+    if foreign or (
+        headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
+        and scope["path"] != "/"
+    ):
+        return "Requests from other web sites are refused."
+    return None

@@ -1,0 +1,147 @@
+"""What the API takes and gives, with its limits."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
+
+from nextpick.data.entities import id_text
+
+LARGEST_BODY = 2**20  # bytes
+LARGEST_BATCH = 1000
+LARGEST_K = 1000  # with the offset
+
+
+def _storable(text: str) -> str:
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise ValueError("text may not hold a zero byte or half of a surrogate pair")
+    return text
+
+
+def _as_id(value: str | int) -> str:
+    if not 0 < len(text := id_text(value)) <= 256:
+        raise ValueError("an id has 1 to 256 characters")
+    return _storable(text)
+
+
+Text = Annotated[str, Field(max_length=2000), AfterValidator(_storable)]
+LongText = Annotated[str, Field(max_length=100_000), AfterValidator(_storable)]
+Id = Annotated[str | StrictInt, AfterValidator(_as_id)]
+Name = Annotated[Text | StrictInt, Field(description="An id or a title.")]
+Length = Annotated[int, Field(ge=1, le=LARGEST_K)]
+Few: Any = Field(default_factory=list, max_length=20)
+Many: Any = Field(default_factory=list, max_length=LARGEST_BATCH)
+Facts = Annotated[dict[Text, Text | float | list[Text]], Field(max_length=100)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Request(Strict):
+    user: Id | None = None
+    k: Length = 10
+    offset: Annotated[int, Field(ge=0, lt=LARGEST_K)] = 0
+    liked: list[Name] = Many
+    disliked: list[Name] = Many
+    profile: Facts = Field(default_factory=dict)
+    context: Facts = Field(default_factory=dict)
+    text: Text | None = None
+    prefer: list[Text] = Few
+    where: list[Text] = Few
+    exclude: list[Name] = Many
+    allow: Annotated[list[Name], Field(max_length=50 * LARGEST_BATCH)] | None = None
+    repeat: bool = False
+    sequels: bool = False
+    diversity: Annotated[float, Field(ge=0, le=1)] = 0
+    max_per: Annotated[dict[Text, Length], Field(max_length=5)] = Field(default_factory=dict)
+
+
+class NewEvent(Strict):
+    user_id: Id
+    item_id: Id
+    rating: float | None = None
+    event: Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_storable)] | None = (
+        None
+    )
+    time: datetime | None = Field(None, description="ISO 8601 or Unix time. By default, now.")
+    id: Id | None = Field(
+        None, description="An event that its user sends again with this id counts once."
+    )
+
+    def seconds(self, now: float) -> float:
+        if self.time is None:
+            return now
+        return (self.time if self.time.tzinfo else self.time.replace(tzinfo=UTC)).timestamp()
+
+
+class NewItem(BaseModel):
+    """Any other key is a field of the catalogue. Fields that are left out stay as they are."""
+
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False)
+    __pydantic_extra__: dict[str, LongText | StrictInt | float | list[Text] | None] = Field(
+        init=False
+    )
+
+    item_id: Id
+    hidden: StrictBool | None = None
+
+
+class Row(BaseModel):
+    user_id: str | None
+    rank: int
+    item_id: str
+    title: str
+    score: float
+    source: str
+    reason: str
+
+
+class SimilarItem(BaseModel):
+    rank: int
+    item_id: str
+    title: str
+    score: float
+
+
+class SimilarUser(BaseModel):
+    rank: int
+    user_id: str
+    score: float
+
+
+class Title(BaseModel):
+    item_id: str
+    title: str
+
+
+class Answer(BaseModel):
+    notes: list[str] = Field(default_factory=list, description="Present only when there are any.")
+
+
+class Recommendations(Answer):
+    items: list[Row]
+
+
+class Similar(Answer):
+    items: list[SimilarItem] | list[SimilarUser]
+
+
+class Titles(Answer):
+    items: list[Title]
+
+
+class Accepted(Answer):
+    accepted: int
+    duplicates: int = 0
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+def rows_of(columns: Any) -> list[dict[str, Any]]:
+    """A frame, or a dict of columns, as a list of rows."""
+    names = list(columns)
+    cells = [columns[name].tolist() for name in names]
+    return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]
