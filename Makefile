@@ -2,19 +2,35 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+# A forced OpenBLAS kernel would slow every library that multiplies matrices.
+BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks
+
+.PHONY: demo test lint bench quality
 
 demo: .venv-demo/ready
 	.venv-demo/bin/nextpick demo
 
 test: $(VENV)/ready
-	$(BIN)/pytest -n 2 $(PYTEST_OPTIONS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(PYTEST_OPTIONS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(VENV)/ready .venv-peers/ready
+	$(BENCH)/speed.py
+	$(BENCH)/limits.py
+	$(BENCH)/clicks.py
+
+quality: $(VENV)/ready .venv-peers/ready
+	$(BENCH)/quality.py
+
+.venv-peers/ready: benchmarks/peers.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
+	touch $@
 
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
@@ -23,5 +39,5 @@ lint: $(VENV)/ready
 
 $(VENV)/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,deep,embeddings,postgres]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,cluster,deep,embeddings,postgres]'
 	touch $@

@@ -6,17 +6,18 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from nextpick.auto.tuning import tune as tune
+    from nextpick.api import read as read
+    from nextpick.api import train as train
+    from nextpick.api import tune as tune
+    from nextpick.api import write_lists as write_lists
     from nextpick.comparison.evaluate import evaluate as evaluate
     from nextpick.data.dataset import Dataset as Dataset
     from nextpick.errors import NextpickError as NextpickError
     from nextpick.feedback.folding import with_feedback as with_feedback
     from nextpick.kernels.pool import threads as threads
     from nextpick.models.base import Model as Model
-    from nextpick.reading.dataset import read as read
     from nextpick.recommender import Recommender as Recommender
     from nextpick.recommender import load as load
-    from nextpick.recommender import train as train
     from nextpick.registry import *  # noqa: F403
     from nextpick.report.page import write_report as write_report
     from nextpick.sample import sample_tables as sample_tables
@@ -28,14 +29,15 @@ _HOMES = {
     "NextpickError": "errors",
     "threads": "kernels.pool",
     "Model": "models.base",
-    "read": "reading.dataset",
+    "read": "api",
     "Recommender": "recommender",
     "load": "recommender",
-    "train": "recommender",
+    "train": "api",
     "sample_tables": "sample",
     "write_table": "storage.tables",
     "write_report": "report.page",
-    "tune": "auto.tuning",
+    "tune": "api",
+    "write_lists": "api",
     "with_feedback": "feedback.folding",
     "evaluate": "comparison.evaluate",
 }

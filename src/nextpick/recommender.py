@@ -16,7 +16,6 @@ from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.engine import Engine
 from nextpick.errors import NextpickError, note, plural
-from nextpick.kernels import pool
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
 from nextpick.models.knowledge import Knowledge
@@ -24,7 +23,6 @@ from nextpick.progress import progress
 from nextpick.ranking.controls import ListOptions, as_list, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
 from nextpick.ranking.frames import frame_of
-from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage import model_file
 
 if TYPE_CHECKING:
@@ -159,33 +157,16 @@ class Recommender(Engine):
         )
 
 
-def train(
-    data: Dataset,
-    model: Model | str | None = None,
-    *,
-    knowledge: Knowledge | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Recommender:
-    """Fit a model, and the fallbacks that answer for new users and items.
-
-    The hard conditions of `knowledge` hold for every list; its preferences serve newcomers.
-    """
-    if not isinstance(data, Dataset):
-        raise NextpickError("train takes a Dataset. Make one with nextpick.read(...).")
-    model = build(model or DEFAULT_MODEL) if isinstance(model, str | None) else model
-    if not isinstance(model, Model):
-        raise NextpickError("Give a model, such as nextpick.ItemKNN(), or its name.")
-    with pool.threads(threads):
-        answering = data.but(log=None)
-        given = [knowledge.fitted(answering)] if knowledge else []
-        fitted = model.fitted(data.but(), seed)
-        for member in fitted.family():
-            member.rebind(answering)
-        fallbacks = fit_fallbacks(answering, fitted, given)
-        return Recommender(
-            data=answering, model=fitted, fallbacks=fallbacks, series=Series.of(answering)
-        )
+def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recommender:
+    answering = data.but(log=None)
+    given = [knowledge.fitted(answering)] if knowledge else []  # first, so a bad rule fails early
+    fitted = model.fitted(data.but(), seed)
+    for member in fitted.family():
+        member.rebind(answering)
+    fallbacks = fit_fallbacks(answering, fitted, given)
+    return Recommender(
+        data=answering, model=fitted, fallbacks=fallbacks, series=Series.of(answering)
+    )
 
 
 def load(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:

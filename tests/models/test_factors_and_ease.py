@@ -166,6 +166,8 @@ def test_a_ranking_model_refuses_to_predict():
 
 
 def test_numbers_that_are_not_finite_never_make_a_model(monkeypatch):
-    monkeypatch.setattr(ease, "dense_weights", lambda *_: np.full((6, 6), np.nan, np.float32))
+    monkeypatch.setattr(
+        ease_weights, "dense_weights", lambda *_: np.full((6, 6), np.nan, np.float32)
+    )
     with pytest.raises(NextpickError, match="not finite"):
         nextpick.train(small(), "ease")

@@ -27,7 +27,6 @@ def tune(
     runner: Runner | None = None,
     together: int = 1,
 ) -> Model:
-    """The model with the best settings on a validation part. Settings that were given stay."""
     if lacking := model.lacks(data):
         raise NextpickError(f"{model.name} needs {lacking}")
     if not searchable(model):

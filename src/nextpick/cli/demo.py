@@ -2,12 +2,12 @@ import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from nextpick.api import read, train
 from nextpick.auto.model import Auto
 from nextpick.cli.options import Options
 from nextpick.cli.output import print_table
 from nextpick.errors import NextpickError
-from nextpick.reading.dataset import read
-from nextpick.recommender import Recommender, train
+from nextpick.recommender import Recommender
 from nextpick.sample import sample_tables
 from nextpick.storage.tables import write_table
 

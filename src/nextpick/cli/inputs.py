@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from nextpick.ranking.controls import ListOptions
 
 
-def read_data(options: Options) -> Dataset:
-    from nextpick.reading.dataset import read
+def read_data(options: Options, cluster: str | None = None) -> Dataset:
+    from nextpick.api import read
 
     return read(
-        options.events, items=options.items, users=options.users, **reading_options(options)
+        options.events,
+        items=options.items,
+        users=options.users,
+        cluster=cluster,
+        **reading_options(options),
     )
 
 

@@ -121,6 +121,16 @@ def _settings(group: Any) -> None:
 def _train(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
     parser.add_argument(
+        "--cluster",
+        metavar="ADDRESS",
+        help="a Dask scheduler; EVENTS is Parquet that its workers see",
+    )
+    parser.add_argument(
+        "--histories",
+        metavar="FOLDER",
+        help="with --cluster, also write the merged histories as Parquet",
+    )
+    parser.add_argument(
         "--feedback",
         nargs="?",
         const="",
@@ -185,6 +195,11 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--prefer", "PREFERENCE", "such as 'genre has Comedy * 2' or 'price near 20'")
     _repeated(group, "--context", "FIELD=VALUE", "a circumstance of the query, for deepfm", pair)
     group.add_argument("--text", help="what is wanted, in words")
+    group.add_argument(
+        "--cluster",
+        metavar="ADDRESS",
+        help="with --all: Dask workers write --out as a Parquet folder",
+    )
     group.add_argument("--reasons", action="store_true", help="explain batch lists too")
     group.add_argument("--repeat", action="store_true", help="permit items already seen")
     group.add_argument(

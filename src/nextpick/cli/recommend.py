@@ -6,7 +6,10 @@ from nextpick.recommender import load
 
 
 def run(options: Options) -> None:
-    check_output(options, [options.users_from, options.allow_from])
+    if not options.cluster:
+        check_output(options, [options.users_from, options.allow_from])
+    elif not (options.all and options.out):
+        raise NextpickError("--cluster goes with --all and --out FOLDER.")
     personal = {
         "liked": options.liked,
         "disliked": options.disliked,
@@ -21,9 +24,14 @@ def run(options: Options) -> None:
         raise NextpickError(
             f"--{extra[0]} is for one list, so it cannot go with --all or --users-from."
         )
-    recommender = load(options.model)
     controls = list_options(options) | {"repeat": options.repeat, "sequels": options.sequels}
     context = grouped(options.context)
+    if options.cluster:
+        from nextpick.api import write_lists
+
+        asked = {"k": options.k, "reasons": options.reasons, "context": context, **controls}
+        return write_lists(options.model, options.out, cluster=options.cluster, **asked)
+    recommender = load(options.model)
     if batch:
         users = read_ids(options.users_from, "user") if options.users_from else None
         lists = recommender.recommend_all(
@@ -38,4 +46,4 @@ def run(options: Options) -> None:
 
         whom = f" for user {options.user}" if options.user else ""
         plot_list(lists, recommender, f"Recommended{whom}", options.plot)
-    emit(lists, options)
+    return emit(lists, options)

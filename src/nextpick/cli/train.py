@@ -1,11 +1,12 @@
 import time
+from pathlib import Path
 
-from nextpick.auto.tuning import tune
+from nextpick.api import cluster_module, train, tune
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.errors import NextpickError, log, printable
+from nextpick.models.base import Model
 from nextpick.models.knowledge import Knowledge
-from nextpick.recommender import train
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage.model_file import check_replaceable
 
@@ -36,7 +37,8 @@ def run(options: Options) -> None:
     model = build(name or DEFAULT_MODEL, settings | ({"repeat": True} if options.repeat else {}))
     knowledge = Knowledge.from_settings(attached) if attached else None
 
-    data = read_data(options)
+    sharded = _is_sharded(options, model)
+    data = read_data(options, options.cluster if sharded else None)
     log.info(data.report(full=False))
     if options.feedback is not None:
         from nextpick.feedback.folding import with_feedback
@@ -45,12 +47,33 @@ def run(options: Options) -> None:
         data = with_feedback(data, options.feedback or usual_address(options.out))
     started = time.perf_counter()
     if options.tune and model.name != DEFAULT_MODEL:  # auto tunes anyway
-        model = tune(data, model, options.tune, options.seed)
-    recommender = train(data, model, knowledge=knowledge, seed=options.seed)
-    seconds = time.perf_counter() - started
-    recommender.save(options.out)
+        model = tune(data, model, options.tune, seed=options.seed, cluster=options.cluster)
+    recommender = train(data, model, knowledge=knowledge, seed=options.seed, out=options.out)
+    if options.histories:
+        from nextpick.cluster.outputs import write_histories
+
+        write_histories(data, options.histories)
     for line in recommender.model.report():
         log.info(printable(line))
-    log.info(
-        printable(f"Trained {recommender.model.name} in {seconds:.1f} s and wrote {options.out}")
-    )
+    seconds = time.perf_counter() - started
+    log.info(printable(f"Trained {model.name} in {seconds:.1f} s and wrote {options.out}"))
+
+
+def _is_sharded(options: Options, model: Model) -> bool:
+    """Whether the workers hold the events. With --tune alone they only run the trials."""
+    if not options.cluster:
+        if options.histories:
+            raise NextpickError("--histories goes with --cluster.")
+        return False
+    fitting = cluster_module("fitting")
+    events = Path(options.events or "")
+    if options.tune and not (
+        model.name in fitting.FITS and (events.is_dir() or events.suffix == ".parquet")
+    ):
+        return False
+    fitting.check_model(model)
+    if options.feedback is not None:
+        raise NextpickError(
+            "--feedback cannot go with --cluster. Export the feedback to the events."
+        )
+    return True

@@ -1,8 +1,8 @@
 """The Dataset: one id space for items and one for users, and what is known about them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -78,6 +78,13 @@ class Dataset(Record):
     def has_times(self) -> bool:
         return self.histories.time is not None or self.anonymous.time is not None
 
+    def of_parts(self, measure: Callable[["Dataset"], Any]) -> Iterable[Any]:
+        """A measure of each part of the users. Here there is one part; a cluster holds many."""
+        return [measure(self)]
+
+    def total(self, measure: Callable[["Dataset"], Any]) -> Any:
+        return sum(self.of_parts(measure))
+
     @cached_property
     def newest(self) -> float:
         """The time of the newest event, which is "now" for everything that ages; NaN if none."""
@@ -87,13 +94,15 @@ class Dataset(Record):
     @cached_property
     def fans(self) -> Floats:
         """How many users like each item."""
-        return self.histories.likes.column_sums()
+        return self.total(lambda part: part.histories.likes.column_sums())
 
     @property
     def typical_lengths(self) -> tuple[float, float]:
         """For a like picked at random: how many likes its user has, and how many its item has."""
-        by_user, total = self.histories.likes.lengths.astype(float), self.fans.sum()
-        return float(by_user @ by_user / total), float(self.fans @ self.fans / total)
+        squares = self.total(
+            lambda part: np.square(part.histories.likes.lengths, dtype=float).sum()
+        )
+        return float(squares / self.fans.sum()), float(self.fans @ self.fans / self.fans.sum())
 
     def reviews(self) -> tuple[Events, Floats]:
         """Each user's standing view of each item, and every anonymous row, with their tastes."""

@@ -1,5 +1,6 @@
 """The event log, row by row as it came."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -36,14 +37,18 @@ class Events(Record):
         context = self.context and {name: f.take(rows) for name, f in self.context.items()}
         return self.but(**taken, context=context)
 
-    def followed_by(self, other: "Events") -> "Events":
-        optional = {
-            name: np.concatenate([self.filled(name), other.filled(name)])
-            for name in BLANKS
-            if getattr(self, name) is not None or getattr(other, name) is not None
+    @classmethod
+    def joined(cls, logs: Sequence["Events"]) -> "Events":
+        """One after another, without their context."""
+        present = [name for name in BLANKS if any(getattr(log, name) is not None for log in logs)]
+        columns = {
+            name: np.concatenate([log.filled(name) for log in logs])
+            for name in ("user", "item", *present)
         }
-        user, item = np.append(self.user, other.user), np.append(self.item, other.item)
-        return Events(user=user, item=item, context=None, **optional)
+        return cls(context=None, **columns)
+
+    def followed_by(self, other: "Events") -> "Events":
+        return self.joined([self, other])
 
     def filled(self, name: str) -> Array:
         """An optional column, with its blank value where the log does not have it."""

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, flags
+from nextpick.arrays import Bools, Ints, flags
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import plain_title
 from nextpick.kernels.sparse import Sparse
@@ -38,12 +38,13 @@ class Series(Record):
         if data.items.role("title") is None:
             return cls.none(len(everything))
         titles = [_ASIDE.sub("", title[:200]) for title in data.items.titles]
-        audience = np.bincount(data.histories.taste.columns, minlength=len(titles))
+        audience = data.total(lambda part: part.histories.taste.column_counts())
         votes = data.items.numbers("votes")
         fame = np.lexsort((-np.nan_to_num(audience if votes is None else votes), -audience))
         first, rests = _shortest_beginnings([plain_title(title) for title in titles], fame)
 
-        shown = _share_who_know(data.histories.taste, first, audience) >= FOLLOWER_SHARE
+        followers = data.total(lambda part: _who_know(part.histories.taste, first))
+        shown = followers >= FOLLOWER_SHARE * audience
         shown &= (audience >= LEAST_AUDIENCE) & (audience < audience[first])
         sequel = (first != everything) & (shown | flags(map(_SAYS_SEQUEL.search, rests)))
         subtitled = flags(
@@ -76,9 +77,9 @@ def _shortest_beginnings(titles: list[str], by_fame: Ints) -> tuple[Ints, list[s
     return first, rests
 
 
-def _share_who_know(seen: Sparse, first: Ints, audience: Ints) -> Floats:
-    """For each item, the share of its audience who have also seen `first[item]`."""
+def _who_know(seen: Sparse, first: Ints) -> Ints:
+    """For each item, how many of its audience have also seen `first[item]`."""
     later = np.flatnonzero((first != np.arange(len(first)))[seen.columns])
     items = seen.columns[later]
     known = seen.has(seen.rows[later], first[items])
-    return np.bincount(items[known], minlength=len(first)) / np.maximum(audience, 1)
+    return np.bincount(items[known], minlength=len(first))

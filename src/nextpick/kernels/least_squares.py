@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     # Above 0, an entry's value is a taste: w = extra_confidence * |value|, and t = 1 + w if it is
     # liked. At 0 it is a rating: w = 1, and t = value - offsets[column].
     extra_confidence: float
-    offsets: Floats
+    offsets: Floats = np.empty(0, np.float32)
 
 
 def padded(height: int, width: int) -> Floats:

@@ -46,6 +46,16 @@ class Sparse(NamedTuple):
             max(part.width for part in parts),
         )
 
+    @staticmethod
+    def summed(parts: Sequence["Sparse"], weights: Sequence[float] | None = None) -> "Sparse":
+        """The weighted sum of matrices of one height."""
+        height = parts[0].height
+        rows = np.arange(height)[:, None] + height * np.arange(len(parts))
+        values = None if weights is None else np.tile(weights, height)
+        return Sparse.of(
+            np.full(height, len(parts)), rows.ravel(), values, rows.size
+        ).times_sparsely(Sparse.stack(parts))
+
     @property
     def height(self) -> int:
         return len(self.starts) - 1

@@ -14,18 +14,16 @@ from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
-from nextpick.kernels.least_squares import EXACT, Problem, improve, padded
-from nextpick.kernels.pool import blocks_of, map_blocks, serial_blas
+from nextpick.kernels.least_squares import EXACT, Problem, padded
+from nextpick.kernels.pool import serial_blas
 from nextpick.kernels.sparse import Sparse
+from nextpick.models.als_side import Side
 from nextpick.models.base import COLLABORATIVE
-from nextpick.models.factors import Factors, random_start
+from nextpick.models.factors import Factors
 from nextpick.models.settings import learned, rounded, setting
 from nextpick.progress import progress
 
 STEPS = 2  # of conjugate gradients, from the last iteration's vectors
-ROTATED_ROWS = 4096
-
-_NO_OFFSETS = np.empty(0, np.float32)
 
 
 class ALS(Factors):
@@ -69,36 +67,48 @@ class ALS(Factors):
     active_items: int = learned()
 
     def fit(self, data: Dataset) -> None:
-        by_user = data.histories.taste.where(data.histories.taste.values != 0)
-        by_item = by_user.transposed()
+        by_user = with_taste(data.histories.taste)
+        users, items = Side(by_user), Side(by_user.transposed())
+        self.alternate(data, users, items)
+        self.item_vectors, self.user_vectors = items.vectors, users.vectors
+
+    def alternate(self, data: Dataset, users: Side, items: Side) -> None:
+        """Solve for each side in turn. The sides may be in this process or on a cluster."""
         active_users, self.active_items = (
-            int(np.count_nonzero(m.lengths)) for m in (by_user, by_item)
+            int(np.count_nonzero(side.lengths)) for side in (users, items)
         )
-        self.usual_length = len(by_user.columns) / active_users
-        self._choose_defaults(data, len(by_user.columns), active_users)
+        pairs = int(users.lengths.sum())
+        self.usual_length = pairs / active_users
+        self._choose_defaults(data, pairs, active_users)
         assert self.factors
-        users = random_start(by_user, self.factors, self.factors, self.seed)
-        items = padded(by_item.height, self.factors)
-        user_ridge = self._ridge(by_user, self.usual_length, self.active_items)
-        item_ridge = self._ridge(by_item, len(by_item.columns) / self.active_items, active_users)
+        users.start(
+            self.factors,
+            self._ridge(users.lengths, self.usual_length, self.active_items),
+            self.seed,
+        )
+        items.start(
+            self.factors, self._ridge(items.lengths, pairs / self.active_items, active_users), None
+        )
         with progress("Factorising", self.iterations) as advance, serial_blas():
             for left in reversed(range(self.iterations)):
-                gram = diagonalise(users, items, self.factors)
-                improve(items, by_item, self._problem(users, gram), item_ridge, STEPS)
-                self.gram = diagonalise(items, users, self.factors)
-                improve(
-                    users,
-                    by_user,
-                    self._problem(items, self.gram),
-                    user_ridge,
-                    STEPS if left else EXACT,
-                )
+                for solved, fixed, steps in (
+                    (items, users, STEPS),
+                    (users, items, STEPS if left else EXACT),
+                ):
+                    # Turning both sides changes no score. With the fixed one's Gram matrix
+                    # diagonal, all the unobserved pairs cost one product for each factor.
+                    spectrum, axes = np.linalg.eigh(fixed.gram())
+                    self.gram = padded(1, self.factors)[0]
+                    self.gram[: self.factors] = spectrum.clip(0)
+                    for side in solved, fixed:
+                        side.turn(axes.astype(np.float32))
+                    solved.solve(fixed, self.gram, self._extra_confidence, steps)
                 advance(1)
-        self.item_vectors, self.user_vectors = items, users
 
     def system(self, histories: Histories) -> tuple[Sparse, Problem, Floats]:
-        ridge = self._ridge(histories.taste, self.usual_length, self.active_items)
-        return histories.taste, self._problem(self.item_vectors, self.gram), ridge
+        rows = with_taste(histories.taste) if self.frequency_scaling else histories.taste
+        ridge = self._ridge(rows.lengths, self.usual_length, self.active_items)
+        return rows, Problem(self.item_vectors, self.gram, self._extra_confidence), ridge
 
     def score(self, queries: Queries) -> Floats:
         return self.vectors_of(queries) @ self._columns
@@ -126,14 +136,11 @@ class ALS(Factors):
         assert self.confidence
         return max(self.confidence - 1, 1e-9)
 
-    def _problem(self, vectors: Floats, gram: Floats) -> Problem:
-        return Problem(vectors, gram, self._extra_confidence, _NO_OFFSETS)
-
-    def _ridge(self, rows: Sparse, usual_length: float, others: int) -> Floats:
+    def _ridge(self, lengths: Ints, usual_length: float, others: int) -> Floats:
         """`regularization` for a row of the usual length."""
-        ridge = np.full(rows.height, self.regularization, np.float32)
+        ridge = np.full(len(lengths), self.regularization, np.float32)
         if self.frequency_scaling:
-            weight = others + self._extra_confidence * rows.where(rows.values != 0).lengths
+            weight = others + self._extra_confidence * lengths
             ridge *= (
                 weight / (others + self._extra_confidence * usual_length)
             ) ** self.frequency_scaling
@@ -147,19 +154,5 @@ class ALS(Factors):
         )
 
 
-def diagonalise(fixed: Floats, solved: Floats, factors: int) -> Floats:
-    """Turn both sets of vectors, which changes no score, so that the Gram matrix of `fixed` is
-    diagonal. The sum over all unobserved pairs then costs one product for each factor."""
-    fixed, solved, width = fixed[:, :factors], solved[:, :factors], fixed.shape[1]
-    grams = map_blocks(
-        lambda rows: fixed[rows].T @ fixed[rows], blocks_of(len(fixed), ROTATED_ROWS)
-    )
-    spectrum, axes = np.linalg.eigh(np.sum(grams, axis=0, dtype=np.float64))
-    turn = axes.astype(np.float32)
-    parts = [each[rows] for each in (fixed, solved) for rows in blocks_of(len(each), ROTATED_ROWS)]
-
-    def rotate(one: slice) -> None:
-        parts[one.start][:] = parts[one.start] @ turn
-
-    map_blocks(rotate, blocks_of(len(parts), 1))
-    return np.pad(spectrum.clip(0), (0, width - factors)).astype(np.float32)
+def with_taste(taste: Sparse) -> Sparse:
+    return taste.where(taste.values != 0)

@@ -31,7 +31,7 @@ _NEEDS: Mapping[Need, tuple[Callable[[Dataset], bool], str]] = {
         "to know who did what. Name the users' column with --column user=NAME.",
     ),
     "likes": (
-        lambda data: bool(data.histories.taste.values.max(initial=0) > 0),
+        lambda data: data.total(lambda part: part.histories.taste.values.max(initial=0)) > 0,
         "liked items, and no event counts as one. Set --liked-at RATING lower.",
     ),
     "ratings": (lambda data: data.rules.scale is not None, "ratings. Pass --column rating=NAME."),
@@ -164,15 +164,20 @@ class Model(_Declared):
             (cure for has, cure in map(_NEEDS.__getitem__, self.needs) if not has(data)), None
         )
 
-    def fitted(self, data: Dataset, seed: int = 0) -> Self:
-        """A copy that is fitted to this data. The model itself stays as it is."""
+    def fitted(
+        self, data: Dataset, seed: int = 0, fit: Callable[[Any, Any], None] | None = None
+    ) -> Self:
+        """A copy that is fitted to this data. The model itself stays as it is.
+
+        A cluster gives its own `fit`, which runs the model's steps on shards.
+        """
         if vars(self).get("data") is data:
             return self
         if lacking := self.lacks(data):
             raise NextpickError(f"{self.name} needs {lacking}")
         model = dataclasses.replace(self)
         model.data, model.seed = data, seed
-        model.fit(data)
+        (fit or type(self).fit)(model, data)
         for field, value in model._learned_arrays():
             numbers = value.values if isinstance(value, Sparse) else value
             if (
@@ -215,7 +220,9 @@ class Model(_Declared):
 
     def _learned_arrays(self) -> Iterator[tuple[dataclasses.Field[Any], Any]]:
         for field in dataclasses.fields(self):
-            if shape_of(field).axes and (value := getattr(self, field.name)) is not None:
+            if shape_of(field).axes and isinstance(
+                value := getattr(self, field.name), np.ndarray | Sparse
+            ):
                 yield field, value
 
 

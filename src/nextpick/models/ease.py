@@ -16,7 +16,7 @@ from nextpick.data.entities import renumbered
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import COLLABORATIVE, Model
-from nextpick.models.ease_weights import KEPT, dense_weights, pruned, sparse_weights
+from nextpick.models.ease_weights import KEPT, ItemColumns, pruned, sparse_weights
 from nextpick.models.settings import learned, rounded, setting
 from nextpick.resources import available_memory
 
@@ -51,20 +51,26 @@ class EASE(Model):
     sparse: Sparse | None = learned("liked", "liked")
 
     def fit(self, data: Dataset) -> None:
+        self.fit_to(
+            data, ItemColumns(data.histories.likes.transposed().take(np.flatnonzero(data.fans)))
+        )
+
+    def fit_to(self, data: Dataset, columns: ItemColumns) -> None:
         self.liked = np.flatnonzero(data.fans)
-        by_item = self.neighbourhood.by_item.take(self.liked)
         self.regularization = self.regularization or usual_regularization(data)
         self.dense = self.sparse = None
         if (
             len(self.liked) <= self.dense_items
             and 4 * len(self.liked) ** 2 < 0.7 * available_memory()
         ):
-            weights = dense_weights(by_item, self.regularization)
+            weights = columns.all_weights(self.regularization)
             self.dense, self.sparse = (
                 (None, pruned(weights, self.keep)) if self.keep else (weights, None)
             )
         else:
-            self.sparse = sparse_weights(by_item, self.regularization, self.keep or KEPT)
+            self.sparse = sparse_weights(
+                columns, data.fans[self.liked], self.regularization, self.keep or KEPT
+            )
 
     def score(self, queries: Queries) -> Floats:
         return self.spread(queries.taste)

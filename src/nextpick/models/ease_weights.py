@@ -1,6 +1,6 @@
 """EASE's weights: exactly, or block by block for a catalogue too large for that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -44,35 +44,54 @@ def pruned(weights: Floats, keep: int) -> Sparse:
     return Sparse.stack(parts).transposed()
 
 
-def sparse_weights(by_item: Sparse, regularization: float, keep: int) -> Sparse:
+class ItemColumns:
+    """Who likes each item, and the three things that EASE asks of that. A cluster has its own."""
+
+    def __init__(self, by_item: Sparse) -> None:
+        self.by_item = by_item
+
+    def all_weights(self, regularization: float) -> Floats:
+        return dense_weights(self.by_item, regularization)
+
+    def nearest(self, k: int) -> Sparse:
+        return nearest(
+            self.by_item, Index.of(self.by_item.transposed()), k, 0, np.arange(self.by_item.height)
+        )
+
+    def map(self, work: Callable[[int, Sparse], Sparse], groups: list[Ints]) -> list[Sparse]:
+        """`work` on the number and the columns of each group of items."""
+        blocks = blocks_of(len(groups), 1)
+        return map_blocks(
+            lambda one: work(one.start, self.by_item.take(groups[one.start])),
+            blocks,
+            "Solving blocks of items",
+        )
+
+
+def sparse_weights(columns: ItemColumns, fans: Floats, regularization: float, keep: int) -> Sparse:
     """An item's weights lie almost wholly on items near it. So each group of similar items is
-    regressed on its own surroundings, and keeps its largest weights."""
-    items = by_item.height
+    solved with its surroundings alone, and keeps the largest weights that lead out of its items."""
+    items = len(fans)
     needed = 24 * min(keep, items) * items
     if needed > available_memory():
         raise NextpickError(
             f"ease would need {needed / 1e9:.0f} GB for {items:,} items. Use als or item-knn, or "
             "fewer items with --keep."
         )
-    similar = nearest(by_item, Index.of(by_item.transposed()), NEIGHBOURS, 0, np.arange(items))
-    blocks = list(_blocks(similar, by_item.lengths))
+    blocks = list(_blocks(columns.nearest(NEIGHBOURS), fans))
+    groups, sizes = [np.append(*block) for block in blocks], [len(core) for core, _ in blocks]
 
-    def solve(one: slice) -> Sparse:
-        core, context = blocks[one.start]
-        weights = dense_weights(by_item.take(np.append(core, context)), regularization)
-        weights = weights[:, : len(core)].T.copy()
-        largest = top_entries(weights, keep, by_size=True)
-        return largest._replace(columns=np.append(core, context)[largest.columns], width=items)
+    def solve(number: int, by_item: Sparse) -> Sparse:
+        return top_entries(
+            dense_weights(by_item, regularization)[: sizes[number]], keep, by_size=True
+        )
 
-    by_target = Sparse.stack(
-        map_blocks(solve, blocks_of(len(blocks), 1), "Solving blocks of items")
-    )
-    targets = np.concatenate([core for core, _ in blocks]).astype(np.int32)
-    by_source = by_target.transposed()
-    return by_source._replace(columns=targets[by_source.columns])
+    solved = zip(columns.map(solve, groups), groups, strict=True)
+    parts = [part._replace(columns=group[part.columns], width=items) for part, group in solved]
+    return Sparse.stack(parts).take(np.argsort(np.concatenate([core for core, _ in blocks])))
 
 
-def _blocks(similar: Sparse, popularity: Ints) -> Iterator[tuple[Ints, Ints]]:
+def _blocks(similar: Sparse, popularity: Floats) -> Iterator[tuple[Ints, Ints]]:
     """Groups of similar items that together cover all, each with the items that surround it."""
     both_ways = similar, similar.transposed()
     waiting = np.ones(similar.height, bool)

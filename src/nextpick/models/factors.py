@@ -4,10 +4,11 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
 from nextpick.kernels.least_squares import EXACT, Problem, divided_by_system, improve, padded
+from nextpick.kernels.pool import blocks_of
 from nextpick.kernels.sparse import Sparse, unit_rows
 from nextpick.models.base import Model
 from nextpick.models.settings import learned
@@ -70,9 +71,17 @@ class Factors(Model):
         return unit_rows(self.tastes(self.user_vectors))
 
 
-def random_start(rows: Sparse, factors: int, width: int, seed: int) -> Floats:
-    """Small random vectors for the rows that have entries, so that empty ones change nothing."""
-    vectors, active = padded(rows.height, width), rows.lengths > 0
-    shape = np.count_nonzero(active), factors
-    vectors[active, :factors] = (np.random.default_rng(seed).random(shape, np.float32) - 0.5) * 0.1
+def random_start(active: Bools, factors: int, width: int, seed: int, earlier: int = 0) -> Floats:
+    """Small random vectors for the active rows alone, so that empty ones change nothing.
+
+    After `earlier` active rows, they are the same as if all had been drawn together.
+    """
+    vectors, rng = (
+        padded(len(active), width),
+        np.random.Generator(np.random.PCG64(seed).advance(earlier * factors)),
+    )
+    for block in blocks_of(len(active), 4096):
+        vectors[block][active[block], :factors] = rng.uniform(
+            -0.05, 0.05, (active[block].sum(), factors)
+        )
     return vectors

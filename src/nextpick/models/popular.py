@@ -19,6 +19,7 @@ from nextpick.models.base import Chart
 from nextpick.models.settings import learned, rounded, setting
 
 RECENT_SHARE, RECENT_LEAST = 0.05, 2000  # of the likes, that "now" should hold
+SAMPLED_TIMES = 2_000_000
 
 
 class Popular(Chart):
@@ -38,10 +39,13 @@ class Popular(Chart):
     @classmethod
     def now(cls, data: Dataset) -> Self:
         """With a half-life that suits the pace of the data, where it has times."""
-        times = _likes(data)[1] if data.has_times else None
-        if times is None or not len(times := times[~np.isnan(times)]):
+        if not data.has_times:
             return cls()
-        since = np.quantile(times, 1 - min(1, max(RECENT_SHARE, RECENT_LEAST / len(times))))
+        step, by_users = int(data.fans.sum()) // SAMPLED_TIMES + 1, data.has_histories
+        times = np.concatenate(list(data.of_parts(lambda part: _likes(part, by_users)[1][::step])))
+        if not len(times := times[~np.isnan(times)]):
+            return cls()
+        since = np.quantile(times, 1 - min(1, max(RECENT_SHARE, RECENT_LEAST / step / len(times))))
         return cls(half_life=rounded((data.newest - since) / DAY) or None)
 
     def lacks(self, data: Dataset) -> str | None:
@@ -54,13 +58,18 @@ class Popular(Chart):
         if self.by_users and not self.half_life:
             self.scores = self.likes = data.fans
             return
-        items, times = _likes(data)
-        self.scores = self.likes = tally(items, len(data.items))
-        if self.half_life and times is not None:
-            age = np.nan_to_num((data.newest - times) / DAY, nan=np.inf)
+        by_users, half_life, now = self.by_users, self.half_life or np.inf, data.newest
+
+        def count(part: Dataset) -> Floats:
+            items, times = _likes(part, by_users)
+            halvings = np.nan_to_num(
+                (now - times) / DAY / half_life, nan=np.inf if half_life < np.inf else 0
+            )
             # The floor keeps an old favourite ahead of what nobody ever liked.
-            faded = np.maximum(0.5 ** (age / self.half_life), 1e-12)
-            self.scores = tally(items, len(data.items), faded)
+            faded = np.maximum(0.5**halvings, 1e-12)
+            return np.stack([tally(items, len(part.items), each) for each in (None, faded)])
+
+        self.likes, self.scores = data.total(count)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         counts = self.likes[items].astype(int)
@@ -70,12 +79,12 @@ class Popular(Chart):
         return [f"{start} {plural(count, 'time')}" for count in counts]
 
 
-def _likes(data: Dataset) -> tuple[Ints, Floats | None]:
+def _likes(data: Dataset, by_users: bool) -> tuple[Ints, Floats]:
     """The item and time of each user's likes or, where there are no users, of each liking row."""
-    if data.has_histories:
+    if by_users:
         items, times = data.histories.taste.columns, data.histories.time
         liked = data.histories.taste.values > 0
     else:
         items, times = data.anonymous.item, data.anonymous.time
         liked = taste_of(data.anonymous, data.rules) > 0
-    return items[liked], None if times is None else times[liked]
+    return items[liked], np.full(np.count_nonzero(liked), np.nan) if times is None else times[liked]

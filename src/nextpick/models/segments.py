@@ -39,9 +39,16 @@ class Segments(Record):
             shown = [field.but(values=edges).shown(at)[0] for at in range(len(edges))]
             names = texts(map(_band, [None, *shown], [*shown, None]))
         segments = cls.restore({"field": name, "names": names, "edges": edges}, {})
-        likes = data.histories.likes
-        members = segments.of_users(field).scaled(likes.lengths > 0).transposed()
-        segments.sizes, segments.likes = members.row_sums(), members.times_sparsely(likes)
+
+        def count(part: Dataset) -> tuple[Floats, Sparse]:
+            likes = part.histories.likes
+            members = (
+                segments.of_users(part.users.fields[name]).scaled(likes.lengths > 0).transposed()
+            )
+            return members.row_sums(), members.times_sparsely(likes)
+
+        sizes, likes = zip(*data.of_parts(count), strict=True)
+        segments.sizes, segments.likes = np.sum(sizes, axis=0), Sparse.summed(likes)
         return segments
 
     def of_users(self, facts: Field) -> Sparse:

@@ -69,7 +69,7 @@ class SVD(Factors):
         # About the largest singular value of noise, so that only more than noise is learned.
         noise = sum(np.sqrt(each.lengths[each.lengths > 0].mean()) for each in (by_user, by_item))
         self.regularization = self.regularization or rounded(0.9 * noise)
-        users = random_start(by_user, self.factors, bias + 1, self.seed)
+        users = random_start(by_user.lengths > 0, self.factors, bias + 1, self.seed)
         items = padded(by_item.height, bias + 1)
         with progress("Factorising", self.iterations) as advance:
             for left in reversed(range(self.iterations)):

@@ -120,11 +120,7 @@ class TermVectors(Record):
         else:
             parts = [self._field_counts(name, field, vocabulary) for name, field in fields.items()]
             weights = [self.weights[name] for name in fields]
-        rows = np.arange(len(items))[:, None] + len(items) * np.arange(len(parts))
-        lengths, values = np.full(len(items), len(parts)), np.tile(weights, len(items))
-        return Sparse.of(lengths, rows.ravel(), values, rows.size).times_sparsely(
-            Sparse.stack(parts)
-        )
+        return Sparse.summed(parts, weights)
 
     def _field_counts(self, name: str, field: Labels, vocabulary: dict[str, int]) -> Sparse:
         def terms_of(label: str) -> Iterable[str]:

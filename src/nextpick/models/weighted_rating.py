@@ -40,7 +40,7 @@ class WeightedRating(Chart):
         return None
 
     def fit(self, data: Dataset) -> None:
-        self.votes, self.means = _catalogue_ratings(data) or _event_ratings(data)
+        self.votes, self.means = _catalogue_ratings(data) or _means(*data.total(_votes_and_totals))
         self.scores = np.full(len(data.items), np.nan)
         if (rated := ~np.isnan(self.means)).any():
             votes, means = self.votes[rated], self.means[rated]
@@ -69,7 +69,7 @@ def _catalogue_ratings(data: Dataset) -> tuple[Floats, Floats] | None:
     return np.ones(len(means)) if votes is None else np.nan_to_num(votes).clip(0), means
 
 
-def _event_ratings(data: Dataset) -> tuple[Floats, Floats]:
+def _votes_and_totals(data: Dataset) -> Floats:
     votes, totals = np.zeros((2, len(data.items)))
     histories, anonymous = data.histories, data.anonymous
     for items, ratings in (
@@ -82,4 +82,8 @@ def _event_ratings(data: Dataset) -> tuple[Floats, Floats]:
             )
             votes += by_item.column_counts()
             totals += by_item.column_sums()
+    return np.stack([votes, totals])
+
+
+def _means(votes: Floats, totals: Floats) -> tuple[Floats, Floats]:
     return votes, totals / np.where(votes > 0, votes, np.nan)

@@ -122,6 +122,14 @@ class Meanings:
                 return look_up(self.distinct(role) * factor, self._column(role).codes, np.nan)
         return None
 
+    def reject_above(self, top: float, unrated: Unrated) -> None:
+        values = self.distinct("rating")
+        self._reject(
+            "rating",
+            (values > top) & (values != unrated),
+            f"on the scale up to {top:g} that the other rows use",
+        )
+
     def _column(self, role: str) -> Column:
         return self.table.column(self.roles[role][0])
 
@@ -141,7 +149,7 @@ class Meanings:
             above = rated & (values > top)
             few = counts[above].sum() <= STRAY_SHARE * counts[rated].sum()
             if few and values[rated & ~above].max(initial=0) > 0.7 * top:
-                self._reject("rating", above, f"on the scale up to {top} that the other rows use")
+                self.reject_above(top, unrated)
                 return
 
     def _event_weights(self, chosen: Mapping[str, float]) -> dict[str, float]:

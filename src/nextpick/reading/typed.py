@@ -50,17 +50,27 @@ def read_matrix(matrix: Any) -> Table:
     return read_pandas(frame.set_axis(pd.RangeIndex(3), axis=1), "the sparse matrix")
 
 
-def read_parquet(source: str, path: Path) -> Table:
-    files = [path]
-    if path.is_dir():
-        files = sorted(
-            file
-            for file in path.rglob("*")
-            if file.suffix in (".parquet", ".pq", ".parq")
-            and not any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
-        )
-        if not files:
-            raise NextpickError(f"The folder {source} holds no .parquet files.")
+def parquet_files(source: str, path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix in (".parquet", ".pq", ".parq")
+        and file.is_file()
+        and not any(part.startswith(("_", ".")) for part in file.relative_to(path).parts)
+    )
+    if not files:
+        raise NextpickError(f"The folder {source} holds no .parquet files.")
+    return files
+
+
+def read_parquet(source: str, path: Path, piece: tuple[Path, range] | None = None) -> Table:
+    """A file or a folder of them or, with `piece`, some rows of one of its files."""
+    files = [piece[0]] if piece else parquet_files(source, path)
+    some = (
+        f"where file_row_number between {piece[1].start} and {piece[1].stop - 1}" if piece else ""
+    )
     # Folders such as day=3 are columns only inside the data set, not on the way to it.
     inside, outside = (
         {part.partition("=")[0] for part in parts if "=" in part}
@@ -78,9 +88,12 @@ def read_parquet(source: str, path: Path) -> Table:
         check_width(source, len(names))
         kept = [at for at, name in enumerate(names) if not inside or name not in outside - inside]
         cells = ", ".join(f"#{at + 1} as c{place}" for place, at in enumerate(kept))
-        connection.execute(f"create temp table cells as select {cells} from {reader}", options)
+        connection.execute(
+            f"create temp table cells as select {cells} from {reader} {some}", options
+        )
         columns = fetch_columns(connection, [names[at] for at in kept])
-    return Table(source, "Parquet", columns, range(1, len(columns[0].codes) + 1), "row")
+    first = 1 + (piece[1].start if piece else 0)
+    return Table(source, "Parquet", columns, range(first, first + len(columns[0].codes)), "row")
 
 
 def read_sheet(source: str, path: Path, sheet: str | None, known: Collection[str]) -> Table:

@@ -26,7 +26,7 @@ def check_writable(target: str | os.PathLike[str]) -> Path:
 def replacing(target: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, which takes the target's place if the block succeeds."""
     path = check_writable(target)
-    partial = path.with_name(f".nextpick-{secrets.token_hex(6)}.part")
+    partial = _beside(path)
     try:
         partial.touch(exist_ok=False)
         if path.exists():
@@ -39,3 +39,22 @@ def replacing(target: str | os.PathLike[str]) -> Iterator[Path]:
         raise NextpickError(f"Cannot write {target}: {error.strerror or error}.") from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def new_folder(target: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a folder to fill, which gets the target's name if the block succeeds."""
+    path = Path(target).expanduser().resolve()
+    if path.exists():
+        raise NextpickError(f"{target} exists. Choose another name for the folder, or delete it.")
+    partial = _beside(check_writable(path))
+    partial.mkdir()
+    try:
+        yield partial
+        partial.rename(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".nextpick-{secrets.token_hex(6)}.part")

@@ -7,7 +7,7 @@ import dataclasses
 import json
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,18 @@ from nextpick.storage.checks import Damaged, bind_axes, check_contents, require
 FORMAT = 1
 MANIFEST = "model.json"
 READ_AT_ONCE = 2**23  # bytes; a larger field is read, and checked, when it is first used
+
+
+@dataclasses.dataclass(frozen=True)
+class Streamed:
+    """An array to write that comes in parts, and is never whole in this process."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    parts: Callable[[], Iterator[Array]]
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
 
 def check_replaceable(target: str | os.PathLike[str]) -> None:
@@ -96,7 +108,7 @@ class _Writer:
                 for n, part in zip(value._fields[:3], value, strict=False)
             ]
             return {"sparse": parts, "shape": [value.height, int(value.width), len(value.columns)]}
-        if isinstance(value, np.ndarray):
+        if isinstance(value, np.ndarray | Streamed):
             return self._member(value, name.lstrip("/"))
         if isinstance(value, dict):
             return {
@@ -106,10 +118,17 @@ class _Writer:
             return [self.node(each, f"{name}/{n}") for n, each in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value
 
-    def _member(self, array: Array, name: str) -> dict[str, Any]:
+    def _member(self, array: Array | Streamed, name: str) -> dict[str, Any]:
         name += ".json" if array.dtype == object else ".npy"
         with self.archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
-            if array.dtype == object:
+            if isinstance(array, Streamed):
+                header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+                np.lib.format.write_array_header_1_0(member, header)
+                for part in array.parts():
+                    member.write(
+                        np.ascontiguousarray(part, array.dtype).reshape(-1).view(np.uint8).data
+                    )
+            elif array.dtype == object:
                 member.write(json.dumps(array.tolist()).encode())
             else:
                 np.lib.format.write_array(member, np.ascontiguousarray(array), allow_pickle=False)

@@ -43,5 +43,15 @@ class Examples:
             & (items != self.item[rows, None])
             & (rng.random((len(rows), 1)) > FORGOTTEN_HISTORIES)
         )
-        weights = kept / np.maximum(kept.sum(axis=1, keepdims=True), 1)
+        weights = (
+            kept
+            * history_weight(lengths - 1)
+            * (lengths - 1)
+            / np.maximum(kept.sum(axis=1, keepdims=True), 1)
+        )
         return self.history_slots[items], weights.astype(np.float32)
+
+
+def history_weight(lengths: Ints) -> Floats:
+    """Of each item in a pooled history. A plain mean would be too faint to learn from."""
+    return np.sqrt(np.minimum(lengths, HISTORY_SAMPLE)) / np.maximum(lengths, 1)

@@ -20,9 +20,9 @@ from nextpick.data.histories import taste_of
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, missing_extra, note
 from nextpick.kernels.pool import blocks_of, map_blocks
-from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
-from nextpick.models.deepfm.examples import Examples
+from nextpick.models.deepfm.examples import Examples, history_weight
 from nextpick.models.deepfm.inputs import Bags, Encoder, Slots, single
 from nextpick.models.deepfm.leaks import gives_away
 from nextpick.models.deepfm.network import Network, Side, sigmoid
@@ -53,7 +53,12 @@ class DeepFM(Model):
     )
     batch_size: int = setting(512, "Rows in one step.", least=1)
     learning_rate: float = setting(0.005, "Adam's step size.", above=0, search=(0.0005, 0.02))
-    weight_decay: float = setting(0.1, "AdamW's pull toward 0.", least=0, search=(0.001, 2))
+    weight_decay: float | None = setting(
+        None,
+        "AdamW's pull toward 0. By default the same for an epoch of any size.",
+        least=0,
+        search=(0.001, 2),
+    )
     device: str = setting(
         "auto", "Where to train: cpu, cuda, or auto for a GPU where there is one."
     )
@@ -237,7 +242,9 @@ class DeepFM(Model):
         fields = [network.embed(self._user_bags(queries.users, queries.profile)), context]
         if not self.data.rules.labelled:
             history = self._history(queries)
-            fields.append(history.scaled(reciprocal(history.lengths)).times(network.table)[:, None])
+            fields.append(
+                history.scaled(history_weight(history.lengths)).times(network.table)[:, None]
+            )
         return np.hstack(fields)
 
     def _history(self, queries: Queries) -> Sparse:

@@ -18,10 +18,11 @@ from nextpick.models.deepfm.inputs import Bags
 from nextpick.models.deepfm.network import Layer, Network
 from nextpick.progress import progress
 
-NEGATIVES, NEGATIVE_WEIGHT = 64, 8.0  # drawn for a batch; how many they count as for one event
+NEGATIVES = 32  # drawn for a batch, and set against each of its events
 HIDDEN_IDS = 0.05  # of the items pass as unseen, so that the network learns to place new ones
 VALIDATION_SHARE, FEWEST_TO_VALIDATE, MOST_TO_VALIDATE = 0.1, 500, 30_000
-LEAST_STEPS, MOST_EVENTS = 40, 300_000  # in one epoch
+LEAST_STEPS, MOST_EVENTS = 40, 150_000  # in one epoch
+EPOCH_DECAY = 80.0
 PATIENCE, LEAST_TOTAL_STEPS, UNVALIDATED_EPOCHS = 2, 500, 3
 
 
@@ -33,7 +34,7 @@ class Recipe:
     epochs: int
     batch_size: int
     learning_rate: float
-    weight_decay: float
+    weight_decay: float | None
     device: str
     seed: int
 
@@ -131,13 +132,20 @@ class Trainer:
         self.module = Module(
             examples.slots, len(self.poolings[0]), len(self.poolings[1]), recipe
         ).to(self.device)
+        rows = len(examples) if examples.labels is not None else min(len(examples), MOST_EVENTS)
+        usual_decay = EPOCH_DECAY / max(rows / recipe.batch_size, 2 * LEAST_STEPS)
+        decay = usual_decay if recipe.weight_decay is None else recipe.weight_decay
         self.optimiser = torch.optim.AdamW(
             self.module.parameters(),
             recipe.learning_rate,
-            weight_decay=recipe.weight_decay,
+            weight_decay=decay,
             fused=True,
         )
-        self._liked_items = np.unique(examples.item)
+        if examples.labels is None:
+            self.module.bias.data -= np.log(NEGATIVES)
+        # Popular items are drawn more often, since telling those apart is what is hard.
+        self._chances = np.bincount(examples.item) ** 0.75
+        self._chances /= self._chances.sum()
 
     def run(self) -> tuple[Network, list[list[float]]]:
         """The network of the best epoch, and each epoch's training and validation loss."""
@@ -184,7 +192,7 @@ class Trainer:
         users, items = examples.user[rows], examples.item[rows]
         parts = [self._rows(self.users, users), self._rows(self.context, rows)]
         if examples.labels is None:
-            negatives = rng.choice(self._liked_items, NEGATIVES)
+            negatives = rng.choice(len(self._chances), NEGATIVES, p=self._chances)
             items = np.append(items, negatives)
             parts.append([self._tensor(each) for each in examples.histories(rows, rng)])
         slots, weights = (torch.cat(each, dim=1) for each in zip(*parts, strict=True))
@@ -203,8 +211,18 @@ class Trainer:
             )
         positive = module(query, [part[: len(rows)] for part in item])
         negative = module([part[:, None] for part in query], [part[len(rows) :] for part in item])
+        # Noise-contrastive estimation: a logit, less the log of how often its item is drawn,
+        # tells an event from a draw.
+        drawn = np.log(self._chances[items] * np.count_nonzero(self._chances), dtype=np.float32)
+        own, others = self._tensor(drawn).split([len(rows), NEGATIVES])
         other = self._tensor(examples.item[rows, None] != negatives)
-        return softplus(-positive).mean() + NEGATIVE_WEIGHT * (softplus(negative) * other).mean()
+        losses = softplus(own - positive) + (softplus(negative - others) * other).sum(1)
+        # A user with many likes counts for more than one with few, but not in proportion.
+        weights = self._tensor(
+            (examples.likes.starts[users + 1] - examples.likes.starts[users]).astype(np.float32)
+            ** -0.5
+        )
+        return (losses * weights).sum() / weights.sum()
 
     def _batches(self, rows: Ints) -> list[Ints]:
         size = min(self.recipe.batch_size, len(rows))
@@ -244,7 +262,9 @@ def _one_thread() -> Iterator[None]:
     """A step is too small to share out, and its rounding would change with the threads."""
     before = torch.get_num_threads()
     torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # Adam's moments of rare slots fade into these slow numbers
     try:
         yield
     finally:
+        torch.set_flush_denormal(False)
         torch.set_num_threads(before)

@@ -1,0 +1,81 @@
+"""The server under wrk and schemathesis, on loopback: serving.py MODEL [SECONDS]."""
+
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager, suppress
+
+import psutil
+from common import COMMAND, ENVIRONMENT, WORK
+
+import nextpick
+
+SCRIPT = 'request = function() return wrk.format("GET", "/v1/recommend?user=" .. math.random(1, {users})) end'
+
+
+@contextmanager
+def server(model):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    (store := WORK / "serving.db").unlink(missing_ok=True)
+    command = [COMMAND, "serve", model, "--port", str(port), "--workers", "2", "--database", store]
+    process, address = subprocess.Popen(command, env=ENVIRONMENT), f"http://127.0.0.1:{port}"
+    try:
+        for _ in range(120):
+            with suppress(OSError), urllib.request.urlopen(f"{address}/health"):
+                break
+            time.sleep(0.5)
+        time.sleep(3)  # for the second worker
+        yield address, psutil.Process(process.pid)
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def load(address, seconds, *options):
+    """Requests a second, the median and 99th percentile, and the errors."""
+    printed = subprocess.check_output(
+        ["wrk", "-t1", "-c64", f"-d{seconds}s", "--latency", *options, address], text=True
+    )
+    errors = sum(map(int, re.findall(r"(?:responses:|connect|read|write|timeout) (\d+)", printed)))
+    return (
+        float(re.search(r"Requests/sec:\s+(\S+)", printed)[1]),
+        re.findall(r"(?:50|99)%\s+(\S+)", printed)[-2:],
+        errors,
+    )
+
+
+def main(model, seconds="300"):
+    script = WORK / "users.lua"
+    script.write_text(SCRIPT.format(users=len(nextpick.load(model).data.users) - 1))
+    with server(model) as (address, process):
+        health = []
+        for part in range(1, 4):  # in turns, since the machine's speed drifts
+            health.append(load(f"{address}/health", 4)[0])
+            rate, latency, errors = load(address, int(seconds) // 3, "-s", script)
+            memory = sum(each.memory_info().rss for each in process.children()) / 2**20
+            print(
+                f"Part {part}: {rate:.0f} lists/s, {rate / health[-1]:.0%} of /health's "
+                f"{health[-1]:.0f}; median and 99% {latency}; {errors} errors; {memory:.0f} MB",
+                flush=True,
+            )
+        if checker := shutil.which("schemathesis"):
+            options = [
+                "--checks",
+                "not_a_server_error",
+                "--max-examples",
+                "60",
+                "--phases",
+                "coverage,fuzzing",
+            ]
+            subprocess.run(
+                [checker, "run", f"{address}/openapi.json", *options], cwd=WORK, check=True
+            )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,146 @@
+"""A Dataset whose histories stay on the workers, in shards of consecutive users."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nextpick.arrays import Array, Ints
+from nextpick.cluster.workers import Task, Workers
+from nextpick.data.dataset import Dataset
+from nextpick.data.events import BLANKS, Events
+from nextpick.data.histories import Histories
+from nextpick.kernels.sparse import Sparse
+from nextpick.storage.model_file import Streamed
+
+Rows = Callable[[Dataset], Sparse]
+
+
+@dataclass(frozen=True)
+class Shards:
+    """Consecutive blocks of a matrix's rows."""
+
+    parts: Sequence[Task]
+    bounds: Ints
+
+    @property
+    def spans(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
+
+
+class ShardedDataset(Dataset):
+    """It answers what adds up over the users. Its own `histories` and `anonymous` are not there."""
+
+    workers: Workers
+    shards: Shards  # each is a Dataset of its users
+
+    def __repr__(self) -> str:
+        return f"<Dataset on a cluster: {len(self.users):,} users, {len(self.items):,} items>"
+
+    def of_parts(self, measure: Callable[[Dataset], Any]) -> Iterator[Any]:
+        return self.workers.each(
+            [self.workers.run(_uncached, part, measure=measure) for part in self.shards.parts]
+        )
+
+    @property
+    def has_histories(self) -> bool:
+        return True
+
+    @cached_property
+    def has_times(self) -> bool:
+        return bool(self.total(lambda part: part.has_times))
+
+    @cached_property
+    def newest(self) -> float:
+        return float(np.fmax.reduce(list(self.of_parts(lambda part: part.newest))))
+
+    def by_item(self, rows: Rows) -> tuple[Shards, Ints]:
+        """The transpose of a users-by-items matrix, in even shards, and its rows' lengths."""
+        lengths = self.total(lambda part: rows(part).column_counts()).astype(np.int64)
+        count, done = len(self.shards.parts), np.cumsum(lengths + 1)
+        bounds = np.unique(
+            [0, *np.searchsorted(done, np.arange(1, count) * done[-1] / count), len(lengths)]
+        )
+        spans, users = Shards([], bounds).spans, len(self.users)
+
+        def cut(part: Dataset, first: int) -> list[Sparse]:
+            matrix = rows(part.but(histories=part.histories.but())).transposed()
+            matrix = matrix._replace(columns=matrix.columns + np.int32(first), width=users)
+            return [matrix.take(np.arange(span.start, span.stop)) for span in spans]
+
+        pieces = [
+            self.workers.run(cut, part, first=span.start)
+            for part, span in zip(self.shards.parts, self.shards.spans, strict=True)
+        ]
+        parts = [
+            self.workers.run(side_by_side, each)
+            for each in self.workers.shuffled(pieces, len(spans))
+        ]
+        return Shards(parts, bounds), lengths
+
+    def streamed(self) -> Dataset:
+        """An ordinary Dataset to write, whose large arrays come one shard at a time."""
+        lengths = np.concatenate(list(self.of_parts(lambda part: part.histories.taste.lengths)))
+        starts = np.append(0, np.cumsum(lengths))
+        pairs, nameless = int(starts[-1]), self.total(lambda part: len(part.anonymous))
+
+        def stream(
+            pick: Callable[[Dataset], Array | None],
+            size: int,
+            count: Callable[[Dataset], int],
+            blank: Any,
+        ) -> Any:
+            if not self.total(lambda part: pick(part) is not None):
+                return None
+
+            def filled(part: Dataset) -> Array:
+                return np.full(count(part), blank) if (cells := pick(part)) is None else cells
+
+            return Streamed((size,), np.asarray(blank).dtype, lambda: self.of_parts(filled))
+
+        def of_pairs(pick: Callable[[Dataset], Array | None], blank: Any) -> Any:
+            return stream(pick, pairs, lambda part: len(part.histories.taste.columns), blank)
+
+        def of_nameless(name: str, blank: Any) -> Any:
+            return stream(
+                lambda part: getattr(part.anonymous, name),
+                nameless,
+                lambda part: len(part.anonymous),
+                blank,
+            )
+
+        columns = of_pairs(lambda part: part.histories.taste.columns, np.int32(0))
+        values = of_pairs(lambda part: part.histories.taste.values, np.float32(0))
+        optional = {
+            name: of_pairs(lambda part, name=name: getattr(part.histories, name), blank)  # type: ignore[misc]
+            for name, blank in (BLANKS | {"count": np.float32(1)}).items()
+        }
+        anonymous = {
+            name: of_nameless(name, blank)
+            for name, blank in (BLANKS | {"user": np.int32(0), "item": np.int32(0)}).items()
+        }
+        return Dataset(
+            items=self.items,
+            users=self.users,
+            histories=Histories(taste=Sparse(starts, columns, values, len(self.items)), **optional),
+            anonymous=Events(**anonymous),
+            rules=self.rules,
+            accounts=self.accounts,
+            log=None,
+        )
+
+
+def side_by_side(parts: Sequence[Sparse]) -> Sparse:
+    """Matrices of one height and width, whose columns do not overlap, as one."""
+    height = parts[0].height
+    rows = np.arange(height)[:, None] + height * np.arange(len(parts))
+    interleaved = Sparse.stack(parts).take(rows.ravel())
+    return interleaved._replace(starts=interleaved.starts[:: len(parts)].copy())
+
+
+def _uncached(part: Dataset, measure: Callable[[Dataset], Any]) -> Any:
+    """On a copy, so that what the measure derives does not stay in the worker's memory."""
+    return measure(part.but(histories=part.histories.but()))

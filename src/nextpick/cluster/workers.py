@@ -1,0 +1,109 @@
+"""The connection to a Dask cluster, checked before any work is sent."""
+
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from dask.sizeof import sizeof
+from distributed import Client, Future, KilledWorker, as_completed
+
+from nextpick import __version__
+from nextpick.errors import NextpickError
+from nextpick.kernels.pool import serial_blas, threads
+from nextpick.progress import progress
+from nextpick.records import Record
+
+PATIENCE = 5  # seconds, for the scheduler to answer and for a first worker
+
+
+Task: TypeAlias = "Future[Any]"
+
+sizeof.register(Record, lambda record: sizeof(vars(record)))  # so that Dask moves the small input
+
+
+class Workers:
+    def __init__(self, cluster: Any) -> None:
+        if not cluster:  # Dask would take that as the wish for a new cluster
+            raise NextpickError("Give the address of a Dask scheduler, such as tcp://HOST:8786.")
+        try:
+            self.client = (
+                cluster
+                if isinstance(cluster, Client)
+                else Client(cluster, timeout=PATIENCE, set_as_default=False)
+            )
+        except (OSError, ValueError):
+            raise NextpickError(
+                f"No Dask scheduler answers at {cluster}. Check the address."
+            ) from None
+        try:
+            self.client.wait_for_workers(1, timeout=PATIENCE)
+        except TimeoutError:
+            raise NextpickError(f"The scheduler at {cluster} has no workers. Start some.") from None
+        self.slots = sum(self.client.nthreads().values())
+
+        def version() -> str:  # nested, so that it travels by value to a worker without nextpick
+            try:
+                return f"nextpick {__import__('nextpick').__version__}"
+            except ImportError:
+                return "no nextpick"
+
+        for worker, theirs in self.client.run(version).items():
+            if theirs != f"nextpick {__version__}":
+                raise NextpickError(
+                    f"The worker {worker} has {theirs}, and this is {__version__}. Install the "
+                    "same on all."
+                )
+
+    def check_visible(self, path: Path) -> None:
+        for worker, sees in self.client.run(os.path.exists, str(path)).items():
+            if not sees:
+                raise NextpickError(
+                    f"The worker {worker} cannot see {path}. Put it on storage that all share."
+                )
+
+    def run(self, work: Callable[..., Any], *inputs: "Task | list[Task]", **given: Any) -> Task:
+        """`work(*results of inputs, **given)`. Nothing is scattered, so what is lost is remade."""
+        name = getattr(work, "__name__", "work").strip("<_>")
+        return self.client.submit(
+            partial(_alone, work, given), *inputs, key=f"{name}-{uuid.uuid4().hex}"
+        )
+
+    def each(self, futures: Sequence[Task], label: str | None = None) -> Iterator[Any]:
+        """The results in order, fetched one at a time."""
+        with progress(label, len(futures)) as advance:
+            for future in futures:
+                yield result(future)
+                advance(1)
+
+    def finish(self, futures: Iterable[Task], label: str | None = None) -> None:
+        futures = list(futures)
+        with progress(label, len(futures)) as advance:
+            for future in as_completed(futures, loop=self.client.loop):
+                if future.status == "error":
+                    result(future)
+                advance(1)
+
+    def shuffled(self, cut: Sequence[Task], count: int) -> list[list[Task]]:
+        """From tasks that each give `count` pieces, to each place's pieces in order."""
+        return [[self.run(_piece, whole, place=place) for whole in cut] for place in range(count)]
+
+
+def result(future: Task) -> Any:
+    try:
+        return future.result()
+    except KilledWorker:
+        raise NextpickError(
+            "Workers keep dying on one task, probably for lack of memory. Give them more."
+        ) from None
+
+
+def _alone(work: Callable[..., Any], given: dict[str, Any], *inputs: Any) -> Any:
+    with threads(1), serial_blas():  # Dask decides how many tasks share a worker
+        return work(*inputs, **given)
+
+
+def _piece(pieces: Sequence[Any], place: int) -> Any:
+    return pieces[place]

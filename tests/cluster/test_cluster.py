@@ -1,0 +1,173 @@
+import os
+import signal
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from cases import assert_same_lists
+from distributed import Client, LocalCluster
+
+import nextpick
+from nextpick import NextpickError
+from nextpick.cluster import fitting, reading, workers
+from nextpick.models import ease_weights
+from nextpick.registry import build
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """Events with repeats, anonymous and bad rows, in files that each hold many users."""
+    folder = tmp_path_factory.mktemp("shop")
+    ratings, items, users = nextpick.sample_tables(viewers=400)
+    ratings = pd.concat([ratings, ratings[::9].assign(rating=2)], ignore_index=True).astype(
+        {"user_id": "Int64", "film_id": "Int64"}
+    )
+    ratings.loc[::50, "user_id"], ratings.loc[7, "film_id"] = None, None
+    (folder / "events").mkdir()
+    for number, rows in enumerate(np.array_split(np.arange(len(ratings)), 3)):
+        pl.DataFrame(
+            {
+                n: [None if pd.isna(c) else c for c in cells]
+                for n, cells in ratings.iloc[rows].items()
+            }
+        ).write_parquet(folder / f"events/{number}.parquet")
+    return {"events": folder / "events", "items": items, "users": users}
+
+
+def same(one, other):
+    for ask in (
+        lambda rec: rec.recommend_all(),
+        lambda rec: rec.recommend(liked=[3, 4]),
+        lambda rec: rec.recommend(),
+        lambda rec: rec.recommend(profile={"age": 14}),
+    ):
+        assert_same_lists(ask(one), ask(other))
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("popular", {"half_life": 30}),
+        ("item-knn", {"neighbors": 20}),
+        ("item-knn", {"scaling": "range"}),
+        ("ease", {}),
+        ("ease", {"dense_items": 1}),
+        ("als", {"frequency_scaling": 0.5}),
+    ],
+)
+def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, settings):
+    monkeypatch.setattr(reading, "PIECE_ROWS", 3500)
+    monkeypatch.setattr(ease_weights, "CORE", 150)
+    local, sharded = (
+        nextpick.read(**files, keep="price < 7", cluster=where) for where in (None, client)
+    )
+    assert sharded.accounts[0].rows == {fate: n for fate, n in local.accounts[0].rows.items() if n}
+    nextpick.train(sharded, build(name, settings), out=tmp_path / "m")
+    same(nextpick.load(tmp_path / "m", lazily=False), nextpick.train(local, build(name, settings)))
+
+
+def test_a_killed_worker_changes_nothing(client, files, tmp_path, monkeypatch):
+    calm = nextpick.train(nextpick.read(**files, cluster=client), "als", out=tmp_path / "calm")
+    calls, gram, victim = (
+        iter(range(100)),
+        fitting._ShardedSide.gram,
+        min(client.run(os.getpid).values()),
+    )
+
+    def killing(side):
+        if next(calls) == 7:
+            os.kill(victim, signal.SIGKILL)
+        return gram(side)
+
+    monkeypatch.setattr(fitting._ShardedSide, "gram", killing)
+    shaken = nextpick.train(nextpick.read(**files, cluster=client), "als", out=tmp_path / "shaken")
+    client.wait_for_workers(2, timeout=60)
+    assert victim not in client.run(os.getpid).values()
+    assert np.array_equal(shaken.model.user_vectors, calm.model.user_vectors)
+
+
+def test_the_commands_write_lists_and_histories_as_parquet(client, files, cli):
+    address = client.scheduler.address
+    cli(
+        "train",
+        files["events"],
+        "--model",
+        "item-knn",
+        "--cluster",
+        address,
+        "--histories",
+        "histories",
+        "--out",
+        "m",
+    )
+    cli("recommend", "m", "--all", "-k", 3, "--exclude", 5, "--cluster", address, "--out", "lists")
+    rec = nextpick.load("m")
+    assert len(list(Path("lists").iterdir())) == 2
+    assert_same_lists(
+        pd.DataFrame(pl.read_parquet("lists").to_dicts()), rec.recommend_all(3, exclude=5)
+    )
+    assert np.array_equal(nextpick.read("histories").histories.rating, rec.data.histories.rating)
+    assert (
+        "exists"
+        in cli("recommend", "m", "--all", "--cluster", address, "--out", "lists", status=2).err
+    )
+
+
+def test_lists_appear_whole_or_not_at_all(client, films, tmp_path, monkeypatch):
+    nextpick.train(films, "popular").save(tmp_path / "m")
+    monkeypatch.setattr("nextpick.cluster.outputs._stamp", lambda path: (0, 0))
+    with pytest.raises(NextpickError, match="changed"):
+        nextpick.write_lists(tmp_path / "m", tmp_path / "lists", cluster=client)
+    assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+def test_trials_run_on_the_workers(client, films, files, monkeypatch):
+    monkeypatch.setattr("nextpick.auto.tuning.run_here", lambda *_: pytest.fail("a trial ran here"))
+    assert (
+        nextpick.tune(films, nextpick.ItemKNN(neighbors=1, shrink=0), 4, cluster=client).neighbors
+        == 1
+    )
+    assert nextpick.tune(nextpick.read(**files, cluster=client), "ease", 2).name == "ease"
+
+
+def test_mistakes_are_found_before_any_work(client, files, cli, monkeypatch):
+    def refusal(events=files["events"], model="als", address=client.scheduler.address):
+        return cli(
+            "train", events, "--model", model, "--cluster", address, "--out", "m", status=2
+        ).err
+
+    Path("log.csv").write_text("user,item\n1,2\n")
+    assert "as Parquet" in refusal(events="log.csv")
+    assert "cannot see" in refusal(events="elsewhere")
+    assert "does not train on a cluster" in refusal(model="svd")
+    monkeypatch.setattr(workers, "PATIENCE", 0.5)
+    with socket.socket() as ours:  # bound and not listening, so nothing else can be there
+        ours.bind(("127.0.0.1", 0))
+        assert "No Dask scheduler answers" in refusal(
+            address=f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        )
+    monkeypatch.setattr(workers, "__version__", "0.0.1")
+    assert "Install the same" in refusal()
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    assert "[cluster]" in refusal()
+    assert not Path("m").exists()
