@@ -14,7 +14,9 @@ from common import COMMAND, ENVIRONMENT, WORK
 
 import nextpick
 
-SCRIPT = 'request = function() return wrk.format("GET", "/v1/recommend?user=" .. math.random(1, {users})) end'
+SCRIPT = """request = function()
+  return wrk.format("GET", "/v1/recommend?user=" .. math.random(1, {users}))
+end"""
 
 
 @contextmanager
