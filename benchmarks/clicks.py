@@ -32,7 +32,7 @@ def tables(name):
     return (
         rows[cut:],
         rows[:cut],
-        facts.assign(type=items["type"].fillna("")) if "type" in items else facts,
+        facts.assign(form=items["type"].fillna("")) if "type" in items else facts,
     )
 
 

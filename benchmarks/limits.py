@@ -68,7 +68,7 @@ def growth():
             for name in ("large", "large10")
         ),
     )
-    for job in "knn-fit", "als-fit", "als-lists":
+    for job in "knn-fit", "als-fit":
         report(
             job,
             *(

@@ -1,6 +1,7 @@
 """The quality of the lists, by the independent scorer: quality.py [PART]..."""
 
 import json
+import os
 import runpy
 import sys
 import time
@@ -23,7 +24,7 @@ from common import (
 
 import nextpick
 
-SPLITS = ("anime", "movielens", "retail", "gowalla")
+SPLITS = os.environ.get("SPLITS", "anime movielens retail gowalla").split()
 GROUPS = ("popularity", "neighbours", "factors", "strongest links", "content", "ratings", "time")
 
 
@@ -103,12 +104,13 @@ def groups():
     from nextpick.auto.signals import fit_signals, signals_for
     from nextpick.auto.validation import validations
 
+    nextpick.auto.cases.FOLDS = 2  # half the time
     print_head("Split", "NDCG@10", *GROUPS)
     for split in SPLITS:
         data = nextpick.read(files(split)[0], items=catalogue(split))
         signals, rounds = signals_for(data), []
         for validation in islice(
-            validations(data, 8000, 0), min(4, max(1, 8000 // len(data.users)))
+            validations(data, 5000, 0), min(4, max(1, 8000 // len(data.users)))
         ):
             fitted = list(fit_signals(signals, validation.train, 0, int).values())
             rounds.append(Cases.of(fitted, validation))

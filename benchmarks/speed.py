@@ -1,4 +1,4 @@
-"""nextpick against its peers, with the same data, threads and settings: speed.py [JOB]..."""
+"""nextpick against its peers, with the same data, threads and settings: speed.py [JOB[:DATA]]"""
 
 import sys
 from statistics import median
@@ -88,7 +88,7 @@ def compare(job, name):
 def compare_whole(name):
     model, ours, theirs = WORK / "als.nextpick", [], []
     settings = [word for each in ALS for word in ("--set", each)]
-    for _ in range(3):
+    while len(ours) < 3 and sum(each[0] for each in theirs) < 30:
         steps = (
             run(
                 COMMAND,
@@ -141,5 +141,6 @@ if __name__ == "__main__":
         "Agreement",
     )
     for job in sys.argv[1:] or [*JOBS, "whole"]:
-        for name in ["large"] if job == "ease-fit" else ["large", "gowalla"]:
+        job, _, only = job.partition(":")
+        for name in [only] if only else ["large"] if job == "ease-fit" else ["large", "gowalla"]:
             compare_whole(name) if job == "whole" else compare(job, name)

@@ -36,7 +36,18 @@ def test_the_code_runs_and_the_links_lead_somewhere(page, sample, cli, tmp_path)
             exec(compile(code, page, "exec"), {"__name__": __name__})
         elif language == "toml":
             Path("page.toml").write_text(code)
-            cli("train", "ratings.csv", "--items", "films.csv", "--users", "viewers.csv", "--config", "page.toml", "--out", "m")
+            cli(
+                "train",
+                "ratings.csv",
+                "--items",
+                "films.csv",
+                "--users",
+                "viewers.csv",
+                "--config",
+                "page.toml",
+                "--out",
+                "m",
+            )
         elif language == "sh":
             for words in (shlex.split(line, comments=True) for line in code.splitlines()):
                 if words[:1] == ["nextpick"]:

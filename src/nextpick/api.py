@@ -30,19 +30,23 @@ def read(events: Any = None, *, cluster: Any = None, **options: Any) -> Dataset:
 
 
 def train(
-    data: Dataset,
+    data: Dataset | Path,
     model: Model | str | None = None,
     *,
     knowledge: Knowledge | None = None,
     seed: int = 0,
     threads: int | None = None,
     out: Path | None = None,
+    cluster: Any = None,
 ) -> Recommender:
     """Fit a model, by default `auto`, and the fallbacks that answer for new users and items.
 
     The hard conditions of `knowledge` hold for every list; its preferences serve newcomers. With
-    `out` it is saved too. Data that was read with `cluster=` is trained there, and needs `out`.
+    `out` it is saved too. With `cluster`, `data` is the path of Parquet events, or what
+    `read(..., cluster=)` gave, and `out` is required.
     """
+    if cluster is not None and (type(data) is Dataset or not isinstance(data, Dataset)):
+        data = read(data, cluster=cluster)
     if not isinstance(data, Dataset):
         raise NextpickError("train takes a Dataset. Make one with nextpick.read(...).")
     with pool.threads(threads):

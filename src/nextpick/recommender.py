@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -171,6 +172,7 @@ def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> 
 
 def load(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:
     """Open a model file. Its large arrays are read when a query first needs them."""
+    import_module("nextpick.registry")  # the file names models by their classes
     recommender = model_file.read(path, lazily)
     if not isinstance(recommender, Recommender):
         raise NextpickError(f"{path} is not a nextpick model.")

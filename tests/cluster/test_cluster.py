@@ -87,7 +87,7 @@ def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, se
 
 
 def test_a_killed_worker_changes_nothing(client, files, tmp_path, monkeypatch):
-    calm = nextpick.train(nextpick.read(**files, cluster=client), "als", out=tmp_path / "calm")
+    calm = nextpick.train(files["events"], "als", cluster=client, out=tmp_path / "calm")
     calls, gram, victim = (
         iter(range(100)),
         fitting._ShardedSide.gram,
@@ -100,7 +100,7 @@ def test_a_killed_worker_changes_nothing(client, files, tmp_path, monkeypatch):
         return gram(side)
 
     monkeypatch.setattr(fitting._ShardedSide, "gram", killing)
-    shaken = nextpick.train(nextpick.read(**files, cluster=client), "als", out=tmp_path / "shaken")
+    shaken = nextpick.train(files["events"], "als", cluster=client, out=tmp_path / "shaken")
     client.wait_for_workers(2, timeout=60)
     assert victim not in client.run(os.getpid).values()
     assert np.array_equal(shaken.model.user_vectors, calm.model.user_vectors)

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextpick.kernels import jit
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, threads
 from nextpick.kernels.select import top_k
@@ -30,6 +31,10 @@ def test_top_k_equals_a_stable_sort(seed, width, k, levels, ascending):
     scores[rng.random(scores.shape) < 0.1] = np.nan
     permitted, above = rng.random(scores.shape) < rng.random(), rng.choice([-np.inf, 0])
     positions, best = top_k(scores, permitted, k, above)
+    assert (
+        top_k(iter(np.array_split(scores, 5, axis=1)), permitted, k, above)[0].tolist()
+        == positions.tolist()
+    )
     if above == 0:
         assert (
             top_k(sparse(np.nan_to_num(scores)), permitted, k, 0)[0].tolist() == positions.tolist()
@@ -98,3 +103,13 @@ def test_a_failure_in_a_thread_reaches_the_caller():
         assert map_blocks(lambda block: block.stop, blocks_of(10, 4)) == [4, 8, 10]
         with pytest.raises(ZeroDivisionError):
             map_blocks(lambda block: 1 // block.start, blocks_of(10, 4))
+
+
+def test_kernels_work_where_no_folder_can_hold_them(monkeypatch):
+    def nowhere(function):
+        raise RuntimeError("no locator available")
+
+    monkeypatch.setattr(jit, "_Cache", nowhere)
+    monkeypatch.setattr(jit._FirstCompilation, "message", "")
+    assert jit.kernel(lambda number: number + 1)(1) == 2
+    assert "NUMBA_CACHE_DIR" in jit._FirstCompilation.message

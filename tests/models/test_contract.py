@@ -292,11 +292,12 @@ def test_another_process_loads_and_trains_the_same_lists(tmp_path):
     script = f"""
 import json, nextpick
 from cases import two_groups
+loaded = {{case: nextpick.load(case) for case in {list(CASES)!r}}}
 from nextpick.registry import build
 log, items = two_groups()
 answers = {{}}
 for case, built in {CASES!r}.items():
-    both = nextpick.load(case), nextpick.train(nextpick.read(log, items=items), build(*built))
+    both = loaded[case], nextpick.train(nextpick.read(log, items=items), build(*built))
     answers[case] = [repr(both[0].model)] + [
         lists.to_dict("list")
         for rec in both

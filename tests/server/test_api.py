@@ -40,7 +40,7 @@ def test_rows_equal_the_command_lines(connect, cli, model):
     client = connect()
     for address, command in [
         ("recommend?user=7&k=3&where=price<5", "recommend --user 7 -k 3 --where price<5"),
-        ("recommend", "recommend"),
+        ("recommend?user=&k=&where=", "recommend"),
         ("similar?item=3", "similar --item 3"),
         ("similar?user=3", "similar --user 3"),
     ]:
@@ -110,6 +110,13 @@ def test_items_can_be_added_changed_and_hidden(connect, database):
     )
     assert listed(one, where=["price < 1", "genres has Crime"])["title"].tolist() == ["Fresh"]
     assert ids(connect(database), 7)[0] == best
+
+
+def test_ids_are_taken_as_they_are_sent(connect):
+    client, odd = connect(), ["5.0", "NULL", "Total", "'=x", "1.5E+15"]
+    for item in odd:
+        client.post("/v1/items", json=[{"item_id": item, "price": 99}])
+        assert item in ids(client, where="price > 50")
 
 
 def test_a_forgotten_user_is_new_everywhere(connect, database):

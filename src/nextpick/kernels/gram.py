@@ -4,11 +4,11 @@ import numpy as np
 
 from nextpick.arrays import Floats
 from nextpick.kernels.jit import kernel, span
-from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, serial_blas
+from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, shared_blas
 from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
 from nextpick.progress import progress
 
-_TILE, _PIVOT = 64, 512
+_TILE = 64
 
 
 def lower_gram(by_column: Sparse) -> Floats:
@@ -26,44 +26,20 @@ def lower_gram(by_column: Sparse) -> Floats:
     return gram
 
 
-def negated_inverse(matrix: Floats) -> None:
-    """The lower triangle of a positive definite matrix becomes that of minus its inverse.
+def invert(matrix: Floats) -> None:
+    """The lower triangle of a positive definite matrix becomes that of its inverse, by Cholesky."""
+    from scipy.linalg import lapack
 
-    Pivot blocks are swept out in turn, each by its Cholesky factor. That is as much arithmetic as
-    LAPACK's inverse, all of it matrix products, and its rounding does not depend on the threads.
-    """
-    blocks = blocks_of(len(matrix), _PIVOT if len(matrix) > 10 * _PIVOT else _PIVOT // 2)
-    with progress("Inverting the item matrix", len(blocks)) as advance, serial_blas():
-        for pivot in blocks:
-            _sweep(matrix, pivot, blocks)
-            advance(1)
-
-
-def _sweep(matrix: Floats, pivot: slice, blocks: list[slice]) -> None:
-    root = np.linalg.inv(np.linalg.cholesky(matrix[pivot, pivot].astype(np.float64))).astype(
-        np.float32
-    )
-    reduced = np.zeros((len(matrix), len(root)), np.float32)
-    others = [block for block in blocks if block != pivot]
-
-    def reduce(rows: slice) -> None:
-        stored = matrix[rows, pivot] if rows.start > pivot.start else matrix[pivot, rows].T
-        np.matmul(stored, root.T, out=reduced[rows])
-        stored[:] = reduced[rows] @ root
-
-    def update(rows: slice) -> None:
-        for first, last in (0, min(pivot.start, rows.stop)), (pivot.stop, rows.stop):
-            for start in range(first, last, 4 * _PIVOT):
-                part = slice(start, min(start + 4 * _PIVOT, last))
-                matrix[rows, part] -= reduced[rows] @ reduced[part].T
-
-    map_blocks(reduce, others)
-    map_blocks(update, others[::-1])  # the longest rows first
-    matrix[pivot, pivot] = -(root.T @ root)
+    with progress("Inverting the item matrix"), shared_blas():
+        # LAPACK sees the transpose, and so an upper triangle.
+        factor, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
+        if failed:
+            raise np.linalg.LinAlgError
+        lapack.spotri(factor, overwrite_c=True)
 
 
 def inverse_to_weights(matrix: Floats) -> None:
-    """From the lower triangle of P, or -P, to -P / diag(P) by column with a zero diagonal."""
+    """From the lower triangle of P to -P / diag(P) by column with a zero diagonal."""
     scale = -1 / matrix.diagonal()
     map_blocks(
         lambda block: _mirror(matrix, scale, block.start, block.stop),

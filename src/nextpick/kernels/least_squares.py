@@ -19,7 +19,7 @@ from nextpick.kernels.sparse import Sparse, column, entries
 EXACT = 60  # steps; the tolerance ends it long before
 _TOLERANCE = 1e-8  # of the squared residual, as a share of the squared right side
 _GROUP = 4  # vectors worked on at a time
-_AHEAD = 8  # entries, that memory is asked for before it is needed
+_AHEAD = 12  # entries, that memory is asked for before it is needed
 
 
 class Problem(NamedTuple):

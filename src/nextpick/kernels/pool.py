@@ -18,7 +18,7 @@ from nextpick.progress import progress
 Result = TypeVar("Result")
 
 BLOCKS_PER_THREAD = 16  # enough that no thread waits long for the last block
-BLOCK_SCORES, BLOCK_ROWS = 2**22, 128  # the most of each in one block of scores
+BLOCK_SCORES, BLOCK_ROWS = 2**22, 256  # the most of each in one block of scores
 LEAST_BLOCK_WORK = 100_000  # steps; less is not worth handing to a thread
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
@@ -85,6 +85,20 @@ def map_blocks(
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_holders = 0
+
+
+@contextmanager
+def shared_blas() -> Iterator[None]:
+    """Let BLAS use the chosen number of threads, unless it is being held to one."""
+    from threadpoolctl import threadpool_limits
+
+    if _blas_holders:
+        with _blas_lock:  # a library that was loaded after the limit was set does not have it yet
+            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+        yield
+    else:
+        with threadpool_limits(thread_count(), "blas"):
+            yield
 
 
 @contextmanager

@@ -4,7 +4,8 @@ A score and its position are packed into one integer that sorts the same way, so
 moves single words, needs no branch and breaks ties alike everywhere.
 """
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -18,18 +19,23 @@ _NO_SCORE = np.int32(np.iinfo(np.int32).min)
 _CHUNK = 64
 
 
-def top_k(
-    scores: Floats | Sparse, permitted: Bools, k: int, above: float = -np.inf
-) -> tuple[Ints, Floats]:
+# A block of scores: whole, without its zeros, or as tiles of consecutive columns.
+Scores: TypeAlias = Floats | Sparse | Iterator[Floats]
+
+
+def top_k(scores: Scores, permitted: Bools, k: int, above: float = -np.inf) -> tuple[Ints, Floats]:
     """Positions and scores, best first, of permitted scores over `above`. -1 pads short rows."""
+    best, first = np.full((len(permitted), k), NOTHING), 0
     if isinstance(scores, Sparse):
-        keys = _best_entries(scores, permitted, k, np.float32(above))
+        _admit_entries(best, scores, permitted, np.float32(above))
     else:
-        keys = _best_keys(
-            np.require(scores, np.float32, ["C", "W"]), permitted, k, np.float32(above)
-        )
-    keys.sort(axis=1)
-    return _unpack(keys)
+        for tile in [scores] if isinstance(scores, np.ndarray) else scores:
+            _admit_tile(
+                best, np.require(tile, np.float32, ["C", "W"]), first, permitted, np.float32(above)
+            )
+            first += tile.shape[1]
+    best.sort(axis=1)
+    return _unpack(best)
 
 
 def top_entries(scores: Floats, k: int, by_size: bool = False) -> Sparse:
@@ -87,37 +93,36 @@ def keep_best(keys: Ints, count: int, k: int) -> None:
 
 
 @kernel
-def _best_keys(scores: Floats, permitted: Bools, k: int, above: Any) -> Ints:
+def _admit_tile(best: Ints, tile: Floats, first: int, permitted: Bools, above: Any) -> None:
     """The k best lie in the k chunks with the highest maxima, so only those are looked into."""
-    height, width = scores.shape
-    best = np.full((height, k), NOTHING)
-    chunks, keys = np.empty(width // _CHUNK + 2, np.int64), np.empty(width + 1, np.int64)
-    for row in range(height):
-        live = 0
+    width, k = tile.shape[1], best.shape[1]
+    chunks, keys = np.empty(width // _CHUNK + 2, np.int64), np.empty(width + k + 1, np.int64)
+    for row in range(len(tile)):
+        scores, allowed, bar, live = tile[row], permitted[row, first:], best[row, k - 1], 0
         for start in range(0, width, _CHUNK):
             if start + _CHUNK <= width:  # a fixed length compiles to straight vector code
-                highest = _highest(scores, permitted, row, start, _CHUNK, above)
+                highest = _highest(scores, allowed, start, _CHUNK, above)
             else:
-                highest = _highest(scores, permitted, row, start, width - start, above)
+                highest = _highest(scores, allowed, start, width - start, above)
             chunks[live] = (np.int64(highest) << 32) | (_LOW_BITS - start)
-            live += highest != _NO_SCORE
-        bar = NOTHING
+            live += highest > bar >> 32
         if live > k:
             keep_best(chunks, live, k)
             live, bar = k, chunks[k - 1] & ~_LOW_BITS
         count = 0
         for chunk in range(live):
             start = position_of(chunks[chunk])
-            for position in span(start, min(start + _CHUNK, width)):
-                keys[count] = key = pack(scores[row, position], np.int64(position))
-                count += (key >= bar) & (scores[row, position] > above) & permitted[row, position]
-        _put_best(keys, count, best[row])
-    return best
+            for at in span(start, min(start + _CHUNK, width)):
+                keys[count] = key = pack(scores[at], first + np.int64(at))
+                count += (key >= bar) & (scores[at] > above) & allowed[at]
+        if count:
+            _admit(best[row], keys, count)
 
 
 @kernel
-def _best_entries(scores: Sparse, permitted: Bools, k: int, above: Any) -> Ints:
-    best, keys = np.full((len(permitted), k), NOTHING), np.empty(4 * k, np.int64)
+def _admit_entries(best: Ints, scores: Sparse, permitted: Bools, above: Any) -> None:
+    k = best.shape[1]
+    keys = np.empty(4 * k, np.int64)
     for row in range(len(best)):
         count, bar = 0, above
         for entry in entries(scores, row):
@@ -125,28 +130,31 @@ def _best_entries(scores: Sparse, permitted: Bools, k: int, above: Any) -> Ints:
             if score >= bar and score > above and permitted[row, position]:
                 keys[count] = pack(score, position)
                 count += 1
-                if count == len(keys):
+                if count == 3 * k:
                     keep_best(keys, count, k)
                     count, bar = k, score_of(keys[k - 1])
-        _put_best(keys, count, best[row])
-    return best
+        _admit(best[row], keys, count)
 
 
 @helper
-def _put_best(keys: Ints, count: int, best: Ints) -> None:
-    if count > len(best):
+def _admit(best: Ints, keys: Ints, count: int) -> None:
+    """Merge keys into a row's best. Once the row is full, its last key is its lowest."""
+    for slot in range(len(best)):
+        keys[count] = best[slot]
+        count += best[slot] != NOTHING
+    if count >= len(best):
         keep_best(keys, count, len(best))
     for slot in range(min(count, len(best))):
         best[slot] = keys[slot]
 
 
 @helper
-def _highest(scores: Floats, permitted: Bools, row: int, start: int, size: int, above: Any) -> Any:
+def _highest(scores: Floats, allowed: Bools, start: int, size: int, above: Any) -> Any:
     highest: Any = _NO_SCORE
     for offset in span(0, size):
-        position = np.uint64(start) + offset
-        counts = (scores[row, position] > above) & permitted[row, position]
-        highest = max(highest, _ordered(scores[row, position]) if counts else _NO_SCORE)
+        at = np.uint64(start) + offset
+        counts = (scores[at] > above) & allowed[at]
+        highest = max(highest, _ordered(scores[at]) if counts else _NO_SCORE)
     return highest
 
 

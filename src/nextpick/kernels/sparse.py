@@ -184,14 +184,15 @@ def column(matrix: Sparse, entry: Any) -> Any:
 
 
 @helper
-def ask_ahead(left: Sparse, entry: Any, right: Sparse) -> None:
-    """In a walk from entries of `left` to rows of `right`, have memory fetch the coming rows."""
+def ask_ahead(left: Sparse, entry: Any, right: Sparse) -> Any:
+    """In a walk from entries of `left` to rows of `right`, prefetch a coming row and return it."""
     last = np.uint64(len(left.columns) - 1)
     prefetch(right.starts, column(left, min(entry + np.uint64(2 * _AHEAD), last)))
     soon = column(left, min(entry + np.uint64(_AHEAD), last))
     start, line = right.starts[soon], 64 // right.columns.itemsize
     for at in range(start, min(right.starts[soon + 1], start + 12 * line), line):
         prefetch(right.columns, at)
+    return soon
 
 
 @kernel
@@ -286,8 +287,9 @@ def _sparse_product(left: Sparse, right: Sparse) -> Sparse:
     count = np.uint64(0)
     for row in range(len(starts) - 1):
         for outer in entries(left, row):
-            ask_ahead(left, outer, right)
-            weight = left.values[outer]
+            soon, weight = ask_ahead(left, outer, right), left.values[outer]
+            for at in range(right.starts[soon], right.starts[soon + 1], 16):
+                prefetch(right.values, at)
             for inner in entries(right, column(left, outer)):
                 target = column(right, inner)
                 columns[count] = target

@@ -15,7 +15,8 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
 from nextpick.kernels.least_squares import EXACT, Problem, padded
-from nextpick.kernels.pool import serial_blas
+from nextpick.kernels.pool import blocks_of, serial_blas
+from nextpick.kernels.select import Scores
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.als_side import Side
 from nextpick.models.base import COLLABORATIVE
@@ -24,11 +25,13 @@ from nextpick.models.settings import learned, rounded, setting
 from nextpick.progress import progress
 
 STEPS = 2  # of conjugate gradients, from the last iteration's vectors
+CACHED_SCORES = 2**19  # in a tile, so that it is still in the cache when it is searched
 
 
 class ALS(Factors):
     name = "als"
     needs = COLLABORATIVE
+    thrift = 3
 
     factors: int | None = setting(
         None,
@@ -112,6 +115,11 @@ class ALS(Factors):
 
     def score(self, queries: Queries) -> Floats:
         return self.vectors_of(queries) @ self._columns
+
+    def quick_score(self, queries: Queries) -> Scores:
+        vectors, columns = self.vectors_of(queries), self._columns
+        width = max(CACHED_SCORES // len(vectors) // 64, 1) * 64
+        return (vectors @ columns[:, items] for items in blocks_of(columns.shape[1], width))
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
         taste = query.taste.values

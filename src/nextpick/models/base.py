@@ -12,6 +12,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, unknown
+from nextpick.kernels.select import Scores
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.neighbourhood import Neighbourhood
 from nextpick.models.reasons import because_of_history
@@ -53,6 +54,7 @@ class Model(_Declared):
     needs: ClassVar[tuple[Need, ...]] = ()
     personal: ClassVar[bool] = True  # False for a chart, which is the same for everyone
     signed: ClassVar[bool] = True  # a score of 0 is no evidence, and less is evidence against
+    thrift: ClassVar[int] = 1  # how many times less memory `quick_score` takes than `score`
 
     data: Dataset = learned()
     seed: int = learned()
@@ -67,9 +69,9 @@ class Model(_Declared):
 
     # What a model may offer besides. Each has one shared default.
 
-    def sparse_score(self, queries: Queries) -> Sparse | None:
-        """The scores without their zeros, where that is quicker."""
-        return None
+    def quick_score(self, queries: Queries) -> Scores:
+        """The same scores in whichever form is the quickest to take the best from."""
+        return self.score(queries)
 
     def contributions(self, query: Queries, items: Ints) -> Floats | None:
         """What each entry of the history (rows) adds to the score of each item (columns)."""

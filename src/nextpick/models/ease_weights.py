@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.errors import NextpickError
-from nextpick.kernels.gram import inverse_to_weights, lower_gram, negated_inverse
+from nextpick.kernels.gram import inverse_to_weights, invert, lower_gram
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.select import top_entries, top_k
@@ -27,7 +27,7 @@ def weights_from_gram(gram: Floats, regularization: float) -> Floats:
     """In place, from the lower triangle of X'X."""
     gram.flat[:: len(gram) + 1] += np.float32(regularization)
     try:
-        negated_inverse(gram)
+        invert(gram)
     except np.linalg.LinAlgError:
         raise NextpickError(
             f"regularization={regularization:g} is too small for this data. Raise it."

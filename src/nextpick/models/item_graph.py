@@ -6,6 +6,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.data.queries import Queries
+from nextpick.kernels.select import Scores
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import COLLABORATIVE, Model
 
@@ -28,12 +29,12 @@ class ItemGraph(Model):
         scores[:, self._unreachable] = np.nan
         return scores
 
-    def sparse_score(self, queries: Queries) -> Sparse | None:
+    def quick_score(self, queries: Queries) -> Scores:
         if (
             self._reach[queries.taste.columns].sum()
             > SPARSE_SHARE * len(queries) * self.links.width
         ):
-            return None
+            return self.score(queries)
         return self.values_of(queries).times_sparsely(self.links)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:

@@ -45,7 +45,9 @@ class Ranker:
             part = queries if len(blocks) == 1 else queries.take(block)
             return self._varied(part, controls) if controls.reorders else self._top(part, controls)
 
-        blocks = blocks_of(len(queries), rows_per_block(len(controls.allowed)))
+        blocks = blocks_of(
+            len(queries), rows_per_block(len(controls.allowed) // self.sources[0].thrift + 1)
+        )
         parts = map_blocks(work, blocks, label) or [Lists.empty(0, controls.k)]
         return parts[0] if len(parts) == 1 else Lists.stack(parts)
 
@@ -65,13 +67,14 @@ class Ranker:
     def _top(self, queries: Queries, controls: Controls) -> Lists:
         hold = self._holds_sequels and not controls.sequels
         first, in_turn = self.sources[0], self.permitted(queries, controls, hold)
-        sparse = None if self.scorer else first.sparse_score(queries)
-        scores = self._scores(first, queries) if sparse is None else sparse
+        plain = not self.scorer and not _only_dislikes(queries).any()
+        scores = first.quick_score(queries) if plain else self._scores(first, queries)
         items, best = top_k(scores, in_turn, controls.k, self._neutral(first))
         lists = Lists(items, best, np.zeros(items.shape, np.int8))
         if len(short := np.flatnonzero(items[:, -1] < 0)):
-            rest = scores.take(short).dense() if isinstance(scores, Sparse) else scores[short]
-            self._fill(lists, short, queries.take(short), controls, rest, in_turn[short])
+            some = queries.take(short)
+            rest = scores[short] if isinstance(scores, np.ndarray) else self._scores(first, some)
+            self._fill(lists, short, some, controls, rest, in_turn[short])
         return lists
 
     def _fill(
@@ -110,11 +113,9 @@ class Ranker:
 
     def _scores(self, source: Model, queries: Queries) -> Floats:
         scores = self.scorer(source, queries) if self.scorer else source.score(queries)
-        if source.personal and source.signed and queries.taste.values.min(initial=0) < 0:
+        if source.personal and source.signed and (negative := _only_dislikes(queries)).any():
             # Being unlike what someone disliked is no reason to expect that they will like it.
-            negative = ~queries.likes_anything() & (queries.taste.row_sums() < 0)
-            if negative.any() and not (queries.text or queries.preferences or queries.profile):
-                scores[negative] = np.minimum(scores[negative], 0)
+            scores[negative] = np.minimum(scores[negative], 0)
         return scores
 
     def _varied(self, queries: Queries, controls: Controls) -> Lists:
@@ -140,3 +141,10 @@ class Ranker:
     @cached_property
     def _unlocks_nothing(self) -> Sparse:
         return Sparse.from_rows([], 0).resized(*[len(self.series.first)] * 2)
+
+
+def _only_dislikes(queries: Queries) -> Bools:
+    taste = queries.taste
+    if taste.values.min(initial=0) >= 0 or queries.text or queries.preferences or queries.profile:
+        return np.zeros(len(queries), bool)
+    return (taste.row_sums() < 0) & (taste.holding(taste.values > 0).row_sums() == 0)

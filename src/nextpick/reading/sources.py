@@ -39,6 +39,7 @@ def read_table(
         table = typed.read_pandas(source)
     elif isinstance(source, list):
         table = typed.read_pandas(pd.DataFrame(source, dtype=object), "the list")
+        table.verbatim = True
     elif type(source).__module__.startswith("polars"):
         table = typed.read_polars(source)
     elif hasattr(source, "tocoo"):
@@ -64,9 +65,9 @@ def _read_address(address: str, known: Collection[str]) -> Table:
     try:
         with progress(f"Reading {whole}"):
             return _read_path(whole, Path(whole).expanduser(), part or None, known)
-    except FileNotFoundError:
-        raise NextpickError(f"There is no file {address}.") from None
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if isinstance(error, FileNotFoundError) and error.filename:
+            raise NextpickError(f"There is no file {address}.") from None
         raise NextpickError(f"Cannot read {whole}: {error}") from None
 
 

@@ -93,6 +93,7 @@ class Table:
     lines: range | Ints  # where each row is in the source
     unit: str = "line"
     has_header: bool = True
+    verbatim: bool = False  # made by a program, so no id is a misspelling and no row a total
     doubt_points: bool = False  # 1.234 may be a thousand and more
     spelling: Spelling = field(default_factory=Spelling)
     fates: Counter[str] = field(default_factory=Counter)  # of the rows that have left the table
@@ -150,8 +151,9 @@ class Table:
         ]
         if self.columns and all(column.codes.min(initial=0) < 0 for column in self.columns):
             self.drop(np.logical_and.reduce([c.codes < 0 for c in self.columns]), "blank")
-        self._drop_repeated_headers()
-        self._drop_totals()
+        if not self.verbatim:
+            self._drop_repeated_headers()
+            self._drop_totals()
         self.reject(np.zeros(0, bool), str)
         if not len(self) or not self.columns:
             raise NextpickError(f"{self.source} has no rows of data.")

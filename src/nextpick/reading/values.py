@@ -41,7 +41,7 @@ def as_ids(table: Table, column: Column) -> Texts:
     if values.dtype != object:
         return texts(map(str, values.tolist()))
     odd = [at for at, value in enumerate(values) if not value.isdecimal()]
-    if not odd:
+    if not odd or table.verbatim:
         return values
     values = values.copy()
     real = [value for value in values[odd] if value and value not in _NO_ID and value != "NA"]
@@ -49,7 +49,7 @@ def as_ids(table: Table, column: Column) -> Texts:
         raise _rounded_ids(table, column, rounded)
     # Among numbered ids, NULL is a blank. Among names it may be a name, and NA even more so.
     blanks = set(_NO_ID) if all(re.search(r"\d", value) for value in real) else {"NULL", "\\N"}
-    if all(map(is_number, real)):
+    if len(values) > 1 and all(map(is_number, real)):
         blanks.add("NA")
     all_floats = len(odd) == len(values) and all(re.fullmatch(r"-?\d+[.,]0", v) for v in real)
     for at in odd:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import model_validator
 from pydantic_core import to_json
 
 from nextpick import __version__
@@ -50,6 +51,12 @@ class ListQuery(messages.Strict):
     user: Id | None = None
     k: Length = 10
     where: list[Text] = messages.Few
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A form or a template sends `user=` for nobody."""
+        return {name: value for name, value in given.items() if value not in ("", [""])}
 
 
 class SimilarQuery(ListQuery):

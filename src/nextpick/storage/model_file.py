@@ -161,7 +161,7 @@ class _Reader:
 
     def _record(self, node: dict[str, Any], sizes: dict[str, int]) -> Record:
         if (kind := Record.kinds.get(node["record"])) is None:
-            raise NextpickError(f"{self.source} holds a {node['record']}. Import that class first.")
+            raise NextpickError(f"{self.source} needs the class {node['record']}. Import it first.")
         values, unread = {}, {}
         for field in dataclasses.fields(kind):
             child, shape = node["fields"][field.name], shape_of(field)
