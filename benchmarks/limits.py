@@ -179,7 +179,9 @@ def machine():
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["read"]:
-        measure(lambda: nextpick.read(sys.argv[2]), 3)
+        # One read in a fresh process at either size: a repeat would find its memory ready.
+        nextpick.read(shared("data/movielens/ratings.csv"))
+        measure(lambda: nextpick.read(sys.argv[2]), 1)
     else:
         for part in sys.argv[1:] or [
             "machine",
