@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextpick.kernels import jit
+from nextpick.kernels.blend import main_causes
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, threads
 from nextpick.kernels.select import top_k
@@ -113,3 +114,17 @@ def test_kernels_work_where_no_folder_can_hold_them(monkeypatch):
     monkeypatch.setattr(jit._FirstCompilation, "message", "")
     assert jit.kernel(lambda number: number + 1)(1) == 2
     assert "NUMBA_CACHE_DIR" in jit._FirstCompilation.message
+
+
+@given(seeds)
+def test_main_causes_are_the_two_largest_shares(seed):
+    shares = np.random.default_rng(seed).normal(size=(4, 30)).astype(np.float32)
+    (next_most, most), (second, first) = (
+        np.sort(shares, axis=0)[-2:],
+        np.argsort(shares, axis=0)[-2:],
+    )
+    expected = (
+        np.where(most > 0, first, -1),
+        np.where((most > 0) & (next_most >= most / 2), second, -1),
+    )
+    assert np.array_equal(main_causes(shares, 0.5).T, expected)

@@ -42,28 +42,28 @@ class Combination:
         return self._lowered(scores, queries)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        """The reason of the signal without which each item would lose most."""
+        """From the kind of signal without which each item would lose most, its strongest one.
+
+        Signals of one kind stand in for each other, so no single one would ever be missed.
+        """
         query = self._as_learned(query)
         found = shortlist(self.signals, query, items[None])
         features, owners = found.features[0], found.owners
-        blank = _blank(features, owners, self.signals)
-        places = np.arange(HISTORY, len(self.signals))
-        without = np.where((owners == places[:, None])[:, None], blank, features)
+        tellers = [*self.signals, BuyAgain().fitted(self.signals[0].data)]  # the last is HISTORY
+        kinds = np.array([*map(_kind, self.signals), "repeats"])
+        picked = query.histories.likes.at_columns(items)[0] * self.repeat
+        strength = np.vstack([found.scaled[0].T, picked]) * [[each.signed] for each in tellers]
+        distinct, kind = np.unique(kinds, return_inverse=True)
+        without = np.where(
+            (kinds[owners] == distinct[:, None])[:, None],
+            _blank(features, owners, self.signals),
+            features,
+        )
         losses = self._logits(features) - self._logits(without)
-        speaks = np.column_stack(
-            [
-                features[:, -5] > 0 if self.repeat else np.zeros(len(items), bool),
-                found.scaled[0] > 0,
-            ]
-        ).T
-        speaks[1:] &= np.array([each.signed for each in self.signals])[:, None]
         # Popularity helps nearly every item, so it is named only where it leads clearly.
-        losses[1:] *= np.array([1 if each.personal else 0.3 for each in self.signals])[:, None]
-        best = np.where(speaks, losses, -np.inf).argmax(axis=0)
-        tellers = [
-            BuyAgain().fitted(self.signals[0].data) if self.repeat else self.signals[0],
-            *self.signals,
-        ]
+        losses[distinct == "charts"] *= 0.3
+        best = np.lexsort((strength, np.where(strength > 0, losses[kind], -np.inf)), axis=0)[-1]
+        best[strength.max(axis=0) <= 0] = 0
         reasons = np.empty(len(items), object)
         for place in set(best.tolist()):
             reasons[best == place] = tellers[place].reasons(query, items[best == place])
@@ -86,6 +86,12 @@ class Combination:
         against *= reciprocal(np.sqrt(queries.histories.likes.lengths + 1.0))[:, None]
         lowered = scores + np.abs(scores) * np.expm1(DISLIKE_PENALTY * against)
         return np.where(queries.likes_anything()[:, None], lowered, against)
+
+
+def _kind(signal: Model) -> str:
+    if not signal.personal or not signal.signed:
+        return "charts"
+    return "content" if any(each.name == "content" for each in signal.family()) else "histories"
 
 
 def _blank(features: Floats, owners: Ints, signals: Sequence[Model]) -> Floats:

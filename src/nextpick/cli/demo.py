@@ -30,7 +30,8 @@ def run(options: Options) -> None:
         data = read(ratings, items=films, users=viewers)
         print(data.report(full=False).replace(str(folder / "_")[:-1], ""))
         recommender = train(data, Auto(minutes=MINUTES), seed=options.seed)
-        print(*recommender.model.report(), sep="\n")
+        told = recommender.model.report()
+        print(*told[:6], "  ...", *told[-2:], sep="\n")
         recommender.save(folder / MODEL)
         _show_lists(recommender)
         if options.serve:

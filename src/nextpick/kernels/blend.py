@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpick.arrays import Floats
+from nextpick.arrays import Floats, Ints
 from nextpick.kernels.jit import kernel
 from nextpick.kernels.sparse import Sparse, column, entries
 
@@ -28,3 +28,20 @@ def strongest_products(left: Sparse, right: Sparse) -> Floats:
                 term, target = left.values[outer] * right.values[inner], column(right, inner)
                 product[row, target] = max(product[row, target], term)
     return product
+
+
+@kernel
+def main_causes(shares: Floats, least_second: float) -> Ints:
+    """For each column, the rows of its two largest positive shares, or -1. The second counts
+    only from `least_second` times the first."""
+    causes = np.empty((shares.shape[1], 2), np.int64)
+    for item in range(shares.shape[1]):
+        first, second, most, next_most = -1, -1, 0.0, 0.0
+        for row in range(len(shares)):
+            share = shares[row, item]
+            if share > most:
+                first, second, most, next_most = row, first, share, most
+            elif share > next_most:
+                second, next_most = row, share
+        causes[item, 0], causes[item, 1] = first, second if next_most >= least_second * most else -1
+    return causes

@@ -18,6 +18,7 @@ from nextpick.kernels.sparse import Sparse, column, entries
 
 EXACT = 60  # steps; the tolerance ends it long before
 _TOLERANCE = 1e-8  # of the squared residual, as a share of the squared right side
+_ROUGH_TOLERANCE = 1e-6  # for reasons, which only name the largest shares
 _GROUP = 4  # vectors worked on at a time
 _AHEAD = 12  # entries, that memory is asked for before it is needed
 
@@ -88,7 +89,9 @@ def _solve_rows(
         if given_sides:
             for at in range(width):
                 side[at], x[at] = x[at], 0
-        _multiply(near, weights, count, diagonal, x, image)
+            image[:] = 0
+        else:
+            _multiply(near, weights, count, diagonal, x, image)
         size, goal = np.float32(0), np.float32(0)
         for at in range(width):
             residual[at] = side[at] - image[at]
@@ -99,7 +102,7 @@ def _solve_rows(
             x[:] = 0
             continue
         for _ in range(steps):
-            if size <= _TOLERANCE * goal:
+            if size <= (_ROUGH_TOLERANCE if given_sides else _TOLERANCE) * goal:
                 break
             _multiply(near, weights, count, diagonal, direction, image)
             curvature = np.float32(1e-30)

@@ -123,10 +123,8 @@ class ALS(Factors):
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
         taste = query.taste.values
-        return (
-            self.influence(query, items)
-            * ((1 + self._extra_confidence * taste) * (taste > 0))[:, None]
-        )
+        targets = (1 + self._extra_confidence * taste) * (taste > 0)
+        return self.influence(query, items) * targets[:, None]
 
     def _choose_defaults(self, data: Dataset, pairs: int, users: int) -> None:
         self.factors = self.factors or (128 if pairs > 20_000 else 32)

@@ -174,5 +174,5 @@ def _usual_fields(items: Catalogue) -> dict[str, float]:
 
 
 def _named(terms: Iterable[str]) -> str:
-    *others, last = terms
+    *others, last = (f"'{term}'" for term in terms)
     return f"{', '.join(others)} and {last}" if others else last

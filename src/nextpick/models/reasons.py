@@ -5,6 +5,7 @@ import numpy as np
 from nextpick.arrays import Floats
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
+from nextpick.kernels.blend import main_causes
 
 SECOND_CAUSE = 0.5  # of the first, for a second item to be named
 
@@ -13,26 +14,19 @@ def because_of_history(data: Dataset, query: Queries, shares: Floats) -> list[st
     """Name the one or two entries of the history that add most to each item's score."""
     if not len(shares):
         return ["a good match for most people"] * shares.shape[1]
-    titles, taste = data.items.titles[query.taste.columns], query.taste.values
-    columns = np.arange(shares.shape[1])
-    first = shares.argmax(axis=0)
-    others = shares.copy()
-    others[first, columns] = -np.inf
-    second = others.argmax(axis=0)
-    most = shares[first, columns]
-    both = (others[second, columns] >= SECOND_CAUSE * most) & (taste[second] > 0)
+    titles, history, taste = data.items.titles, query.taste.columns, query.taste.values
     reasons = []
-    for one, two, share, two_causes in zip(
-        *(a.tolist() for a in (first, second, most, both)), strict=True
-    ):
-        if share <= 0:
+    for first, second in main_causes(
+        np.ascontiguousarray(shares, np.float32), SECOND_CAUSE
+    ).tolist():
+        if first < 0:
             reasons.append("little in your history speaks for it")
-        elif taste[one] > 0:
-            reasons.append(
-                f"because you liked {titles[one]}" + (f" and {titles[two]}" if two_causes else "")
-            )
-        elif taste[one] < 0:
-            reasons.append(f"because of your low rating of {titles[one]}")
+            continue
+        title, liking = titles[history[first]], float(taste[first])
+        if liking <= 0:
+            reasons.append(f"because of your {'low ' * (liking < 0)}rating of {title}")
+        elif second >= 0 and float(taste[second]) > 0:
+            reasons.append(f"because you liked {title} and {titles[history[second]]}")
         else:
-            reasons.append(f"because of your rating of {titles[one]}")
+            reasons.append(f"because you liked {title}")
     return reasons

@@ -69,6 +69,9 @@ def _reasons(lists: Lists, sources: Sequence[Model], queries: Queries) -> Texts:
         for row in range(block.start, block.stop):
             query = queries if len(queries) == 1 else queries.take(slice(row, row + 1))
             items, origins = lists.items[row], lists.sources[row]
+            if items[-1] >= 0 and not any(origins.tolist()):  # the usual case: all the model's
+                reasons[row] = sources[0].reasons(query, items)
+                continue
             for place in set(origins.tolist()) - {len(sources)}:
                 if len(own := np.flatnonzero((origins == place) & (items >= 0))):
                     reasons[row, own] = texts(sources[place].reasons(query, items[own]))

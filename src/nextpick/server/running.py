@@ -78,7 +78,7 @@ def worker() -> Any:
     if not log.handlers:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
-    gc.freeze()
+    gc.set_threshold(20_000)  # a batch of rows would set off several searches for garbage
     model, database, key = json.loads(os.environ[_SETTINGS])
     return create_app(Path(model), database, key)
 
