@@ -41,7 +41,7 @@ class EASE(Model):
 
     keep: int | None = setting(
         None,
-        "Keep only each item's largest weights, for a smaller file. By default all, or 1,000 "
+        "Keep only each item's largest weights, for a smaller file. By default all, or 500 "
         "where they are sparse.",
         least=1,
     )

@@ -16,7 +16,7 @@ from nextpick.resources import available_memory
 
 CORE, CONTEXT = 500, 3000  # items whose weights one block gives, and items that it regresses on
 NEIGHBOURS = 100
-KEPT = 1000  # weights for each item
+KEPT = 500  # weights for each item
 
 
 def dense_weights(by_item: Sparse, regularization: float) -> Floats:
