@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints
+from nextpick.arrays import Array, Bools, Floats, Ints, texts
 from nextpick.data.dataset import Dataset
+from nextpick.data.entities import id_text
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
+from nextpick.data.results import Columns
 from nextpick.data.series import Series
 from nextpick.errors import NextpickError, listing, note
 from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
@@ -19,9 +21,9 @@ from nextpick.models.base import Model
 from nextpick.models.content import Content
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.ranking.controls import Controls, ListOptions, as_list
-from nextpick.ranking.frames import list_rows
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.ranker import Ranker
+from nextpick.ranking.rows import list_rows
 from nextpick.records import Record
 
 
@@ -88,7 +90,7 @@ class Engine(Record):
 
     def answer(
         self, queries: Queries, controls: Controls, user_ids: Array, reasons: bool = True
-    ) -> dict[str, Array]:
+    ) -> Columns:
         """The columns of the queries' lists."""
         queries = replace(queries, repeat=True) if controls.repeat else queries
         ranker = self._ranker_for(queries)
@@ -99,6 +101,27 @@ class Engine(Record):
         elif queries.text and lists.sources[0, 0] != 0:
             note(f"No item matches the text {queries.text!r}.")
         return list_rows(lists, self.model, ranker.sources, queries, user_ids, reasons)
+
+    def batch(
+        self,
+        k: int = 10,
+        *,
+        users: Iterable[object] | None = None,
+        reasons: bool = False,
+        context: Mapping[str, object] | None = None,
+        **options: Unpack[ListOptions],
+    ) -> Columns:
+        """`recommend_all` as columns, which go to a file quicker than a frame does."""
+        controls = self.controls(k, options)
+        if users is None:
+            if not len(self.data.users):
+                raise NextpickError("The model knows no users. Ask for one list, or name some.")
+            ids = self.data.users.ids
+            queries = Queries.of_users(self.data, np.arange(len(ids), dtype=np.int32))
+        else:
+            ids = texts(map(id_text, as_list(users)))
+            queries = self.queries_for(ids)
+        return self.answer(self.query(queries, context=context), controls, ids, reasons)
 
     def nearest_items(self, item: int, controls: Controls) -> Lists:
         """By the model and, where the events say nothing, by content."""

@@ -1,29 +1,30 @@
 """The object that users hold: a fitted model, its fallbacks, and everything needed to answer."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 import nextpick
-from nextpick.arrays import Ints, texts
+from nextpick.arrays import Ints
 from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
-from nextpick.data.queries import Queries
+from nextpick.data.results import frame_of
 from nextpick.data.series import Series
+from nextpick.deferred import pd
 from nextpick.engine import Engine
 from nextpick.errors import NextpickError, note, plural
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
 from nextpick.models.knowledge import Knowledge
 from nextpick.progress import progress
-from nextpick.ranking.controls import ListOptions, as_list, positive
+from nextpick.ranking.controls import ListOptions, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
-from nextpick.ranking.frames import frame_of
 from nextpick.storage import model_file
 
 if TYPE_CHECKING:
@@ -66,16 +67,7 @@ class Recommender(Engine):
         **options: Unpack[ListOptions],
     ) -> pd.DataFrame:
         """A list for every known user, or for each of `users`."""
-        controls = self.controls(k, options)
-        if users is None:
-            if not len(self.data.users):
-                raise NextpickError("The model knows no users. Ask for one list, or name some.")
-            ids = self.data.users.ids
-            queries = Queries.of_users(self.data, np.arange(len(ids), dtype=np.int32))
-        else:
-            ids = texts(map(id_text, as_list(users)))
-            queries = self.queries_for(ids)
-        return frame_of(**self.answer(self.query(queries, context=context), controls, ids, reasons))
+        return frame_of(**self.batch(k, users=users, reasons=reasons, context=context, **options))
 
     def similar_items(
         self, item: object, k: int = 10, **options: Unpack[ListOptions]
@@ -110,7 +102,7 @@ class Recommender(Engine):
         ranks = np.arange(len(ids)) + 1
         return frame_of(rank=ranks, user_id=ids, score=scores[found >= 0].astype(float))
 
-    def predict(self, pairs: "Source", columns: "Chosen | None" = None) -> pd.DataFrame:
+    def predict(self, pairs: Source, columns: Chosen | None = None) -> pd.DataFrame:
         """For each row of users and items, in order, the expected rating or chance of a click."""
         from nextpick.reading.pairs import read_pairs
 
@@ -126,14 +118,14 @@ class Recommender(Engine):
         scores = self.predictions(users, items, context)
         return frame_of(user_id=user_ids, item_id=item_ids, score=scores)
 
-    def add_items(self, items: "Source", columns: "Chosen | None" = None) -> None:
+    def add_items(self, items: Source, columns: Chosen | None = None) -> None:
         """Add items to the catalogue, or change known ones. They count at once."""
         from nextpick.reading.additions import with_items
 
         data, changed = with_items(self.data, items, columns)
         self._adopt(data, changed, np.empty(0, np.int32))
 
-    def add_events(self, events: "Source", columns: "Chosen | None" = None) -> None:
+    def add_events(self, events: Source, columns: Chosen | None = None) -> None:
         """Add events, of known or new users and items. They count at once."""
         from nextpick.reading.additions import read_more_events
 

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 
 import nextpick
 from nextpick import NextpickError
-from nextpick.cluster import fitting, reading, workers
+from nextpick.cluster import factors, reading, workers
 from nextpick.models import ease_weights
 from nextpick.registry import build
 
@@ -81,25 +81,47 @@ def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, se
     local, sharded = (
         nextpick.read(**files, keep="price < 7", cluster=where) for where in (None, client)
     )
-    assert sharded.accounts[0].rows == {fate: n for fate, n in local.accounts[0].rows.items() if n}
+    assert sharded.accounts[0].rows == local.accounts[0].rows
     nextpick.train(sharded, build(name, settings), out=tmp_path / "m")
     same(nextpick.load(tmp_path / "m", lazily=False), nextpick.train(local, build(name, settings)))
 
 
+@pytest.mark.parametrize(
+    "keep", [[], ["time >= 2024-06-01"], ["age < 30", "genres lacks Horror"], ["quantity != 2"]]
+)
+def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeypatch, keep):
+    monkeypatch.setattr(reading, "PIECE_ROWS", 1000)
+    monkeypatch.setattr(reading, "MOST_SHARDS", 3)
+    monkeypatch.setattr(reading, "SAMPLE_ROWS", 2000)
+    orders, items, users = nextpick.sample_tables(viewers=300)
+    orders = orders.rename(columns={"rating": "quantity"}).astype({"user_id": str})
+    orders = pd.concat([orders, orders[::7].assign(quantity=-1), orders[::9].assign(user_id="")])
+    nextpick.write_table(orders, path := tmp_path / "orders.parquet")
+    local, sharded = (
+        nextpick.read(path, items=items, users=users[20:], keep=keep, cluster=where)
+        for where in (None, client)
+    )
+    assert len(sharded.shards.parts) == 3
+    assert local.accounts[0].rows["returned"] > 0
+    for told in "rows", "counts":
+        assert getattr(sharded.accounts[0], told) == getattr(local.accounts[0], told)
+    assert sharded.users.ids.tolist() == local.users.ids.tolist()
+    assert np.array_equal(sharded.fans, local.fans)
+    with pytest.raises(NextpickError, match="Nothing is left"):
+        nextpick.read(path, keep="quantity > 9", cluster=client)
+
+
 def test_a_killed_worker_changes_nothing(client, files, tmp_path, monkeypatch):
     calm = nextpick.train(files["events"], "als", cluster=client, out=tmp_path / "calm")
-    calls, gram, victim = (
-        iter(range(100)),
-        fitting._ShardedSide.gram,
-        min(client.run(os.getpid).values()),
-    )
+    calls, solve = iter(range(100)), factors.ShardedSide.solve
+    victim = min(client.run(os.getpid).values())
 
-    def killing(side):
+    def killing(*arguments):
         if next(calls) == 7:
             os.kill(victim, signal.SIGKILL)
-        return gram(side)
+        return solve(*arguments)
 
-    monkeypatch.setattr(fitting._ShardedSide, "gram", killing)
+    monkeypatch.setattr(factors.ShardedSide, "solve", killing)
     shaken = nextpick.train(files["events"], "als", cluster=client, out=tmp_path / "shaken")
     client.wait_for_workers(2, timeout=60)
     assert victim not in client.run(os.getpid).values()

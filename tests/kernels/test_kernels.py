@@ -5,8 +5,10 @@ from hypothesis import strategies as st
 
 from nextpick.kernels import jit
 from nextpick.kernels.blend import main_causes
+from nextpick.kernels.masks import packed, permitted_items, unpacked
 from nextpick.kernels.neighbours import Index, nearest
-from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, threads
+from nextpick.kernels.pool import blocks_by_work, blocks_of, gathered, map_blocks, threads
+from nextpick.kernels.products import ByLength, Dots, Pulled, Pushed, top_of
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
 
@@ -32,14 +34,6 @@ def test_top_k_equals_a_stable_sort(seed, width, k, levels, ascending):
     scores[rng.random(scores.shape) < 0.1] = np.nan
     permitted, above = rng.random(scores.shape) < rng.random(), rng.choice([-np.inf, 0])
     positions, best = top_k(scores, permitted, k, above)
-    assert (
-        top_k(iter(np.array_split(scores, 5, axis=1)), permitted, k, above)[0].tolist()
-        == positions.tolist()
-    )
-    if above == 0:
-        assert (
-            top_k(sparse(np.nan_to_num(scores)), permitted, k, 0)[0].tolist() == positions.tolist()
-        )
     for row in range(4):
         expected = [
             i
@@ -48,6 +42,46 @@ def test_top_k_equals_a_stable_sort(seed, width, k, levels, ascending):
         ][:k]
         assert positions[row].tolist() == expected + [-1] * (k - len(expected))
         assert best[row, : len(expected)].tolist() == scores[row, expected].tolist()
+
+
+@given(seeds, st.integers(1, 70), st.integers(1, 2500), st.integers(1, 30), st.booleans())
+def test_the_top_of_a_product_equals_that_of_the_dense_product(seed, height, items, k, skewed):
+    """Small whole numbers make every sum exact, and make many ties."""
+    rng = np.random.default_rng(seed)
+    left, right = (np.round(2 * random_matrix(rng, (n, 48), 0.3)) for n in (height, items))
+    right *= rng.zipf(2, (items, 1)).clip(max=50) if skewed else 1
+    permitted = rng.random((height, items)) < rng.random()
+    scores = np.where(permitted, left @ right.T, 0)
+    order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+    expected = np.take_along_axis(scores, order, axis=1)
+    for product in (
+        Dots(left, ByLength.of(right)),
+        Pushed(sparse(left), sparse(right.T)),
+        Pulled(sparse(left), sparse(right)),
+    ):
+        positions, best = top_of(product, packed(permitted), min(k, items))
+        assert np.array_equal(positions, np.where(expected > 0, order, -1))
+        assert np.array_equal(best[expected > 0], expected[expected > 0])
+
+
+@given(seeds, st.integers(1, 40))
+def test_permitted_items_equal_the_dense_rule(seed, items):
+    rng = np.random.default_rng(seed)
+    hidden, seen, unlocks = (rng.random((n, items)) < 0.15 for n in (5, 5, items))
+    usual = rng.random(items) < 0.5
+    bits = permitted_items(sparse(hidden), sparse(seen), packed(usual), sparse(unlocks))
+    assert np.array_equal(unpacked(bits, items), (usual | (seen @ unlocks)) & ~hidden)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_threads_share_out_a_transpose_and_a_look_up(count):
+    rng = np.random.default_rng(0)
+    matrix, positions = random_matrix(rng, (3000, 400), 0.5), rng.integers(-1, 400, 250_000)
+    matrix[:7] = matrix[-7:] = 0
+    with threads(count):
+        turned = sparse(matrix).transposed()
+        assert np.array_equal(gathered(matrix[9], positions), matrix[9][positions])
+    assert all(map(np.array_equal, turned, sparse(matrix.T)))
 
 
 @given(seeds, st.floats(0, 1))

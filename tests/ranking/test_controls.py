@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import events, ids, small
+from cases import assert_same_lists, events, ids, small
 
 import nextpick
 from nextpick import NextpickError
@@ -14,6 +14,19 @@ def rec(films):
 
 def genres(rec, lists):
     return [rec.data.items.fields["genres"].shown(rec.data.items.find(item)) for item in ids(lists)]
+
+
+@pytest.mark.parametrize("model", ["als", "item-knn", nextpick.ItemKNN(neighbors=2)], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"where": "price < 4", "k": 60}, {"repeat": True}, {"diversity": 0.3}]
+)
+def test_lists_made_in_bulk_equal_single_ones(films, model, options):
+    rules = nextpick.Knowledge(rules=["age < 30: genres lacks Horror"])
+    rec, users = nextpick.train(films, model, knowledge=rules), [*range(1, 40), "nobody"]
+    singly = pd.concat([rec.recommend(user, **options) for user in users], ignore_index=True)
+    in_bulk = rec.recommend_all(users=users, **options)
+    assert_same_lists(in_bulk, singly)
+    assert in_bulk["source"].tolist() == singly["source"].tolist()
 
 
 def test_max_per_keeps_the_first_items_that_fit(rec):

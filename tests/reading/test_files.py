@@ -143,13 +143,24 @@ def test_a_path_is_a_plain_path(saved, name):
     assert rows(nextpick.read(saved(CLEAN, name))) == ROWS
 
 
-def test_a_late_odd_row_is_read_exactly(saved):
+@pytest.mark.parametrize(
+    "user", ["007", "7", "-7", "1e2", "1_000", "0x10", "7.5", "-0", "4294967296", "9" * 25]
+)
+@pytest.mark.parametrize("rating", [3, 3.5])
+def test_a_late_odd_row_is_read_exactly(saved, user, rating):
     many = "".join(f"{n},{n % 50},{n % 5 + 1}\n" for n in range(30_000))
-    assert rows(nextpick.read(saved(f"user,item,rating\n{many}007,7,3.5\n")))[-1] == (
-        "007",
-        "7",
-        3.5,
-    )
+    data = nextpick.read(saved(f"user,item,rating\n{many}1,2\n,3,4\n{user},7,{rating}\n"))
+    assert rows(data)[-3:] == [("29999", "49", 5), (None, "3", 4), (user, "7", rating)]
+    assert data.accounts[0].rejections == ["line 30002: too few cells in '1,2'"]
+
+
+def test_cells_of_several_lines_are_whole_in_a_file_that_threads_share(saved):
+    text = 'one, "two"\n' + "3,4,5\n" * 30
+    cell = text.replace('"', '""')
+    lines = "".join(f'{n},"{cell}"\n' for n in range(70_000))
+    items = nextpick.read(items=saved(f"id,overview\n{lines}")).items
+    assert len(items) == 70_000
+    assert items.fields["overview"].labels.tolist() == [text.strip()]
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ from nextpick.errors import NextpickError, log, printable
 
 def program() -> int:
     """As a process of its own, which need not search the libraries' objects for garbage."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     try:
         return main()
     finally:

@@ -1,14 +1,16 @@
 """Results on standard output or in a file."""
 
+from __future__ import annotations
+
 import json
 import math
 import os
 import sys
 from collections.abc import Iterable
 
-import pandas as pd
-
 from nextpick.cli.options import Options
+from nextpick.data.results import Columns, columns_of, frame_of, height_of
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError, log, plural, printable
 from nextpick.storage.tables import check_table_path, for_spreadsheets, write_table
 
@@ -25,15 +27,21 @@ def check_output(options: Options, inputs: Iterable[str | None] = ()) -> None:
                 )
 
 
+def write(columns: Columns, path: str) -> None:
+    write_table(columns, path)
+    log.info(printable(f"Wrote {plural(height_of(columns), 'row')} to {path}"))
+
+
 def emit(frame: pd.DataFrame, options: Options) -> None:
     if options.out:
-        write_table(frame, options.out)
-        log.info(printable(f"Wrote {plural(len(frame), 'row')} to {options.out}"))
+        write(columns_of(frame), options.out)
     elif options.format == "json":
         print(json.dumps(records(frame)))
     elif options.format == "csv":
         frame = _printable(frame) if sys.stdout.isatty() else frame
-        for_spreadsheets(frame).to_csv(sys.stdout, index=False, lineterminator="\n")
+        frame_of(**for_spreadsheets(columns_of(frame))).to_csv(
+            sys.stdout, index=False, lineterminator="\n"
+        )
     else:
         print_table(frame)
 

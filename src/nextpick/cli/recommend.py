@@ -1,15 +1,14 @@
+from typing import Any
+
 from nextpick.cli.inputs import grouped, list_options, read_ids
 from nextpick.cli.options import Options
-from nextpick.cli.output import check_output, emit
+from nextpick.cli.output import check_output, emit, write
+from nextpick.data.results import frame_of
 from nextpick.errors import NextpickError
 from nextpick.recommender import load
 
 
 def run(options: Options) -> None:
-    if not options.cluster:
-        check_output(options, [options.users_from, options.allow_from])
-    elif not (options.all and options.out):
-        raise NextpickError("--cluster goes with --all and --out FOLDER.")
     personal = {
         "liked": options.liked,
         "disliked": options.disliked,
@@ -17,33 +16,45 @@ def run(options: Options) -> None:
         "text": options.text,
         "prefer": options.prefer,
     }
-    batch = options.all or options.users_from
-    if batch and (
-        extra := [n for n, given in (personal | {"plot": options.plot}).items() if given]
-    ):
-        raise NextpickError(
-            f"--{extra[0]} is for one list, so it cannot go with --all or --users-from."
-        )
-    controls = list_options(options) | {"repeat": options.repeat, "sequels": options.sequels}
-    context = grouped(options.context)
+    is_batch = options.all or options.users_from
+    for name, given in (personal | {"plot": options.plot}).items():
+        if given and is_batch:
+            raise NextpickError(
+                f"--{name} is for one list, so it cannot go with --all or --users-from."
+            )
+    if not options.cluster:
+        check_output(options, [options.users_from, options.allow_from])
+    elif not (options.all and options.out):
+        raise NextpickError("--cluster goes with --all and --out FOLDER.")
+    asked = {
+        "k": options.k,
+        "context": grouped(options.context),
+        "repeat": options.repeat,
+        "sequels": options.sequels,
+        **list_options(options),
+    }
+    if is_batch:
+        _batch(options, asked | {"reasons": options.reasons})
+    else:
+        _one_list(options, asked | personal)
+
+
+def _batch(options: Options, asked: dict[str, Any]) -> None:
     if options.cluster:
         from nextpick.api import write_lists
 
-        asked = {"k": options.k, "reasons": options.reasons, "context": context, **controls}
         return write_lists(options.model, options.out, cluster=options.cluster, **asked)
+    users = read_ids(options.users_from, "user") if options.users_from else None
+    lists = load(options.model).batch(users=users, **asked)
+    return write(lists, options.out) if options.out else emit(frame_of(**lists), options)
+
+
+def _one_list(options: Options, asked: dict[str, Any]) -> None:
     recommender = load(options.model)
-    if batch:
-        users = read_ids(options.users_from, "user") if options.users_from else None
-        lists = recommender.recommend_all(
-            options.k, users=users, reasons=options.reasons, context=context, **controls
-        )
-    else:
-        lists = recommender.recommend(
-            options.user, options.k, context=context, **personal, **controls
-        )
+    rows = recommender.recommend(options.user, **asked)
     if options.plot:
         from nextpick.report.bars import plot_list
 
         whom = f" for user {options.user}" if options.user else ""
-        plot_list(lists, recommender, f"Recommended{whom}", options.plot)
-    return emit(lists, options)
+        plot_list(rows, recommender, f"Recommended{whom}", options.plot)
+    emit(rows, options)

@@ -11,9 +11,9 @@ import pandas as pd
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
+from nextpick.data.results import frame_of
 from nextpick.errors import NextpickError, collected_notes, log, plural, printable
 from nextpick.kernels.pool import blocks_of
-from nextpick.ranking.frames import frame_of
 from nextpick.recommender import Recommender, load
 from nextpick.storage.atomic import new_folder
 from nextpick.storage.tables import write_table

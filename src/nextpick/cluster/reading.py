@@ -1,48 +1,69 @@
 """Workers read the Parquet files twice: to learn the ids and the rules, and then to shard them."""
 
-import glob
 import os
-import re
 from collections import Counter
-from functools import reduce
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Ints, texts
+from nextpick.cluster.pieces import Piece, Survey, bundled, pieces_of
 from nextpick.cluster.sharded import ShardedDataset, Shards
 from nextpick.cluster.workers import Workers, result
-from nextpick.data.conditions import parse_conditions
+from nextpick.data.account import Account
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
 from nextpick.data.rules import Rules
 from nextpick.errors import NextpickError, plural
-from nextpick.reading import dataset
-from nextpick.reading.database import connect
+from nextpick.reading import dataset, facts
+from nextpick.reading.accounting import tallies
+from nextpick.reading.keeping import LEFT_OUT, Keep, meeting, nothing_left
 from nextpick.reading.meaning import Meanings
-from nextpick.reading.roles import Roles, event_roles
-from nextpick.reading.table import Spelling, Table
-from nextpick.reading.typed import parquet_files, read_parquet
+from nextpick.reading.roles import Chosen, Roles, event_roles
+from nextpick.reading.sources import read_table
+from nextpick.reading.table import LISTED_REJECTIONS, Spelling, Table
 from nextpick.reading.values import as_ids
 
-PIECE_ROWS = 2_000_000  # read by one task, and about as many in one shard
+PIECE_ROWS = 2_000_000  # read at a time, and about as many in one shard
 SAMPLE_ROWS = 300_000  # from which this process finds the rules
+MOST_SHARDS = 256  # past it shards grow, since a shuffle takes a task for each pair of them
 
 
-class Piece(NamedTuple):
-    root: Path
-    file: Path
-    rows: range
-    spelling: Spelling
+class Reader(NamedTuple):
+    """What makes a piece's events, as one machine would have made them."""
 
-    def table(self) -> Table:
-        table = read_parquet(str(self.file), self.root, (self.file, self.rows))
-        table.spelling = self.spelling
-        return table.tidied()
+    roles: Roles
+    rules: Rules
+    keep: Keep
+
+    def kept(self, piece: Piece) -> Meanings:
+        meanings = Meanings(piece.table(), self.roles)
+        if self.rules.scale and "rating" in self.roles:
+            meanings.reject_above(self.rules.scale.high, self.rules.unrated)
+        self.keep.narrow(meanings.table)
+        return meanings
+
+    def users_in(self, pieces: Sequence[Piece]) -> set[str]:
+        tables = (self.kept(piece).table for piece in pieces)
+        return {user for t in tables for user in as_ids(t, t.column(self.roles["user"][0]))}
+
+    def events(self, piece: Piece, items: Catalogue, users: Entities) -> tuple[Events, Table]:
+        """A return has a weight below 0 here, so that its shard can count it."""
+        meanings = self.kept(piece)
+        table = meanings.table
+        for role, known, conditions in zip(
+            ("item", "user"), (items, users), self.keep, strict=False
+        ):
+            if conditions:
+                table.drop(dataset.positions(table, self.roles, role, known) < 0, LEFT_OUT)
+        events = dataset.events_of(meanings, self.rules, items, users).but(context=None)
+        if events.weight is not None and (returned := meanings.returned()) is not None:
+            events.weight[returned] = -1
+        return events, table
 
 
 def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedDataset:
@@ -51,188 +72,135 @@ def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedD
     workers, root = Workers(cluster), Path(events).expanduser().resolve()
     workers.check_visible(root)
     spelling = Spelling(options.get("dates"), options.get("decimal"))
-    pieces = [
-        Piece(root, file, rows, spelling) for file, rows in result(workers.run(_pieces, root=root))
-    ]
+    pieces = result(workers.run(pieces_of, root=root, spelling=spelling, most_rows=PIECE_ROWS))
     total = sum(len(piece.rows) for piece in pieces)
-    opening = pieces[0]._replace(rows=pieces[0].rows[:SAMPLE_ROWS])
-    roles = result(
-        workers.run(
-            lambda piece, chosen: event_roles(piece.table(), chosen, None),
-            piece=opening,
-            chosen=options.get("columns"),
-        )
-    )
+    count = max(min(-(-total // PIECE_ROWS), MOST_SHARDS), workers.slots)
+    bundles = bundled(pieces, count)
+    reader, known = _survey(workers, bundles, total // SAMPLE_ROWS + 1, options)
+    bounds = np.linspace(0, len(known.users), min(count, len(known.users)) + 1).astype(np.int64)
+    return _shard(workers, bundles, reader, known, bounds, str(events))
+
+
+def _survey(
+    workers: Workers, bundles: list[list[Piece]], step: int, options: dict[str, Any]
+) -> tuple[Reader, Dataset]:
+    """How to read, and the sample's Dataset with the items and users of all the events."""
+    opening = bundles[0][0]._replace(rows=bundles[0][0].rows[:SAMPLE_ROWS])
+    roles = result(workers.run(_roles, piece=opening, chosen=options.get("columns")))
+    surveys = [workers.run(Survey.of, pieces=each, roles=roles, step=step) for each in bundles]
+    survey = Survey.joined(workers.each(surveys, "Reading the events"), roles)
+    sample, user_ids = survey.sample(roles), survey.users
+    for_sample: dict[str, Any] = {"columns": {"rating": None} | roles, "keep": ()}
+    small = dataset.read(sample, **options | for_sample)
+    keep = Keep.of(options.get("keep", ()), small.items, small.users, list(sample))
+    reader = Reader(roles, small.rules, keep)
+    if keep.on_events:  # a user with no event left is not known
+        user_ids.clear()
+        for some in workers.each([workers.run(reader.users_in, pieces=each) for each in bundles]):
+            user_ids |= some
+    if options.get("users") is not None:
+        table = read_table(options["users"], opening.spelling, small.accounts[-1].roles["id"])
+        user_ids.update(facts.read_users(table, small.accounts[-1].roles, None)[0].ids)
+    users = meeting(small.users.covering(in_id_order(filter(None, user_ids))), keep.on_users)
+    if not len(users) or not len(items := meeting(small.items, keep.on_items)):
+        raise nothing_left()
+    return reader, small.but(items=items, users=users)
+
+
+def _roles(piece: Piece, chosen: Chosen | None) -> Roles:
+    roles = event_roles(piece.table(), chosen, None)
     if "user" not in roles or "label" in roles:
         raise NextpickError("On a cluster the events need a user column, and can have no label.")
+    return roles
 
-    user_ids: set[str] = set()
-    sample = pd.DataFrame()
-    surveys = [
-        workers.run(_survey, piece=piece, roles=roles, step=total // SAMPLE_ROWS + 1)
-        for piece in pieces
-    ]
-    for ids, spread, firsts in workers.each(surveys, f"Reading {events}"):
-        user_ids.update(ids)
-        if len(sample):
-            firsts = firsts[
-                ~np.logical_and.reduce([firsts[n].isin(sample[n]) for n in _defining(roles)])
-            ]
-        sample = pd.concat(
-            [each for each in (sample, spread, firsts) if len(each)], ignore_index=True
-        )
-    del surveys
-    small = dataset.read(
-        sample, **options | {"columns": roles | dict.fromkeys({"rating"} - set(roles))}
-    )
-    if any(
-        each.field not in small.items.searchable
-        for each in parse_conditions(
-            options.get("keep", ()), [*sample, *small.users.fields, *small.items.searchable]
-        )
-    ):
-        raise NextpickError("On a cluster, --keep takes conditions on the items only.")
-    users = small.users.covering(in_id_order((user_ids | set(small.users.ids)) - {""}))
-    del user_ids, sample
 
-    count = min(max(-(-total // PIECE_ROWS), workers.slots), len(users))
-    bounds = np.linspace(0, len(users), count + 1).astype(np.int64)
-    items, names = (
-        workers.run(_same, value=small.items),
-        workers.run(_names, joined="\n".join(users.ids)),
+def _shard(
+    workers: Workers,
+    bundles: list[list[Piece]],
+    reader: Reader,
+    known: Dataset,
+    bounds: Ints,
+    source: str,
+) -> ShardedDataset:
+    items, users = workers.hold(known.items), known.users
+    names = workers.run(_users_named, ids="\n".join(users.ids))  # one text travels far quicker
+    *by_shard, of_pieces = workers.shuffled(
+        [
+            workers.run(_cut, items, names, pieces=each, reader=reader, bounds=bounds, number=n)
+            for n, each in enumerate(bundles)
+        ],
+        len(bounds),
     )
-    cut = [
-        workers.run(_cut, items, names, piece=piece, roles=roles, rules=small.rules, bounds=bounds)
-        for piece in pieces
-    ]
-    *by_shard, tallies = workers.shuffled(cut, count + 1)
     parts = [
         workers.run(
-            _merge,
-            each,
-            items,
-            users=users.take(np.arange(*ends)),
-            first=int(ends[0]),
-            rules=small.rules,
+            _merge, each, items, users=users.take(np.arange(a, b)), first=a, rules=known.rules
         )
-        for each, ends in zip(by_shard, pairwise(bounds), strict=True)
+        for each, (a, b) in zip(by_shard, pairwise(bounds.tolist()), strict=True)
     ]
-    del cut, by_shard, names
+    del by_shard, names  # so that Dask frees each piece once it is merged
     workers.finish(parts, "Sharding the events")
-    known = {
-        "items": small.items,
-        "users": users,
-        "rules": small.rules,
-        "accounts": small.accounts,
-        "log": None,
-    }
-    data = ShardedDataset.restore(known | {"workers": workers, "shards": Shards(parts, bounds)}, {})
-    _account(data, str(events), list(workers.each(tallies)))
+    fields = {name: getattr(known, name) for name in ("items", "users", "rules", "accounts")}
+    data = ShardedDataset.restore(
+        fields | {"log": None, "workers": workers, "shards": Shards(parts, bounds)}, {}
+    )
+    accounts = list(data.of_parts(lambda part: part.accounts[0]))
+    accounts += [account for some in workers.each(of_pieces) for account in some]
+    form = f"Parquet, in {plural(len(parts), 'shard')}"
+    data.accounts[0] = _added_up(known.accounts[0].but(source=source, form=form), accounts)
+    if not data.accounts[0].rows["used"]:
+        raise nothing_left()
     return data
 
 
-def _pieces(root: Path) -> list[tuple[Path, range]]:
-    pieces = []
-    for file in parquet_files(str(root), root):
-        with connect(f"{file} as Parquet, which a cluster needs") as connection:
-            (rows,) = connection.execute(
-                "select num_rows from parquet_file_metadata(?)", [glob.escape(str(file))]
-            ).fetchall()[0]
-        pieces += [
-            (file, range(start, min(start + PIECE_ROWS, rows)))
-            for start in range(0, rows, PIECE_ROWS)
-        ]
-    if not pieces:
-        raise NextpickError(f"{root} has no rows of data.")
-    return pieces
-
-
-def _defining(roles: Roles) -> list[str]:
-    """The columns of which the sample must hold every value."""
-    return [roles[role][0] for role in ("item", "rating", "event") if role in roles]
-
-
-def _survey(piece: Piece, roles: Roles, step: int) -> tuple[list[str], pd.DataFrame, pd.DataFrame]:
-    """The piece's users, an even sample of its rows, and a row for each value not in that."""
-    table = piece.table()
-    Meanings(table, roles)
-    spread = np.arange(0, len(table), step)
-    firsts: set[int] = set()
-    for column in map(table.column, _defining(roles)):
-        rows = np.zeros(len(column.values) + 1, np.int64)
-        rows[column.codes] = np.arange(len(table))
-        firsts.update(np.delete(rows, [*column.codes[spread], -1]).tolist())
-
-    def frame(rows: Ints) -> pd.DataFrame:
-        return pd.DataFrame({c.name: _cells(c.values, c.codes[rows]) for c in table.columns})
-
-    return (
-        as_ids(table, table.column(roles["user"][0])).tolist(),
-        frame(spread),
-        frame(np.array(sorted(firsts), np.int64)),
-    )
-
-
-def _cells(values: Any, codes: Ints) -> Any:
-    """With blanks, in a type that keeps whole numbers whole."""
-    return pd.array(values).take(codes.astype(np.int64), allow_fill=True)
-
-
-def _same(value: Any) -> Any:
-    return value
-
-
-def _names(joined: str) -> Entities:
-    return Entities(ids=texts(joined.split("\n")), fields={})
+def _users_named(ids: str) -> Entities:
+    return Entities(ids=texts(ids.split("\n")), fields={})
 
 
 def _cut(
-    items: Catalogue, users: Entities, piece: Piece, roles: Roles, rules: Rules, bounds: Ints
+    items: Catalogue,
+    users: Entities,
+    pieces: Sequence[Piece],
+    reader: Reader,
+    bounds: Ints,
+    number: int,
 ) -> list[Any]:
-    """The piece's events by shard, and last what became of its rows."""
-    table = piece.table()
-    meanings = Meanings(table, roles)
-    if rules.scale and "rating" in roles:
-        meanings.reject_above(rules.scale.high, rules.unrated)
-    table.drop(dataset.positions(table, roles, "item", items) < 0, "left out by --keep")
-    events = dataset.events_of(meanings, rules, items, users).but(context=None)
-    shard = np.where(
-        events.user < 0,
-        piece.rows.start % (len(bounds) - 1),
-        np.searchsorted(bounds, events.user, "right") - 1,
-    )
-    order = np.argsort(shard.astype(np.uint16 if len(bounds) < 2**16 else np.int32), kind="stable")
-    ends = np.cumsum(np.bincount(shard, minlength=len(bounds) - 1))
-    account = table.account("events", roles, {"kept": len(table)})
-    return [*(events.take(rows) for rows in np.split(order, ends[:-1])), account]
+    """The pieces' events by shard, and last the accounts of the rows that were left out."""
+    by_shard: list[list[Events]] = [[] for _ in bounds[1:]]
+    # The last place is for the rows without a user, which each task gives to another shard.
+    shard_of = np.append(np.arange(len(by_shard)).repeat(np.diff(bounds)), number % len(by_shard))
+    shard_of, accounts = shard_of.astype(np.uint16), []
+    for piece in pieces:
+        events, table = reader.events(piece, items, users)
+        shards = shard_of[events.user]
+        ends = np.bincount(shards, minlength=len(by_shard)).cumsum()
+        for parts, rows in zip(
+            by_shard, np.split(shards.argsort(kind="stable"), ends), strict=False
+        ):
+            parts.append(events.take(rows))
+        accounts.append(table.account("events", {}, {}))
+    return [*map(Events.joined, by_shard), accounts]
 
 
 def _merge(
     pieces: list[Events], items: Catalogue, users: Entities, first: int, rules: Rules
 ) -> Dataset:
-    log = Events.joined(pieces)
-    log.user = np.where(log.user < 0, log.user, log.user - np.int32(first))
-    return Dataset.of(log, items, users, rules).but(log=None)
+    log, returned = Events.joined(pieces), None
+    log.user[log.user >= 0] -= first
+    if log.weight is not None:
+        returned, log.weight = log.weight < 0, log.weight.clip(0)
+    shard = Dataset.of(log, items, users, rules)
+    rows, counts = tallies(shard, returned, has_users=True)
+    account = Account(holds="events", source="", form="", rows=rows, counts=counts)
+    return shard.but(log=None, accounts=[account])
 
 
-def _account(data: ShardedDataset, source: str, parts: list[Any]) -> None:
-    rows = reduce(Counter.__add__, (Counter(each.rows) for each in parts))
-    pairs, nameless = data.total(
-        lambda part: np.array([len(part.histories.taste.columns), len(part.anonymous)])
-    ).tolist()
+def _added_up(sampled: Account, parts: Sequence[Account]) -> Account:
+    rows: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    for each in parts:
+        rows.update(each.rows)
+        counts.update(each.counts)
     rejections = [f"{Path(each.source).name}, {why}" for each in parts for why in each.rejections]
-    sampled = data.accounts[0]
-    data.accounts[0] = sampled.but(
-        source=source,
-        form=f"Parquet, in {plural(len(data.shards.parts), 'shard')}",
-        rows={
-            "used": pairs,
-            "merged": rows.pop("kept") - pairs - nameless,
-            "anonymous": nameless,
-            **rows,
-        },
-        rejections=rejections[:1000],
-        notes=[
-            note for note in sampled.notes if not re.search(r"\brows?\b", note)
-        ],  # those count the sample
+    return sampled.but(
+        rows=dict(rows), counts=dict(counts), rejections=rejections[:LISTED_REJECTIONS]
     )

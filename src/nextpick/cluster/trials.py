@@ -26,7 +26,7 @@ def tune_on(cluster: Any, data: Dataset, model: Model, trials: int, seed: int) -
 
     def run(models: Sequence[Model], validation: Validation, seed: int) -> list[Floats | None]:
         if not sent:
-            sent.append(workers.run(lambda value: value, value=validation))
+            sent.append(workers.hold(validation))
         return list(
             workers.each([workers.run(_trial, sent[0], model=each, seed=seed) for each in models])
         )

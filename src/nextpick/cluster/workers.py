@@ -71,6 +71,10 @@ class Workers:
             partial(_alone, work, given), *inputs, key=f"{name}-{uuid.uuid4().hex}"
         )
 
+    def hold(self, value: Any) -> Task:
+        """A value that many tasks need, sent once."""
+        return self.run(lambda value: value, value=value)
+
     def each(self, futures: Sequence[Task], label: str | None = None) -> Iterator[Any]:
         """The results in order, fetched one at a time."""
         with progress(label, len(futures)) as advance:

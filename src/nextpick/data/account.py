@@ -1,5 +1,7 @@
 """The account of what was read: how each table was understood, and what became of every row."""
 
+from dataclasses import field
+
 from nextpick.errors import listing, plural, printable
 from nextpick.records import Record
 
@@ -10,11 +12,12 @@ class Account(Record):
     holds: str  # events, items or users
     source: str
     form: str  # such as "CSV, utf-8, separated by ';'"
-    roles: dict[str, list[str]]
     rows: dict[str, int]  # by what became of them
-    rejections: list[str]  # each names its line
-    notes: list[str]
-    details: list[str]  # shown only in full
+    roles: dict[str, list[str]] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)  # of rows that are worth a remark
+    rejections: list[str] = field(default_factory=list)  # each names its line
+    notes: list[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)  # shown only in full
 
     def lines(self, full: bool) -> list[str]:
         fates = ", ".join(f"{count:,} {fate}" for fate, count in self.rows.items() if count)
@@ -24,6 +27,7 @@ class Account(Record):
             *([f"Format: {self.form}"] if full else []),
             *([f"Roles: {roles}"] if roles else []),
             *self.notes,
+            *(f"{what}: {plural(count, 'row')}" for what, count in self.counts.items() if count),
             *(self.details if full else []),
             *(f"Rejected {rejection}" for rejection in rejections),
         ]

@@ -1,15 +1,17 @@
 """Dates as people write them. A time is seconds since 1970 in UTC, and NaN where there is none."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Array, Floats
 from nextpick.data.numbers import AmbiguousValues, parse_number
+from nextpick.deferred import pd
 
 DateOrder = Literal["day-first", "month-first"]
 
@@ -77,7 +79,7 @@ def times_from_numbers(numbers: Floats) -> Floats:
     return np.where((times >= _EARLIEST) & (times < _LATEST), times, np.nan)
 
 
-def seconds(moments: "pd.DatetimeIndex | Array") -> Floats:
+def seconds(moments: pd.DatetimeIndex | Array) -> Floats:
     index = pd.DatetimeIndex(moments)
     micro = (index.tz_convert(None) if index.tz else index).to_numpy("datetime64[us]")
     return np.where(np.isnat(micro), np.nan, micro.astype(np.int64) / 1e6)

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import repeat
 from typing import Self
 
 import numpy as np
@@ -46,8 +47,7 @@ class Entities(Record):
 
     def positions(self, ids: Iterable[str]) -> Ints:
         """The position of each id, or -1."""
-        find = self.position.get
-        return np.fromiter((find(each, -1) for each in ids), np.int32)
+        return np.fromiter(map(self.position.get, ids, repeat(-1)), np.int32)
 
     def take(self, rows: Ints) -> Self:
         fields = {name: field.take(rows) for name, field in self.fields.items()}
@@ -55,7 +55,7 @@ class Entities(Record):
 
     def covering(self, ids: Texts) -> Self:
         """One row for each of `ids`, in that order; blank where nothing is known."""
-        rows = self.positions(ids)
+        rows = self.positions(ids if self.fields else ())
         return self.but(ids=ids, fields={name: f.take(rows) for name, f in self.fields.items()})
 
     def admitting(self, ids: Texts) -> Self:

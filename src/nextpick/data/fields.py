@@ -4,11 +4,11 @@ from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Bools, Floats, Ints, Texts, look_up
 from nextpick.data.dates import format_day
 from nextpick.data.numbers import folded
+from nextpick.deferred import pd
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 

@@ -12,6 +12,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
 _PARALLEL = (*BLANKS, "count")
+_PART = 2**16
 
 
 class Histories(Record):
@@ -27,9 +28,10 @@ class Histories(Record):
         cls, events: Events, rules: Rules, users: int, items: int, count: Floats | None = None
     ) -> Self:
         """Merge events with known users. `count` says how many rows each already stands for."""
-        user, item = events.user, events.item
-        if not ((user[1:] > user[:-1]) | ((user[1:] == user[:-1]) & (item[1:] > item[:-1]))).all():
-            events, count = _merge_repeats(events, user * np.int64(items) + item, count)
+        if not _in_order(events.user, events.item):
+            events, count = _merge_repeats(
+                events, events.user * np.int64(items) + events.item, count
+            )
         starts = np.searchsorted(events.user, np.arange(users + 1, dtype=np.int32))
         return cls(
             taste=Sparse.of(np.diff(starts), events.item, taste_of(events, rules), items),
@@ -103,6 +105,15 @@ def taste_of(events: Events, rules: Rules) -> Floats:
     if events.weight is not None:
         taste[np.isnan(events.rating) & (events.weight == 0)] = 0
     return taste
+
+
+def _in_order(users: Ints, items: Ints) -> bool:
+    """Whether the pairs are sorted and distinct. In parts, which stay in the cache."""
+    for start in range(0, len(users), _PART):
+        by_user, by_item = (np.diff(each[start : start + _PART + 1]) for each in (users, items))
+        if not ((by_user > 0) | ((by_user == 0) & (by_item > 0))).all():
+            return False
+    return True
 
 
 def _merge_repeats(

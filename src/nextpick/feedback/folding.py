@@ -50,14 +50,11 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str]) -> Dataset:
         holds="feedback",
         source=opened.name,
         form="feedback store",
-        roles={},
         rows={"used": int((~repeated).sum()), "already in the events": int(repeated.sum())},
-        rejections=[],
         notes=[
             f"{plural(len(edits.items), 'item')} changed; "
             f"{plural(len(data.users) - len(kept), 'forgotten user')} left out"
         ],
-        details=[],
     )
     log.info("\n".join(account.lines(full=False)))
     folded = Dataset.of(

@@ -16,9 +16,8 @@ def lower_gram(by_column: Sparse) -> Floats:
     by_row = by_column.transposed()
     work = by_column.dot(by_row.lengths) * np.linspace(0.1, 1, by_column.height)
     # Each entry learns its place in its row, which is where its part of the triangle ends.
-    places = np.arange(len(by_row.columns)) - np.repeat(by_row.starts[:-1], by_row.lengths)
-    by_column, by_row = by_row.holding(places).transposed(), by_row.narrowed()
-    del places
+    _number_entries(by_row)
+    by_column, by_row = by_row.transposed(), by_row.narrowed()
     gram = np.zeros((by_column.height, by_column.height), np.float32)
     map_blocks(
         lambda block: _count(by_column, by_row, block.start, block.stop, gram), blocks_by_work(work)
@@ -43,8 +42,15 @@ def inverse_to_weights(matrix: Floats) -> None:
     scale = -1 / matrix.diagonal()
     map_blocks(
         lambda block: _mirror(matrix, scale, block.start, block.stop),
-        blocks_of(len(matrix), 8 * _TILE),
+        blocks_of(len(matrix), 2 * _TILE)[::-1],
     )
+
+
+@kernel
+def _number_entries(matrix: Sparse) -> None:
+    for row in range(len(matrix.starts) - 1):
+        for place, entry in enumerate(entries(matrix, row)):
+            matrix.values[entry] = place
 
 
 @kernel

@@ -1,104 +1,166 @@
-"""Sixteen float32 numbers as one value, for loops that the compiler would not keep in registers.
+"""Many float32 numbers as one value, for loops that the compiler would not keep in registers.
 
-LLVM maps the type to whatever vector instructions the processor has.
+Inside a kernel, lanes take + - * / with each other and with a float32 on their right. LLVM maps
+them to whatever vector instructions the processor has.
 """
 
-from typing import Any
+import operator
+from typing import Any, TypeAlias
 
-from llvmlite import ir
+import numpy as np
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
 
-LANES = 16
+from nextpick.arrays import Floats
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+LANES = 16  # one cache line
+
+# The length of a tuple is part of its type, so a kernel that takes one is compiled for each size.
+Size: TypeAlias = tuple[int, ...]
+
+
+def size_of(numbers: int) -> Size:
+    return (LANES,) * (numbers // LANES)
+
+
+WIDE = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two registers
+
 _RELAXED = ("reassoc", "contract")
 
 
+@register_jitable
+def padded(height: int, width: int) -> Floats:
+    """Zeros with room for `width` numbers a row, each of which starts on a cache line."""
+    width = -(-width // LANES) * LANES
+    room = np.zeros(height * width + LANES, np.float32)
+    skip = -np.int64(room.ctypes.data) // room.itemsize % LANES
+    return room[skip : skip + height * width].reshape(height, width)
+
+
 class _Lanes(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
+    def __init__(self, count: int) -> None:
+        self.count, self.vector = count, ir.VectorType(ir.FloatType(), count)
+        super().__init__(f"Lanes{count}")
 
 
 @register_model(_Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+    def __init__(self, manager: Any, kind: _Lanes) -> None:
+        super().__init__(manager, kind, kind.vector)
 
 
-_lanes = _Lanes()
-
-
-def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
+    """Of a place in a contiguous array that is taken as a row of `kind`, whatever its shape."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    return builder.bitcast(builder.gep(array.data, [arguments[1]]), _VECTOR.as_pointer())
+    numbers = builder.mul(arguments[1], arguments[1].type(getattr(kind, "count", 1)))
+    return builder.bitcast(builder.gep(array.data, [numbers]), kind.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any) -> Any:
+    kind = ir.FunctionType(result, [each.type for each in arguments])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
+    return builder.call(function, arguments, **options)
+
+
+def _spread(builder: Any, number: Any, lanes: _Lanes) -> Any:
+    first = builder.insert_element(lanes.vector(ir.Undefined), number, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, lanes.count)(None))
 
 
 @intrinsic
-def _load(_: Any, array: Any, offset: Any) -> Any:
+def _zeros(_: Any, size: Any) -> Any:
+    lanes = _Lanes(LANES * len(size))
+    return lanes(size), lambda *_: lanes.vector(None)
+
+
+@intrinsic
+def _load(_: Any, array: Any, place: Any, size: Any) -> Any:
+    lanes = _Lanes(LANES * len(size))
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_address(context, builder, signature, arguments), align=4)
+        return builder.load(_address(context, builder, signature, arguments, lanes.vector), align=4)
 
-    return _lanes(array, types.intp), emit
-
-
-@intrinsic
-def _store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _address(context, builder, signature, arguments), align=4)
-
-    return types.void(array, types.intp, _lanes), emit
+    return lanes(array, types.intp, size), emit
 
 
 @intrinsic
-def _prefetch(_: Any, array: Any, offset: Any) -> Any:
+def _store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(
-            _address(context, builder, signature, arguments), cgutils.voidptr_t
-        )
-        read, keep, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, read, keep, data])
+        address = _address(context, builder, signature, arguments, lanes.vector)
+        builder.store(arguments[2], address, align=4)
+
+    return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, cgutils.int8_t)
+        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        _call(builder, "prefetch.p0", ir.VoidType(), address, read, keep, data)
 
     return types.void(array, types.intp), emit
 
 
 @intrinsic
-def _spread(_: Any, number: Any) -> Any:
+def _sum_of(_: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.insert_element(_VECTOR(ir.Undefined), arguments[0], cgutils.int32_t(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, LANES)(None))
+        name, nothing = f"vector.reduce.fadd.v{lanes.count}f32", ir.FloatType()(-0.0)
+        return _call(builder, name, ir.FloatType(), nothing, *arguments, fastmath=_RELAXED)
 
-    return _lanes(types.float32), emit
+    return types.float32(lanes), emit
 
 
 @intrinsic
-def _add_product(_: Any, total: Any, left: Any, right: Any) -> Any:
+def _reaching(_: Any, lanes: Any, bars: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.fadd(
-            arguments[0], builder.fmul(*arguments[1:], flags=_RELAXED), flags=_RELAXED
-        )
+        bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(lanes.count))
+        return builder.zext(bits, ir.IntType(64))
 
-    return _lanes(_lanes, _lanes, _lanes), emit
+    return types.int64(lanes, bars), emit
 
 
 @intrinsic
-def _sum(_: Any, lanes: Any) -> Any:
+def _lowest_bit(_: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
-        name = f"llvm.vector.reduce.fadd.v{LANES}f32"
-        function = cgutils.get_or_insert_function(builder.module, kind, name)
-        return builder.call(function, [ir.FloatType()(-0.0), arguments[0]], fastmath=_RELAXED)
+        return builder.cttz(arguments[0], cgutils.true_bit)
 
-    return types.float32(_lanes), emit
+    return types.int64(types.int64), emit
 
 
-# Offsets count numbers from the start of a contiguous array, whatever its shape.
-load: Any = _load  # (array, offset)
-store: Any = _store  # (array, offset, lanes)
-prefetch: Any = _prefetch  # (array, offset)
-spread: Any = _spread  # (number) to every lane
-add_product: Any = _add_product  # (total, left, right) gives total + left * right
-sum_of: Any = _sum  # (lanes)
+def _define(instruction: str, *operators: Any) -> None:
+    def result(left: Any, right: Any) -> Any:
+        return left if isinstance(left, _Lanes) and right in (left, types.float32) else None
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (left, right), (lanes, other) = arguments, signature.args
+        right = right if other == lanes else _spread(builder, right, lanes)
+        return getattr(builder, instruction)(left, right, flags=_RELAXED)
+
+    for each in operators:
+        type_callable(each)(lambda context: result)
+        for right in _Lanes, types.float32:
+            lower_builtin(each, _Lanes, right)(emit)
+
+
+_define("fadd", operator.add, operator.iadd)
+_define("fsub", operator.sub, operator.isub)
+_define("fmul", operator.mul)
+_define("fdiv", operator.truediv)
+
+zeros: Any = _zeros  # (size)
+load: Any = _load  # (array, place, size), where a place is as long as the lanes
+store: Any = _store  # (array, place, lanes)
+prefetch: Any = _prefetch  # (array, place), where a place is one number
+sum_of: Any = _sum_of  # (lanes)
+reaching: Any = _reaching  # (lanes, bars) gives a bit for each lane that is at least its bar
+lowest_bit: Any = _lowest_bit  # (bits) gives its position

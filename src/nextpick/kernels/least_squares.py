@@ -3,23 +3,22 @@
     (diag(diagonal + ridge[row]) + sum of w * y y') x = sum of t * y
 
 The sums run over the row's entries, and y is the vector of the entry's column. Vectors are padded
-with zeros to a multiple of LANES numbers.
+with zeros to a multiple of LANES numbers, and a kernel holds each as one value.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats
+from nextpick.arrays import Floats, Ints
 from nextpick.kernels.jit import helper, kernel
-from nextpick.kernels.lanes import LANES, add_product, load, prefetch, spread, store, sum_of
-from nextpick.kernels.pool import blocks_by_work, map_blocks
+from nextpick.kernels.lanes import LANES, Size, load, prefetch, size_of, store, sum_of, zeros
+from nextpick.kernels.pool import blocks_by_work, map_blocks, thread_count
 from nextpick.kernels.sparse import Sparse, column, entries
 
 EXACT = 60  # steps; the tolerance ends it long before
-_TOLERANCE = 1e-8  # of the squared residual, as a share of the squared right side
+_TOLERANCE = 1e-8  # of the squared residual, as a share of the squared solution
 _ROUGH_TOLERANCE = 1e-6  # for reasons, which only name the largest shares
-_GROUP = 4  # vectors worked on at a time
 _AHEAD = 12  # entries, that memory is asked for before it is needed
 
 
@@ -32,156 +31,104 @@ class Problem(NamedTuple):
     offsets: Floats = np.empty(0, np.float32)
 
 
-def padded(height: int, width: int) -> Floats:
-    """Zeros with room for `width` numbers a row, each of which starts on a cache line."""
-    width = -(-width // LANES) * LANES
-    room = np.zeros(height * width + LANES, np.float32)
-    skip = -room.ctypes.data // room.itemsize % LANES
-    return room[skip : skip + height * width].reshape(height, width)
-
-
 def improve(solutions: Floats, rows: Sparse, problem: Problem, ridge: Floats, steps: int) -> None:
     """Take up to `steps` steps from the present solutions, in place."""
+    size = size_of(solutions.shape[1])
 
     def work(block: slice) -> None:
-        part = rows.take(block)
-        scratch = padded(int(part.lengths.max(initial=0)) + _GROUP, solutions.shape[1])
-        _solve_rows(solutions[block], part, problem, ridge[block], steps, scratch, False)
+        _solve(solutions[block], rows.take(block), problem, ridge[block], steps, False, size)
 
-    map_blocks(work, blocks_by_work(20 * (rows.lengths + 10)))
+    if thread_count() == 1 or rows.height == 1:
+        _solve(solutions, rows, problem, ridge, steps, False, size)
+    else:
+        map_blocks(work, blocks_by_work(work_of(rows)))
+
+
+def work_of(rows: Sparse) -> Ints:
+    return 10 * (rows.lengths + 10)
 
 
 def divided_by_system(sides: Floats, row: Sparse, problem: Problem, ridge: Floats) -> Floats:
     """The solutions of one row's system for other right sides."""
-    solutions, scratch = sides.copy(), padded(len(row.columns) + _GROUP, sides.shape[1])
-    _solve_rows(solutions, row, problem, ridge, EXACT, scratch, True)
+    solutions = sides.copy()
+    _solve(solutions, row, problem, ridge, EXACT, True, size_of(sides.shape[1]))
     return solutions
 
 
 @kernel
-def _solve_rows(
+def _solve(
     solutions: Floats,
     rows: Sparse,
     problem: Problem,
     ridge: Floats,
     steps: int,
-    near: Floats,
     given_sides: bool,
+    size: Size,
 ) -> None:
-    width = solutions.shape[1]
-    weights, work = np.empty(len(near), np.float32), np.empty((6, width), np.float32)
-    side, diagonal, guide, residual, direction, image = (
-        work[0],
-        work[1],
-        work[2],
-        work[3],
-        work[4],
-        work[5],
-    )
-    count = 0
-    for row in range(len(solutions)):
-        x = solutions[row]
-        if row == 0 or not given_sides:
-            count = _gather(rows, row, problem, near, weights, side, guide)
-            for at in range(width):
-                diagonal[at] = problem.diagonal[at] + ridge[row]
-                guide[at] = 1 / (guide[at] + diagonal[at])  # the preconditioner
+    diagonal = guide = zeros(size)
+    for place in range(len(solutions)):
+        row, x, has_side = 0 if given_sides else place, load(solutions, place, size), True
+        residual = x
+        if place == 0 or not given_sides:
+            diagonal = load(problem.diagonal, 0, size) + ridge[row]
+            pull, squares, has_side = _pull(rows, row, problem, x, size)
+            guide = diagonal + squares  # the system's diagonal, as the preconditioner
+            residual = x if given_sides else pull - diagonal * x
         if given_sides:
-            for at in range(width):
-                side[at], x[at] = x[at], 0
-            image[:] = 0
-        else:
-            _multiply(near, weights, count, diagonal, x, image)
-        size, goal = np.float32(0), np.float32(0)
-        for at in range(width):
-            residual[at] = side[at] - image[at]
-            direction[at] = guide[at] * residual[at]
-            size += residual[at] * direction[at]
-            goal += side[at] * side[at] * guide[at]
-        if goal == 0:
-            x[:] = 0
-            continue
+            x = zeros(size)
+        elif not has_side:
+            x = residual = zeros(size)
+        direction = residual / guide
+        error = sum_of(residual * direction)
         for _ in range(steps):
-            if size <= (_ROUGH_TOLERANCE if given_sides else _TOLERANCE) * goal:
+            if error <= (_ROUGH_TOLERANCE if given_sides else _TOLERANCE) * sum_of(x * x * guide):
                 break
-            _multiply(near, weights, count, diagonal, direction, image)
-            curvature = np.float32(1e-30)
-            for at in range(width):
-                curvature += direction[at] * image[at]
-            stride, before, size = size / curvature, size, np.float32(0)
-            for at in range(width):
-                x[at] += stride * direction[at]
-                residual[at] -= stride * image[at]
-                size += residual[at] * residual[at] * guide[at]
-            for at in range(width):
-                direction[at] = guide[at] * residual[at] + size / before * direction[at]
+            image = diagonal * direction + _times(rows, row, problem, direction, size)
+            stride = error / (sum_of(direction * image) + np.float32(1e-30))
+            x += direction * stride
+            residual -= image * stride
+            guided = residual / guide
+            before, error = error, sum_of(residual * guided)
+            direction = guided + direction * (error / before)
+        store(solutions, place, x)
 
 
 @helper
-def _gather(
-    rows: Sparse,
-    row: int,
-    problem: Problem,
-    near: Floats,
-    weights: Floats,
-    side: Floats,
-    squares: Floats,
-) -> int:
-    """Copy a row's vectors side by side, and add up its right side and its system's diagonal."""
-    vectors, width, count = problem.vectors, len(side), 0
-    last = np.uint64(len(rows.columns) - 1)
-    side[:], squares[:] = 0, 0
+def _pull(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> tuple[Any, Any, bool]:
+    """The sums of (t - w * y . x) * y and of w * y * y, and whether any t is other than 0."""
+    pull, squares, has_side = zeros(size), zeros(size), False
     for entry in entries(rows, row):
-        value: Any = rows.values[entry]
+        y, weight = _vector(rows, entry, problem, size), _weight(rows, entry, problem)
         if problem.extra_confidence > 0:
-            weight = np.float32(problem.extra_confidence) * abs(value)
-            target = (1 + weight) * (value > 0)
+            target = (np.float32(1) + weight) * (rows.values[entry] > 0)
         else:
-            weight, target = np.float32(1), value - problem.offsets[column(rows, entry)]
-        soon = column(rows, min(entry + np.uint64(_AHEAD), last)) * width
-        for at in range(0, width, LANES):
-            prefetch(vectors, soon + at)
-            y = load(vectors, column(rows, entry) * width + at)
-            store(near, count * width + at, y)
-            store(side, at, add_product(load(side, at), spread(target), y))
-            store(
-                squares,
-                at,
-                add_product(load(squares, at), add_product(spread(0), spread(weight), y), y),
-            )
-        weights[count] = weight
-        count += weight > 0
-    weights[count : count + _GROUP] = 0
-    return count
+            target = rows.values[entry] - problem.offsets[column(rows, entry)]
+        pull += y * (target - weight * sum_of(y * x))
+        squares += y * y * weight
+        has_side |= target != 0
+    return pull, squares, has_side
 
 
 @helper
-def _multiply(
-    near: Floats, weights: Floats, count: int, diagonal: Floats, x: Floats, image: Floats
-) -> None:
-    """image = diagonal * x + sum of w * y * (y . x)"""
-    width = len(x)
-    for at in range(0, width, LANES):
-        store(image, at, add_product(spread(0), load(diagonal, at), load(x, at)))
-    for first in range(0, count, _GROUP):
-        a, b, c, d = first * width, (first + 1) * width, (first + 2) * width, (first + 3) * width
-        dot_a = dot_b = dot_c = dot_d = spread(0)
-        for at in range(0, width, LANES):
-            lanes = load(x, at)
-            dot_a = add_product(dot_a, load(near, a + at), lanes)
-            dot_b = add_product(dot_b, load(near, b + at), lanes)
-            dot_c = add_product(dot_c, load(near, c + at), lanes)
-            dot_d = add_product(dot_d, load(near, d + at), lanes)
-        by_a, by_b = (
-            spread(weights[first] * sum_of(dot_a)),
-            spread(weights[first + 1] * sum_of(dot_b)),
-        )
-        by_c, by_d = (
-            spread(weights[first + 2] * sum_of(dot_c)),
-            spread(weights[first + 3] * sum_of(dot_d)),
-        )
-        for at in range(0, width, LANES):
-            lanes = add_product(load(image, at), load(near, a + at), by_a)
-            lanes = add_product(lanes, load(near, b + at), by_b)
-            lanes = add_product(lanes, load(near, c + at), by_c)
-            store(image, at, add_product(lanes, load(near, d + at), by_d))
+def _times(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> Any:
+    """The sum of w * y * (y . x)"""
+    image = zeros(size)
+    for entry in entries(rows, row):
+        y = _vector(rows, entry, problem, size)
+        image += y * (_weight(rows, entry, problem) * sum_of(y * x))
+    return image
+
+
+@helper
+def _weight(rows: Sparse, entry: Any, problem: Problem) -> Any:
+    if problem.extra_confidence > 0:
+        return np.float32(problem.extra_confidence) * abs(rows.values[entry])
+    return np.float32(1)
+
+
+@helper
+def _vector(rows: Sparse, entry: Any, problem: Problem, size: Size) -> Any:
+    soon = column(rows, min(entry + np.uint64(_AHEAD), np.uint64(len(rows.columns) - 1)))
+    for line in range(len(size)):
+        prefetch(problem.vectors, (soon * len(size) + line) * LANES)
+    return load(problem.vectors, column(rows, entry), size)

@@ -1,22 +1,27 @@
 """Heavy work is a map over blocks of rows. This runs it on threads."""
 
 import os
+import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
-from nextpick.arrays import Array
+from nextpick.arrays import Array, Ints
 from nextpick.errors import NextpickError
 from nextpick.progress import progress
 
 Result = TypeVar("Result")
 
+MOST_THREADS = 1024
 BLOCKS_PER_THREAD = 16  # enough that no thread waits long for the last block
 BLOCK_SCORES, BLOCK_ROWS = 2**22, 256  # the most of each in one block of scores
 LEAST_BLOCK_WORK = 100_000  # steps; less is not worth handing to a thread
@@ -50,11 +55,13 @@ def rows_per_block(width: int) -> int:
     return min(BLOCK_ROWS, max(1, BLOCK_SCORES // width))
 
 
-def blocks_by_work(work: Array) -> list[slice]:
+def blocks_by_work(
+    work: Array, most: int | None = None, least_work: int = LEAST_BLOCK_WORK
+) -> list[slice]:
     """Cut rows into blocks of about equal work, given each row's number of steps."""
     done = np.cumsum(work, dtype=np.float64)
     total = done[-1] if len(done) else 0
-    count = int(min(thread_count() * BLOCKS_PER_THREAD, total // LEAST_BLOCK_WORK)) or 1
+    count = int(min(most or thread_count() * BLOCKS_PER_THREAD, total // least_work)) or 1
     cuts = np.searchsorted(done, np.arange(1, count) * total / count)
     return [slice(*ends) for ends in pairwise(sorted({0, *cuts.tolist(), len(done)}))]
 
@@ -63,23 +70,46 @@ def map_blocks(
     work: Callable[[slice], Result], blocks: Sequence[slice], label: str | None = None
 ) -> list[Result]:
     """`work` on each block, in order. With a label, progress is shown."""
-    if len(blocks) <= 1:
+    if len(blocks) <= 1 or (label is None and thread_count() == 1 and _blas_holders):
         return [work(block) for block in blocks]
-    with progress(label, len(blocks)) as advance, serial_blas():
+    waiting, results = enumerate(blocks), {}
 
-        def run(block: slice) -> Result:
-            with threads(1):
-                result = work(block)
-            advance(1)
-            return result
-
-        if thread_count() == 1:
-            return [run(block) for block in blocks]
-        pool = ThreadPoolExecutor(thread_count())
+    def take_blocks() -> None:
         try:
-            return list(pool.map(run, blocks))
+            with threads(1):
+                for place, block in waiting:
+                    results[place] = work(block)
+                    advance(1)
         finally:
-            pool.shutdown(cancel_futures=True)
+            deque(waiting, maxlen=0)  # after a failure, no thread starts another block
+
+    with progress(label, len(blocks)) as advance, serial_blas():
+        others = range(1, min(thread_count(), len(blocks)))
+        helpers = [_pool(os.getpid()).submit(take_blocks) for _ in others]
+        try:
+            take_blocks()
+        finally:
+            started = wait([helper for helper in helpers if not helper.cancel()]).done
+        for helper in started:
+            helper.result()
+    return [results[place] for place in range(len(blocks))]
+
+
+def gathered(values: Array, positions: Ints) -> Array:
+    """`values[positions]`, for as many positions as there are events."""
+    found = np.empty(len(positions), values.dtype)
+
+    def gather(block: slice) -> None:
+        values.take(positions[block], out=found[block], mode="wrap")
+
+    map_blocks(gather, blocks_of(len(positions), LEAST_BLOCK_WORK))
+    return found
+
+
+@lru_cache(1)
+def _pool(process: int) -> ThreadPoolExecutor:
+    """It starts threads as they are needed, and keeps them. A forked process needs its own."""
+    return ThreadPoolExecutor(MOST_THREADS, "nextpick")
 
 
 _blas_lock = threading.Lock()
@@ -90,26 +120,22 @@ _blas_holders = 0
 @contextmanager
 def shared_blas() -> Iterator[None]:
     """Let BLAS use the chosen number of threads, unless it is being held to one."""
-    from threadpoolctl import threadpool_limits
-
     if _blas_holders:
         with _blas_lock:  # a library that was loaded after the limit was set does not have it yet
-            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+            _blas_limit.enter_context(_blas(len(sys.modules)).limit(limits=1))
         yield
     else:
-        with threadpool_limits(thread_count(), "blas"):
+        with _blas(len(sys.modules)).limit(limits=thread_count()):
             yield
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """One BLAS thread. The limit is process-wide, so its holders share it and the last lifts it."""
-    from threadpoolctl import threadpool_limits
-
     global _blas_holders
     with _blas_lock:
         if _blas_holders == 0:
-            _blas_limit.enter_context(threadpool_limits(1, "blas"))
+            _blas_limit.enter_context(_blas(len(sys.modules)).limit(limits=1))
         _blas_holders += 1
     try:
         yield
@@ -118,3 +144,9 @@ def serial_blas() -> Iterator[None]:
             _blas_holders -= 1
             if _blas_holders == 0:
                 _blas_limit.close()
+
+
+@lru_cache(1)
+def _blas(imported_modules: int) -> ThreadpoolController:
+    """Finding the loaded libraries takes milliseconds, so only an import has it done again."""
+    return ThreadpoolController().select(user_api="blas")

@@ -4,14 +4,13 @@ A score and its position are packed into one integer that sorts the same way, so
 moves single words, needs no branch and breaks ties alike everywhere.
 """
 
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.sparse import Sparse
 
 NOTHING = np.iinfo(np.int64).min  # the key of an empty slot
 _LOW_BITS = 0xFFFFFFFF
@@ -19,29 +18,22 @@ _NO_SCORE = np.int32(np.iinfo(np.int32).min)
 _CHUNK = 64
 
 
-# A block of scores: whole, without its zeros, or as tiles of consecutive columns.
-Scores: TypeAlias = Floats | Sparse | Iterator[Floats]
-
-
-def top_k(scores: Scores, permitted: Bools, k: int, above: float = -np.inf) -> tuple[Ints, Floats]:
+def top_k(scores: Floats, permitted: Bools, k: int, above: float = -np.inf) -> tuple[Ints, Floats]:
     """Positions and scores, best first, of permitted scores over `above`. -1 pads short rows."""
-    best, first = np.full((len(permitted), k), NOTHING), 0
-    if isinstance(scores, Sparse):
-        _admit_entries(best, scores, permitted, np.float32(above))
-    else:
-        for tile in [scores] if isinstance(scores, np.ndarray) else scores:
-            _admit_tile(
-                best, np.require(tile, np.float32, ["C", "W"]), first, permitted, np.float32(above)
-            )
-            first += tile.shape[1]
-    best.sort(axis=1)
-    return _unpack(best)
+    best = np.full((len(permitted), k), NOTHING)
+    _select(best, np.require(scores, np.float32, ["C", "W"]), permitted, np.float32(above))
+    return ranked(best)
+
+
+def ranked(keys: Ints) -> tuple[Ints, Floats]:
+    keys.sort(axis=1)
+    return _unpack(keys)
 
 
 def top_entries(scores: Floats, k: int, by_size: bool = False) -> Sparse:
     """Each row's k highest positive scores, or with `by_size` those farthest from 0."""
-    ranked, width = np.abs(scores) if by_size else scores, scores.shape[1]
-    kept, _ = top_k(ranked, np.ones(scores.shape, bool), min(k, width), above=1e-6)
+    sizes, width = np.abs(scores) if by_size else scores, scores.shape[1]
+    kept, _ = top_k(sizes, np.ones(scores.shape, bool), min(k, width), above=1e-6)
     rows, columns = np.nonzero(kept >= 0)[0], kept[kept >= 0]
     return Sparse.of((kept >= 0).sum(axis=1), columns, scores[rows, columns], width)
 
@@ -93,19 +85,19 @@ def keep_best(keys: Ints, count: int, k: int) -> None:
 
 
 @kernel
-def _admit_tile(best: Ints, tile: Floats, first: int, permitted: Bools, above: Any) -> None:
+def _select(best: Ints, block: Floats, permitted: Bools, above: Any) -> None:
     """The k best lie in the k chunks with the highest maxima, so only those are looked into."""
-    width, k = tile.shape[1], best.shape[1]
-    chunks, keys = np.empty(width // _CHUNK + 2, np.int64), np.empty(width + k + 1, np.int64)
-    for row in range(len(tile)):
-        scores, allowed, bar, live = tile[row], permitted[row, first:], best[row, k - 1], 0
+    width, k = block.shape[1], best.shape[1]
+    chunks, keys = np.empty(width // _CHUNK + 2, np.int64), np.empty(width + 1, np.int64)
+    for row in range(len(block)):
+        scores, allowed, bar, live = block[row], permitted[row], NOTHING, 0
         for start in range(0, width, _CHUNK):
             if start + _CHUNK <= width:  # a fixed length compiles to straight vector code
                 highest = _highest(scores, allowed, start, _CHUNK, above)
             else:
                 highest = _highest(scores, allowed, start, width - start, above)
             chunks[live] = (np.int64(highest) << 32) | (_LOW_BITS - start)
-            live += highest > bar >> 32
+            live += highest > _NO_SCORE
         if live > k:
             keep_best(chunks, live, k)
             live, bar = k, chunks[k - 1] & ~_LOW_BITS
@@ -113,39 +105,12 @@ def _admit_tile(best: Ints, tile: Floats, first: int, permitted: Bools, above: A
         for chunk in range(live):
             start = position_of(chunks[chunk])
             for at in span(start, min(start + _CHUNK, width)):
-                keys[count] = key = pack(scores[at], first + np.int64(at))
+                keys[count] = key = pack(scores[at], np.int64(at))
                 count += (key >= bar) & (scores[at] > above) & allowed[at]
-        if count:
-            _admit(best[row], keys, count)
-
-
-@kernel
-def _admit_entries(best: Ints, scores: Sparse, permitted: Bools, above: Any) -> None:
-    k = best.shape[1]
-    keys = np.empty(4 * k, np.int64)
-    for row in range(len(best)):
-        count, bar = 0, above
-        for entry in entries(scores, row):
-            score, position = scores.values[entry], column(scores, entry)
-            if score >= bar and score > above and permitted[row, position]:
-                keys[count] = pack(score, position)
-                count += 1
-                if count == 3 * k:
-                    keep_best(keys, count, k)
-                    count, bar = k, score_of(keys[k - 1])
-        _admit(best[row], keys, count)
-
-
-@helper
-def _admit(best: Ints, keys: Ints, count: int) -> None:
-    """Merge keys into a row's best. Once the row is full, its last key is its lowest."""
-    for slot in range(len(best)):
-        keys[count] = best[slot]
-        count += best[slot] != NOTHING
-    if count >= len(best):
-        keep_best(keys, count, len(best))
-    for slot in range(min(count, len(best))):
-        best[slot] = keys[slot]
+        if count > k:
+            keep_best(keys, count, k)
+        for slot in range(min(count, k)):
+            best[row, slot] = keys[slot]
 
 
 @helper

@@ -8,6 +8,7 @@ import numpy as np
 from nextpick.arrays import Array, Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.lanes import prefetch
+from nextpick.kernels.pool import LEAST_BLOCK_WORK, blocks_of, map_blocks, thread_count
 
 _AHEAD = 4  # rows
 
@@ -99,6 +100,9 @@ class Sparse(NamedTuple):
             return self
         return _compress(self, kept)
 
+    def without_empty_rows(self) -> "Sparse":
+        return self._replace(starts=np.unique(self.starts))
+
     def resized(self, height: int, width: int) -> "Sparse":
         """With empty rows and columns added."""
         starts = np.pad(self.starts, (0, height - self.height), "edge")
@@ -111,7 +115,18 @@ class Sparse(NamedTuple):
         )
 
     def transposed(self) -> "Sparse":
-        return _transpose(self)
+        """Each thread takes some rows, counts their columns, and then fills its own places."""
+        shares = min(thread_count(), len(self.columns) // (self.width + LEAST_BLOCK_WORK) or 1)
+        ends = np.searchsorted(self.starts, np.arange(shares + 1) * len(self.columns) // shares)
+        each, cursors = blocks_of(shares, 1), np.zeros((shares, self.width), np.int64)
+        map_blocks(lambda n: _count(self, ends[n.start], ends[n.stop], cursors[n.start]), each)
+        room = np.empty_like(self.columns), np.empty_like(self.values)
+        turned = Sparse.of(cursors.sum(axis=0), *room, self.height)
+        cursors = cursors.cumsum(axis=0) - cursors + turned.starts[:-1]
+        map_blocks(
+            lambda n: _scatter(self, ends[n.start], ends[n.stop], cursors[n.start], turned), each
+        )
+        return turned
 
     def row_sums(self) -> Floats:
         return _row_dots(self, np.ones(self.width))
@@ -212,19 +227,18 @@ def _compress(matrix: Sparse, kept: Bools) -> Sparse:
 
 
 @kernel
-def _transpose(matrix: Sparse) -> Sparse:
-    cursor = np.zeros(matrix.width + 2, np.int64)
-    for entry in range(len(matrix.columns)):
-        cursor[column(matrix, entry) + 2] += 1
-    for position in range(2, len(cursor)):
-        cursor[position] += cursor[position - 1]
-    columns, values = np.empty_like(matrix.columns), np.empty_like(matrix.values)
-    for row in range(len(matrix.starts) - 1):
+def _count(matrix: Sparse, start: int, stop: int, counts: Ints) -> None:
+    for entry in span(matrix.starts[start], matrix.starts[stop]):
+        counts[column(matrix, entry)] += 1
+
+
+@kernel
+def _scatter(matrix: Sparse, start: int, stop: int, cursors: Ints, turned: Sparse) -> None:
+    for row in range(start, stop):
         for entry in entries(matrix, row):
-            place = cursor[column(matrix, entry) + 1]
-            cursor[column(matrix, entry) + 1] += 1
-            columns[place], values[place] = row, matrix.values[entry]
-    return Sparse(cursor[:-1], columns, values, len(matrix.starts) - 1)
+            place = np.uint64(cursors[column(matrix, entry)])
+            cursors[column(matrix, entry)] += 1
+            turned.columns[place], turned.values[place] = row, matrix.values[entry]
 
 
 @kernel

@@ -14,9 +14,10 @@ from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
-from nextpick.kernels.least_squares import EXACT, Problem, padded
-from nextpick.kernels.pool import blocks_of, serial_blas
-from nextpick.kernels.select import Scores
+from nextpick.kernels.lanes import padded
+from nextpick.kernels.least_squares import EXACT, Problem
+from nextpick.kernels.pool import serial_blas
+from nextpick.kernels.products import ByLength, Dots, Product
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.als_side import Side
 from nextpick.models.base import COLLABORATIVE
@@ -25,13 +26,11 @@ from nextpick.models.settings import learned, rounded, setting
 from nextpick.progress import progress
 
 STEPS = 2  # of conjugate gradients, from the last iteration's vectors
-CACHED_SCORES = 2**19  # in a tile, so that it is still in the cache when it is searched
 
 
 class ALS(Factors):
     name = "als"
     needs = COLLABORATIVE
-    thrift = 3
 
     factors: int | None = setting(
         None,
@@ -77,35 +76,26 @@ class ALS(Factors):
 
     def alternate(self, data: Dataset, users: Side, items: Side) -> None:
         """Solve for each side in turn. The sides may be in this process or on a cluster."""
-        active_users, self.active_items = (
-            int(np.count_nonzero(side.lengths)) for side in (users, items)
-        )
-        pairs = int(users.lengths.sum())
-        self.usual_length = pairs / active_users
-        self._choose_defaults(data, pairs, active_users)
-        assert self.factors
-        users.start(
-            self.factors,
-            self._ridge(users.lengths, self.usual_length, self.active_items),
-            self.seed,
-        )
-        items.start(
-            self.factors, self._ridge(items.lengths, pairs / self.active_items, active_users), None
-        )
+        pairs, active_users = int(users.lengths.sum()), int(np.count_nonzero(users.lengths))
+        self.active_items = int(np.count_nonzero(items.lengths))
+        self.usual_length, usual_audience = pairs / active_users, pairs / self.active_items
+        factors = self._choose_defaults(data, pairs, active_users)
+
+        def solve(side: Side, fixed: Side, steps: int) -> None:
+            # Turning both sides changes no score. With the fixed one's Gram matrix diagonal, all
+            # the unobserved pairs cost one product for each factor.
+            spectrum, axes = np.linalg.eigh(fixed.gram)
+            self.gram, axes = padded(1, factors)[0], axes.astype(np.float32)
+            self.gram[:factors] = spectrum.clip(0)
+            side.solve(Problem(fixed.turned(axes), self.gram, self._extra_confidence), axes, steps)
+
         with progress("Factorising", self.iterations) as advance, serial_blas():
+            ridge = self._ridge(users.lengths, self.usual_length, self.active_items)
+            users.start(factors, ridge, self.seed)
+            items.start(factors, self._ridge(items.lengths, usual_audience, active_users), None)
             for left in reversed(range(self.iterations)):
-                for solved, fixed, steps in (
-                    (items, users, STEPS),
-                    (users, items, STEPS if left else EXACT),
-                ):
-                    # Turning both sides changes no score. With the fixed one's Gram matrix
-                    # diagonal, all the unobserved pairs cost one product for each factor.
-                    spectrum, axes = np.linalg.eigh(fixed.gram())
-                    self.gram = padded(1, self.factors)[0]
-                    self.gram[: self.factors] = spectrum.clip(0)
-                    for side in solved, fixed:
-                        side.turn(axes.astype(np.float32))
-                    solved.solve(fixed, self.gram, self._extra_confidence, steps)
+                solve(items, users, STEPS)
+                solve(users, items, STEPS if left else EXACT)
                 advance(1)
 
     def system(self, histories: Histories) -> tuple[Sparse, Problem, Floats]:
@@ -114,19 +104,20 @@ class ALS(Factors):
         return rows, Problem(self.item_vectors, self.gram, self._extra_confidence), ridge
 
     def score(self, queries: Queries) -> Floats:
-        return self.vectors_of(queries) @ self._columns
+        scores = self.vectors_of(queries) @ self.item_vectors.T
+        scores[:, self._unliked] = np.nan
+        return scores
 
-    def quick_score(self, queries: Queries) -> Scores:
-        vectors, columns = self.vectors_of(queries), self._columns
-        width = max(CACHED_SCORES // len(vectors) // 64, 1) * 64
-        return (vectors @ columns[:, items] for items in blocks_of(columns.shape[1], width))
+    def as_product(self, queries: Queries) -> Product:
+        return Dots(self.vectors_of(queries), self._by_length)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
         taste = query.taste.values
         targets = (1 + self._extra_confidence * taste) * (taste > 0)
         return self.influence(query, items) * targets[:, None]
 
-    def _choose_defaults(self, data: Dataset, pairs: int, users: int) -> None:
+    def _choose_defaults(self, data: Dataset, pairs: int, users: int) -> int:
+        """Returns the number of factors."""
         self.factors = self.factors or (128 if pairs > 20_000 else 32)
         # The likes together weigh about 3% of the unobserved pairs.
         self.confidence = self.confidence or rounded(
@@ -136,6 +127,7 @@ class ALS(Factors):
             # The root of their product is close to the likes' largest singular value.
             history, audience = data.typical_lengths
             self.regularization = rounded(np.sqrt(self.confidence * np.sqrt(history * audience)))
+        return self.factors
 
     @property
     def _extra_confidence(self) -> float:
@@ -153,11 +145,12 @@ class ALS(Factors):
         return ridge
 
     @cached_property
-    def _columns(self) -> Floats:
-        """The item vectors for a product, with NaN for items that nobody likes."""
-        return np.ascontiguousarray(
-            np.where(self.item_vectors.any(axis=1), self.item_vectors.T, np.nan)
-        )
+    def _unliked(self) -> Ints:
+        return np.flatnonzero(~self.item_vectors.any(axis=1))
+
+    @cached_property
+    def _by_length(self) -> ByLength:
+        return ByLength.of(self.item_vectors)
 
 
 def with_taste(taste: Sparse) -> Sparse:

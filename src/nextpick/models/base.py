@@ -12,7 +12,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, unknown
-from nextpick.kernels.select import Scores
+from nextpick.kernels.products import Product
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.neighbourhood import Neighbourhood
 from nextpick.models.reasons import because_of_history
@@ -54,7 +54,6 @@ class Model(_Declared):
     needs: ClassVar[tuple[Need, ...]] = ()
     personal: ClassVar[bool] = True  # False for a chart, which is the same for everyone
     signed: ClassVar[bool] = True  # a score of 0 is no evidence, and less is evidence against
-    thrift: ClassVar[int] = 1  # how many times less memory `quick_score` takes than `score`
 
     data: Dataset = learned()
     seed: int = learned()
@@ -69,9 +68,9 @@ class Model(_Declared):
 
     # What a model may offer besides. Each has one shared default.
 
-    def quick_score(self, queries: Queries) -> Scores:
-        """The same scores in whichever form is the quickest to take the best from."""
-        return self.score(queries)
+    def as_product(self, queries: Queries) -> Product | None:
+        """A signed model's scores as a product, from which the best are taken without the rest."""
+        return None
 
     def contributions(self, query: Queries, items: Ints) -> Floats | None:
         """What each entry of the history (rows) adds to the score of each item (columns)."""

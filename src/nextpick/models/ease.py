@@ -51,9 +51,7 @@ class EASE(Model):
     sparse: Sparse | None = learned("liked", "liked")
 
     def fit(self, data: Dataset) -> None:
-        self.fit_to(
-            data, ItemColumns(data.histories.likes.transposed().take(np.flatnonzero(data.fans)))
-        )
+        self.fit_to(data, ItemColumns(data.histories.likes.transposed().without_empty_rows()))
 
     def fit_to(self, data: Dataset, columns: ItemColumns) -> None:
         self.liked = np.flatnonzero(data.fans)

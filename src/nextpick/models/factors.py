@@ -7,8 +7,9 @@ import numpy as np
 from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
-from nextpick.kernels.least_squares import EXACT, Problem, divided_by_system, improve, padded
-from nextpick.kernels.pool import blocks_of
+from nextpick.kernels.lanes import padded
+from nextpick.kernels.least_squares import EXACT, Problem, divided_by_system, improve
+from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.sparse import Sparse, unit_rows
 from nextpick.models.base import Model
 from nextpick.models.settings import learned
@@ -76,12 +77,12 @@ def random_start(active: Bools, factors: int, width: int, seed: int, earlier: in
 
     After `earlier` active rows, they are the same as if all had been drawn together.
     """
-    vectors, rng = (
-        padded(len(active), width),
-        np.random.Generator(np.random.PCG64(seed).advance(earlier * factors)),
-    )
-    for block in blocks_of(len(active), 4096):
-        vectors[block][active[block], :factors] = rng.uniform(
-            -0.05, 0.05, (active[block].sum(), factors)
-        )
+    vectors, places = padded(len(active), width), np.flatnonzero(active)
+
+    def draw(block: slice) -> None:
+        rng = np.random.Generator(np.random.PCG64(seed).advance((earlier + block.start) * factors))
+        rows = places[block]
+        vectors[rows, :factors] = rng.uniform(-0.05, 0.05, (len(rows), factors))
+
+    map_blocks(draw, blocks_of(len(places), 2048))
     return vectors

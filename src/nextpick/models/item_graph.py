@@ -6,11 +6,12 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.data.queries import Queries
-from nextpick.kernels.select import Scores
+from nextpick.kernels.products import Product, Pulled, Pushed
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import COLLABORATIVE, Model
 
-SPARSE_SHARE = 0.25  # of the catalogue; a history that reaches more is scored densely
+SPARSE_SHARE = 0.5  # of the catalogue; a history that reaches more is scored densely
+PULLED_LINKS = 8  # for each query, cost as much as one that is pushed
 
 
 class ItemGraph(Model):
@@ -29,17 +30,21 @@ class ItemGraph(Model):
         scores[:, self._unreachable] = np.nan
         return scores
 
-    def quick_score(self, queries: Queries) -> Scores:
-        if (
-            self._reach[queries.taste.columns].sum()
-            > SPARSE_SHARE * len(queries) * self.links.width
-        ):
-            return self.score(queries)
-        return self.values_of(queries).times_sparsely(self.links)
+    def as_product(self, queries: Queries) -> Product | None:
+        steps = self._reach[queries.taste.columns].sum() / len(queries)
+        if steps > len(self.links.columns) / PULLED_LINKS:
+            return Pulled(self.values_of(queries), self._arriving)
+        if steps < SPARSE_SHARE * self.links.width:
+            return Pushed(self.values_of(queries), self.links)
+        return None
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
         values = self.values_of(query)
         return values.values[:, None] * self.links.take(values.columns).at_columns(items)
+
+    @cached_property
+    def _arriving(self) -> Sparse:
+        return self.links.transposed()
 
     @cached_property
     def _reach(self) -> Ints:

@@ -1,6 +1,7 @@
 """A model's settings, declared once: options, validation, tuning and the docs derive from this."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Annotated, Any, Literal, SupportsFloat, get_args
@@ -62,8 +63,8 @@ def default_of(field: dataclasses.Field[Any]) -> Any:
 
 def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:
     """The value in the setting's type. Text from a command line is converted."""
-    if _plainly_valid(field, value):  # which spares a command that only loads a model the import
-        return value
+    if (plain := _plainly_valid(field, value)) is not dataclasses.MISSING:
+        return plain
     from pydantic import ValidationError
 
     candidates = [value]
@@ -81,12 +82,21 @@ def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:
     )
 
 
-def _plainly_valid(field: dataclasses.Field[Any], value: Any) -> bool:
-    if type(value) in (int, float) and type(value) in (field.type, *get_args(field.type)):
-        bounds = field.metadata["setting"]
-        low = value > bounds.above if bounds.above is not None else value >= (bounds.least or 0)
-        return low and value <= (bounds.most or 1e9)
-    return type(value) is type(default_of(field)) and value == default_of(field)
+def _plainly_valid(field: dataclasses.Field[Any], value: Any) -> Any:
+    """The default or a number within bounds, which spare most commands pydantic's import."""
+    if type(value) is type(default_of(field)) and value == default_of(field):
+        return value
+    bounds = field.metadata["setting"]
+    for kind in {int, float} & {field.type, *get_args(field.type)}:
+        if type(value) in (int, kind) or re.fullmatch(r"[0-9]{1,9}", str(value)):
+            low = (
+                kind(value) > bounds.above
+                if bounds.above is not None
+                else kind(value) >= (bounds.least or 0)
+            )
+            if low and kind(value) <= (bounds.most or 1e9):
+                return kind(value)
+    return dataclasses.MISSING
 
 
 @cache

@@ -13,7 +13,8 @@ from nextpick.arrays import Bools, Floats, Ints, look_up
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
-from nextpick.kernels.least_squares import EXACT, Problem, improve, padded
+from nextpick.kernels.lanes import padded
+from nextpick.kernels.least_squares import EXACT, Problem, improve
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors import Factors, random_start
 from nextpick.models.ratings import BIAS_SHRINK, rated_entries

@@ -23,9 +23,9 @@ class Lists:
         )
 
     @classmethod
-    def stack(cls, parts: Sequence["Lists"]) -> Self:
-        columns = zip(*((part.items, part.scores, part.sources) for part in parts), strict=True)
-        return cls(*map(np.concatenate, columns))
+    def of(cls, items: Ints, scores: Floats) -> Self:
+        """All from the first source."""
+        return cls(items, scores, np.zeros(items.shape, np.int8))
 
     @property
     def lengths(self) -> Ints:
@@ -37,6 +37,10 @@ class Lists:
         fits = (items >= 0) & (places < self.items.shape[1])
         at = np.broadcast_to(rows[:, None], fits.shape)[fits], places[fits]
         self.items[at], self.scores[at], self.sources[at] = items[fits], scores[fits], source
+
+    def put(self, rows: Ints | slice, other: "Lists") -> None:
+        for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
+            mine[rows] = theirs
 
     def copy_row(self, row: int, other: "Lists", other_row: int, ranks: Sequence[int]) -> None:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):

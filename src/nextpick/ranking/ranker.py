@@ -16,14 +16,17 @@ import numpy as np
 from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
-from nextpick.kernels.masks import permitted_items
-from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
+from nextpick.kernels.masks import Bits, packed, permitted_items, unpacked
+from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks, rows_per_block
+from nextpick.kernels.products import top_of
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model, permitted_by_all
 from nextpick.ranking.controls import Controls
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.variety import pool_size, varied
+
+FEWEST_IN_BULK = 16  # queries; with fewer, most of the lanes would stay empty
 
 Scorer = Callable[[Model, Queries], Floats]
 
@@ -41,40 +44,43 @@ class Ranker:
         if controls.repeat:
             queries = replace(queries, repeat=True)
 
-        def work(block: slice) -> Lists:
-            part = queries if len(blocks) == 1 else queries.take(block)
-            return self._varied(part, controls) if controls.reorders else self._top(part, controls)
-
-        blocks = blocks_of(
-            len(queries), rows_per_block(len(controls.allowed) // self.sources[0].thrift + 1)
-        )
-        parts = map_blocks(work, blocks, label) or [Lists.empty(0, controls.k)]
-        return parts[0] if len(parts) == 1 else Lists.stack(parts)
+        rank = self._varied if controls.reorders else self._top
+        return _in_blocks(rank, queries, controls, BLOCK_ROWS, label)
 
     def permitted(self, queries: Queries, controls: Controls, hold_sequels: bool = False) -> Bools:
-        allowed = controls.allowed
-        unlocked, unlocks = allowed, self._unlocks_nothing
+        return unpacked(self._permitted(queries, controls, hold_sequels), len(controls.allowed))
+
+    def _permitted(self, queries: Queries, controls: Controls, hold_sequels: bool) -> Bits:
+        seen, usual, unlocks = queries.taste, controls.allowed, self._unlocks_nothing
         if hold_sequels:
-            unlocked, unlocks = allowed & ~self.series.sequel, self.series.unlocks
-        permitted = permitted_items(queries.taste, not controls.repeat, allowed, unlocked, unlocks)
-        if controls.repeat:  # seen items may come back, but not those that the user disliked
-            disliked = queries.taste.where(queries.taste.values < 0)
-            permitted[disliked.rows, disliked.columns] = False
+            usual, unlocks = usual & ~self.series.sequel, self.series.unlocks
+        # With repeats seen items may come back, but not those that the user disliked.
+        hidden = seen.where(seen.values < 0) if controls.repeat else seen
+        permitted = permitted_items(hidden, seen, packed(usual), unlocks)
+        if hold_sequels:
+            permitted &= packed(controls.allowed)
         if (ruled := permitted_by_all(self.rule_givers, queries)) is not None:
-            permitted &= ruled
+            permitted &= packed(ruled)
         return permitted
 
     def _top(self, queries: Queries, controls: Controls) -> Lists:
-        hold = self._holds_sequels and not controls.sequels
-        first, in_turn = self.sources[0], self.permitted(queries, controls, hold)
-        plain = not self.scorer and not _only_dislikes(queries).any()
-        scores = first.quick_score(queries) if plain else self._scores(first, queries)
-        items, best = top_k(scores, in_turn, controls.k, self._neutral(first))
-        lists = Lists(items, best, np.zeros(items.shape, np.int8))
-        if len(short := np.flatnonzero(items[:, -1] < 0)):
-            some = queries.take(short)
-            rest = scores[short] if isinstance(scores, np.ndarray) else self._scores(first, some)
-            self._fill(lists, short, some, controls, rest, in_turn[short])
+        """From a product where the model offers one, but for the lists that need filling."""
+        size = rows_per_block(len(controls.allowed))
+        in_bulk = len(queries) >= FEWEST_IN_BULK and not self.scorer
+        if (product := self.sources[0].as_product(queries) if in_bulk else None) is None:
+            return _in_blocks(self._top_of_scores, queries, controls, size)
+        in_turn = self._permitted(queries, controls, self._holds_sequels(controls))
+        lists = Lists.of(*top_of(product, in_turn, controls.k))
+        if len(rest := np.flatnonzero((lists.items[:, -1] < 0) | _only_dislikes(queries))):
+            lists.put(rest, _in_blocks(self._top_of_scores, queries.take(rest), controls, size))
+        return lists
+
+    def _top_of_scores(self, queries: Queries, controls: Controls) -> Lists:
+        in_turn = self.permitted(queries, controls, self._holds_sequels(controls))
+        scores = self._scores(self.sources[0], queries)
+        lists = Lists.of(*top_k(scores, in_turn, controls.k, self._neutral(self.sources[0])))
+        if len(short := np.flatnonzero(lists.items[:, -1] < 0)):
+            self._fill(lists, short, queries.take(short), controls, scores[short], in_turn[short])
         return lists
 
     def _fill(
@@ -134,13 +140,32 @@ class Ranker:
         """The score that an item must pass for the source to speak for it."""
         return 0.0 if source.signed or self.scorer else -np.inf
 
-    @cached_property
-    def _holds_sequels(self) -> bool:
-        return self.sources[0].personal and not self.scorer and bool(self.series.sequel.any())
+    def _holds_sequels(self, controls: Controls) -> bool:
+        if controls.sequels or self.scorer or not self.sources[0].personal:
+            return False
+        return bool(self.series.sequel.any())
 
     @cached_property
     def _unlocks_nothing(self) -> Sparse:
         return Sparse.from_rows([], 0).resized(*[len(self.series.first)] * 2)
+
+
+def _in_blocks(
+    rank: Callable[[Queries, Controls], Lists],
+    queries: Queries,
+    controls: Controls,
+    size: int,
+    label: str | None = None,
+) -> Lists:
+    if 0 < len(queries) <= size:
+        return rank(queries, controls)
+    lists = Lists.empty(len(queries), controls.k)
+    map_blocks(
+        lambda block: lists.put(block, rank(queries.take(block), controls)),
+        blocks_of(len(queries), size),
+        label,
+    )
+    return lists
 
 
 def _only_dislikes(queries: Queries) -> Bools:

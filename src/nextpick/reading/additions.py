@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.numbers import is_placeholder
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError, unknown
 from nextpick.reading import facts
 from nextpick.reading.dataset import events_of

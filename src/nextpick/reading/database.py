@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import duckdb
 import numpy as np
-import pandas as pd
 
 from nextpick.errors import NextpickError
 from nextpick.kernels.pool import thread_count
@@ -52,10 +51,11 @@ def _fetch(connection: Connection, name: str, cell: str, kind: str) -> Column:
         cell, kind = f"to_json({cell})::varchar", "VARCHAR"
     if kind.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE", "DATE")) or kind.startswith("TIMESTAMP"):
         cells: Any = connection.execute(f"select {cell} as c from cells").fetchnumpy()["c"]
-        blank = np.ma.getmaskarray(cells)
-        codes = np.full(len(cells), -1, np.int32)
-        codes[~blank], values = pd.factorize(np.ma.getdata(cells)[~blank])
-        return Column.of(name, codes, np.asarray(values))
+        if not np.ma.is_masked(cells):
+            return Column.of_cells(name, np.asarray(cells))
+        filled, codes = Column.of_cells(name, cells.compressed()), np.full(len(cells), -1, np.int32)
+        codes[~cells.mask] = filled.codes
+        return Column(name, codes, filled.values)
     connection.execute(
         "create or replace type label as enum "
         f"(select distinct {cell}::varchar from cells where {cell} is not null)"

@@ -1,8 +1,10 @@
-"""CSV and JSON Lines. Every cell is read as text, and every line is accounted for."""
+"""CSV and JSON Lines. No cell's spelling is lost, and every line is accounted for."""
 
 import re
 from collections.abc import Collection
+from functools import partial
 
+import duckdb
 import numpy as np
 
 from nextpick.errors import NextpickError
@@ -11,6 +13,7 @@ from nextpick.reading.layout import SPACES, find_layout, find_separator, split_r
 from nextpick.reading.table import LISTED_REJECTIONS, Table, check_width, clipped
 from nextpick.reading.text import LONGEST_LINE, PlainText
 
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FAULTS = {
     "MISSING COLUMNS": "too few cells",
     "TOO MANY COLUMNS": "too many cells",
@@ -32,20 +35,12 @@ def read_csv(source: str, text: PlainText, known: Collection[str]) -> Table:
         text.squeeze_spaces()
     above = rows[layout.first_row][0]
     with connect(source) as connection:
-        connection.execute(
-            "create temp table cells as from read_csv($path, auto_detect = false, header = false, "
-            """skip = $above, delim = $separator, quote = '"', escape = '"', new_line = '\\n', """
-            "columns = $columns, allow_quoted_nulls = false, hive_partitioning = false, "
-            "store_rejects = true, max_line_size = $longest) "
-            + ("where c0 is not null" if layout.width == 1 else ""),
-            {
-                "path": str(text.path),
-                "above": above,
-                "separator": separator,
-                "columns": {f"c{position}": "VARCHAR" for position in range(layout.width)},
-                "longest": LONGEST_LINE,
-            },
-        )
+        load = partial(_load_cells, connection, text, above, separator)
+        body = [row for _, row in rows[layout.first_row :] if len(row) == layout.width]
+        try:
+            load([_narrowest([row[place] for row in body]) for place in range(layout.width)])
+        except duckdb.InvalidInputException:  # a later cell is not such a number after all
+            load(["varchar"] * layout.width)
         names = layout.names or [str(position + 1) for position in range(layout.width)]
         table = Table(
             source,
@@ -99,6 +94,41 @@ def read_json(source: str, text: PlainText, one_array: bool) -> Table:
         table.lines = lines
     table.reject(np.asarray(broken["broken"]), lambda row: "not a JSON object")
     return table
+
+
+def _narrowest(cells: list[str]) -> str:
+    """Whole numbers, as most ids are, take a quarter of the memory of text and half of the time."""
+    if not any(cells) or not all(map(_WHOLE_NUMBER.fullmatch, filter(None, cells))):
+        return "varchar"
+    return "integer" if max(map(len, cells)) < 9 else "bigint"
+
+
+def _load_cells(
+    connection: Connection, text: PlainText, above: int, separator: str, kinds: list[str]
+) -> None:
+    """Fill the table `cells`. It fails on a number that does not spell its cell exactly."""
+    typed = ", ".join(f"try_cast(t{at} as {kind}) as n{at}" for at, kind in enumerate(kinds))
+    exact = ", ".join(
+        f"t{at} as c{at}"
+        if kind == "varchar"
+        else f"if(n{at}::varchar is not distinct from t{at}, n{at}, error('text')) as c{at}"
+        for at, kind in enumerate(kinds)
+    )
+    connection.execute(
+        f"create temp table cells as select {exact} from (select *, {typed} from read_csv($path, "
+        """auto_detect = false, header = false, skip = $above, delim = $separator, quote = '"', """
+        """escape = '"', new_line = '\\n', columns = $columns, allow_quoted_nulls = false, """
+        "hive_partitioning = false, store_rejects = true, max_line_size = $longest, "
+        "buffer_size = $buffer)) " + ("where t0 is not null" if len(kinds) == 1 else ""),
+        {
+            "path": str(text.path),
+            "above": above,
+            "separator": separator,
+            "columns": {f"t{at}": "VARCHAR" for at in range(len(kinds))},
+            "longest": LONGEST_LINE,
+            "buffer": 2 * LONGEST_LINE,
+        },
+    )
 
 
 def _account_for_lines(table: Table, text: PlainText, connection: Connection) -> None:

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Texts, texts
 from nextpick.data.account import Account
 from nextpick.data.entities import Catalogue, Entities
 from nextpick.data.fields import Field, Kind, Labels, Numbers
 from nextpick.data.numbers import AmbiguousValues, is_placeholder
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, plural
 from nextpick.reading import headers
 from nextpick.reading.roles import (

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, look_up
+from nextpick.arrays import Array, Bools, Floats, look_up
 from nextpick.data.dates import DAY
 from nextpick.data.rules import Rules, Scale, lone_minus_one
 from nextpick.errors import NextpickError, unknown
@@ -104,6 +104,9 @@ class Meanings:
             return None
         values = np.nan_to_num(self.distinct("weight"), nan=1).astype(np.float32)
         return look_up(values, self._column("weight").codes, 1)
+
+    def returned(self) -> Bools | None:
+        return None if (quantities := self.quantities()) is None else quantities < 0
 
     def weights(self, rules: Rules) -> Floats | None:
         """Each row's quantity times the weight of its event type. A return weighs nothing."""

@@ -1,13 +1,15 @@
 """Small tables of ids that commands take."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Texts, look_up
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.additions import read_context, table_like_events

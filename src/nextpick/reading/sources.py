@@ -13,8 +13,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias, cast
 
-import pandas as pd
-
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, unknown
 from nextpick.progress import progress
 from nextpick.reading import delimited, typed

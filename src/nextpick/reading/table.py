@@ -4,6 +4,8 @@ A column holds its distinct values once and a code for each row, so everything t
 values works on the few distinct ones.
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -11,13 +13,14 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.data.account import Account
 from nextpick.data.dates import DateOrder
 from nextpick.data.numbers import DecimalMark
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, note, unknown
+from nextpick.kernels.pool import blocks_of, gathered, map_blocks
 
 MOST_COLUMNS = 2_000
 FEW_BAD_ROWS, FEW_BAD_SHARE = 3, 0.05  # past both, the table is refused
@@ -47,14 +50,18 @@ class Column:
     def of(cls, name: str, codes: Array, values: Array) -> Self:
         codes = codes.astype(np.int32) if codes.itemsize > 4 else codes
         if values.dtype == object:
-            values = texts(value.strip(_PADDING) for value in values)
+            values = texts([value.strip(_PADDING) for value in values.tolist()])
             if (empty := values == "").any():
                 places = np.where(empty, -1, np.cumsum(~empty) - 1).astype(np.int32)
                 codes, values = look_up(places, codes, -1), values[~empty]
         return cls(name, codes, values)
 
     @classmethod
-    def of_cells(cls, name: str, cells: "Array | pd.Series") -> Self:
+    def of_cells(cls, name: str, cells: Array | pd.Series) -> Self:
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "i" and len(cells):
+            low, high = min(int(cells.min()), 0), int(cells.max())
+            if high - low < max(len(cells), 2**22):  # a table by value is far quicker than hashing
+                return cls(name, *_by_table(cells, low, max(high, 0)))
         codes, values = pd.factorize(cells)
         return cls.of(name, codes, np.asarray(values))
 
@@ -195,7 +202,7 @@ class Table:
         for position, column in enumerate(self.columns[:3]):
             if not column.is_text or len(self.columns) == 1 or not len(self):
                 continue
-            short = flags(len(v) < 16 and _TOTAL.fullmatch(v) for v in column.values)
+            short = flags(v[-1] > "9" and _TOTAL.fullmatch(v) for v in column.values.tolist())
             if not short.any():
                 continue
             totals = look_up(short, column.codes, False)
@@ -218,6 +225,15 @@ def check_width(source: str, width: int) -> None:
 
 def clipped(text: str, most: int = 60) -> str:
     return repr(text if len(text) <= most else text[:most] + "...")
+
+
+def _by_table(numbers: Ints, low: int, high: int) -> tuple[Ints, Ints]:
+    """Codes and distinct values. A negative number indexes the table from its end."""
+    present = np.zeros(high + 1 - low, bool)
+    map_blocks(lambda block: present.put(numbers[block], True), blocks_of(len(numbers), 2**17))
+    places = np.flatnonzero(present)
+    codes = (present.cumsum() - 1).astype(np.min_scalar_type(-len(places) - 1))
+    return gathered(codes, numbers), np.where(places > high, places - len(present), places)
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -81,8 +81,9 @@ def plain_text(
                         raise NextpickError(
                             f"{source} is not a text file: line {line:,} holds a zero byte."
                         )
-                    line_count += chunk.count("\n")
-                    copy.write(chunk.encode())
+                    encoded = np.frombuffer(chunk.encode(), np.uint8)
+                    line_count += int(np.count_nonzero(encoded == ord("\n")))
+                    copy.write(encoded.data)
             except UnicodeError:
                 raise NextpickError(
                     f"{source} begins as {encoding}, but changes after line {line_count:,}. "

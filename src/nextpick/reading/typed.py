@@ -1,5 +1,7 @@
 """Sources whose cells already have types: frames, sparse matrices, Parquet, sheets and SQL."""
 
+from __future__ import annotations
+
 import glob
 import json
 import zipfile
@@ -8,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import texts
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, unknown
 from nextpick.reading.database import connect, fetch_columns
 from nextpick.reading.layout import SAMPLE_ROWS, find_layout

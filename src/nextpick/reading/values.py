@@ -10,12 +10,12 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nextpick.arrays import Array, Bools, Floats, Texts, flags, look_up, texts
 from nextpick.data import dates
 from nextpick.data.fields import Field, Kind, Labels, Numbers
 from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder, parse_numbers
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
 from nextpick.reading.table import Column, Table
@@ -40,9 +40,9 @@ def as_ids(table: Table, column: Column) -> Texts:
         values = values.astype(np.int64)
     if values.dtype != object:
         return texts(map(str, values.tolist()))
-    odd = [at for at, value in enumerate(values) if not value.isdecimal()]
-    if not odd or table.verbatim:
+    if table.verbatim or all(map(str.isdecimal, values.tolist())):
         return values
+    odd = [at for at, value in enumerate(values) if not value.isdecimal()]
     values = values.copy()
     real = [value for value in values[odd] if value and value not in _NO_ID and value != "NA"]
     if rounded := next(filter(_ROUNDED_ID.fullmatch, real), None):

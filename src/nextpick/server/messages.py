@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
 
 from nextpick.data.entities import id_text
@@ -143,5 +144,5 @@ class Problem(BaseModel):
 def rows_of(columns: Any) -> list[dict[str, Any]]:
     """A frame, or a dict of columns, as a list of rows."""
     names = list(columns)
-    cells = [columns[name].tolist() for name in names]
+    cells = [np.asarray(columns[name]).tolist() for name in names]
     return [dict(zip(names, row, strict=True)) for row in zip(*cells, strict=True)]

@@ -103,10 +103,9 @@ class _Writer:
             }
             return {"record": type(value).__name__, "name": name, "fields": fields}
         if isinstance(value, Sparse):
-            parts = [
-                self.node(part, f"{name}/{n}")
-                for n, part in zip(value._fields[:3], value, strict=False)
-            ]
+            ones = isinstance(value.values, np.ndarray) and (value.values == 1).all()
+            kept = value._fields[: 2 if ones else 3]
+            parts = [self.node(getattr(value, part), f"{name}/{part}") for part in kept]
             return {"sparse": parts, "shape": [value.height, int(value.width), len(value.columns)]}
         if isinstance(value, np.ndarray | Streamed):
             return self._member(value, name.lstrip("/"))
@@ -187,7 +186,8 @@ class _Reader:
     def _contents(self, node: dict[str, Any], shape: Shape, sizes: dict[str, int]) -> Any:
         contents: Array | Sparse
         if "sparse" in node:
-            starts, columns, values = map(self._member, node["sparse"])
+            starts, columns, *stored = map(self._member, node["sparse"])
+            (values,) = stored or [np.ones(len(columns), np.float32)]
             contents = Sparse(starts, columns, values, node["shape"][1])
             require(
                 [contents.height, len(columns)] == node["shape"][::2], "a matrix has the wrong size"

@@ -1,12 +1,17 @@
 """Tables of results as CSV, JSON Lines or Parquet."""
 
+from __future__ import annotations
+
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
+from nextpick.arrays import Array, texts
+from nextpick.data.results import Coded, Columns, columns_of
+from nextpick.deferred import pd
 from nextpick.errors import NextpickError
 from nextpick.storage.atomic import check_writable, replacing
 
@@ -25,44 +30,41 @@ def check_table_path(target: str | os.PathLike[str]) -> str:
     return suffix
 
 
-def write_table(frame: pd.DataFrame, target: str | os.PathLike[str]) -> None:
+def write_table(table: pd.DataFrame | Columns, target: str | os.PathLike[str]) -> None:
     """Write results whole or not at all. In CSV, text that a spreadsheet would run is escaped."""
     from nextpick.reading.database import connect
 
     suffix = check_table_path(target)
-    frame = for_spreadsheets(frame) if suffix == ".csv" else frame
+    columns = table if isinstance(table, Mapping) else columns_of(table)
+    columns = for_spreadsheets(columns) if suffix == ".csv" else columns
+    cells = {f"c{place}": np.asarray(each) for place, each in enumerate(columns.values())}
     with replacing(target) as path, connect(str(target), "write") as connection:
-        text = [name for name, cells in frame.items() if cells.dtype.kind == "O"]
-        connection.register("results", frame.astype(dict.fromkeys(text, object)))
+        connection.register("results", cells)
         # A column of blanks alone would otherwise be typed as numbers.
-        typed = ", ".join(
-            f"""nullif("{name}"::varchar, '') as "{name}\"""" if name in text else f'"{name}"'
-            for name in frame.columns
-        )
+        typed = (f"nullif({c}::varchar, '')" if cells[c].dtype == object else c for c in cells)
+        names = (name.replace('"', '""') for name in columns)
+        named = ", ".join(f'{each} as "{name}"' for each, name in zip(typed, names, strict=True))
         connection.execute(
-            f"copy (select {typed} from results) to $path (format {FORMATS[suffix]}, "
+            f"copy (select {named} from results) to $path (format {FORMATS[suffix]}, "
             "use_tmp_file false)",
             {"path": str(path)},
         )
 
 
-def for_spreadsheets(frame: pd.DataFrame) -> pd.DataFrame:
+def for_spreadsheets(columns: Columns) -> Columns:
     """Put an apostrophe before text that a spreadsheet would take for a formula."""
-    escaped = {}
-    for name, cells in frame.items():
-        if cells.dtype.kind == "O":
-            is_id = str(name).endswith("_id")
-            risky = [
-                text
-                for text in set(np.asarray(cells).tolist())
-                if isinstance(text, str) and _is_risky(text, is_id)
-            ]
-            if risky:
-                escaped[str(name)] = np.where(cells.isin(risky), "'" + cells, cells)
-    return frame.assign(**escaped)
+
+    def escaped(cells: Array | Coded, is_id: bool) -> Array | Coded:
+        if isinstance(cells, Coded):
+            return Coded(np.asarray(escaped(cells.labels, is_id)), cells.codes)
+        if cells.dtype != object:
+            return cells
+        return texts(f"'{text}" if _is_risky(text, is_id) else text for text in cells.tolist())
+
+    return {name: escaped(cells, name.endswith("_id")) for name, cells in columns.items()}
 
 
-def _is_risky(text: str, is_id: bool) -> bool:
-    return bool(_FORMULA.match(text)) and not (
-        _NUMBER.fullmatch(text) or (is_id and _PLAIN_ID.fullmatch(text))
-    )
+def _is_risky(text: object, is_id: bool) -> bool:
+    if not isinstance(text, str) or text[:1].isalnum() or not _FORMULA.match(text):
+        return False
+    return not (_NUMBER.fullmatch(text) or (is_id and _PLAIN_ID.fullmatch(text)))

@@ -1,34 +1,17 @@
-"""Lists as the data frames that users get."""
+"""Lists as rows with ids, titles, sources and reasons."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
-import pandas as pd
-from pandas.api.internals import create_dataframe_from_blocks
 
 from nextpick.arrays import Array, Texts, texts
 from nextpick.data.queries import Queries
+from nextpick.data.results import Coded, Columns
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.models.base import Model
 from nextpick.ranking.lists import Lists
 
 LAST_RESORT = "fallback:catalogue"
-
-_TEXT = pd.StringDtype("python", na_value=np.nan)  # pandas' "str", around the objects as they are
-
-
-def frame_of(**columns: Array) -> pd.DataFrame:
-    """As `pd.DataFrame`, which by its checks would double the time of a single list."""
-    blocks = [
-        (
-            pd.arrays.StringArray(cells, dtype=_TEXT) if cells.dtype == object else cells[None],
-            np.array([place]),
-        )
-        for place, cells in enumerate(columns.values())
-    ]
-    rows = pd.RangeIndex.from_range(range(len(next(iter(columns.values())))))
-    return create_dataframe_from_blocks(blocks, rows, _header(*columns).view())
 
 
 def list_rows(
@@ -38,28 +21,21 @@ def list_rows(
     queries: Queries,
     user_ids: Array,
     reasons: bool,
-) -> dict[str, Array]:
+) -> Columns:
     """The columns of the lists. `sources` are the model and its fallbacks, as they were asked."""
-    rows, ranks = np.nonzero(lists.items >= 0)
-    items, origins = lists.items[rows, ranks], lists.sources[rows, ranks]
-    scores = lists.scores[rows, ranks]
+    filled, catalogue = lists.items >= 0, model.data.items
+    items, origins, scores = lists.items[filled], lists.sources[filled], lists.scores[filled]
     names = [each.name if each is model else f"fallback:{each.name}" for each in sources]
+    unexplained = Coded(texts([""]), np.zeros_like(origins))
     return {
-        "user_id": user_ids[rows],
-        "rank": ranks + 1,
-        "item_id": model.data.items.ids[items],
-        "title": model.data.items.titles[items],
+        "user_id": Coded(user_ids, np.arange(len(filled), dtype=np.int32).repeat(lists.lengths)),
+        "rank": filled.cumsum(axis=1, dtype=np.int32)[filled].astype(np.int64),
+        "item_id": Coded(catalogue.ids, items),
+        "title": Coded(catalogue.titles, items),
         "score": np.where(origins == 0, sources[0].displayed(scores), scores).astype(np.float64),
-        "source": texts([*names, LAST_RESORT])[origins],
-        "reason": _reasons(lists, sources, queries)[rows, ranks]
-        if reasons
-        else np.full(len(rows), "", object),
+        "source": Coded(texts([*names, LAST_RESORT]), origins),
+        "reason": _reasons(lists, sources, queries)[filled] if reasons else unexplained,
     }
-
-
-@cache
-def _header(*names: str) -> pd.Index:
-    return pd.Index(names)
 
 
 def _reasons(lists: Lists, sources: Sequence[Model], queries: Queries) -> Texts:

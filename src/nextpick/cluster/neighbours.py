@@ -1,0 +1,104 @@
+"""What item-knn and ease ask of the items' columns, answered from shards."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.cluster.sharded import ShardedDataset, Shards, side_by_side
+from nextpick.cluster.workers import Task, Workers, result
+from nextpick.data.dataset import Dataset
+from nextpick.kernels.gram import lower_gram
+from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.ease_weights import ItemColumns, weights_from_gram
+
+
+def nearest_items(workers: Workers, by_item: Shards, k: int, shrink: float) -> Sparse:
+    """Each shard of items is compared with each, and keeps the best of all."""
+    width = int(by_item.bounds[-1])
+
+    def search(queries: Sparse, index: Index, first: int, offset: int) -> Sparse:
+        found = nearest(queries, index, k, shrink, np.arange(queries.height) + first - offset)
+        return found._replace(columns=found.columns + np.int32(offset), width=width)
+
+    def best(parts: list[Sparse]) -> Sparse:
+        joined = side_by_side(parts)
+        order = np.lexsort((joined.columns, -joined.values, joined.rows))
+        kept = np.empty(len(order), bool)
+        kept[order] = np.arange(len(order)) - joined.starts[:-1].repeat(joined.lengths) < k
+        return joined.where(kept)
+
+    indexes = [
+        workers.run(lambda part: Index.of(part.transposed()), part) for part in by_item.parts
+    ]
+    firsts = by_item.bounds.tolist()
+    rows = [
+        workers.run(
+            best,
+            [
+                workers.run(search, part, index, first=first, offset=offset)
+                for index, offset in zip(indexes, firsts, strict=False)
+            ],
+        )
+        for part, first in zip(by_item.parts, firsts, strict=False)
+    ]
+    return Sparse.stack(list(workers.each(rows, "Comparing items")))
+
+
+class ShardedColumns(ItemColumns):
+    def __init__(self, data: ShardedDataset) -> None:
+        self.data, self.workers, self.liked = data, data.workers, np.flatnonzero(data.fans)
+        self._by_item: Shards | None = None
+
+    def all_weights(self, regularization: float) -> Floats:
+        liked = self.liked
+
+        def add(part: Dataset, *earlier: Floats) -> Floats:
+            gram = lower_gram(part.histories.but().likes.transposed().take(liked))
+            return np.add(gram, earlier[0], out=gram) if earlier else gram
+
+        def invert(grams: list[Floats]) -> Floats:
+            return weights_from_gram(sum(grams[1:], grams[0].copy()), regularization)
+
+        # A chain of shards for each worker, so that few of these large matrices exist at once.
+        chains: list[list[Task]] = [[] for _ in self.data.shards.parts[: self.workers.slots]]
+        for place, part in enumerate(self.data.shards.parts):
+            chain = chains[place % len(chains)]
+            chain[:] = [self.workers.run(add, part, *chain)]
+        return result(self.workers.run(invert, [chain[0] for chain in chains]))
+
+    def nearest(self, k: int) -> Sparse:
+        self._by_item, _ = self.data.by_item(lambda part: part.histories.likes)
+        found = nearest_items(self.workers, self._by_item, k, 0).take(self.liked)
+        return found._replace(
+            columns=np.searchsorted(self.liked, found.columns).astype(np.int32),
+            width=len(self.liked),
+        )
+
+    def map(self, work: Callable[[int, Sparse], Sparse], groups: list[Ints]) -> list[Sparse]:
+        assert self._by_item is not None
+
+        def gathered(pieces: list[Sparse], number: int, places: Ints) -> Sparse:
+            return work(number, Sparse.stack(pieces).take(places))
+
+        solved = []
+        for number, group in enumerate(groups):
+            items = np.sort(self.liked[group])
+            ends = pairwise(np.searchsorted(items, self._by_item.bounds))
+            pieces = [
+                self.workers.run(Sparse.take, part, rows=items[start:stop] - span.start)
+                for part, span, (start, stop) in zip(
+                    self._by_item.parts, self._by_item.spans, ends, strict=True
+                )
+            ]
+            solved.append(
+                self.workers.run(
+                    gathered,
+                    pieces,
+                    number=number,
+                    places=np.searchsorted(items, self.liked[group]),
+                )
+            )
+        return list(self.workers.each(solved, "Solving blocks of items"))

@@ -1,0 +1,169 @@
+"""The k highest positive entries in each row of a matrix product, which is never formed.
+
+Two of the kernels give each lane a query of its own. An item's scores for all of those queries
+then meet the lowest scores of their lists in one comparison, and only the few that pass are stored.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.kernels.jit import helper, kernel
+from nextpick.kernels.lanes import WIDE, load, lowest_bit, padded, reaching, size_of, store, zeros
+from nextpick.kernels.masks import Bits, is_set
+from nextpick.kernels.select import NOTHING, pack, ranked, score_of
+from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
+
+_SIZE = size_of(WIDE)
+_LEAST_POSITIVE = np.finfo(np.float32).tiny
+_PANEL = 2**16  # numbers of item vectors, which stay in the cache for every group of queries
+_SLACK = np.float32(1.001)  # for rounding in the lengths
+
+
+class ByLength(NamedTuple):
+    """Vectors, their positions from the longest to the shortest, and those lengths."""
+
+    vectors: Floats
+    order: Ints
+    lengths: Floats
+
+    @staticmethod
+    def of(vectors: Floats) -> "ByLength":
+        lengths = np.sqrt(np.einsum("if,if->i", vectors, vectors))
+        order = np.argsort(-lengths).astype(np.uint32)
+        return ByLength(vectors, order, lengths[order])
+
+
+class Dots(NamedTuple):
+    """queries @ items'. Once no shorter vector can enter any list, the rest are passed over."""
+
+    queries: Floats
+    items: ByLength
+
+
+class Pushed(NamedTuple):
+    """queries @ links, along the links that leave each query's items."""
+
+    queries: Sparse
+    links: Sparse
+
+
+class Pulled(NamedTuple):
+    """queries @ arriving', along all links, for many queries at once."""
+
+    queries: Sparse
+    arriving: Sparse
+
+
+Product: TypeAlias = Dots | Pushed | Pulled
+
+
+def top_of(product: Product, permitted: Bits, k: int) -> tuple[Ints, Floats]:
+    """As `select.top_k` above 0."""
+    heaps = np.full((len(permitted), k), NOTHING)
+    search: Any = {Dots: _dot, Pushed: _push, Pulled: _pull}[type(product)]
+    search(*product, permitted, heaps)
+    return ranked(heaps)
+
+
+@kernel
+def _dot(queries: Floats, items: ByLength, permitted: Bits, heaps: Ints) -> None:
+    (vectors, order, lengths), (height, width) = items, queries.shape
+    groups, last = -(-height // WIDE), len(order) - 1
+    lanes, reach = padded(groups * width, WIDE), np.zeros(groups * WIDE, np.float32)
+    bars, passing = _bars(height), np.empty(WIDE, np.float32)
+    for row in range(height):
+        for factor in range(width):
+            lanes[row // WIDE * width + factor, row % WIDE] = queries[row, factor]
+            reach[row] += queries[row, factor] ** 2
+        reach[row] = _SLACK * np.sqrt(reach[row])
+    step = _PANEL // width // 4 * 4
+    for panel in range(0, len(order), step):
+        for group in range(groups):
+            for at in range(panel, min(panel + step, len(order)), 4):
+                if not reaching(load(reach, group, _SIZE) * lengths[at], load(bars, group, _SIZE)):
+                    break
+                a, b = order[at], order[min(at + 1, last)]
+                c, d = order[min(at + 2, last)], order[min(at + 3, last)]
+                of_a = of_b = of_c = of_d = zeros(_SIZE)
+                for factor in range(width):
+                    asking = load(lanes, group * width + factor, _SIZE)
+                    of_a += asking * vectors[a, factor]
+                    of_b += asking * vectors[b, factor]
+                    of_c += asking * vectors[c, factor]
+                    of_d += asking * vectors[d, factor]
+                four = of_a, of_b, of_c, of_d
+                for place in range(min(4, len(order) - at)):
+                    _offer(four[place], order[at + place], group, permitted, heaps, bars, passing)
+
+
+@kernel
+def _pull(queries: Sparse, arriving: Sparse, permitted: Bits, heaps: Ints) -> None:
+    lanes = padded(queries.width, WIDE)
+    bars, passing = _bars(len(heaps)), np.empty(WIDE, np.float32)
+    for group in range(len(bars) // WIDE):
+        lanes[:] = 0
+        for row in range(group * WIDE, min((group + 1) * WIDE, len(heaps))):
+            for entry in entries(queries, row):
+                lanes[column(queries, entry), row % WIDE] = queries.values[entry]
+        for item in range(len(arriving.starts) - 1):
+            scores = zeros(_SIZE)
+            for link in entries(arriving, item):
+                scores += load(lanes, column(arriving, link), _SIZE) * arriving.values[link]
+            _offer(scores, item, group, permitted, heaps, bars, passing)
+
+
+@kernel
+def _push(queries: Sparse, links: Sparse, permitted: Bits, heaps: Ints) -> None:
+    sums = np.zeros(links.width, np.float32)
+    for row in range(len(heaps)):
+        for outer in entries(queries, row):
+            ask_ahead(queries, outer, links)
+            for link in entries(links, column(queries, outer)):
+                sums[column(links, link)] += queries.values[outer] * links.values[link]
+        bar = _LEAST_POSITIVE
+        for outer in entries(queries, row):  # the same walk finds every sum, and clears it
+            for link in entries(links, column(queries, outer)):
+                item = column(links, link)
+                if sums[item] >= bar and is_set(permitted, row, item):
+                    bar = _enter(heaps, row, pack(sums[item], item))
+                sums[item] = 0
+
+
+@kernel
+def _bars(height: int) -> Floats:
+    """The score to reach for each lane. One without a query lets nothing pass."""
+    bars = np.empty(-(-height // WIDE) * WIDE, np.float32)
+    for lane in range(len(bars)):
+        bars[lane] = _LEAST_POSITIVE if lane < height else np.nan
+    return bars
+
+
+@helper
+def _offer(
+    scores: Any, item: Any, group: int, permitted: Bits, heaps: Ints, bars: Floats, passing: Floats
+) -> None:
+    waiting = reaching(scores, load(bars, group, _SIZE))
+    if waiting:
+        store(passing, 0, scores)
+    while waiting:
+        lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
+        row = group * WIDE + lane
+        if is_set(permitted, row, item):
+            bars[row] = _enter(heaps, row, pack(passing[lane], item))
+
+
+@helper
+def _enter(heaps: Ints, row: int, key: Any) -> Any:
+    """Put a key in the place of a heap's lowest, if it is higher. Returns the score to reach."""
+    place, k = 0, heaps.shape[1]
+    if key > heaps[row, 0]:
+        while 2 * place + 1 < k:
+            child, other = 2 * place + 1, min(2 * place + 2, k - 1)
+            child += heaps[row, other] < heaps[row, child]
+            if heaps[row, child] >= key:
+                break
+            heaps[row, place], place = heaps[row, child], child
+        heaps[row, place] = key
+    return _LEAST_POSITIVE if heaps[row, 0] == NOTHING else score_of(heaps[row, 0])

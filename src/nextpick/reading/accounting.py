@@ -1,0 +1,73 @@
+"""What became of the rows of events, and how much of them a table of facts covers."""
+
+import numpy as np
+
+from nextpick.arrays import Bools
+from nextpick.data.account import Account, unused_columns
+from nextpick.data.dataset import Dataset
+from nextpick.data.entities import Entities
+from nextpick.errors import NextpickError
+from nextpick.reading.facts import Join
+from nextpick.reading.meaning import Meanings
+from nextpick.reading.roles import free_names
+from nextpick.reading.values import as_ids
+
+LEAST_MATCHED = 0.5
+
+
+def account_for_events(meanings: Meanings, data: Dataset) -> Account:
+    table, rules = meanings.table, data.rules
+    if scale := rules.scale:
+        table.notes.append(
+            f"Ratings from {scale.low:g} to {scale.high:g}; liked from {scale.liked_at:g}"
+            + ("" if rules.unrated is None else f"; {rules.unrated:g} is no rating")
+        )
+    if rules.event_weights:
+        weights = ", ".join(f"{name}={weight:g}" for name, weight in rules.event_weights.items())
+        table.notes.append(f"Event weights: {weights}")
+    used = [*(data.events.context or ()), *data.items.roles.get("title", ())]
+    table.notes += unused_columns([n for n in free_names(table, meanings.roles) if n not in used])
+    rows, counts = tallies(data, meanings.returned(), "user" in meanings.roles)
+    return table.account("events", meanings.roles, rows).but(counts=counts)
+
+
+def tallies(
+    data: Dataset, returned: Bools | None, has_users: bool
+) -> tuple[dict[str, int], dict[str, int]]:
+    """An Account's `rows` and `counts`. Both add up over parts of the users."""
+    log, pairs, returns = data.events, len(data.histories.taste.columns), 0
+    nameless = anonymous = len(data.anonymous)
+    if returned is not None and (returns := int(np.count_nonzero(returned))):
+        bought = log.take(~returned & (log.user >= 0))
+        pairs = len(np.unique(bought.user * np.int64(len(data.items)) + bought.item))
+        anonymous = len(log) - returns - len(bought)
+    rows = {"used": pairs, "merged": len(log) - returns - anonymous - pairs, "anonymous": anonymous}
+    unrated = 0 if log.rating is None else int(np.count_nonzero(np.isnan(log.rating)))
+    counts = {
+        "Returns without a user": (nameless - anonymous) * has_users,
+        "Without a rating, and so seen and liked": unrated,
+    }
+    return (rows if has_users else {"used": anonymous}) | {"returned": returns}, counts
+
+
+def with_matched_share(
+    account: Account, known: Entities, join: Join | None, allow_few: bool
+) -> Account:
+    """Report the share of the events that a table of facts covers, and refuse a stranger's."""
+    if join is None:
+        return account
+    table, column = join
+    ids = as_ids(table, column)
+    counts, missing = column.counts() * (ids != ""), known.positions(ids) < 0
+    share = 1 - counts[missing].sum() / max(counts.sum(), 1)
+    shown = f"{np.floor(share * 1000) / 10:g}%"
+    if share < LEAST_MATCHED and not allow_few:
+        holder = account.holds[:-1]
+        raise NextpickError(
+            f"{account.source} matches only {shown} of the events, so the ids may come from "
+            f"different sources: the events have {ids[np.argmax(counts * missing)]!r} in "
+            f"{column.name}, and it has {known.ids[0]!r} in {account.roles['id'][0]}. Pass "
+            f"--{holder}-column id=NAME to join on another column, or --allow-unmatched."
+        )
+    account.notes.append(f"Matches {shown} of the events")
+    return account

@@ -1,0 +1,55 @@
+"""`--keep`: conditions on the items, the users or the events, applied before any training."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from nextpick.data.conditions import Condition, all_hold, parse_conditions
+from nextpick.data.entities import Catalogue, Entities
+from nextpick.errors import NextpickError
+from nextpick.reading.table import Table
+from nextpick.reading.values import as_field, kind_of
+
+Facts = TypeVar("Facts", bound=Entities)
+
+LEFT_OUT = "left out by --keep"
+
+
+class Keep(NamedTuple):
+    on_items: list[Condition]
+    on_users: list[Condition]
+    on_events: list[Condition]
+
+    @classmethod
+    def of(
+        cls, keep: str | Iterable[str], items: Catalogue, users: Entities, columns: Sequence[str]
+    ) -> "Keep":
+        """A name that two tables have is the events' own, unless it is the item's id or title."""
+        naming = ("item_id", *items.roles.get("id", []), *items.roles.get("title", []))
+        by_table = cls([], [], [])
+        for each in parse_conditions(keep, [*users.fields, *items.searchable, *columns]):
+            if each.field in columns and each.field not in naming:
+                by_table.on_events.append(each)
+            elif each.field in items.searchable:
+                by_table.on_items.append(each)
+            else:
+                by_table.on_users.append(each)
+        return by_table
+
+    def narrow(self, events: Table) -> None:
+        if self.on_events:
+            columns = [events.column(each.field) for each in self.on_events]
+            fields = {each.name: as_field(events, each, kind_of(each)) for each in columns}
+            events.drop(~all_hold(self.on_events, fields, len(events)), LEFT_OUT)
+
+
+def meeting(known: Facts, conditions: list[Condition]) -> Facts:
+    if not conditions:
+        return known
+    fields = known.searchable if isinstance(known, Catalogue) else known.fields
+    return known.take(np.flatnonzero(all_hold(conditions, fields, len(known))))
+
+
+def nothing_left() -> NextpickError:
+    return NextpickError("Nothing is left after --keep. Loosen its conditions.")
