@@ -91,7 +91,7 @@ def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, se
 )
 def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeypatch, keep):
     monkeypatch.setattr(reading, "PIECE_ROWS", 1000)
-    monkeypatch.setattr(reading, "MOST_SHARDS", 3)
+    monkeypatch.setattr(reading, "MOST_SHARDS", 5)
     monkeypatch.setattr(reading, "SAMPLE_ROWS", 2000)
     orders, items, users = nextpick.sample_tables(viewers=300)
     orders = orders.rename(columns={"rating": "quantity"}).astype({"user_id": str})
@@ -101,7 +101,7 @@ def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeyp
         nextpick.read(path, items=items, users=users[20:], keep=keep, cluster=where)
         for where in (None, client)
     )
-    assert len(sharded.shards.parts) == 3
+    assert len(sharded.shards.parts) == 4
     assert local.accounts[0].rows["returned"] > 0
     for told in "rows", "counts":
         assert getattr(sharded.accounts[0], told) == getattr(local.accounts[0], told)
@@ -113,15 +113,15 @@ def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeyp
 
 def test_a_killed_worker_changes_nothing(client, files, tmp_path, monkeypatch):
     calm = nextpick.train(files["events"], "als", cluster=client, out=tmp_path / "calm")
-    calls, solve = iter(range(100)), factors.ShardedSide.solve
+    calls, solve = iter(range(100)), factors.ShardedUsers.solve
     victim = min(client.run(os.getpid).values())
 
     def killing(*arguments):
-        if next(calls) == 7:
+        if next(calls) == 3:
             os.kill(victim, signal.SIGKILL)
         return solve(*arguments)
 
-    monkeypatch.setattr(factors.ShardedSide, "solve", killing)
+    monkeypatch.setattr(factors.ShardedUsers, "solve", killing)
     shaken = nextpick.train(files["events"], "als", cluster=client, out=tmp_path / "shaken")
     client.wait_for_workers(2, timeout=60)
     assert victim not in client.run(os.getpid).values()

@@ -10,7 +10,7 @@ from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_by_work, blocks_of, gathered, map_blocks, threads
 from nextpick.kernels.products import ByLength, Dots, Pulled, Pushed, top_of
 from nextpick.kernels.select import top_k
-from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.sparse import Sparse, order_of_pairs
 
 seeds = st.integers(0, 2**31)
 
@@ -82,6 +82,13 @@ def test_threads_share_out_a_transpose_and_a_look_up(count):
         turned = sparse(matrix).transposed()
         assert np.array_equal(gathered(matrix[9], positions), matrix[9][positions])
     assert all(map(np.array_equal, turned, sparse(matrix.T)))
+
+
+@pytest.mark.parametrize("count", [0, 20, 5000, 400_000])
+def test_the_order_of_pairs_is_a_stable_sort(count):
+    rows, columns = np.random.default_rng(0).integers(0, [[300], [40]], (2, count), np.int32)
+    expected = np.argsort(40 * rows + columns, kind="stable")
+    assert np.array_equal(order_of_pairs(rows, columns, 300, 40), expected)
 
 
 @given(seeds, st.floats(0, 1))

@@ -8,7 +8,7 @@ from cases import ids, random_ratings, small, two_groups
 import nextpick
 from nextpick import ALS, EASE, SVD, NextpickError
 from nextpick.data.queries import Queries
-from nextpick.models import ease, ease_weights
+from nextpick.models import als_side, ease, ease_weights
 
 
 def everyone(data, as_trained=True):
@@ -29,8 +29,17 @@ def als_step(fixed, taste, confidence, ridges):
     )
 
 
+@pytest.fixture
+def small_tiles(monkeypatch):
+    monkeypatch.setattr(als_side, "TILE_NUMBERS", 40)
+    monkeypatch.setattr(als_side, "LEAST_ENTRIES", 2)
+
+
+@pytest.mark.parametrize("tiled", [False, True])
 @pytest.mark.parametrize(("factors", "power"), [(3, 0), (16, 0), (40, 1)])
-def test_als_converges_to_the_dense_normal_equations(factors, power):
+def test_als_converges_to_the_dense_normal_equations(factors, power, tiled, request):
+    if tiled:
+        request.getfixturevalue("small_tiles")
     _, data = random_ratings(factors, users=60, items=45)
     model = ALS(
         factors=factors, iterations=150, regularization=4, confidence=6, frequency_scaling=power
@@ -44,6 +53,20 @@ def test_als_converges_to_the_dense_normal_equations(factors, power):
     users, items = model.user_vectors.astype(float), model.item_vectors.astype(float)
     np.testing.assert_allclose(users, als_step(items, taste, 6, ridges(taste)), atol=1e-3)
     np.testing.assert_allclose(items, als_step(users, taste.T, 6, ridges(taste.T)), atol=2e-2)
+
+
+def test_tiles_add_up_to_the_transpose(films, small_tiles):
+    taste = films.histories.taste
+    tiles = als_side.transposed_tiles(taste, 8)
+    assert len(tiles) > 3
+    assert np.array_equal(sum(tile.dense() for tile in tiles), taste.dense().T)
+
+
+def test_tiles_give_the_same_vectors_on_any_number_of_threads(films, small_tiles):
+    with nextpick.threads(1):
+        alone = ALS(iterations=3).fitted(films)
+    with nextpick.threads(4):
+        assert np.array_equal(ALS(iterations=3).fitted(films).item_vectors, alone.item_vectors)
 
 
 def test_svd_converges_to_the_dense_normal_equations():

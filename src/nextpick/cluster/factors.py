@@ -1,102 +1,142 @@
-"""als with both of its sides in shards. Each task runs one machine's step on its shard."""
+"""als on shards of users. Their vectors stay where they are, and only item-sized sums travel."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
-from nextpick.cluster.sharded import ShardedDataset, Shards
-from nextpick.cluster.workers import Task, Workers, result
+from nextpick.cluster.sharded import ShardedDataset
+from nextpick.cluster.workers import Task, result
 from nextpick.data.dataset import Dataset
+from nextpick.kernels.descent import Descent, advance, begin
 from nextpick.kernels.lanes import padded
-from nextpick.kernels.least_squares import Problem
+from nextpick.kernels.least_squares import Problem, products, pulls
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.als import ALS, with_taste
-from nextpick.models.als_side import Side, turn
+from nextpick.models.als_side import Side, gram_of, transposed_tiles, turn
 from nextpick.storage.model_file import Streamed
 
 
 def fit_als(model: ALS, data: ShardedDataset) -> None:
-    def rows(part: Dataset) -> Sparse:
-        return with_taste(part.histories.taste)
-
-    workers = data.workers
-    by_user = Shards([workers.run(rows, part) for part in data.shards.parts], data.shards.bounds)
-    lengths = np.concatenate(list(data.of_parts(lambda part: rows(part).lengths)))
-    users, items = ShardedSide(workers, by_user, lengths), ShardedSide(workers, *data.by_item(rows))
-    model.alternate(data, users, items)
-    model.item_vectors = result(items.whole())
-    shape, solved = (len(data.users), model.item_vectors.shape[1]), users.parts
+    users, items = ShardedUsers(data), SummedItems(data)
+    model.alternate(data, users, lambda factors: items)
+    model.item_vectors, solved = result(items.whole), users.parts
     model.user_vectors = Streamed(  # type: ignore[assignment]
-        shape, np.dtype(np.float32), lambda: (each.vectors for each in workers.each(solved))
+        (len(data.users), model.item_vectors.shape[1]),
+        np.dtype(np.float32),
+        lambda: (each.vectors for each in data.workers.each(solved)),
     )
 
 
-class _Solved(NamedTuple):
+class Solved(NamedTuple):
     vectors: Floats
     gram: Floats
 
 
-class ShardedSide(Side):
-    """A task must not change its inputs, so vectors are turned only when they are next copied."""
+class ShardedUsers(Side):
+    """Each task takes one machine's step on its shard, and on a copy of the shard's vectors."""
 
-    _pending: Floats  # the rotation that they are owed
+    parts: list[Task]
 
-    def __init__(self, workers: Workers, rows: Shards, lengths: Ints) -> None:
-        self.workers, self.shards, self.lengths = workers, rows, lengths
+    def __init__(self, data: ShardedDataset) -> None:
+        self.run, self.shards = data.workers.run, data.shards
+        self.lengths = np.concatenate(list(data.of_parts(lambda part: _rows(part).lengths)))
 
     def start(self, factors: int, ridge: Floats, seed: int | None, earlier: int = 0) -> None:
-        def begin(rows: Sparse, ridge: Floats, earlier: int) -> _Solved:
-            side = Side(rows)
+        def first(part: Dataset, ridge: Floats, earlier: int) -> Solved:
+            side = Side(_rows(part))
             side.start(factors, ridge, seed, earlier)
-            return _Solved(side.vectors, side.gram)
+            return Solved(side.vectors, side.gram)
 
-        self.factors, self.ridge, active = factors, ridge, np.append(0, np.cumsum(self.lengths > 0))
+        self.ridge, active = ridge, np.append(0, np.cumsum(self.lengths > 0)).tolist()
+        shards = zip(self.shards.parts, self.shards.spans, strict=True)
         self._adopt(
             [
-                self.workers.run(begin, rows, ridge=ridge[span], earlier=int(active[span.start]))
-                for rows, span in zip(self.shards.parts, self.shards.spans, strict=True)
+                self.run(first, part, ridge=ridge[at], earlier=active[at.start])
+                for part, at in shards
             ]
         )
 
-    def turned(self, rotation: Floats) -> Task:  # type: ignore[override]
-        self._pending = self._pending @ rotation
-        return self.whole()
+    def turned(self, rotation: Floats) -> Any:
+        def turned(before: Solved) -> Solved:
+            return before._replace(vectors=_turned_copy(before.vectors, rotation))
 
-    def whole(self) -> Task:
-        def turned(parts: list[_Solved], rotation: Floats) -> Floats:
-            turn(vectors := _joined(parts), rotation)
-            return vectors
-
-        return self.workers.run(turned, self.parts, rotation=self._pending)
+        self.parts = [self.run(turned, part) for part in self.parts]
+        return self.parts
 
     def solve(self, problem: Problem, rotation: Floats, steps: int) -> None:
-        fixed, rest = cast(Task, problem.vectors), problem[1:]  # as `turned` gave them
-        rotation = self._pending @ rotation
+        items, rest = _as_tasks(problem)
 
-        def step(rows: Sparse, before: _Solved, fixed: Floats, ridge: Floats) -> _Solved:
-            side = Side(rows)
+        def step(part: Dataset, before: Solved, items: Floats, ridge: Floats) -> Solved:
+            side = Side(_rows(part))
             side.start(len(rotation), ridge, None)
             side.vectors[:] = before.vectors
-            side.solve(Problem(fixed, *rest), rotation, steps)
-            return _Solved(side.vectors, side.gram)
+            side.solve(Problem(_aligned(items), *rest), rotation, steps)
+            return Solved(side.vectors, side.gram)
 
         shards = zip(self.shards.parts, self.parts, self.shards.spans, strict=True)
         self._adopt(
-            [
-                self.workers.run(step, rows, before, fixed, ridge=self.ridge[span])
-                for rows, before, span in shards
-            ]
+            [self.run(step, part, was, items, ridge=self.ridge[at]) for part, was, at in shards]
         )
 
     def _adopt(self, parts: list[Task]) -> None:
         self.parts = parts
-        self._pending = np.eye(self.factors, dtype=np.float32)
-        grams = [self.workers.run(lambda solved: solved.gram, part) for part in parts]
-        self.gram = result(self.workers.run(sum, grams))
+        self.gram = result(self.run(sum, [self.run(lambda each: each.gram, p) for p in parts]))
 
 
-def _joined(parts: Sequence[_Solved]) -> Floats:
-    vectors = [each.vectors for each in parts]
-    return np.concatenate(vectors, out=padded(sum(map(len, vectors)), vectors[0].shape[1]))
+class SummedItems(Side):
+    """As a `TiledSide`, whose tiles are spread over the shards."""
+
+    def __init__(self, data: ShardedDataset) -> None:
+        self.run, self.shards = data.workers.run, data.shards
+        self.lengths: Ints = data.total(lambda part: _rows(part).column_counts()).astype(np.int64)
+
+    def start(self, factors: int, ridge: Floats, seed: int | None, earlier: int = 0) -> None:
+        def tiles(part: Dataset) -> list[Sparse]:
+            return transposed_tiles(_rows(part), factors)
+
+        self.ridge, self.tiles = ridge, [self.run(tiles, part) for part in self.shards.parts]
+        self.whole = self.run(padded, height=len(ridge), width=factors)
+
+    def turned(self, rotation: Floats) -> Any:
+        self.whole = self.run(_turned_copy, self.whole, rotation=rotation)
+        return self.whole
+
+    def solve(self, problem: Problem, rotation: Floats, steps: int) -> None:
+        (users, rest), ridge = _as_tasks(problem), self.ridge
+
+        def over_shards(sums: Any, x: Task) -> list[Task]:
+            def partial_sums(tiles: list[Sparse], solved: Solved, x: Floats) -> Floats:
+                return sums(tiles, Problem(solved.vectors, *rest), x)
+
+            return [
+                self.run(partial_sums, *each, x) for each in zip(self.tiles, users, strict=True)
+            ]
+
+        def first(x: Floats, parts: list[Floats]) -> Descent:
+            return begin(x, rest[0] + ridge[:, None], *sum(parts[1:], parts[0]))
+
+        now = self.run(first, x := self.turned(rotation), over_shards(pulls, x))
+        for _ in range(steps):
+            parts = over_shards(products, self.run(lambda now: now.direction, now))
+            now = self.run(lambda now, parts: advance(now, sum(parts)), now, parts)
+        self.whole = self.run(lambda now: now.x, now)
+        self.gram = result(self.run(gram_of, self.whole, factors=len(rotation)))
+
+
+def _as_tasks(problem: Problem) -> tuple[Any, Any]:
+    """What `turned` gave in the place of the vectors, and the rest of the problem."""
+    return problem.vectors, problem[1:]
+
+
+def _rows(part: Dataset) -> Sparse:
+    return with_taste(part.histories.taste)
+
+
+def _aligned(vectors: Floats) -> Floats:
+    return np.positive(vectors, out=padded(*vectors.shape))
+
+
+def _turned_copy(vectors: Floats, rotation: Floats) -> Floats:
+    turn(copy := _aligned(vectors), rotation)
+    return copy

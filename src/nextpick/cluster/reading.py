@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Ints, texts
+from nextpick.arrays import Ints, look_up, texts
 from nextpick.cluster.pieces import Piece, Survey, bundled, pieces_of
 from nextpick.cluster.sharded import ShardedDataset, Shards
 from nextpick.cluster.workers import Workers, result
@@ -28,9 +28,10 @@ from nextpick.reading.sources import read_table
 from nextpick.reading.table import LISTED_REJECTIONS, Spelling, Table
 from nextpick.reading.values import as_ids
 
-PIECE_ROWS = 2_000_000  # read at a time, and about as many in one shard
+PIECE_ROWS = 2_000_000  # read at a time, and the fewest that are worth another shard
 SAMPLE_ROWS = 300_000  # from which this process finds the rules
-MOST_SHARDS = 256  # past it shards grow, since a shuffle takes a task for each pair of them
+SHARDS_PER_THREAD = 4  # so that the work on one needs little memory beside what a worker holds
+MOST_SHARDS = 256  # since a shuffle takes a task for each pair of them
 
 
 class Reader(NamedTuple):
@@ -74,17 +75,19 @@ def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedD
     spelling = Spelling(options.get("dates"), options.get("decimal"))
     pieces = result(workers.run(pieces_of, root=root, spelling=spelling, most_rows=PIECE_ROWS))
     total = sum(len(piece.rows) for piece in pieces)
-    count = max(min(-(-total // PIECE_ROWS), MOST_SHARDS), workers.slots)
+    most = min(SHARDS_PER_THREAD, MOST_SHARDS // workers.slots) or 1
+    count = workers.slots * min(total // (workers.slots * PIECE_ROWS) + 1, most)
     bundles = bundled(pieces, count)
-    reader, known = _survey(workers, bundles, total // SAMPLE_ROWS + 1, options)
-    bounds = np.linspace(0, len(known.users), min(count, len(known.users)) + 1).astype(np.int64)
+    reader, known, sampled = _survey(workers, bundles, total // SAMPLE_ROWS + 1, options)
+    even = np.sort(sampled)[np.arange(1, count) * len(sampled) // count] if len(sampled) else []
+    bounds = np.unique([0, *even, len(known.users)])
     return _shard(workers, bundles, reader, known, bounds, str(events))
 
 
 def _survey(
     workers: Workers, bundles: list[list[Piece]], step: int, options: dict[str, Any]
-) -> tuple[Reader, Dataset]:
-    """How to read, and the sample's Dataset with the items and users of all the events."""
+) -> tuple[Reader, Dataset, Ints]:
+    """How to read; the sample's Dataset with all the items and users; and its rows' users."""
     opening = bundles[0][0]._replace(rows=bundles[0][0].rows[:SAMPLE_ROWS])
     roles = result(workers.run(_roles, piece=opening, chosen=options.get("columns")))
     surveys = [workers.run(Survey.of, pieces=each, roles=roles, step=step) for each in bundles]
@@ -104,7 +107,9 @@ def _survey(
     users = meeting(small.users.covering(in_id_order(filter(None, user_ids))), keep.on_users)
     if not len(users) or not len(items := meeting(small.items, keep.on_items)):
         raise nothing_left()
-    return reader, small.but(items=items, users=users)
+    spread = small.events.user[: len(survey.spread)]
+    sampled = look_up(users.positions(small.users.ids), spread, -1)
+    return reader, small.but(items=items, users=users), sampled[sampled >= 0]
 
 
 def _roles(piece: Piece, chosen: Chosen | None) -> Roles:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextpick.arrays import Array, Floats, Ints
 from nextpick.data.fields import Field
+from nextpick.kernels.pool import gathered
 from nextpick.records import Record, stored
 
 # The optional columns, and what an event without one is taken to have.
@@ -33,7 +34,7 @@ class Events(Record):
         if rows.dtype == bool:
             rows = np.flatnonzero(rows)
         columns = {name: getattr(self, name) for name in ("user", "item", *BLANKS)}
-        taken = {name: column[rows] for name, column in columns.items() if column is not None}
+        taken = {name: gathered(each, rows) for name, each in columns.items() if each is not None}
         context = self.context and {name: f.take(rows) for name, f in self.context.items()}
         return self.but(**taken, context=context)
 

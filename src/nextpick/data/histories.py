@@ -5,14 +5,14 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints
+from nextpick.arrays import Array, Bools, Floats, Ints, look_up
 from nextpick.data.events import BLANKS, Events
 from nextpick.data.rules import Rules
-from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.pool import blocks_of
+from nextpick.kernels.sparse import Sparse, order_of_pairs
 from nextpick.records import Record, stored
 
 _PARALLEL = (*BLANKS, "count")
-_PART = 2**16
 
 
 class Histories(Record):
@@ -28,10 +28,10 @@ class Histories(Record):
         cls, events: Events, rules: Rules, users: int, items: int, count: Floats | None = None
     ) -> Self:
         """Merge events with known users. `count` says how many rows each already stands for."""
-        if not _in_order(events.user, events.item):
-            events, count = _merge_repeats(
-                events, events.user * np.int64(items) + events.item, count
-            )
+        if not _rising(events).all():
+            order = order_of_pairs(events.user, events.item, users, items)
+            events = events.but(context=None).take(order)
+            events, count = _merge_repeats(events, None if count is None else count[order])
         starts = np.searchsorted(events.user, np.arange(users + 1, dtype=np.int32))
         return cls(
             taste=Sparse.of(np.diff(starts), events.item, taste_of(events, rules), items),
@@ -107,46 +107,41 @@ def taste_of(events: Events, rules: Rules) -> Floats:
     return taste
 
 
-def _in_order(users: Ints, items: Ints) -> bool:
-    """Whether the pairs are sorted and distinct. In parts, which stay in the cache."""
-    for start in range(0, len(users), _PART):
-        by_user, by_item = (np.diff(each[start : start + _PART + 1]) for each in (users, items))
-        if not ((by_user > 0) | ((by_user == 0) & (by_item > 0))).all():
-            return False
-    return True
+def _rising(events: Events) -> Bools:
+    """Whether each row's pair comes after that of the row before."""
+    rising = np.ones(len(events), bool)
+    for block in blocks_of(len(events) - 1, 2**16):  # which stays in the cache
+        user, item = (
+            np.diff(each[block.start : block.stop + 1]) for each in (events.user, events.item)
+        )
+        rising[1:][block] = (user > 0) | ((user == 0) & (item > 0))
+    return rising
 
 
-def _merge_repeats(
-    events: Events, pair: Ints, count: Floats | None
-) -> tuple[Events, Floats | None]:
-    order = np.argsort(pair)
-    pair = pair[order]
-    starts = np.flatnonzero(np.append(True, pair[1:] != pair[:-1]))
-    del pair
-    events = events.but(context=None)
-    if len(starts) == len(order):
-        return events.take(order), None if count is None else count[order]
-    sizes = np.diff(starts, append=len(order))
+def _merge_repeats(events: Events, count: Floats | None) -> tuple[Events, Floats | None]:
+    """The rows of each pair are together, in the order in which they came."""
+    if (first := _rising(events)).all():
+        return events, count
+    starts = np.flatnonzero(first)
+    sizes = np.diff(starts, append=len(events))
 
     def total(values: Array) -> Floats:
-        return np.add.reduceat(values[order], starts, dtype=np.float64).astype(np.float32)
+        return np.add.reduceat(values, starts, dtype=np.float64).astype(np.float32)
 
-    time = rating = None
-    if events.time is not None:
-        time = np.fmax.reduceat(events.time[order], starts)
+    rating = None
     if events.rating is not None:
-        stands = ~np.isnan(events.rating[order])
+        stands = ~np.isnan(events.rating)
         if events.time is not None:
             # A rating without a time is taken as the older one.
-            when = np.where(stands, np.nan_to_num(events.time[order], nan=-np.inf), -np.inf)
+            when = np.where(stands, np.nan_to_num(events.time, nan=-np.inf), -np.inf)
             stands &= when == np.repeat(np.maximum.reduceat(when, starts), sizes)
-        last_row = np.maximum.reduceat(np.where(stands, order, -1), starts)
-        rating = np.where(last_row < 0, np.float32("nan"), events.rating[last_row])
+        last_row = np.maximum.reduceat(np.where(stands, np.arange(len(events)), -1), starts)
+        rating = look_up(events.rating, last_row, np.nan)
     merged = Events(
-        user=events.user[order[starts]],
-        item=events.item[order[starts]],
+        user=events.user[starts],
+        item=events.item[starts],
         rating=rating,
         weight=total(events.filled("weight")),
-        time=time,
+        time=None if events.time is None else np.fmax.reduceat(events.time, starts),
     )
     return merged, sizes.astype(np.float32) if count is None else total(count)

@@ -9,6 +9,7 @@ import numpy as np
 from numba.core import event
 from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
+from numba.extending import register_jitable
 
 from nextpick.errors import log
 
@@ -53,6 +54,11 @@ def helper(function: Function) -> Function:
     """A function that only kernels call. It is inlined and cached with its callers."""
     wrapperless: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(Function, numba.njit(forceinline=True, **wrapperless, **_OPTIONS)(function))
+
+
+def shared(function: Function) -> Function:
+    """A helper that Python may call too, where it runs as it is written."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 @helper

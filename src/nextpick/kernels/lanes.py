@@ -15,12 +15,12 @@ from numba.extending import (
     intrinsic,
     lower_builtin,
     models,
-    register_jitable,
     register_model,
     type_callable,
 )
 
 from nextpick.arrays import Floats
+from nextpick.kernels.jit import shared
 
 LANES = 16  # one cache line
 
@@ -37,7 +37,7 @@ WIDE = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two regis
 _RELAXED = ("reassoc", "contract")
 
 
-@register_jitable
+@shared
 def padded(height: int, width: int) -> Floats:
     """Zeros with room for `width` numbers a row, each of which starts on a cache line."""
     width = -(-width // LANES) * LANES
@@ -111,13 +111,18 @@ def _prefetch(_: Any, array: Any, place: Any) -> Any:
     return types.void(array, types.intp), emit
 
 
-@intrinsic
-def _sum_of(_: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        name, nothing = f"vector.reduce.fadd.v{lanes.count}f32", ir.FloatType()(-0.0)
-        return _call(builder, name, ir.FloatType(), nothing, *arguments, fastmath=_RELAXED)
+def sum_of(rows: Any) -> Any:
+    """The sum of some lanes or, outside a kernel, of each row."""
+    return rows.sum(axis=1, keepdims=True)
 
-    return types.float32(lanes), emit
+
+def _sum_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    name, nothing = f"vector.reduce.fadd.v{signature.args[0].count}f32", ir.FloatType()(-0.0)
+    return _call(builder, name, ir.FloatType(), nothing, *arguments, fastmath=_RELAXED)
+
+
+type_callable(sum_of)(lambda context: lambda lanes: types.float32)
+lower_builtin(sum_of, _Lanes)(_sum_of)
 
 
 @intrinsic
@@ -161,6 +166,5 @@ zeros: Any = _zeros  # (size)
 load: Any = _load  # (array, place, size), where a place is as long as the lanes
 store: Any = _store  # (array, place, lanes)
 prefetch: Any = _prefetch  # (array, place), where a place is one number
-sum_of: Any = _sum_of  # (lanes)
 reaching: Any = _reaching  # (lanes, bars) gives a bit for each lane that is at least its bar
 lowest_bit: Any = _lowest_bit  # (bits) gives its position

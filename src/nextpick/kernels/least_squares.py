@@ -6,11 +6,13 @@ The sums run over the row's entries, and y is the vector of the entry's column. 
 with zeros to a multiple of LANES numbers, and a kernel holds each as one value.
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
+from nextpick.kernels.descent import advance, begin
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.lanes import LANES, Size, load, prefetch, size_of, store, sum_of, zeros
 from nextpick.kernels.pool import blocks_by_work, map_blocks, thread_count
@@ -41,11 +43,37 @@ def improve(solutions: Floats, rows: Sparse, problem: Problem, ridge: Floats, st
     if thread_count() == 1 or rows.height == 1:
         _solve(solutions, rows, problem, ridge, steps, False, size)
     else:
-        map_blocks(work, blocks_by_work(work_of(rows)))
+        map_blocks(work, blocks_by_work(work_of(rows.lengths)))
 
 
-def work_of(rows: Sparse) -> Ints:
-    return 10 * (rows.lengths + 10)
+def work_of(lengths: Ints) -> Ints:
+    return 10 * (lengths + 10)
+
+
+def improve_by_tiles(
+    solutions: Floats, tiles: Sequence[Sparse], problem: Problem, ridge: Floats, steps: int
+) -> None:
+    """As `improve` on the sum of the tiles, reading one tile's vectors at a time."""
+    now = begin(solutions, problem.diagonal + ridge[:, None], *pulls(tiles, problem, solutions))
+    for _ in range(steps):
+        now = advance(now, products(tiles, problem, now.direction))
+    solutions[:] = now.x
+
+
+def pulls(tiles: Sequence[Sparse], problem: Problem, x: Floats) -> Floats:
+    """For each row, the two sums that `begin` takes."""
+    sums = np.zeros((2, *x.shape), np.float32)
+    for tile in tiles:
+        _add_pulls(tile, problem, x, sums[0], sums[1], size_of(x.shape[1]))
+    return sums
+
+
+def products(tiles: Sequence[Sparse], problem: Problem, x: Floats) -> Floats:
+    """For each row, the sum that `advance` takes."""
+    sums = np.zeros_like(x)
+    for tile in tiles:
+        _add_products(tile, problem, x, sums, size_of(x.shape[1]))
+    return sums
 
 
 def divided_by_system(sides: Floats, row: Sparse, problem: Problem, ridge: Floats) -> Floats:
@@ -65,32 +93,39 @@ def _solve(
     given_sides: bool,
     size: Size,
 ) -> None:
-    diagonal = guide = zeros(size)
+    tolerance, squares = _ROUGH_TOLERANCE if given_sides else _TOLERANCE, zeros(size)
     for place in range(len(solutions)):
-        row, x, has_side = 0 if given_sides else place, load(solutions, place, size), True
-        residual = x
+        row, x = 0 if given_sides else place, load(solutions, place, size)
+        pull, has_side = x, True
         if place == 0 or not given_sides:
-            diagonal = load(problem.diagonal, 0, size) + ridge[row]
             pull, squares, has_side = _pull(rows, row, problem, x, size)
-            guide = diagonal + squares  # the system's diagonal, as the preconditioner
-            residual = x if given_sides else pull - diagonal * x
         if given_sides:
-            x = zeros(size)
+            pull, x = x, zeros(size)
         elif not has_side:
-            x = residual = zeros(size)
-        direction = residual / guide
-        error = sum_of(residual * direction)
+            pull = x = zeros(size)
+        now = begin(x, load(problem.diagonal, 0, size) + ridge[row], pull, squares)
         for _ in range(steps):
-            if error <= (_ROUGH_TOLERANCE if given_sides else _TOLERANCE) * sum_of(x * x * guide):
+            if now.error <= tolerance * sum_of(now.x * now.x * now.guide):
                 break
-            image = diagonal * direction + _times(rows, row, problem, direction, size)
-            stride = error / (sum_of(direction * image) + np.float32(1e-30))
-            x += direction * stride
-            residual -= image * stride
-            guided = residual / guide
-            before, error = error, sum_of(residual * guided)
-            direction = guided + direction * (error / before)
-        store(solutions, place, x)
+            now = advance(now, _product(rows, row, problem, now.direction, size))
+        store(solutions, place, now.x)
+
+
+@kernel
+def _add_pulls(
+    rows: Sparse, problem: Problem, x: Floats, pulls: Floats, squares: Floats, size: Size
+) -> None:
+    for row in range(len(x)):
+        pull, square, _ = _pull(rows, row, problem, load(x, row, size), size)
+        store(pulls, row, load(pulls, row, size) + pull)
+        store(squares, row, load(squares, row, size) + square)
+
+
+@kernel
+def _add_products(rows: Sparse, problem: Problem, x: Floats, sums: Floats, size: Size) -> None:
+    for row in range(len(x)):
+        product = _product(rows, row, problem, load(x, row, size), size)
+        store(sums, row, load(sums, row, size) + product)
 
 
 @helper
@@ -110,7 +145,7 @@ def _pull(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> tuple
 
 
 @helper
-def _times(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> Any:
+def _product(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> Any:
     """The sum of w * y * (y . x)"""
     image = zeros(size)
     for entry in entries(rows, row):

@@ -97,7 +97,9 @@ def map_blocks(
 
 def gathered(values: Array, positions: Ints) -> Array:
     """`values[positions]`, for as many positions as there are events."""
-    found = np.empty(len(positions), values.dtype)
+    if len(positions) <= LEAST_BLOCK_WORK:
+        return values[positions]
+    found, values = np.empty(len(positions), values.dtype), np.ascontiguousarray(values)
 
     def gather(block: slice) -> None:
         values.take(positions[block], out=found[block], mode="wrap")

@@ -8,7 +8,7 @@ import numpy as np
 from nextpick.arrays import Array, Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.lanes import prefetch
-from nextpick.kernels.pool import LEAST_BLOCK_WORK, blocks_of, map_blocks, thread_count
+from nextpick.kernels.pool import LEAST_BLOCK_WORK, blocks_of, gathered, map_blocks, thread_count
 
 _AHEAD = 4  # rows
 
@@ -177,6 +177,17 @@ class Sparse(NamedTuple):
         matrix = np.zeros((self.height, self.width), np.float32)
         matrix[self.rows, self.columns] = self.values
         return matrix
+
+
+def order_of_pairs(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
+    """As a stable sort by row and column, in linear time: two transposes carry the places along."""
+    if len(rows) < height + width:
+        return np.lexsort((columns, rows))
+    places = np.arange(len(rows), dtype=np.uint32).view(np.float32)
+    shares = np.diff(np.linspace(0, len(rows), thread_count() + 1, dtype=np.int64))
+    starts, _, places, _ = Sparse.of(shares, columns, places, width).transposed()
+    rows = gathered(rows, places.view(np.uint32))
+    return Sparse.of(np.diff(starts), rows, places, height).transposed().values.view(np.uint32)
 
 
 def reciprocal(values: Array) -> Floats:

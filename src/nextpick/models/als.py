@@ -6,7 +6,8 @@ p is 1 for a like. c is 1 for an unobserved pair and `confidence` for a plain li
 to serve, and the choice for a very large catalogue.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from nextpick.kernels.least_squares import EXACT, Problem
 from nextpick.kernels.pool import serial_blas
 from nextpick.kernels.products import ByLength, Dots, Product
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.als_side import Side
+from nextpick.models.als_side import Side, side_of_items
 from nextpick.models.base import COLLABORATIVE
 from nextpick.models.factors import Factors
 from nextpick.models.settings import learned, rounded, setting
@@ -70,16 +71,18 @@ class ALS(Factors):
 
     def fit(self, data: Dataset) -> None:
         by_user = with_taste(data.histories.taste)
-        users, items = Side(by_user), Side(by_user.transposed())
-        self.alternate(data, users, items)
+        users = Side(by_user)
+        items = self.alternate(data, users, partial(side_of_items, by_user))
         self.item_vectors, self.user_vectors = items.vectors, users.vectors
 
-    def alternate(self, data: Dataset, users: Side, items: Side) -> None:
-        """Solve for each side in turn. The sides may be in this process or on a cluster."""
+    def alternate(self, data: Dataset, users: Side, items_for: Callable[[int], Side]) -> Side:
+        """Solve for each side in turn, in this process or on a cluster. Returns the items'."""
         pairs, active_users = int(users.lengths.sum()), int(np.count_nonzero(users.lengths))
+        self.factors = factors = self.factors or (128 if pairs > 20_000 else 32)
+        items = items_for(factors)
         self.active_items = int(np.count_nonzero(items.lengths))
         self.usual_length, usual_audience = pairs / active_users, pairs / self.active_items
-        factors = self._choose_defaults(data, pairs, active_users)
+        self._choose_weights(data, pairs, active_users)
 
         def solve(side: Side, fixed: Side, steps: int) -> None:
             # Turning both sides changes no score. With the fixed one's Gram matrix diagonal, all
@@ -97,6 +100,7 @@ class ALS(Factors):
                 solve(items, users, STEPS)
                 solve(users, items, STEPS if left else EXACT)
                 advance(1)
+        return items
 
     def system(self, histories: Histories) -> tuple[Sparse, Problem, Floats]:
         rows = with_taste(histories.taste) if self.frequency_scaling else histories.taste
@@ -116,9 +120,7 @@ class ALS(Factors):
         targets = (1 + self._extra_confidence * taste) * (taste > 0)
         return self.influence(query, items) * targets[:, None]
 
-    def _choose_defaults(self, data: Dataset, pairs: int, users: int) -> int:
-        """Returns the number of factors."""
-        self.factors = self.factors or (128 if pairs > 20_000 else 32)
+    def _choose_weights(self, data: Dataset, pairs: int, users: int) -> None:
         # The likes together weigh about 3% of the unobserved pairs.
         self.confidence = self.confidence or rounded(
             min(1 + 0.03 * users * self.active_items / pairs, 100)
@@ -127,7 +129,6 @@ class ALS(Factors):
             # The root of their product is close to the likes' largest singular value.
             history, audience = data.typical_lengths
             self.regularization = rounded(np.sqrt(self.confidence * np.sqrt(history * audience)))
-        return self.factors
 
     @property
     def _extra_confidence(self) -> float:

@@ -34,8 +34,8 @@ def connect(source: str, action: str = "read") -> Iterator[Connection]:
 
 
 def fetch_columns(connection: Connection, names: Sequence[str]) -> list[Column]:
-    """The columns c0, c1, ... of the table `cells`, under these names."""
-    kinds = [str(kind) for kind in connection.table("cells").types]
+    """The columns c0, c1, ... of the table or view `cells`, under these names."""
+    kinds = [str(kind) for kind in connection.sql("from cells").types]
     return [
         _fetch(connection, name, f"c{position}", kinds[position])
         for position, name in enumerate(names)
@@ -49,6 +49,9 @@ def _fetch(connection: Connection, name: str, cell: str, kind: str) -> Column:
         cell = f"make_timestamp(epoch_us({cell}))"
     elif kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
         cell, kind = f"to_json({cell})::varchar", "VARCHAR"
+    if kind == "BIGINT":  # half of the memory, where the numbers fit
+        fits = f"select min({cell}) >= {-(2**31)} and max({cell}) < {2**31} from cells"
+        cell += "::integer" if connection.execute(fits).fetchall()[0][0] else ""
     if kind.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE", "DATE")) or kind.startswith("TIMESTAMP"):
         cells: Any = connection.execute(f"select {cell} as c from cells").fetchnumpy()["c"]
         if not np.ma.is_masked(cells):

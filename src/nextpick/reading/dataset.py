@@ -130,7 +130,7 @@ def _kept(
     known: Facts, conditions: list[Condition], table: Table | None, roles: Roles, role: str
 ) -> Facts:
     """Everything known or met in the events, less what the conditions rule out, with its events."""
-    ids = in_id_order(filter(None, {*known.ids, *_ids(table, roles, role)}))
+    ids = in_id_order(filter(None, dict.fromkeys([*known.ids, *_ids(table, roles, role)])))
     known = meeting(known.covering(ids), conditions)
     if conditions and table is not None:
         table.drop(positions(table, roles, role, known) < 0, LEFT_OUT)

@@ -39,7 +39,6 @@ class Meanings:
 
     def __init__(self, table: Table, roles: Roles) -> None:
         self.table, self.roles = table, roles
-        self._parsed: dict[str, tuple[Array, Floats]] = {}
         item = self._column("item")
         itemless = as_ids(table, item) == ""
         if itemless.any() or item.codes.min() < 0:
@@ -64,9 +63,9 @@ class Meanings:
 
     def distinct(self, role: str) -> Floats:
         column = self._column(role)
-        if role not in self._parsed or self._parsed[role][0] is not column.values:
-            self._parsed[role] = column.values, _PARSERS[role][0](self.table, column)
-        return self._parsed[role][1]
+        if role not in column.readings:
+            column.readings[role] = _PARSERS[role][0](self.table, column)
+        return column.readings[role]
 
     def find_rules(
         self, unrated: Unrated, liked_at: float | None, event_weights: Mapping[str, float] | None

@@ -78,21 +78,17 @@ def read_parquet(source: str, path: Path, piece: tuple[Path, range] | None = Non
         {part.partition("=")[0] for part in parts if "=" in part}
         for parts in (files[0].relative_to(path).parent.parts, path.parts)
     )
-    options = {"files": [glob.escape(str(file)) for file in files], "hive": bool(inside)}
     reader = (
-        "read_parquet($files, hive_partitioning = $hive, hive_types_autocast = false, "
-        "union_by_name = true)"
+        f"read_parquet(getvariable('files'), hive_partitioning = {bool(inside)}, "
+        "hive_types_autocast = false, union_by_name = true)"
     )
     with connect(source) as connection:
-        names = [
-            row[0] for row in connection.execute(f"describe from {reader}", options).fetchall()
-        ]
+        connection.execute("set variable files = ?", [[glob.escape(str(file)) for file in files]])
+        names = [row[0] for row in connection.execute(f"describe from {reader}").fetchall()]
         check_width(source, len(names))
         kept = [at for at, name in enumerate(names) if not inside or name not in outside - inside]
         cells = ", ".join(f"#{at + 1} as c{place}" for place, at in enumerate(kept))
-        connection.execute(
-            f"create temp table cells as select {cells} from {reader} {some}", options
-        )
+        connection.execute(f"create temp view cells as select {cells} from {reader} {some}")
         columns = fetch_columns(connection, [names[at] for at in kept])
     first = 1 + (piece[1].start if piece else 0)
     return Table(source, "Parquet", columns, range(first, first + len(columns[0].codes)), "row")

@@ -33,6 +33,12 @@ _WORDS |= dict.fromkeys(["dislike", "disliked", "down"], "-1")
 
 def as_ids(table: Table, column: Column) -> Texts:
     """The id that each value spells, or "" where it says that there is none."""
+    if "ids" not in column.readings:
+        column.readings["ids"] = _spelled_ids(table, column)
+    return column.readings["ids"]
+
+
+def _spelled_ids(table: Table, column: Column) -> Texts:
     values = column.values
     if values.dtype.kind == "f" and (values % 1 == 0).all():
         if len(values) and abs(values).max() >= 2 ** (np.finfo(values.dtype).nmant + 1):

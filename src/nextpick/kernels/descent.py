@@ -1,0 +1,42 @@
+"""Preconditioned conjugate gradients, for a matrix that is a diagonal plus a sum of products.
+
+The same lines serve a kernel, which holds one system in lanes, and NumPy, which has a row for each.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextpick.kernels.jit import shared
+from nextpick.kernels.lanes import sum_of
+
+_TINY = np.float32(1e-30)  # a solved system takes steps of length 0
+
+
+class Descent(NamedTuple):
+    x: Any
+    diagonal: Any
+    guide: Any  # the whole matrix's diagonal, as the preconditioner
+    residual: Any
+    direction: Any
+    error: Any  # the residual's squared length, by the guide
+
+
+@shared
+def begin(x: Any, diagonal: Any, pull: Any, squares: Any) -> Descent:
+    """`pull` is the right side less the sum times x, and `squares` the sum's diagonal."""
+    guide, residual = diagonal + squares, pull - diagonal * x
+    direction = residual / guide
+    return Descent(x, diagonal, guide, residual, direction, sum_of(residual * direction))
+
+
+@shared
+def advance(now: Descent, product: Any) -> Descent:
+    """`product` is the sum times the direction."""
+    image = now.diagonal * now.direction + product
+    stride = now.error / (sum_of(now.direction * image) + _TINY)
+    x, residual = now.x + now.direction * stride, now.residual - image * stride
+    guided = residual / now.guide
+    error = sum_of(residual * guided)
+    direction = guided + now.direction * (error / (now.error + _TINY))
+    return Descent(x, now.diagonal, now.guide, residual, direction, error)
