@@ -1,7 +1,5 @@
-"""What the benchmarks share: the data, and measuring a job in a process of its own."""
+"""What the benchmarks share: the data, whole processes, and Markdown tables."""
 
-import ctypes
-import gc
 import gzip
 import json
 import os
@@ -9,9 +7,8 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 WORK = Path(os.environ.get("NEXTPICK_BENCH_WORK", HERE / "work"))
@@ -19,8 +16,18 @@ PEERS = os.environ.get("NEXTPICK_PEERS", HERE.parent / ".venv-peers/bin/python")
 COMMAND = Path(sys.executable).with_name("nextpick")
 THREADS = 2
 
-# Forcing an old OpenBLAS kernel would slow every library that multiplies matrices.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+# Every row counts as a like, as it does for the peers.
+ALL_LIKED = ["--column", "rating=none"]
+ALS_SETTINGS = {"factors": 64, "iterations": 5, "regularization": 10, "confidence": 10}
+ALS_OPTIONS = ["--model", "als", *(f"--set={name}={value}" for name, value in ALS_SETTINGS.items())]
+
+# Forcing an old OpenBLAS kernel would slow every library that multiplies matrices, and an
+# installed package has its bytecode.
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if "OPENBLAS" not in name and name != "PYTHONDONTWRITEBYTECODE"
+}
 
 # A child's peak memory starts from its parent's, so a small process stands between.
 _LAUNCHER = """
@@ -42,21 +49,15 @@ def workload(name):
     """The CSV file of "gowalla", "large" or "large10"."""
     WORK.mkdir(exist_ok=True)
     path = WORK / f"{name}.csv"
-    if not path.exists():
-        partial = path.with_suffix(".part")
-        if name == "gowalla":
-            with (
-                gzip.open(shared("splits/gowalla/train.csv.gz")) as packed,
-                partial.open("wb") as plain,
-            ):
-                shutil.copyfileobj(packed, plain)
-        else:
-            scale = name.removeprefix("large") or "1"
-            subprocess.run(
-                [sys.executable, shared("tools/make_large.py"), partial, scale], check=True
-            )
-        partial.rename(path)
-    return path
+    if path.exists():
+        return path
+    partial = path.with_suffix(".part")
+    if name == "gowalla":
+        with gzip.open(shared("splits/gowalla/train.csv.gz")) as packed, partial.open("wb") as out:
+            shutil.copyfileobj(packed, out)
+    else:
+        run(sys.executable, shared("tools/make_large.py"), partial, name.removeprefix("large") or 1)
+    return partial.rename(path)
 
 
 def catalogue(split):
@@ -68,39 +69,33 @@ def catalogue(split):
     return shared(paths[split]) if split in paths else None
 
 
+class Ran(NamedTuple):
+    seconds: float
+    peak: float  # megabytes
+    printed: str = ""
+
+
 def run(*command):
-    """Run a whole process. Returns its seconds, its peak megabytes and what it printed."""
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
-    printed = subprocess.check_output(launch, env=ENVIRONMENT, text=True)
-    seconds, kilobytes = printed.split()[-2:]
-    return float(seconds), int(kilobytes) / 1024, printed
+    ended = subprocess.run(launch, env=ENVIRONMENT, text=True, capture_output=True)
+    if ended.returncode:
+        sys.exit(ended.stderr)
+    seconds, kilobytes = ended.stdout.split()[-2:]
+    return Ran(float(seconds), int(kilobytes) / 1024, ended.stdout)
+
+
+def run_each(*commands):
+    """nextpick's commands, one after the other."""
+    steps = [run(COMMAND, *words) for words in commands]
+    return Ran(sum(step.seconds for step in steps), max(step.peak for step in steps))
 
 
 def answer_of(*command):
-    return json.loads(re.findall(r"\{.*\}", run(*command)[2])[-1])
+    return json.loads(re.findall(r"\{.*\}", run(*command).printed)[-1])
 
 
 def megabytes(name):
     return int(Path("/proc/self/status").read_text().split(f"{name}:")[1].split()[0]) / 1024
-
-
-def measure(job, repeats):
-    """Print the job's median seconds and its memory, and return its last result."""
-    seconds, peaks, result = [], [], None
-    gc.collect()
-    ctypes.CDLL("libc.so.6").malloc_trim(0)
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak of loading the data
-    before = megabytes("VmRSS")
-    for _ in range(repeats):
-        result = None
-        started = time.perf_counter()
-        result = job()
-        seconds.append(time.perf_counter() - started)
-        peaks.append(megabytes("VmHWM"))
-        if sum(seconds) > 12:  # a long job varies little
-            break
-    print(json.dumps({"seconds": median(seconds), "peak": peaks[0], "added": peaks[0] - before}))
-    return result
 
 
 def print_row(*cells):

@@ -3,34 +3,32 @@
 import sys
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
-from common import WORK, measure, workload
+from common import ALS_SETTINGS, WORK, workload
+from turns import on_each_turn
 
 import nextpick
 
 MODELS = {
     "knn": nextpick.ItemKNN(neighbors=100, shrink=0),
-    "als": nextpick.ALS(factors=64, iterations=5, regularization=10, confidence=10),
+    "als": nextpick.ALS(**ALS_SETTINGS),
     "ease": nextpick.EASE(regularization=500),
 }
 
 
 def main(job, name, threads):
     kind, step = job.split("-")
-    # Every row counts as a like, as it does for the peers.
     data = nextpick.read(workload(name), columns={"rating": "none"})
-    few = pd.DataFrame({"user": np.arange(600) // 3, "item": np.arange(600) % 41})
-    nextpick.train(nextpick.read(few), MODELS[kind]).recommend_all()  # loads the compiled kernels
-    repeats = 1 if kind == "ease" or name == "large10" else 5
+    few = nextpick.read(nextpick.sample_tables(viewers=100)[0], columns={"rating": "none"})
+    nextpick.train(few, MODELS[kind]).recommend_all()  # loads the compiled kernels
     with nextpick.threads(int(threads)):
         if step == "lists":
             recommender = nextpick.train(data, MODELS[kind])
-            lists = measure(recommender.recommend_all, repeats)
+            lists = on_each_turn(recommender.recommend_all)
             result = {"scores": lists["score"].to_numpy().reshape(-1, 10)}
             result["ours"] = (lists["source"] == recommender.model.name).to_numpy().reshape(-1, 10)
         else:
-            model = measure(lambda: nextpick.train(data, MODELS[kind]), repeats).model
+            model = on_each_turn(lambda: nextpick.train(data, MODELS[kind])).model
             result = fitted(kind, name, model)
     np.savez(WORK / f"{job}-{name}-nextpick.npz", **result)
 

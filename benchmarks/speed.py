@@ -7,17 +7,20 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from common import (
-    COMMAND,
+    ALL_LIKED,
+    ALS_OPTIONS,
+    ALS_SETTINGS,
     HERE,
     PEERS,
     THREADS,
     WORK,
-    answer_of,
     print_head,
     print_row,
     run,
+    run_each,
     workload,
 )
+from turns import in_turns
 
 JOBS = {
     "knn-fit": ["similaripy", "implicit", "irspack"],
@@ -26,7 +29,8 @@ JOBS = {
     "knn-lists": ["similaripy", "implicit"],
     "ease-fit": ["irspack"],
 }
-ALS = ["factors=64", "iterations=5", "regularization=10", "confidence=10"]
+COLUMNS = ["Job", "Data", "nextpick, s", "Peers, s", "Ratio", "Two threads over one"]
+COLUMNS += ["Peak MB, ours / theirs", "Of it for the job", "Agreement"]
 
 
 def matrix_of(name):
@@ -43,21 +47,16 @@ def als_loss(matrix, users, items):
     parts = zip(np.array_split(pairs.row, 100), np.array_split(pairs.col, 100), strict=True)
     scores = np.concatenate([np.einsum("pf,pf->p", users[u], items[i]) for u, i in parts])
     all_pairs = np.sum((users.T @ users) * (items.T @ items))
-    return (
-        all_pairs
-        + np.sum(10 * (1 - scores) ** 2 - scores**2)
-        + 10 * (np.sum(users**2) + np.sum(items**2))
-    )
+    likes = np.sum(ALS_SETTINGS["confidence"] * (1 - scores) ** 2 - scores**2)
+    penalty = ALS_SETTINGS["regularization"] * (np.sum(users**2) + np.sum(items**2))
+    return all_pairs + likes + penalty
 
 
 def agreement(job, name, peer):
     ours, theirs = (np.load(WORK / f"{job}-{name}-{who}.npz") for who in ("nextpick", peer))
     if job == "als-fit":
-        matrix = matrix_of(name)
-        return (
-            f"loss {als_loss(matrix, **ours) / als_loss(matrix, **theirs) - 1:+.2%} against "
-            f"{peer}'s"
-        )
+        excess = als_loss(matrix_of(name), **ours) / als_loss(matrix_of(name), **theirs) - 1
+        return f"loss {excess:+.2%} against {peer}'s"
     if job.endswith("lists"):
         same = np.isclose(ours["scores"], theirs["scores"], rtol=1e-4, atol=1e-6) | ~ours["ours"]
         return f"{same.all(axis=1).mean():.2%} of lists score alike"
@@ -68,79 +67,43 @@ def agreement(job, name, peer):
 
 def compare(job, name):
     matrix_of(name)
-    ours, alone = (
-        answer_of(sys.executable, HERE / "jobs_nextpick.py", job, name, n) for n in (THREADS, 1)
-    )
-    peers = {peer: answer_of(PEERS, HERE / "jobs_peers.py", job, name, peer) for peer in JOBS[job]}
-    best = min(peers.values(), key=lambda each: each["seconds"])
+    our_job, peers = [sys.executable, HERE / "jobs_nextpick.py", job, name], JOBS[job]
+    commands = {"ours": [*our_job, THREADS], "alone": [*our_job, 1]}
+    commands |= {peer: [PEERS, HERE / "jobs_peers.py", job, name, peer] for peer in peers}
+    times = in_turns(commands, rivals=peers)
+    ours, best = times["ours"], min(times[peer] for peer in peers)
     print_row(
         job,
         name,
-        f"{ours['seconds']:.2f}",
-        ", ".join(f"{peer} {each['seconds']:.2f}" for peer, each in peers.items()),
-        f"{best['seconds'] / ours['seconds']:.1f}×",
-        f"{alone['seconds'] / ours['seconds']:.2f}×",
-        *(f"{ours[key]:.0f} / {best[key]:.0f}" for key in ("peak", "added")),
-        agreement(job, name, JOBS[job][0]),
+        f"{ours.seconds:.2f}",
+        ", ".join(f"{peer} {times[peer].seconds:.2f}" for peer in peers),
+        f"{best.seconds / ours.seconds:.1f}×",
+        f"{times['alone'].seconds / ours.seconds:.2f}×",
+        f"{ours.peak:.0f} / {best.peak:.0f}",
+        f"{ours.added:.0f} / {best.added:.0f}",
+        agreement(job, name, peers[0]),
     )
 
 
 def compare_whole(name):
-    model, ours, theirs = WORK / "als.nextpick", [], []
-    settings = [word for each in ALS for word in ("--set", each)]
-    while len(ours) < 3 and sum(each[0] for each in theirs) < 30:
-        steps = (
-            run(
-                COMMAND,
-                "train",
-                workload(name),
-                "--column",
-                "rating=none",
-                "--model",
-                "als",
-                *settings,
-                "--out",
-                model,
-                "--threads",
-                THREADS,
-            ),
-            run(
-                COMMAND,
-                "recommend",
-                model,
-                "--all",
-                "--out",
-                WORK / "lists.csv",
-                "--threads",
-                THREADS,
-            ),
-        )
-        ours.append((sum(step[0] for step in steps), max(step[1] for step in steps)))
-        theirs.append(run(PEERS, HERE / "jobs_peers.py", "whole", name, "implicit")[:2])
-    (seconds, peak), (their_seconds, their_peak) = (
-        map(median, zip(*each, strict=True)) for each in (ours, theirs)
-    )
-    timing = (
-        f"{seconds:.2f}",
-        f"pandas and implicit {their_seconds:.2f}",
-        f"{their_seconds / seconds:.1f}×",
-    )
-    print_row("whole", name, *timing, "", f"{peak:.0f} / {their_peak:.0f}", "", "")
+    model, threads = WORK / "als.nextpick", f"--threads={THREADS}"
+    train = ["train", workload(name), *ALL_LIKED, *ALS_OPTIONS, threads, "--out", model]
+    recommend = ["recommend", model, "--all", threads, "--out", WORK / "lists.csv"]
+    peer = [PEERS, HERE / "jobs_peers.py", "whole", name, "implicit"]
+    run_each(train, recommend)  # compiles
+    turns = [(*run_each(train, recommend)[:2], *run(*peer)[:2]) for _ in range(5)]
+    seconds, peak, their_seconds, their_peak = map(median, zip(*turns, strict=True))
+    times = f"{seconds:.2f}", f"pandas and implicit {their_seconds:.2f}"
+    ratio, peaks = f"{their_seconds / seconds:.1f}×", f"{peak:.0f} / {their_peak:.0f}"
+    print_row("whole", name, *times, ratio, "", peaks, "", "")
 
 
 if __name__ == "__main__":
-    print_head(
-        "Job",
-        "Data",
-        "nextpick, s",
-        "Peers, s",
-        "Ratio",
-        "2 threads over 1",
-        "Peak MB, ours / theirs",
-        "Of it for the job",
-        "Agreement",
-    )
-    for job in sys.argv[1:] or [*JOBS, "whole"]:
-        job, _, only = job.partition(":")
-        for name in [only] if only else ["large"] if job == "ease-fit" else ["large", "gowalla"]:
-            compare_whole(name) if job == "whole" else compare(job, name)
+    print_head(*COLUMNS)
+    for asked in sys.argv[1:] or [*JOBS, "whole"]:
+        job, _, only = asked.partition(":")
+        for name in only.split() or (["large"] if job == "ease-fit" else ["large", "gowalla"]):
+            if job == "whole":
+                compare_whole(name)
+            else:
+                compare(job, name)
