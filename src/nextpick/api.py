@@ -51,9 +51,8 @@ def train(
         raise NextpickError("train takes a Dataset. Make one with nextpick.read(...).")
     with pool.threads(threads):
         if type(data) is not Dataset:
-            return cluster_module("fitting").train_sharded(
-                data, _as_model(model), knowledge, seed, out
-            )
+            fitting = cluster_module("fitting")
+            return fitting.train_sharded(data, _as_model(model), knowledge, seed, out)
         trained = recommender.fit(data, _as_model(model), knowledge, seed)
     if out is not None:
         trained.save(out)

@@ -41,19 +41,16 @@ class Engine(Record):
 
     def controls(self, k: int, options: ListOptions) -> Controls:
         controls = Controls.of(self.data, self.series, k, options)
-        return (
-            controls
-            if self._shown is None
-            else replace(controls, allowed=controls.allowed & self._shown)
-        )
+        if self._shown is None:
+            return controls
+        return replace(controls, allowed=controls.allowed & self._shown)
 
     def queries_for(self, user_ids: Any) -> Queries:
         positions = self.data.users.positions(user_ids)
         if positions.min(initial=0) < 0:
             new = list(dict.fromkeys(repr(user_ids[at]) for at in np.flatnonzero(positions < 0)))
-            note(
-                f"Unknown {'user' if len(new) == 1 else 'users'} {listing(new, 3)}: treated as new."
-            )
+            who = "user" if len(new) == 1 else "users"
+            note(f"Unknown {who} {listing(new, 3)}: treated as new.")
         return Queries.of_users(self.data, positions)
 
     def query(
@@ -68,9 +65,8 @@ class Engine(Record):
     ) -> Queries:
         """What is said of someone, on top of a user's history or of none."""
         items = self.data.items
-        likes, dislikes = (
-            [items.find(item) for item in as_list(each)] for each in (liked, disliked)
-        )
+        likes = [items.find(item) for item in as_list(liked)]
+        dislikes = [items.find(item) for item in as_list(disliked)]
         if both := set(likes) & set(dislikes):
             raise NextpickError(f"{items.titles[min(both)]!r} is both liked and disliked.")
         if start is None:
@@ -95,9 +91,9 @@ class Engine(Record):
         queries = replace(queries, repeat=True) if controls.repeat else queries
         ranker = self._ranker_for(queries)
         lists = ranker.rank(queries, controls, "Ranking")
-        if len(queries) == 1 and lists.items[0, 0] < 0:
+        if len(queries) and lists.items[:, 0].max() < 0:
             unfiltered = replace(controls, allowed=self.controls(1, {}).allowed)
-            note(controls.advice(ranker.permitted(queries, unfiltered)[0]))
+            note(controls.advice(ranker.permitted(queries.take(slice(0, 1)), unfiltered)[0]))
         elif queries.text and lists.sources[0, 0] != 0:
             note(f"No item matches the text {queries.text!r}.")
         return list_rows(lists, self.model, ranker.sources, queries, user_ids, reasons)
@@ -125,13 +121,10 @@ class Engine(Record):
 
     def nearest_items(self, item: int, controls: Controls) -> Lists:
         """By the model and, where the events say nothing, by content."""
-        query, controls = (
-            self.query(liked=[self.data.items.ids[item]]),
-            replace(controls, repeat=False),
-        )
-        narrowed = controls.reorders or self.ranker.permitted(query, controls).sum() + 1 < len(
-            controls.allowed
-        )
+        query = self.query(liked=[self.data.items.ids[item]])
+        controls = replace(controls, repeat=False)
+        others = len(controls.allowed) - 1
+        narrowed = controls.reorders or self.ranker.permitted(query, controls).sum() < others
 
         def similarities(model: Model, _: Queries) -> Floats:
             return model.similar_items(item, None if narrowed else controls.k)[None]
@@ -161,9 +154,8 @@ class Engine(Record):
             queries = Queries.of_users(self.data, distinct[block])
             scores[pairs] = self.model.predict(queries, rows[pairs] - block.start, items[pairs])
 
-        map_blocks(
-            work, blocks_of(len(distinct), rows_per_block(len(self.data.items))), "Predicting"
-        )
+        size = rows_per_block(len(self.data.items))
+        map_blocks(work, blocks_of(len(distinct), size), "Predicting")
         return scores
 
     def _ranker_for(self, queries: Queries) -> Ranker:
@@ -183,6 +175,5 @@ class Engine(Record):
     def _shown(self) -> Bools | None:
         if not self.data.hidden:
             return None
-        return ~np.isin(
-            np.arange(len(self.data.items)), self.data.items.positions(self.data.hidden)
-        )
+        items = self.data.items
+        return ~np.isin(np.arange(len(items)), items.positions(self.data.hidden))

@@ -106,9 +106,8 @@ class Recommender(Engine):
         """For each row of users and items, in order, the expected rating or chance of a click."""
         from nextpick.reading.pairs import read_pairs
 
-        user_ids, item_ids, context = read_pairs(
-            pairs, columns, self.data, self.model.context_fields()
-        )
+        fields = self.model.context_fields()
+        user_ids, item_ids, context = read_pairs(pairs, columns, self.data, fields)
         users, items = self.data.users.positions(user_ids), self.data.items.positions(item_ids)
         if strangers := int(np.count_nonzero(((users < 0) & (user_ids != "")) | (items < 0))):
             note(
@@ -145,9 +144,7 @@ class Recommender(Engine):
         kept = [each.updated(data, items, users) for each in self.fallbacks]
         fallbacks = fit_fallbacks(data, model, kept)
         series = Series.of(data) if len(items) else self.series
-        self.__dict__ = vars(
-            Recommender(data=data, model=model, fallbacks=fallbacks, series=series)
-        )
+        self.__dict__ = vars(self.but(data=data, model=model, fallbacks=fallbacks, series=series))
 
 
 def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recommender:
@@ -156,10 +153,8 @@ def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> 
     fitted = model.fitted(data.but(), seed)
     for member in fitted.family():
         member.rebind(answering)
-    fallbacks = fit_fallbacks(answering, fitted, given)
-    return Recommender(
-        data=answering, model=fitted, fallbacks=fallbacks, series=Series.of(answering)
-    )
+    fallbacks, series = fit_fallbacks(answering, fitted, given), Series.of(answering)
+    return Recommender(data=answering, model=fitted, fallbacks=fallbacks, series=series)
 
 
 def load(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:

@@ -96,9 +96,8 @@ def sample_tables(
     films, traits, released = _films(rng)
     ages = np.clip(rng.gamma(6, 5.5, viewers), 12, 80).astype(int)
     typical = np.array([genre.age for genre in GENRES.values()])
-    leaning = -np.abs(np.log(ages[:, None] / typical)) * 2 + rng.normal(
-        0, 1.1, (viewers, len(GENRES))
-    )
+    leaning = -2 * np.abs(np.log(ages[:, None] / typical))
+    leaning += rng.normal(0, 1.1, leaning.shape)
     tastes = np.hstack([leaning, rng.normal(0, 0.7, (viewers, traits.shape[1] - len(GENRES)))])
     quality = rng.normal(0, 0.6, len(films))
     appeal = (tastes - tastes.mean(axis=1, keepdims=True)) @ traits.T + quality
@@ -109,21 +108,16 @@ def sample_tables(
         joined = rng.uniform(0, DAYS - 5)
         days = np.sort(rng.uniform(joined, DAYS, min(80, 4 + int(rng.lognormal(2.6, 0.7)))))
         since = days[:, None] - released
-        pull = (
-            1.3 * appeal[viewer]
-            + fame
-            + 1.5 * np.exp(-np.abs(since) / 60)
-            + rng.gumbel(size=since.shape)
-        )
+        novelty = 1.5 * np.exp(-np.abs(since) / 60)
+        pull = 1.3 * appeal[viewer] + fame + novelty + rng.gumbel(size=since.shape)
         pull[since < 0] = -np.inf
         for visit, day in enumerate(days):
             film = int(pull[visit].argmax())
             pull[:, film] = -np.inf
             stars = np.clip(round(2.9 + 0.5 * appeal[viewer, film] + rng.normal(0, 0.7)), 1, 5)
             rows.append((viewer + 1, film + 1, int(stars), day))
-    ratings = pd.DataFrame(rows, columns=["user_id", "film_id", "rating", "time"]).sort_values(
-        "time"
-    )
+    ratings = pd.DataFrame(rows, columns=["user_id", "film_id", "rating", "time"])
+    ratings = ratings.sort_values("time")
     ratings["time"] = FIRST_DAY + (ratings["time"].to_numpy() * 86_400).astype("timedelta64[s]")
     countries = rng.choice(["Brazil", "Germany", "India", "Korea", "UK", "US"], viewers)
     people = pd.DataFrame({"user_id": np.arange(viewers) + 1, "age": ages, "country": countries})
@@ -154,8 +148,7 @@ def _films(rng: np.random.Generator) -> tuple[pd.DataFrame, np.ndarray, np.ndarr
     films = pd.DataFrame(rows).iloc[order].reset_index(drop=True)
     released = rng.integers(-900, DAYS + 10, len(films))
     films.insert(0, "film_id", np.arange(len(films)) + 1)
-    films["price"] = np.round(
-        2.99 + (released > 0) + 2 * (released > 500) + rng.integers(0, 3, len(films)), 2
-    )
+    prices = 2.99 + (released > 0) + 2 * (released > 500) + rng.integers(0, 3, len(films))
+    films["price"] = prices.round(2)
     films["release_date"] = FIRST_DAY + released.astype("timedelta64[D]")
     return films, np.array(traits)[order], released

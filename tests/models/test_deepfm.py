@@ -14,7 +14,7 @@ from sklearn.metrics import log_loss, roc_auc_score
 import nextpick
 from nextpick import DeepFM, NextpickError
 from nextpick.data.queries import Queries
-from nextpick.models.deepfm.leaks import auc
+from nextpick.kernels.auc import auc
 
 
 def clicks(order, rows=6000):

@@ -54,11 +54,8 @@ class Combination:
         picked = query.histories.likes.at_columns(items)[0] * self.repeat
         strength = np.vstack([found.scaled[0].T, picked]) * [[each.signed] for each in tellers]
         distinct, kind = np.unique(kinds, return_inverse=True)
-        without = np.where(
-            (kinds[owners] == distinct[:, None])[:, None],
-            _blank(features, owners, self.signals),
-            features,
-        )
+        of_kind = (kinds[owners] == distinct[:, None])[:, None]
+        without = np.where(of_kind, _blank(features, owners, self.signals), features)
         losses = self._logits(features) - self._logits(without)
         # Popularity helps nearly every item, so it is named only where it leads clearly.
         losses[distinct == "charts"] *= 0.3

@@ -40,16 +40,14 @@ def shortlist(signals: Sequence[Model], queries: Queries, items: Ints | None = N
         scales.append(np.ones(len(queries), np.float32))
         if signal.signed:
             _, best = top_k(score, wanted, min(LEADERS, width), above=0)
-            scales[-1] = (best > 0).sum(axis=1, dtype=np.float32) * reciprocal(
-                np.nansum(best, axis=1)
-            )
+            leaders = (best > 0).sum(axis=1, dtype=np.float32)
+            scales[-1] = leaders * reciprocal(np.nansum(best, axis=1))
             add_scaled(score, scales[-1], total, highest)
     support = total / np.float32(len(signals)) + np.float32(0.3) * highest
     if queries.repeat:  # what a user picks most often is always worth a look
         liked = taste.values > 0
-        support[taste.rows[liked], taste.columns[liked]] += 0.25 * np.log2(
-            1 + queries.histories.counts[liked]
-        )
+        picks = queries.histories.counts[liked]
+        support[taste.rows[liked], taste.columns[liked]] += 0.25 * np.log2(1 + picks)
     if items is None:
         items, _ = top_k(support, wanted, min(CANDIDATES, width), above=0)
     rows = np.arange(len(queries))[:, None]
@@ -70,20 +68,14 @@ def shortlist(signals: Sequence[Model], queries: Queries, items: Ints | None = N
     features = np.empty((*items.shape, len(columns)), np.float32)
     for place, (_, column) in enumerate(columns):
         features[:, :, place] = column
-    return Shortlist(
-        support,
-        items,
-        features,
-        np.array([owner for owner, _ in columns]),
-        np.stack(scaled, axis=2),
-    )
+    owners = np.array([owner for owner, _ in columns])
+    return Shortlist(support, items, features, owners, np.stack(scaled, axis=2))
 
 
 def _centred(scores: Floats, items: Ints) -> Floats:
     known = ~np.isnan(scores) & (items >= 0)
-    mean = np.where(known, scores, 0).sum(axis=1, keepdims=True) / np.maximum(
-        known.sum(axis=1, keepdims=True), 1
-    )
+    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
+    mean = np.where(known, scores, 0).sum(axis=1, keepdims=True) / counts
     return np.where(known, scores - mean, 0)
 
 

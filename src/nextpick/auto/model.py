@@ -79,10 +79,8 @@ class Auto(Composite):
             self._choose_unvalidated(data)
             return
         self.chosen, self.found_settings = choice, (self.tuned or {}) | search.tuned
-        self.networks, self.reorder_networks = (
-            search.networks.get(choice, []),
-            search.reorder_networks,
-        )
+        self.networks = search.networks.get(choice, [])
+        self.reorder_networks = search.reorder_networks
         self.tried = {name: float(gains.mean()) for name, gains in search.gains.items()}
         self.story = _story(search, choice)
         signals = search.signals
@@ -163,16 +161,8 @@ class Auto(Composite):
         plan = make_plan(data, signals, self.minutes)
         if self.tuned is not None:
             plan.trials.clear()
-        repeats = (
-            data.histories.time is not None and np.mean(data.histories.counts > 1) > REPEATED_SHARE
-        )
-        search = Search(
-            data,
-            plan,
-            self.combine,
-            bool(repeats if self.repeat is None else self.repeat),
-            self.seed,
-        )
+        repeat = _has_reorders(data) if self.repeat is None else self.repeat
+        search = Search(data, plan, self.combine, repeat, self.seed)
         try:
             with serial_blas():  # rounding that changed with the threads would change the ranker
                 search.run()
@@ -189,10 +179,8 @@ class Auto(Composite):
         for name in self.signals:
             if name not in known:
                 raise unknown("signal", name, known)
-        names = {
-            "popular",
-            *(each.name for each in signals if {each.name, each.group} & set(self.signals)),
-        }
+        asked = set(self.signals)
+        names = {"popular", *(each.name for each in signals if {each.name, each.group} & asked)}
         names |= {each.of for each in signals if each.name in names and each.of}
         return [each for each in signals if each.name in names]
 
@@ -205,17 +193,16 @@ class Auto(Composite):
     @cached_property
     def _answerers(self) -> list[Combination | Model]:
         """For lists of unseen items, and for those that permit repeats."""
-        usual = (
-            Combination(self.parts, self.networks)
-            if self.networks
-            else self.parts[self.names.index(self.chosen)]
-        )
-        return [
-            usual,
-            Combination(self.parts, self.reorder_networks, True)
-            if self.reorder_networks
-            else usual,
-        ]
+        single = None if self.networks else self.parts[self.names.index(self.chosen)]
+        usual = single or Combination(self.parts, self.networks)
+        if not self.reorder_networks:
+            return [usual, usual]
+        return [usual, Combination(self.parts, self.reorder_networks, repeat=True)]
+
+
+def _has_reorders(data: Dataset) -> bool:
+    histories = data.histories
+    return histories.time is not None and bool(np.mean(histories.counts > 1) > REPEATED_SHARE)
 
 
 def _without_validation(data: Dataset) -> Model:

@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
-from nextpick.models.deepfm.network import Layer
+from nextpick.models.layers import Layer
 from nextpick.records import Record
 
 HIDDEN = (64, 32)
@@ -35,34 +35,19 @@ class RankingNetwork(Record):
     ) -> Self:
         """On the given cases. `real` marks the candidates that are not padding."""
         rng = np.random.default_rng(seed)
-        sample = features[cases[:: len(cases) // 1000 + 1]][real[cases[:: len(cases) // 1000 + 1]]]
+        some = cases[:: len(cases) // 1000 + 1]
+        sample = features[some][real[some]]
         centre, spread = sample.mean(axis=0), sample.std(axis=0) + np.float32(1e-3)
         sizes = [features.shape[2], *hidden, 1]
-        network = cls(
-            layers=[
-                Layer(
-                    weights=rng.normal(0, (1 if m > 1 else 0.1) / np.sqrt(n), (n, m)).astype(
-                        np.float32
-                    ),
-                    biases=np.zeros(m, np.float32),
-                )
-                for n, m in pairwise(sizes)
-            ]
-        )
-        steps = int(
-            np.clip(
-                EPOCHS * len(cases) / BATCH, LEAST_STEPS, MOST_STEPS if hidden else 2 * LEAST_STEPS
-            )
-        )
+        network = cls(layers=[_random_layer(rng, *shape) for shape in pairwise(sizes)])
+        most, rate = (MOST_STEPS, RATE) if hidden else (2 * LEAST_STEPS, 4 * RATE)
+        steps = int(np.clip(EPOCHS * len(cases) / BATCH, LEAST_STEPS, most))
         adam = _Adam([each for layer in network.layers for each in (layer.weights, layer.biases)])
         for step in range(steps):
             batch = rng.choice(cases, BATCH)
-            gradients = network.gradients(
-                (features[batch] - centre) / spread, liked[batch], real[batch]
-            )
-            adam.step(
-                gradients, RATE * (1 if hidden else 4) * min((step + 1) / 20, 1 - step / steps)
-            )
+            standard = (features[batch] - centre) / spread
+            gradients = network.gradients(standard, liked[batch], real[batch])
+            adam.step(gradients, rate * min((step + 1) / 20, 1 - step / steps))
         first = network.layers[0]  # which takes over the standardising
         first.weights /= spread[:, None]
         first.biases -= centre @ first.weights
@@ -96,6 +81,11 @@ class RankingNetwork(Record):
         return values
 
 
+def _random_layer(rng: np.random.Generator, inputs: int, outputs: int) -> Layer:
+    weights = rng.normal(0, (1 if outputs > 1 else 0.1) / np.sqrt(inputs), (inputs, outputs))
+    return Layer(weights=weights.astype(np.float32), biases=np.zeros(outputs, np.float32))
+
+
 class _Adam:
     def __init__(self, parameters: list[Floats]) -> None:
         self.parameters, self.steps = parameters, 0
@@ -103,9 +93,8 @@ class _Adam:
 
     def step(self, gradients: list[Floats], rate: float) -> None:
         self.steps += 1
-        for value, gradient, mean, square in zip(
-            self.parameters, gradients, self.means, self.squares, strict=True
-        ):
+        each = zip(self.parameters, gradients, self.means, self.squares, strict=True)
+        for value, gradient, mean, square in each:
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             size = np.sqrt(square / (1 - 0.99**self.steps)) + 1e-7

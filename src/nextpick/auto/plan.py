@@ -27,9 +27,8 @@ class Plan:
 
 def make_plan(data: Dataset, signals: list[Signal], minutes: float) -> Plan:
     seconds, memory = 60 * minutes, available_memory()
-    cases = int(
-        np.clip(min(0.15 * seconds / CASE_SECONDS, 0.25 * memory / CASE_BYTES), 300, MOST_CASES)
-    )
+    room = min(0.15 * seconds / CASE_SECONDS, 0.25 * memory / CASE_BYTES)
+    cases = int(np.clip(room, 300, MOST_CASES))
     users = min(cases, int(np.count_nonzero(data.histories.likes.lengths)))
     kept: list[Signal] = []
     spent, held = 0.0, 0
@@ -43,13 +42,10 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float) -> Plan:
     one_round = sum(each.seconds + 2 * users * each.per_query for each in kept)
     affordable = 1 + int(max(SIGNAL_SHARE * seconds - spent, 0) / one_round)
     tunable = [each for each in kept if each.tunable]
-    allowance = min(
-        TUNING_SHARE * seconds / max(len(tunable), 1), MOST_TUNING_SECONDS * minutes / 10
-    )
+    share = TUNING_SHARE * seconds / max(len(tunable), 1)
+    allowance, judges = min(share, MOST_TUNING_SECONDS * minutes / 10), min(users, TUNING_USERS)
     trials = {
-        each.name: min(
-            int(allowance / (each.seconds + min(users, TUNING_USERS) * each.per_query)), MOST_TRIALS
-        )
+        each.name: min(int(allowance / (each.seconds + judges * each.per_query)), MOST_TRIALS)
         for each in tunable
     }
     return Plan(

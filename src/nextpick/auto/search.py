@@ -49,22 +49,18 @@ class Search:
         cases: list[Cases] = []
         reorders: list[Cases] = []
         rounds: dict[str, list[Floats]] = defaultdict(list)
-        for validation in islice(
-            validations(self.data, self.plan.users, self.seed), self.plan.rounds
-        ):
-            if len(validation) < FEWEST_USERS or any(
-                each.model.lacks(validation.train) for each in self.signals
-            ):
+        held_out = validations(self.data, self.plan.users, self.seed)
+        for validation in islice(held_out, self.plan.rounds):
+            starved = (each.model.lacks(validation.train) for each in self.signals)
+            if len(validation) < FEWEST_USERS or any(starved):
                 break
             if not cases:
                 self.description = validation.split.description
                 self._tune(validation)
             if any(each.name == "content" for each in self.signals):
                 validation = with_cold_items(validation, self.seed + len(cases))
-            with progress(
-                f"Trying signals, round {len(cases) + 1} of {self.plan.rounds}",
-                2 * len(self.signals),
-            ) as advance:
+            doing = f"Trying signals, round {len(cases) + 1} of {self.plan.rounds}"
+            with progress(doing, 2 * len(self.signals)) as advance:
                 fitted = fit_signals(self.signals, validation.train, self.seed, advance)
                 for name, model in fitted.items():
                     rounds[name].append(validation.gains(model))
@@ -77,9 +73,8 @@ class Search:
                     again = validation.with_repeats()
                     reorders.append(Cases.of(list(fitted.values()), again))
                     earlier = self.reorder_gains.get(BuyAgain.name, np.empty(0))
-                    self.reorder_gains[BuyAgain.name] = np.append(
-                        earlier, again.gains(BuyAgain().fitted(again.train))
-                    )
+                    gains = again.gains(BuyAgain().fitted(again.train))
+                    self.reorder_gains[BuyAgain.name] = np.append(earlier, gains)
         if cases and self.combine != "single":
             self._learn(cases, reorders)
 
@@ -95,15 +90,13 @@ class Search:
         if self.combine in self.networks:
             return self.combine
         best = max(candidates, key=self._mean)
-        return next(
-            name for name in candidates if not measurably_better(self.gains[best], self.gains[name])
-        )
+        as_good = (n for n in candidates if not measurably_better(self.gains[best], self.gains[n]))
+        return next(as_good)
 
     def verdicts(self, choice: str) -> list[str]:
         charts = {name: gains for name, gains in self.gains.items() if name.startswith("popular")}
-        sentences = [
-            verdict("validation case", "NDCG@10", {label(choice): self.gains[choice]}, charts)
-        ]
+        ours = {label(choice): self.gains[choice]}
+        sentences = [verdict("validation case", "NDCG@10", ours, charts)]
         if self.reorder_networks:
             baseline = {BuyAgain.name: self.reorder_gains[BuyAgain.name]}
             ours = {"the ranker for repeats": self.reorder_gains["ranker"]}
@@ -139,7 +132,5 @@ def label(name: str) -> str:
 
 
 def _can_teach(cases: Cases) -> bool:
-    return (
-        cases.liked.sum() >= FEWEST_HITS
-        and len(set(cases.users[cases.liked.any(axis=1)])) >= FEWEST_USERS
-    )
+    teachers = set(cases.users[cases.liked.any(axis=1)])
+    return cases.liked.sum() >= FEWEST_HITS and len(teachers) >= FEWEST_USERS

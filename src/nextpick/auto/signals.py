@@ -38,48 +38,33 @@ class Signal:
 
 def signals_for(data: Dataset) -> list[Signal]:
     """Those that the data can feed, the most useful first."""
-    pairs, items, liked = (
-        len(data.histories.taste.columns),
-        len(data.items),
-        np.count_nonzero(data.fans),
-    )
+    pairs, items = len(data.histories.taste.columns), len(data.items)
+    liked = np.count_nonzero(data.fans)
     history, audience = data.typical_lengths
     walk, scan = 1e-9 * data.fans.sum() * history + 1e-5 * liked, 3e-9 * items + 1e-5
     inverse = 4.5e-12 * liked**3 if liked <= EASE().dense_items else 5e-4 * liked
     pace = Popular.now(data).half_life
 
     def faded(of: str, half_life: float, group: str = "time") -> Signal:
-        return Signal(
-            f"{of}, last {half_life:g}", group, Recent(half_life=half_life), 0, 3 * scan, of
-        )
+        name = f"{of}, last {half_life:g}"
+        return Signal(name, group, Recent(half_life=half_life), 0, 3 * scan, of)
 
     def strongest(of: str, group: str) -> Signal:
         return Signal(f"{of}, strongest link", group, Strongest(), 1.5 * items * scan, scan, of)
 
+    factorise = 1.2e-6 * pairs + 2e-5 * (liked + len(data.users))
+    find_users = 2e-9 * len(data.users) + 3e-10 * history * audience
     sharp = EASE(regularization=usual_regularization(data) / 6, keep=200)
+    segments = Signal("segments", "profiles", Knowledge(), 0, 5 * scan)
     signals = [
         Signal("popular", "popularity", Popular(), 0, scan),
         Signal("item-knn", "neighbours", ItemKNN(), walk, 2 * scan, tunable=True),
         Signal("ease", "factors", EASE(keep=500), walk + inverse, 3 * scan, tunable=True),
-        Signal(
-            "als",
-            "factors",
-            ALS(),
-            1.2e-6 * pairs + 2e-5 * (liked + len(data.users)),
-            scan,
-            tunable=True,
-        ),
+        Signal("als", "factors", ALS(), factorise, scan, tunable=True),
         strongest("ease", "strongest links"),
         Signal("content", "content", Content(), 5e-5 * items, 3 * scan),
         Signal("random-walk", "neighbours", RandomWalk(), 2 * walk, scan, tunable=True),
-        Signal(
-            "user-knn",
-            "neighbours",
-            UserKNN(),
-            0,
-            scan + 2e-9 * len(data.users) + 3e-10 * history * audience,
-            tunable=True,
-        ),
+        Signal("user-knn", "neighbours", UserKNN(), 0, scan + find_users, tunable=True),
         Signal("item-knn by history", "neighbours", ItemKNN(keeper="history"), walk, scan),
         Signal("ease, sharp", "factors", sharp, walk + inverse, 3 * scan),
         strongest("content", "content"),
@@ -87,11 +72,7 @@ def signals_for(data: Dataset) -> list[Signal]:
         Signal("random-walk, plain", "neighbours", RandomWalk(alpha=1, beta=0), 2 * walk, scan),
         Signal("weighted-rating", "ratings", WeightedRating(), 0, scan),
         Signal("svd", "ratings", SVD(), 1.2e-6 * pairs, scan),
-        *(
-            [Signal("segments", "profiles", Knowledge(), 0, 5 * scan)]
-            if segment_fields(data)
-            else []
-        ),
+        *([segments] if segment_fields(data) else []),
         *(
             Signal(f"popular, {speed}", "time", Popular(half_life=rounded(pace * n)), 0, scan)
             for speed, n in (("latest", 0.3), ("now", 1), ("lately", 4))
@@ -109,16 +90,11 @@ def signals_for(data: Dataset) -> list[Signal]:
 def with_settings(
     signals: Iterable[Signal], tuned: Mapping[str, Mapping[str, Any]]
 ) -> list[Signal]:
-    return [
-        replace(
-            each,
-            model=each.model.from_settings(each.model.settings() | dict(tuned[each.name])),
-            tunable=False,
-        )
-        if each.name in tuned
-        else each
-        for each in signals
-    ]
+    def settled(signal: Signal) -> Signal:
+        settings = signal.model.settings() | dict(tuned[signal.name])
+        return replace(signal, model=signal.model.from_settings(settings), tunable=False)
+
+    return [settled(each) if each.name in tuned else each for each in signals]
 
 
 def fit_signals(

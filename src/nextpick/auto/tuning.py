@@ -62,15 +62,12 @@ def search(
                 model.but(**{name: _suggest(trial, model, name) for name in searchable(model)})
                 for trial in asked
             ]
-            for trial, tried, gains in zip(
-                asked, models, runner(models, validation, seed), strict=True
-            ):
+            results = runner(models, validation, seed)
+            for trial, tried, gains in zip(asked, models, results, strict=True):
                 study.tell(trial, 0.0 if gains is None else float(gains.mean()))
-                if (
-                    gains is not None
-                    and gains.mean() > after.mean()
-                    and measurably_better(gains, before)
-                ):
+                if gains is None or gains.mean() <= after.mean():
+                    continue
+                if measurably_better(gains, before):
                     best, after = tried, gains
             advance(len(asked))
     return best, before, after
@@ -88,12 +85,8 @@ def try_model(model: Model, validation: Validation, seed: int) -> Floats | None:
 
 
 def searchable(model: Model) -> list[str]:
-    given = model.changed_settings()
-    return [
-        n
-        for n, f in declared_settings(model).items()
-        if f.metadata["setting"].search and n not in given
-    ]
+    given, declared = model.changed_settings(), declared_settings(model).items()
+    return [name for name, f in declared if f.metadata["setting"].search and name not in given]
 
 
 def _suggest(trial: Any, model: Model, name: str) -> Any:

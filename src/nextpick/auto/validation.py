@@ -66,7 +66,7 @@ def validations(
     data: Dataset, most_users: int, seed: int, repeat: bool = False
 ) -> Iterator[Validation]:
     """As many as are taken. With times each lies further back; without, each is drawn anew."""
-    method: Method = split(data, seed=seed).method
+    method: Method = "random" if data.histories.time is None else split(data, seed=seed).method
     while data.has_histories:
         parts = split(data, method, share=SHARES[method], seed=seed, repeat=repeat)
         yield Validation(parts, most_users)
@@ -77,12 +77,10 @@ def with_cold_items(validation: Validation, seed: int) -> Validation:
     train = validation.train
     cold = np.zeros(len(train.items), bool)
     # Not from the head: what a new item can hope for is an ordinary item's audience.
-    ordinary = np.flatnonzero(
-        (train.fans > 0) & (train.fans <= np.quantile(train.fans[train.fans > 0], 0.98))
-    )
-    cold[
-        np.random.default_rng(seed).choice(ordinary, int(COLD_SHARE * len(ordinary)), replace=False)
-    ] = True
+    head = np.quantile(train.fans[train.fans > 0], 0.98)
+    ordinary = np.flatnonzero((train.fans > 0) & (train.fans <= head))
+    rng = np.random.default_rng(seed)
+    cold[rng.choice(ordinary, int(COLD_SHARE * len(ordinary)), replace=False)] = True
     thinned = train.with_log(train.events.take(~cold[train.events.item]))
     return replace(validation, split=replace(validation.split, train=thinned))
 

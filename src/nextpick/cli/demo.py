@@ -39,9 +39,7 @@ def run(options: Options) -> None:
 
             _step("Explore it in a browser", f"serve {MODEL}")
             serve(folder / MODEL, port=options.port, open_page=True)
-    kept = (
-        f"The files are in {options.out}." if options.out else "Keep these files with --out FOLDER."
-    )
+    kept = f"The files are in {folder}." if options.out else "Keep these files with --out FOLDER."
     print(f"\n{kept} For your own: nextpick train FILE --out my.nextpick")
 
 

@@ -15,9 +15,8 @@ from nextpick.report.page import check_report_path, write_report
 
 
 def run(options: Options) -> None:
-    check_output(
-        options, [options.events, options.items, options.users, options.test, *options.lists]
-    )
+    inputs = options.events, options.items, options.users, options.test, *options.lists
+    check_output(options, inputs)
     if options.report:
         check_report_path(options.report)
     models = _models(options)
@@ -63,14 +62,11 @@ def _models(options: Options) -> list[Candidate]:
         names.append(configured)
     if len(names) <= 1 and (names or settings):
         name = names[0] if names else DEFAULT_MODEL
-        named = (
-            settings.pop(name) if name != "hybrid" and isinstance(settings.get(name), dict) else {}
-        )
+        has_table = name != "hybrid" and isinstance(settings.get(name), dict)
+        named = settings.pop(name) if has_table else {}
         return [build(name, settings | named), *map(load, files)]
-    return [
-        *(build(name, each) for name, each in _shared_out(settings, names).items()),
-        *map(load, files),
-    ]
+    built = [build(name, each) for name, each in _shared_out(settings, names).items()]
+    return [*built, *map(load, files)]
 
 
 def _shared_out(settings: dict[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:

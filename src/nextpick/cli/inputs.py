@@ -16,13 +16,8 @@ if TYPE_CHECKING:
 def read_data(options: Options, cluster: str | None = None) -> Dataset:
     from nextpick.api import read
 
-    return read(
-        options.events,
-        items=options.items,
-        users=options.users,
-        cluster=cluster,
-        **reading_options(options),
-    )
+    tables = {"items": options.items, "users": options.users}
+    return read(options.events, **tables, cluster=cluster, **reading_options(options))
 
 
 def reading_options(options: Options) -> dict[str, Any]:
@@ -68,9 +63,8 @@ def with_settings(config: dict[str, Any], pairs: Iterable[tuple[str, str]]) -> d
         for step in path:
             inner = table.get(step, {})
             table[step] = table = dict(inner) if isinstance(inner, dict) else {"weight": inner}
-        table[last] = (
-            table[last] | {"weight": value} if isinstance(table.get(last), dict) else value
-        )
+        is_part = isinstance(table.get(last), dict)
+        table[last] = table[last] | {"weight": value} if is_part else value
     return settings
 
 

@@ -73,36 +73,41 @@ def _repeated(group: Any, flag: str, metavar: str, help: str, type: Any = str) -
     group.add_argument(flag, action="append", default=[], metavar=metavar, help=help, type=type)
 
 
+def _option(group: Any, flag: str, metavar: str, help: str, **more: Any) -> None:
+    group.add_argument(flag, metavar=metavar, help=help, **more)
+
+
+def _switch(group: Any, flag: str, help: str) -> None:
+    group.add_argument(flag, action="store_true", help=help)
+
+
 def _everywhere(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--threads", type=whole_number, metavar="N", help="default: every core")
-    parser.add_argument("--seed", type=whole_number, default=0, metavar="N", help="default: 0")
+    _option(parser, "--threads", "N", "default: every core", type=whole_number)
+    _option(parser, "--seed", "N", "default: 0", type=whole_number, default=0)
 
 
 def _data(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("events", nargs="?", metavar="EVENTS", help="ratings, clicks or orders")
+    _option(parser, "events", "EVENTS", "ratings, clicks or orders", nargs="?")
     group = parser.add_argument_group("data")
-    group.add_argument("--items", metavar="FILE", help="the catalogue")
-    group.add_argument("--users", metavar="FILE", help="facts about the users")
+    _option(group, "--items", "FILE", "the catalogue")
+    _option(group, "--users", "FILE", "facts about the users")
     roles = "user, item, rating, weight, event, time, age, label or context"
     _repeated(group, "--column", "ROLE=NAME", f"the header or position of the {roles}", pair)
     roles = "id, title, text, tags, votes, score or time"
     _repeated(group, "--item-column", "ROLE=NAME", f"likewise for the catalogue's {roles}", pair)
     _repeated(group, "--user-column", "id=NAME", "likewise for the users' id", pair)
     _repeated(group, "--keep", "CONDITION", "use only such items, users or events")
-    group.add_argument(
+    _option(
+        group,
         "--unrated",
+        "VALUE|none",
+        "the rating that means 'seen, not rated'",
         type=_unrated,
         default="auto",
-        metavar="VALUE|none",
-        help="the rating that means 'seen, not rated'",
     )
-    group.add_argument("--liked-at", type=number, metavar="RATING", help="the lowest liked rating")
+    _option(group, "--liked-at", "RATING", "the lowest liked rating", type=number)
     _repeated(group, "--event-weight", "TYPE=WEIGHT", "such as cart=3", _numbered(number))
-    group.add_argument(
-        "--allow-unmatched",
-        action="store_true",
-        help="accept a catalogue that covers under half of the events",
-    )
+    _switch(group, "--allow-unmatched", "accept a catalogue that covers under half of the events")
     _spelling(group)
 
 
@@ -115,40 +120,41 @@ def _spelling(group: Any) -> None:
 
 def _settings(group: Any) -> None:
     _repeated(group, "--set", "KEY=VALUE", "a setting of the model", pair)
-    group.add_argument("--config", metavar="FILE.toml", help="the model and its settings")
+    _option(group, "--config", "FILE.toml", "the model and its settings")
 
 
 def _train(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", required=True, metavar="MODEL", help="the file to write")
-    parser.add_argument(
-        "--cluster",
-        metavar="ADDRESS",
-        help="a Dask scheduler; EVENTS is Parquet that its workers see",
+    _option(parser, "--out", "MODEL", "the file to write", required=True)
+    _option(
+        parser, "--cluster", "ADDRESS", "a Dask scheduler; EVENTS is Parquet that its workers see"
     )
-    parser.add_argument(
+    _option(
+        parser,
         "--histories",
-        metavar="FOLDER",
-        help="with --cluster, also write the merged histories as Parquet",
+        "FOLDER",
+        "with --cluster, also write the merged histories as Parquet",
     )
-    parser.add_argument(
+    _option(
+        parser,
         "--feedback",
+        "FILE|URL",
+        "fold in what a server collected; default: the store that serving --out uses",
         nargs="?",
         const="",
-        metavar="FILE|URL",
-        help="fold in what a server collected; default: the store that serving --out uses",
     )
     group = parser.add_argument_group("model")
-    group.add_argument("--model", metavar="NAME", help="default: auto; see nextpick models")
+    _option(group, "--model", "NAME", "default: auto; see nextpick models")
     _settings(group)
-    group.add_argument(
+    _option(
+        group,
         "--tune",
+        "TRIALS",
+        "search the settings that were not given",
         type=whole_number,
         nargs="?",
         const=25,
-        metavar="TRIALS",
-        help="search the settings that were not given",
     )
-    group.add_argument("--repeat", action="store_true", help="with auto, learn reorders too")
+    _switch(group, "--repeat", "with auto, learn reorders too")
     _repeated(group, "--require", "CONDITION", "what every item in every list must meet")
     _repeated(group, "--rule", "RULE", "such as 'age < 18: genre lacks Horror'")
     _repeated(group, "--prefer", "PREFERENCE", "such as 'price near 20', for newcomers")
@@ -162,49 +168,41 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("how")
     how = group.add_mutually_exclusive_group()
     how.add_argument("--split", choices=["time", "last", "random"], help="default: by the data")
-    how.add_argument(
-        "--test", metavar="FILE", help="test on these events, and train on all of DATA"
-    )
-    group.add_argument("--split-at", metavar="DATE", help="where to cut in time")
-    group.add_argument(
-        "--test-share", type=number, default=0.2, metavar="0..1", help="default: 0.2"
-    )
-    group.add_argument("-k", type=_lengths, action="extend", metavar="N[,N]", help="default: 10")
-    group.add_argument("--repeat", action="store_true", help="permit and count items already seen")
-    group.add_argument("--report", metavar="FILE.html", help="write a page to share")
+    _option(how, "--test", "FILE", "test on these events, and train on all of DATA")
+    _option(group, "--split-at", "DATE", "where to cut in time")
+    _option(group, "--test-share", "0..1", "default: 0.2", type=number, default=0.2)
+    _option(group, "-k", "N[,N]", "default: 10", type=_lengths, action="extend")
+    _switch(group, "--repeat", "permit and count items already seen")
+    _option(group, "--report", "FILE.html", "write a page to share")
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("pairs", metavar="PAIRS", help="a table of users and items")
+    _option(parser, "pairs", "PAIRS", "a table of users and items")
     _repeated(parser, "--column", "ROLE=NAME", "the header or position of the user or item", pair)
 
 
 def _model_file(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file that train wrote")
+    _option(parser, "model", "MODEL", "a file that train wrote")
 
 
 def _recommend(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for whom (with none of these: a newcomer)")
     who = group.add_mutually_exclusive_group()
     who.add_argument("--user", metavar="ID")
-    who.add_argument("--all", action="store_true", help="every known user")
-    who.add_argument("--users-from", metavar="FILE", help="the users in a table")
+    _switch(who, "--all", "every known user")
+    _option(who, "--users-from", "FILE", "the users in a table")
     _repeated(group, "--liked", "ITEM", "an id or a title")
     _repeated(group, "--disliked", "ITEM", "an id or a title")
     _repeated(group, "--profile", "FIELD=VALUE", "a fact about the user", pair)
     _repeated(group, "--prefer", "PREFERENCE", "such as 'genre has Comedy * 2' or 'price near 20'")
     _repeated(group, "--context", "FIELD=VALUE", "a circumstance of the query, for deepfm", pair)
     group.add_argument("--text", help="what is wanted, in words")
-    group.add_argument(
-        "--cluster",
-        metavar="ADDRESS",
-        help="with --all: Dask workers write --out as a Parquet folder",
+    _option(
+        group, "--cluster", "ADDRESS", "with --all: Dask workers write --out as a Parquet folder"
     )
-    group.add_argument("--reasons", action="store_true", help="explain batch lists too")
-    group.add_argument("--repeat", action="store_true", help="permit items already seen")
-    group.add_argument(
-        "--sequels", action="store_true", help="do not hold back sequels of series not started"
-    )
+    _switch(group, "--reasons", "explain batch lists too")
+    _switch(group, "--repeat", "permit items already seen")
+    _switch(group, "--sequels", "do not hold back sequels of series not started")
 
 
 def _similar(parser: argparse.ArgumentParser) -> None:
@@ -215,33 +213,32 @@ def _similar(parser: argparse.ArgumentParser) -> None:
 
 def _list_controls(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the list")
-    group.add_argument("-k", type=int, default=10, metavar="N", help="its length (default: 10)")
+    _option(group, "-k", "N", "its length (default: 10)", type=int, default=10)
     _repeated(group, "--where", "CONDITION", "such as 'price < 5' or 'genre has Comedy'")
     _repeated(group, "--exclude", "ITEM", "never this item")
     _repeated(group, "--allow", "ITEM", "only these items")
-    group.add_argument("--allow-from", metavar="FILE", help="only the items in a table")
-    group.add_argument(
-        "--diversity", type=number, default=0.0, metavar="0..1", help="trade score for variety"
-    )
+    _option(group, "--allow-from", "FILE", "only the items in a table")
+    _option(group, "--diversity", "0..1", "trade score for variety", type=number, default=0.0)
     _repeated(group, "--max-per", "FIELD=N", "such as genre=3 or series=1", _numbered(int))
-    group.add_argument("--plot", metavar="FILE", help="draw it as .png, .svg or .pdf")
+    _option(group, "--plot", "FILE", "draw it as .png, .svg or .pdf")
 
 
 def _output(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
     group.add_argument("--format", choices=["table", "csv", "json"], default="table")
-    group.add_argument("--out", metavar="FILE", help="write .csv, .parquet or .jsonl instead")
+    _option(group, "--out", "FILE", "write .csv, .parquet or .jsonl instead")
 
 
 def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs an API key")
-    parser.add_argument("--workers", type=whole_number, default=1, metavar="N", help="default: 1")
-    parser.add_argument(
+    _option(parser, "--workers", "N", "default: 1", type=whole_number, default=1)
+    _option(
+        parser,
         "--database",
-        metavar="URL",
-        help="for feedback; default: $NEXTPICK_DATABASE, or SQLite beside the model",
+        "URL",
+        "for feedback; default: $NEXTPICK_DATABASE, or SQLite beside the model",
     )
-    parser.add_argument("--api-key-file", metavar="FILE", help="default: $NEXTPICK_API_KEY")
+    _option(parser, "--api-key-file", "FILE", "default: $NEXTPICK_API_KEY")
 
 
 def _port(parser: argparse.ArgumentParser) -> None:
@@ -249,20 +246,18 @@ def _port(parser: argparse.ArgumentParser) -> None:
 
 
 def _inspect(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--config",
-        metavar="FILE.toml",
-        help="for a model file: write the settings that train it again",
+    _option(
+        parser, "--config", "FILE.toml", "for a model file: write the settings that train it again"
     )
 
 
 def _models(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", nargs="?", metavar="NAME", help="show this model's settings")
+    _option(parser, "name", "NAME", "show this model's settings", nargs="?")
 
 
 def _demo(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--out", metavar="FOLDER", help="keep the sample's files and model here")
-    parser.add_argument("--serve", action="store_true", help="then explore it in a browser")
+    _option(parser, "--out", "FOLDER", "keep the sample's files and model here")
+    _switch(parser, "--serve", "then explore it in a browser")
 
 
 _COMMANDS: dict[str, tuple[Any, ...]] = {

@@ -7,6 +7,7 @@ import math
 import os
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 from nextpick.cli.options import Options
 from nextpick.data.results import Columns, columns_of, frame_of, height_of
@@ -39,9 +40,8 @@ def emit(frame: pd.DataFrame, options: Options) -> None:
         print(json.dumps(records(frame)))
     elif options.format == "csv":
         frame = _printable(frame) if sys.stdout.isatty() else frame
-        frame_of(**for_spreadsheets(columns_of(frame))).to_csv(
-            sys.stdout, index=False, lineterminator="\n"
-        )
+        escaped = frame_of(**for_spreadsheets(columns_of(frame)))
+        escaped.to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
         print_table(frame)
 
@@ -70,12 +70,8 @@ def print_table(frame: pd.DataFrame) -> None:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for name in map(str, cells):
         wraps = name in ("title", "reason", "help", "what for")
-        table.add_column(
-            Text(name),
-            justify="right" if name in numeric else "left",
-            no_wrap=not wraps,
-            overflow="fold",
-        )
+        side: Any = "right" if name in numeric else "left"
+        table.add_column(Text(name), justify=side, no_wrap=not wraps, overflow="fold")
     for row in zip(*cells.values(), strict=True):
         table.add_row(*map(Text, row))
     console = Console(width=None if sys.stdout.isatty() else 100_000)

@@ -13,30 +13,7 @@ from nextpick.storage.model_file import check_replaceable
 
 def run(options: Options) -> None:
     check_replaceable(options.out)
-    config = read_config(options.config)
-    configured = config.pop("model", None)
-    name = options.model or configured
-    # In a hybrid, a knowledge model with a weight is one of the parts.
-    table = config.get("knowledge", {})
-    is_part = name == "hybrid" and (not isinstance(table, dict) or "weight" in table)
-    attached = {} if is_part else config.pop("knowledge", {})
-    if not isinstance(attached, dict):
-        raise NextpickError(f"In {options.config}, knowledge must be a table: [knowledge].")
-    settings = with_settings(config, options.set)
-    if name == Knowledge.name:
-        settings, attached = settings | attached, {}
-    target = settings if name == Knowledge.name else attached
-    for key, given in (
-        ("require", options.require),
-        ("rules", options.rule),
-        ("prefer", options.prefer),
-    ):
-        if given:
-            earlier = target.get(key, [])
-            target[key] = [*([earlier] if isinstance(earlier, str) else earlier), *given]
-    model = build(name or DEFAULT_MODEL, settings | ({"repeat": True} if options.repeat else {}))
-    knowledge = Knowledge.from_settings(attached) if attached else None
-
+    model, knowledge = _chosen(options)
     sharded = _is_sharded(options, model)
     data = read_data(options, options.cluster if sharded else None)
     log.info(data.report(full=False))
@@ -59,6 +36,30 @@ def run(options: Options) -> None:
     log.info(printable(f"Trained {model.name} in {seconds:.1f} s and wrote {options.out}"))
 
 
+def _chosen(options: Options) -> tuple[Model, Knowledge | None]:
+    """The model, and the rules that go beside it, from --config and the options on top."""
+    config = read_config(options.config)
+    configured = config.pop("model", None)
+    name = options.model or configured
+    # In a hybrid, a knowledge model with a weight is one of the parts.
+    table = config.get("knowledge", {})
+    is_part = name == "hybrid" and (not isinstance(table, dict) or "weight" in table)
+    attached = {} if is_part else config.pop("knowledge", {})
+    if not isinstance(attached, dict):
+        raise NextpickError(f"In {options.config}, knowledge must be a table: [knowledge].")
+    settings = with_settings(config, options.set)
+    if name == Knowledge.name:
+        settings, attached = settings | attached, {}
+    target = settings if name == Knowledge.name else attached
+    said = {"require": options.require, "rules": options.rule, "prefer": options.prefer}
+    for key, given in said.items():
+        if given:
+            earlier = target.get(key, [])
+            target[key] = [*([earlier] if isinstance(earlier, str) else earlier), *given]
+    model = build(name or DEFAULT_MODEL, settings | ({"repeat": True} if options.repeat else {}))
+    return model, Knowledge.from_settings(attached) if attached else None
+
+
 def _is_sharded(options: Options, model: Model) -> bool:
     """Whether the workers hold the events. With --tune alone they only run the trials."""
     if not options.cluster:
@@ -67,9 +68,8 @@ def _is_sharded(options: Options, model: Model) -> bool:
         return False
     fitting = cluster_module("fitting")
     events = Path(options.events or "")
-    if options.tune and not (
-        model.name in fitting.FITS and (events.is_dir() or events.suffix == ".parquet")
-    ):
+    is_parquet = events.is_dir() or events.suffix == ".parquet"
+    if options.tune and not (model.name in fitting.FITS and is_parquet):
         return False
     fitting.check_model(model)
     if options.feedback is not None:

@@ -30,20 +30,14 @@ def nearest_items(workers: Workers, by_item: Shards, k: int, shrink: float) -> S
         kept[order] = np.arange(len(order)) - joined.starts[:-1].repeat(joined.lengths) < k
         return joined.where(kept)
 
-    indexes = [
-        workers.run(lambda part: Index.of(part.transposed()), part) for part in by_item.parts
-    ]
-    firsts = by_item.bounds.tolist()
-    rows = [
-        workers.run(
-            best,
-            [
-                workers.run(search, part, index, first=first, offset=offset)
-                for index, offset in zip(indexes, firsts, strict=False)
-            ],
-        )
-        for part, first in zip(by_item.parts, firsts, strict=False)
-    ]
+    def compared(part: Task, first: int) -> Task:
+        against = zip(indexes, firsts, strict=True)
+        found = [workers.run(search, part, index, first=first, offset=at) for index, at in against]
+        return workers.run(best, found)
+
+    indexes = [workers.run(lambda part: Index.of(part.transposed()), p) for p in by_item.parts]
+    firsts = by_item.bounds[:-1].tolist()
+    rows = list(map(compared, by_item.parts, firsts))
     return Sparse.stack(list(workers.each(rows, "Comparing items")))
 
 
@@ -72,10 +66,8 @@ class ShardedColumns(ItemColumns):
     def nearest(self, k: int) -> Sparse:
         self._by_item, _ = self.data.by_item(lambda part: part.histories.likes)
         found = nearest_items(self.workers, self._by_item, k, 0).take(self.liked)
-        return found._replace(
-            columns=np.searchsorted(self.liked, found.columns).astype(np.int32),
-            width=len(self.liked),
-        )
+        columns = np.searchsorted(self.liked, found.columns).astype(np.int32)
+        return found._replace(columns=columns, width=len(self.liked))
 
     def map(self, work: Callable[[int, Sparse], Sparse], groups: list[Ints]) -> list[Sparse]:
         assert self._by_item is not None
@@ -87,18 +79,11 @@ class ShardedColumns(ItemColumns):
         for number, group in enumerate(groups):
             items = np.sort(self.liked[group])
             ends = pairwise(np.searchsorted(items, self._by_item.bounds))
+            shards = zip(self._by_item.parts, self._by_item.spans, ends, strict=True)
             pieces = [
                 self.workers.run(Sparse.take, part, rows=items[start:stop] - span.start)
-                for part, span, (start, stop) in zip(
-                    self._by_item.parts, self._by_item.spans, ends, strict=True
-                )
+                for part, span, (start, stop) in shards
             ]
-            solved.append(
-                self.workers.run(
-                    gathered,
-                    pieces,
-                    number=number,
-                    places=np.searchsorted(items, self.liked[group]),
-                )
-            )
+            places = np.searchsorted(items, self.liked[group])
+            solved.append(self.workers.run(gathered, pieces, number=number, places=places))
         return list(self.workers.each(solved, "Solving blocks of items"))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,6 @@ import pandas as pd
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
-from nextpick.data.results import frame_of
 from nextpick.errors import NextpickError, collected_notes, log, plural, printable
 from nextpick.kernels.pool import blocks_of
 from nextpick.recommender import Recommender, load
@@ -34,22 +33,13 @@ def write_lists(
     if not users:
         raise NextpickError("The model knows no users.")
     workers.check_visible(path)
-    with new_folder(folder) as partial:
-        workers.check_visible(partial)
+    with new_folder(folder) as filling:
+        workers.check_visible(filling)
         blocks = blocks_of(users, min(USERS_IN_PART, -(-users // workers.slots)))
-        tasks = [
-            workers.run(
-                _write_lists,
-                model=path,
-                stamp=stamp,
-                users=block,
-                options=options,
-                target=_part(partial, n),
-            )
-            for n, block in enumerate(blocks)
-        ]
+        write = partial(workers.run, _write_lists, model=path, stamp=stamp, options=options)
+        tasks = [write(users=block, target=_part(filling, n)) for n, block in enumerate(blocks)]
         try:
-            _wait(workers, tasks, partial)
+            _wait(workers, tasks, filling)
         finally:
             workers.client.run(_forget_model)
     log.info(printable(f"Wrote lists for {plural(users, 'user')} to {folder}"))
@@ -57,13 +47,13 @@ def write_lists(
 
 def write_histories(data: Dataset, folder: str | os.PathLike[str]) -> None:
     assert isinstance(data, ShardedDataset)
-    with new_folder(folder) as partial:
-        data.workers.check_visible(partial)
+    with new_folder(folder) as filling:
+        data.workers.check_visible(filling)
         tasks = [
-            data.workers.run(_write_history, part, target=_part(partial, n))
+            data.workers.run(_write_history, part, target=_part(filling, n))
             for n, part in enumerate(data.shards.parts)
         ]
-        _wait(data.workers, tasks, partial)
+        _wait(data.workers, tasks, filling)
 
 
 def _wait(workers: Workers, tasks: Sequence[Task], folder: Path) -> None:
@@ -102,20 +92,16 @@ def _write_lists(
 ) -> None:
     recommender = _opened(model, stamp)
     with collected_notes():  # the client has shown them
-        write_table(
-            recommender.recommend_all(users=recommender.data.users.ids[users], **options), target
-        )
+        columns = recommender.batch(users=recommender.data.users.ids[users], **options)
+        write_table(columns, target)
 
 
 def _write_history(part: Dataset, target: Path) -> None:
     pairs = part.histories.as_events()
-    columns = {
-        "user_id": part.users.ids[pairs.user],
-        "item_id": part.items.ids[pairs.item],
-        "weight": pairs.filled("weight"),
-    }
-    frame = frame_of(**columns, **({"rating": pairs.filled("rating")} if part.rules.scale else {}))
-    write_table(
-        frame if pairs.time is None else frame.assign(time=pd.to_datetime(pairs.time, unit="s")),
-        target,
-    )
+    columns = {"user_id": part.users.ids[pairs.user], "item_id": part.items.ids[pairs.item]}
+    columns["weight"] = pairs.filled("weight")
+    if part.rules.scale:
+        columns["rating"] = pairs.filled("rating")
+    if pairs.time is not None:
+        columns["time"] = pd.to_datetime(pairs.time, unit="s").to_numpy()
+    write_table(columns, target)

@@ -37,9 +37,8 @@ def pieces_of(root: Path, spelling: Spelling, most_rows: int) -> list[Piece]:
         for file in parquet_files(str(root), root):
             asked = "select num_rows from parquet_file_metadata(?)", [glob.escape(str(file))]
             rows = range(connection.execute(*asked).fetchall()[0][0])
-            pieces += [
-                Piece(root, file, rows[at:][:most_rows], spelling) for at in rows[::most_rows]
-            ]
+            starts = rows[::most_rows]
+            pieces += [Piece(root, file, rows[at:][:most_rows], spelling) for at in starts]
     if not pieces:
         raise NextpickError(f"{root} has no rows of data.")
     return pieces
@@ -96,9 +95,7 @@ def _defining(roles: Roles) -> list[str]:
 
 def _rows(table: Table, rows: Ints) -> pd.DataFrame:
     """With blanks, in types that keep whole numbers whole."""
-    return pd.DataFrame(
-        {
-            column.name: pd.array(column.values).take(column.codes[rows], allow_fill=True)
-            for column in table.columns
-        }
+    cells = (
+        pd.array(each.values).take(each.codes[rows], allow_fill=True) for each in table.columns
     )
+    return pd.DataFrame(dict(zip(table.names, cells, strict=True)))

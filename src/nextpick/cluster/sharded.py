@@ -41,9 +41,8 @@ class ShardedDataset(Dataset):
         return f"<Dataset on a cluster: {len(self.users):,} users, {len(self.items):,} items>"
 
     def of_parts(self, measure: Callable[[Dataset], Any]) -> Iterator[Any]:
-        return self.workers.each(
-            [self.workers.run(_uncached, part, measure=measure) for part in self.shards.parts]
-        )
+        tasks = [self.workers.run(_uncached, part, measure=measure) for part in self.shards.parts]
+        return self.workers.each(tasks)
 
     @property
     def has_histories(self) -> bool:
@@ -61,9 +60,8 @@ class ShardedDataset(Dataset):
         """The transpose of a users-by-items matrix, in even shards, and its rows' lengths."""
         lengths = self.total(lambda part: rows(part).column_counts()).astype(np.int64)
         count, done = len(self.shards.parts), np.cumsum(lengths + 1)
-        bounds = np.unique(
-            [0, *np.searchsorted(done, np.arange(1, count) * done[-1] / count), len(lengths)]
-        )
+        cuts = np.searchsorted(done, np.arange(1, count) * done[-1] / count)
+        bounds = np.unique([0, *cuts, len(lengths)])
         spans, users = Shards([], bounds).spans, len(self.users)
 
         def cut(part: Dataset, first: int) -> list[Sparse]:
@@ -75,10 +73,8 @@ class ShardedDataset(Dataset):
             self.workers.run(cut, part, first=span.start)
             for part, span in zip(self.shards.parts, self.shards.spans, strict=True)
         ]
-        parts = [
-            self.workers.run(side_by_side, each)
-            for each in self.workers.shuffled(pieces, len(spans))
-        ]
+        by_span = self.workers.shuffled(pieces, len(spans))
+        parts = [self.workers.run(side_by_side, each) for each in by_span]
         return Shards(parts, bounds), lengths
 
     def streamed(self) -> Dataset:

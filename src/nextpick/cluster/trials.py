@@ -27,9 +27,8 @@ def tune_on(cluster: Any, data: Dataset, model: Model, trials: int, seed: int) -
     def run(models: Sequence[Model], validation: Validation, seed: int) -> list[Floats | None]:
         if not sent:
             sent.append(workers.hold(validation))
-        return list(
-            workers.each([workers.run(_trial, sent[0], model=each, seed=seed) for each in models])
-        )
+        tasks = [workers.run(_trial, sent[0], model=each, seed=seed) for each in models]
+        return list(workers.each(tasks))
 
     return tuning.tune(data, model, trials, seed, run, workers.slots)
 

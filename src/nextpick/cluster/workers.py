@@ -67,9 +67,8 @@ class Workers:
     def run(self, work: Callable[..., Any], *inputs: "Task | list[Task]", **given: Any) -> Task:
         """`work(*results of inputs, **given)`. Nothing is scattered, so what is lost is remade."""
         name = getattr(work, "__name__", "work").strip("<_>")
-        return self.client.submit(
-            partial(_alone, work, given), *inputs, key=f"{name}-{uuid.uuid4().hex}"
-        )
+        key = f"{name}-{uuid.uuid4().hex}"
+        return self.client.submit(partial(_alone, work, given), *inputs, key=key)
 
     def hold(self, value: Any) -> Task:
         """A value that many tasks need, sent once."""

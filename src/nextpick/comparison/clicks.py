@@ -17,7 +17,7 @@ from nextpick.errors import NextpickError, plural
 from nextpick.evaluation.metrics import Estimate, estimate
 from nextpick.evaluation.splits import moment_of, training_part
 from nextpick.evaluation.verdict import outcome
-from nextpick.models.deepfm.leaks import placements
+from nextpick.kernels.auc import placements
 from nextpick.models.deepfm.model import DeepFM
 
 BASE_RATE = "base rate"
@@ -35,9 +35,8 @@ class ClickComparison:
     losses: dict[str, list[list[float]]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return "\n\n".join(
-            [self.method, self.sections()["Prediction"].to_string(index=False), *self.verdicts]
-        )
+        table = self.sections()["Prediction"].to_string(index=False)
+        return "\n\n".join([self.method, table, *self.verdicts])
 
     @property
     def method(self) -> str:
@@ -52,31 +51,25 @@ class ClickComparison:
         rows = []
         for name, chances in self.chances.items():
             said, seen, counts = self.calibration(name)
+            of_label = np.where(self.labels, chances, 1 - chances)
             figures: dict[str, Estimate | float] = {
                 "auc": _area(*placements(chances, self.labels)),
-                "log_loss": estimate(
-                    -np.log(np.where(self.labels, chances, 1 - chances).clip(1e-15))
-                ),
+                "log_loss": estimate(-np.log(of_label.clip(1e-15))),
                 "calibration_error": float(np.abs(said - seen) @ counts / counts.sum()),
                 "predicted_over_observed": float(chances.mean() / self.labels.mean()),
             }
-            rows.append(
-                {"model": name, **flattened(figures), "fit_seconds": self.seconds.get(name, 0.0)}
-            )
-        return pd.DataFrame(rows).sort_values(
-            "auc", ascending=False, kind="stable", ignore_index=True
-        )
+            seconds = self.seconds.get(name, 0.0)
+            rows.append({"model": name, **flattened(figures), "fit_seconds": seconds})
+        table = pd.DataFrame(rows)
+        return table.sort_values("auc", ascending=False, kind="stable", ignore_index=True)
 
     def calibration(self, name: str) -> tuple[Floats, Floats, Floats]:
         """For each tenth of the rows by chance: the mean chance, the share of 1s, and its size."""
         chances = self.chances[name]
         bins = np.searchsorted(np.quantile(chances, np.arange(1, BINS) / BINS), chances)
         counts, said, seen = (tally(bins, BINS, each) for each in (None, chances, self.labels))
-        return (
-            (said / counts.clip(1))[counts > 0],
-            (seen / counts.clip(1))[counts > 0],
-            counts[counts > 0],
-        )
+        used = counts > 0
+        return said[used] / counts[used], seen[used] / counts[used], counts[used]
 
     @property
     def verdicts(self) -> list[str]:
@@ -111,10 +104,8 @@ def split_rows(
     if log.time is not None and method != "random":
         tested, description = log.time >= moment_of(log.time, share, at), "the latest rows"
     else:
-        tested, description = (
-            np.random.default_rng(seed).random(len(log)) < share,
-            f"a random {share:.0%} of the rows",
-        )
+        tested = np.random.default_rng(seed).random(len(log)) < share
+        description = f"a random {share:.0%} of the rows"
     return training_part(data, log.take(~tested)), log.take(tested), description
 
 
@@ -132,11 +123,8 @@ def compare_on_rows(
         item=np.where(test.item < len(train.items), test.item, -1),
     )
     first = next(iter(models.values()))
-    simpler = {
-        f"{terms} only": first.but(terms=terms)
-        for terms in ("fm", "linear")
-        if terms != first.terms
-    }
+    fewer = [terms for terms in ("fm", "linear") if terms != first.terms]
+    simpler = {f"{terms} only": first.but(terms=terms) for terms in fewer}
     result = ClickComparison(train, description, labels)
     for name, model in {**models, **simpler}.items():
         started = time.perf_counter()
@@ -149,7 +137,6 @@ def compare_on_rows(
 
 def _area(positives: Floats, negatives: Floats) -> Estimate:
     value = float(positives.mean())
-    margin = Z * float(
-        np.sqrt(sum(each.var(ddof=1) / len(each) for each in (positives, negatives)))
-    )
+    variance = sum(each.var(ddof=1) / len(each) for each in (positives, negatives))
+    margin = Z * float(np.sqrt(variance))
     return Estimate(value, value - margin, value + margin)

@@ -57,9 +57,8 @@ def evaluate(
     ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
     usual = DeepFM.name if data.rules.labelled else DEFAULT_MODEL
     candidates = _named(models if models is not None or lists else usual)
-    if test is None and (
-        lists or any(isinstance(each, Recommender) for each in candidates.values())
-    ):
+    trained = any(isinstance(each, Recommender) for each in candidates.values())
+    if test is None and (lists or trained):
         raise NextpickError(
             "Lists and trained models may have seen any part of the data, so they need events "
             "that they have not seen. Pass --test FILE."
@@ -75,10 +74,10 @@ def evaluate(
                 rows = splits.training_part(data), read_more_events(data, test)[1], "the test file"
             return compare_on_rows(*rows, networks, seed)
         if test is None:
-            parts, names = (
-                splits.split(data, split, share=test_share, at=split_at, repeat=repeat, seed=seed),
-                data,
+            parts = splits.split(
+                data, split, share=test_share, at=split_at, repeat=repeat, seed=seed
             )
+            names = data
         else:
             parts, names = _given_split(data, test, repeat)
         trial = Trial(parts.checked(), max(ks), seed)
@@ -106,21 +105,15 @@ class Trial:
         self.split, self.k, self.seed = split, k, seed
         self._series = Series.of(split.train)
         self._fallbacks = fit_fallbacks(split.train, BuyAgain(), [])
-        self.judge = Judge(
-            split, next((f for f in self._fallbacks if isinstance(f, Content)), None)
-        )
+        described = next((each for each in self._fallbacks if isinstance(each, Content)), None)
+        self.judge = Judge(split, described)
 
     def entry(self, name: str, candidate: Model | Recommender, is_baseline: bool = False) -> Entry:
         seconds = {}
         if isinstance(candidate, Recommender):
-            train = self.split.train
-            if not all(
-                np.array_equal(a.ids, b.ids)
-                for a, b in (
-                    (candidate.data.items, train.items),
-                    (candidate.data.users, train.users),
-                )
-            ):
+            ours, theirs = self.split.train, candidate.data
+            pairs = (ours.items, theirs.items), (ours.users, theirs.users)
+            if not all(np.array_equal(one.ids, other.ids) for one, other in pairs):
                 raise NextpickError(f"{name} was trained on other data than the Dataset given.")
             recommender = candidate
         else:
@@ -131,9 +124,8 @@ class Trial:
         lists = self.lists(recommender, f"Ranking with {name}")
         seconds["query_ms"] = 1000 * (time.perf_counter() - started) / len(lists)
         losses = recommender.model.losses if isinstance(recommender.model, DeepFM) else []
-        return Entry(
-            name, lists, is_baseline, seconds, self.judge.rating_errors(recommender), losses
-        )
+        errors = self.judge.rating_errors(recommender)
+        return Entry(name, lists, is_baseline, seconds, errors, losses)
 
     def around(self, fitted: Model) -> Recommender:
         return Recommender(
@@ -187,9 +179,8 @@ def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Data
                 f"The test file shares no {what} ids with the training data: it has "
                 f"{theirs.ids[positions.max()]!r}, and they have {ours.ids[0]!r}."
             )
-    split = Split.of(
-        splits.training_part(data).but(rules=names.rules), events, "the test file", repeat
-    )
+    train = splits.training_part(data).but(rules=names.rules)
+    split = Split.of(train, events, "the test file", repeat)
     if seen := len(split.test.likes.columns) - len(split.relevant.columns):
         note(f"Left out of the test as already seen: {plural(seen, 'pair')}. --repeat counts them.")
     return split, names

@@ -62,16 +62,10 @@ class Judge:
         in_head = np.count_nonzero(self.item_groups["head items"][lists], axis=1)
         by_user = metrics.accuracy(hits, self.split.relevant.lengths, k)
         by_user["tail_share"] = 1 - in_head[sizes > 0] / sizes[sizes > 0]
-        by_user["diversity"] = metrics.diversity(
-            lists[:: len(lists) // DIVERSITY_SAMPLE + 1], self._unit_vectors
-        )
-        figures: dict[str, Estimate | float] = {
-            name: within_unit(estimate(each)) for name, each in by_user.items()
-        }
-        return figures | {
-            "coverage": np.count_nonzero(counts) / items,
-            "gini": metrics.gini(counts),
-        }
+        some = lists[:: len(lists) // DIVERSITY_SAMPLE + 1]
+        by_user["diversity"] = metrics.diversity(some, self._unit_vectors)
+        spread = {"coverage": np.count_nonzero(counts) / items, "gini": metrics.gini(counts)}
+        return {name: within_unit(estimate(each)) for name, each in by_user.items()} | spread
 
     def breakdown(self, lists: Ints, hits: Bools, k: int) -> list[tuple[str, str, int, Estimate]]:
         """NDCG for each group of users, and recall of each group of items."""
@@ -79,9 +73,8 @@ class Judge:
         parts = [(name, "ndcg", gains[members]) for name, members in self.user_groups.items()]
         for name, members in self.item_groups.items():
             wanted = self.split.relevant.dot(members)
-            found = np.count_nonzero(
-                hits[:, :k] & members[lists[:, :k].clip(max=len(members) - 1)], axis=1
-            )
+            in_group = members[lists[:, :k].clip(max=len(members) - 1)]
+            found = np.count_nonzero(hits[:, :k] & in_group, axis=1)
             parts.append((name, "recall", found[wanted > 0] / wanted[wanted > 0]))
         return [
             (name, metric, len(each), within_unit(estimate(each)))

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Bools
+from nextpick.arrays import Bools, Floats
 from nextpick.comparison.judge import Entry, Judge
 from nextpick.data.dataset import Dataset
 from nextpick.errors import plural
@@ -57,9 +57,8 @@ class Comparison:
             for entry, hits in zip(self.entries, self._hits, strict=True)
         ]
         table = pd.DataFrame(rows)
-        return table.iloc[np.lexsort((-table["ndcg"], table["k"].map(self.ks.index)))].reset_index(
-            drop=True
-        )
+        order = np.lexsort((-table["ndcg"], table["k"].map(self.ks.index)))
+        return table.iloc[order].reset_index(drop=True)
 
     @cached_property
     def breakdown(self) -> pd.DataFrame:
@@ -82,20 +81,14 @@ class Comparison:
         k, split = self.ks[0], self.judge.split
         gains = [metrics.ndcg(hits, split.relevant.lengths, k) for hits in self._hits]
         sentences = []
-        for who, users in (
-            ("known user", split.history_lengths > 0),
-            ("new user", split.history_lengths == 0),
-        ):
-            sides = [
-                {
-                    e.name: gain[users]
-                    for e, gain in zip(self.entries, gains, strict=True)
-                    if e.is_baseline == side
-                }
-                for side in (False, True)
-            ]
+        known = split.history_lengths > 0
+        for who, users in ("known user", known), ("new user", ~known):
+            models: dict[str, Floats] = {}
+            baselines: dict[str, Floats] = {}
+            for entry, gain in zip(self.entries, gains, strict=True):
+                (baselines if entry.is_baseline else models)[entry.name] = gain[users]
             if users.any():
-                sentences.append(verdict(who, f"NDCG@{k}", *sides))
+                sentences.append(verdict(who, f"NDCG@{k}", models, baselines))
         return sentences
 
     def sections(self) -> dict[str, pd.DataFrame]:
@@ -135,13 +128,11 @@ _BEYOND_ACCURACY = {
 def flattened(figures: dict[str, Estimate | float]) -> dict[str, float]:
     columns: dict[str, float] = {}
     for name, figure in figures.items():
-        parts = (
-            zip(("", "_low", "_high"), figure, strict=True)
-            if isinstance(figure, Estimate)
-            else [("", figure)]
-        )
-        columns |= {name + suffix: float(value) for suffix, value in parts}
-    return columns
+        if isinstance(figure, Estimate):
+            columns |= {name: figure.value, f"{name}_low": figure.low, f"{name}_high": figure.high}
+        else:
+            columns[name] = figure
+    return {name: float(value) for name, value in columns.items()}
 
 
 def with_margins(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
@@ -150,12 +141,12 @@ def with_margins(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame
     for name in filter(table.__contains__, labels):
         values = table[name]
         low, high = (table.get(f"{name}_{end}", np.nan) for end in ("low", "high"))
-        shown[labels[name]] = [
-            ""
-            if np.isnan(value)
-            else f"{value:.3f}"
-            if np.isnan(margin)
-            else f"{value:.4f} ±{margin:.3f}"
-            for value, margin in zip(values, np.maximum(high - values, values - low), strict=True)
-        ]
+        margins = np.maximum(high - values, values - low)
+        shown[labels[name]] = list(map(_with_margin, values, margins))
     return shown
+
+
+def _with_margin(value: float, margin: float) -> str:
+    if np.isnan(value):
+        return ""
+    return f"{value:.3f}" if np.isnan(margin) else f"{value:.4f} ±{margin:.3f}"

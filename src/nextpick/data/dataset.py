@@ -24,9 +24,7 @@ class Dataset(Record):
     rules: Rules
     accounts: list[Account]
     hidden: tuple[str, ...] | list[str] = ()  # ids of items that no list may hold
-    feedback: dict[str, int] | None = (
-        None  # by store, the number of its last change that is in here
-    )
+    feedback: dict[str, int] | None = None  # by store, the number of its last change in here
     log: Events | None  # the rows as they came; a model file keeps only the histories
 
     @classmethod
@@ -99,9 +97,11 @@ class Dataset(Record):
     @property
     def typical_lengths(self) -> tuple[float, float]:
         """For a like picked at random: how many likes its user has, and how many its item has."""
-        squares = self.total(
-            lambda part: np.square(part.histories.likes.lengths, dtype=float).sum()
-        )
+
+        def squared_lengths(part: Dataset) -> float:
+            return np.square(part.histories.likes.lengths, dtype=float).sum()
+
+        squares = self.total(squared_lengths)
         return float(squares / self.fans.sum()), float(self.fans @ self.fans / self.fans.sum())
 
     def reviews(self) -> tuple[Events, Floats]:
@@ -111,18 +111,16 @@ class Dataset(Record):
 
     def with_log(self, log: Events) -> Self:
         """The same items and users with other events, as a split needs."""
-        return self.of(
-            log, self.items, self.users, self.rules.for_weights(log.weight), self.accounts
-        )
+        rules = self.rules.for_weights(log.weight)
+        return self.of(log, self.items, self.users, rules, self.accounts)
 
     def extended(self, items: Catalogue, users: Entities, events: Events) -> Self:
         """With more items, users and events. Known ones keep their positions."""
         nameless = events.user < 0
         histories = self.histories.but(taste=self.histories.taste.resized(len(users), len(items)))
         if not nameless.all():
-            histories = histories.extended(
-                events.take(~nameless), self.rules, len(users), len(items)
-            )
+            known = events.take(~nameless)
+            histories = histories.extended(known, self.rules, len(users), len(items))
         return self.but(
             items=items,
             users=users,

@@ -45,11 +45,8 @@ def parse_dates(values: Iterable[str], order: DateOrder | None = None) -> Floats
     """One column's times. Without an `order`, dates such as 3/15/2016 show which one it uses."""
     values = [normalize("NFKC", value) if len(value) <= _LONGEST else "" for value in values]
     order = order or _order_of(values)
-    times = seconds(
-        pd.to_datetime(
-            [_to_iso(value, order) for value in values], format="ISO8601", utc=True, errors="coerce"
-        )
-    )
+    spelled = [_to_iso(value, order) for value in values]
+    times = seconds(pd.to_datetime(spelled, format="ISO8601", utc=True, errors="coerce"))
     unread = np.flatnonzero(np.isnan(times))
     if named := [position for position in unread if _names_month(values[position])]:
         times[named] = [_parse_named(values[position]) for position in named]

@@ -65,9 +65,8 @@ class Labels(Record):
     def followed_by(self, other: "Field") -> Self:
         assert isinstance(other, Labels)
         known = len(self.labels)
-        moved = other.members._replace(
-            columns=other.members.columns + known, width=known + len(other.labels)
-        )
+        width = known + len(other.labels)
+        moved = other.members._replace(columns=other.members.columns + known, width=width)
         labels = np.concatenate([self.labels, other.labels])
         return self.but(labels=labels, members=Sparse.stack([self.members, moved])).tidied()
 

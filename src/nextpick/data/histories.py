@@ -75,11 +75,9 @@ class Histories(Record):
         taste = self.taste
         starts, entries = taste.entries_of(rows)
         columns = {name: getattr(self, name) for name in _PARALLEL}
-        return self.restore(
-            {name: None if each is None else each[entries] for name, each in columns.items()}
-            | {"taste": Sparse(starts, taste.columns[entries], taste.values[entries], taste.width)},
-            {},
-        )
+        fields = {name: None if each is None else each[entries] for name, each in columns.items()}
+        taken = Sparse(starts, taste.columns[entries], taste.values[entries], taste.width)
+        return self.restore(fields | {"taste": taken}, {})
 
     def as_events(self) -> Events:
         """One event for each pair."""
@@ -111,9 +109,8 @@ def _rising(events: Events) -> Bools:
     """Whether each row's pair comes after that of the row before."""
     rising = np.ones(len(events), bool)
     for block in blocks_of(len(events) - 1, 2**16):  # which stays in the cache
-        user, item = (
-            np.diff(each[block.start : block.stop + 1]) for each in (events.user, events.item)
-        )
+        rows = slice(block.start, block.stop + 1)
+        user, item = np.diff(events.user[rows]), np.diff(events.item[rows])
         rising[1:][block] = (user > 0) | ((user == 0) & (item > 0))
     return rising
 

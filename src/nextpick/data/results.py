@@ -62,9 +62,8 @@ def _block(cells: Array | Coded) -> Any:
 
 @cache
 def _text() -> pd.StringDtype:
-    return pd.StringDtype(
-        "python", na_value=np.nan
-    )  # pandas' "str", around the objects as they are
+    """pandas' "str", around the objects as they are."""
+    return pd.StringDtype("python", na_value=np.nan)
 
 
 @cache

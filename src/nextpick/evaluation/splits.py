@@ -36,22 +36,15 @@ class Split:
         test = test.but(context=None).take(test.user >= 0)
         users = max(len(train.users), test.user.max(initial=-1) + 1)
         items = max(len(train.items), test.item.max(initial=-1) + 1)
-        return cls(
-            train,
-            Histories.merge(test, train.rules, int(users), int(items)),
-            description,
-            repeat,
-            method,
-        )
+        histories = Histories.merge(test, train.rules, int(users), int(items))
+        return cls(train, histories, description, repeat, method)
 
     @cached_property
     def _wanted(self) -> Sparse:
         liked = self.test.likes
-        return (
-            liked
-            if self.repeat
-            else liked.where(~self.train.histories.taste.has(liked.rows, liked.columns))
-        )
+        if self.repeat:
+            return liked
+        return liked.where(~self.train.histories.taste.has(liked.rows, liked.columns))
 
     @cached_property
     def users(self) -> Ints:
@@ -105,9 +98,8 @@ def split(
         raise NextpickError(f"The test share must be between 0 and 1, not {share}.")
 
     def cut(way: Method, tested: Bools, description: str) -> Split:
-        return Split.of(
-            training_part(data, log.take(~tested)), log.take(tested), description, repeat, way
-        )
+        train = training_part(data, log.take(~tested))
+        return Split.of(train, log.take(tested), description, repeat, way)
 
     why = ""
     if timed and method in (None, "time"):
@@ -119,16 +111,10 @@ def split(
             return by_time
         why = f" (a cut in time would leave only {plural(known, 'known user')} to test on)"
     if timed and method != "random":
-        return cut(
-            "last",
-            _last_of_each(data, share, seed, True, repeat),
-            f"the last {share:.0%} of each user's events{why}",
-        )
-    return cut(
-        "random",
-        _last_of_each(data, share, seed, False, False),
-        f"a random {share:.0%} of each user's items",
-    )
+        tested = _last_of_each(data, share, seed, by_time=True, by_row=repeat)
+        return cut("last", tested, f"the last {share:.0%} of each user's events{why}")
+    tested = _last_of_each(data, share, seed, by_time=False, by_row=False)
+    return cut("random", tested, f"a random {share:.0%} of each user's items")
 
 
 def training_part(data: Dataset, log: Events | None = None) -> Dataset:

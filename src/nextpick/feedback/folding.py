@@ -57,13 +57,8 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str]) -> Dataset:
         ],
     )
     log.info("\n".join(account.lines(full=False)))
-    folded = Dataset.of(
-        earlier.followed_by(fresh.take(~repeated)),
-        grown.items,
-        grown.users,
-        data.rules,
-        [*data.accounts, account],
-    )
+    events = earlier.followed_by(fresh.take(~repeated))
+    folded = Dataset.of(events, grown.items, grown.users, data.rules, [*data.accounts, account])
     return folded.but(
         hidden=hidden_after(data.hidden, edits.items),
         feedback=(data.feedback or {}) | {opened.identity: last},
@@ -74,20 +69,11 @@ def _already_there(fresh: Events, earlier: Events) -> Bools:
     """Those with a row of the same user, item and rating, at the same moment if there are times."""
 
     def table(events: Events) -> pd.DataFrame:
-        rating, time = (
-            np.nan_to_num(events.filled(name), nan=-1e18) for name in ("rating", "time")
+        rating, time = (np.nan_to_num(events.filled(n), nan=-1e18) for n in ("rating", "time"))
+        keys = pd.DataFrame(
+            {"user": events.user, "item": events.item, "rating": rating.astype(str)}
         )
-        columns = {
-            "user": events.user,
-            "item": events.item,
-            "rating": rating.astype(str),
-            "time": time,
-        }
-        return (
-            pd.DataFrame(columns)
-            .assign(row=np.arange(len(events)))
-            .sort_values("time", kind="stable")
-        )
+        return keys.assign(time=time, row=keys.index).sort_values("time", kind="stable")
 
     nearby = earlier.take(np.isin(earlier.user, fresh.user) & np.isin(earlier.item, fresh.item))
     if not len(nearby):

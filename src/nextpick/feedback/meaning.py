@@ -21,9 +21,8 @@ def as_events(data: Dataset, stored: Sequence[Event], users: Ints) -> Events:
     def weight(kind: str | None) -> float:
         if kind is None:
             return rules.usual_weight
-        return known.get(
-            kind.casefold(), usual_weight_of(kind) * (1 if known else rules.usual_weight)
-        )
+        usual = usual_weight_of(kind) * (1 if known else rules.usual_weight)
+        return known.get(kind.casefold(), usual)
 
     ratings = [np.nan if each.rating in (None, rules.unrated) else each.rating for each in stored]
     times = np.array([each.time if rules.dated else data.newest for each in stored], np.float64)

@@ -86,19 +86,16 @@ class Store:
         with self._changing(1, is_edit=True) as (connection, number):
             for change in changes:
                 own = items.c.item_id == change.item_id
-                fields, hidden = connection.execute(
-                    select(items.c.fields, items.c.hidden).where(own)
-                ).first() or ("{}", False)
+                before = connection.execute(select(items.c.fields, items.c.hidden).where(own))
+                fields, hidden = before.first() or ("{}", False)
                 connection.execute(items.delete().where(own))
                 row = {
                     "item_id": change.item_id,
                     "change": number,
                     "fields": json.dumps(json.loads(fields) | change.fields),
+                    "hidden": hidden if change.hidden is None else change.hidden,
                 }
-                connection.execute(
-                    items.insert(),
-                    row | {"hidden": hidden if change.hidden is None else change.hidden},
-                )
+                connection.execute(items.insert(), row)
 
     def forget(self, user_id: str) -> None:
         with self._changing(1, is_edit=True) as (connection, number):
@@ -123,12 +120,8 @@ class Store:
             found: list[Event] = []
             for start in range(0, last, 50_000):  # in parts, so that no writer waits long
                 part = events.c.change.between(start + 1, min(start + 50_000, last))
-                found += map(
-                    Event._make,
-                    connection.execute(
-                        select(*_EVENT_COLUMNS).where(part).order_by(events.c.change)
-                    ),
-                )
+                query = select(*_EVENT_COLUMNS).where(part).order_by(events.c.change)
+                found += map(Event._make, connection.execute(query))
             return last, found, _edits(connection, 0)
 
     @contextmanager
@@ -136,22 +129,18 @@ class Store:
         """A transaction and its first number. Taking numbers locks their row until the commit."""
         with self._connection(writing=True) as connection:
             last = state.c.last_change + count
-            taking = state.update().values(
-                last_change=last, last_edit=last if is_edit else state.c.last_edit
-            )
-            yield (
-                connection,
-                connection.execute(taking.returning(state.c.last_change)).scalar_one() - count + 1,
-            )
+            edit = last if is_edit else state.c.last_edit
+            taking = state.update().values(last_change=last, last_edit=edit)
+            taken = connection.execute(taking.returning(state.c.last_change)).scalar_one()
+            yield connection, taken - count + 1
 
     @contextmanager
     def _connection(self, writing: bool = False) -> Iterator[Connection]:
         try:
             with self._engine.connect() as connection:
                 if writing:  # the engine commits each statement by itself unless it is told this
-                    connection.exec_driver_sql(
-                        "begin immediate" if self._engine.name == "sqlite" else "begin"
-                    )
+                    begin = "begin immediate" if self._engine.name == "sqlite" else "begin"
+                    connection.exec_driver_sql(begin)
                 try:
                     yield connection
                     if writing:
@@ -165,12 +154,9 @@ class Store:
 
 
 def _edits(connection: Connection, after: int) -> Edits:
-    changed = connection.execute(
-        items.select().where(items.c.change > after).order_by(items.c.change, items.c.item_id)
-    )
-    changes = [
-        ItemChange(row.item_id, json.loads(row.fields), row.hidden, row.change) for row in changed
-    ]
+    changed = items.select().where(items.c.change > after).order_by(items.c.change, items.c.item_id)
+    rows = connection.execute(changed)
+    changes = [ItemChange(r.item_id, json.loads(r.fields), r.hidden, r.change) for r in rows]
     gone = connection.execute(forgotten.select().where(forgotten.c.change > after))
     return Edits(changes, {row.digest: row.change for row in gone})
 

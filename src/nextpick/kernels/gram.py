@@ -19,9 +19,8 @@ def lower_gram(by_column: Sparse) -> Floats:
     _number_entries(by_row)
     by_column, by_row = by_row.transposed(), by_row.narrowed()
     gram = np.zeros((by_column.height, by_column.height), np.float32)
-    map_blocks(
-        lambda block: _count(by_column, by_row, block.start, block.stop, gram), blocks_by_work(work)
-    )
+    blocks = blocks_by_work(work)
+    map_blocks(lambda block: _count(by_column, by_row, block.start, block.stop, gram), blocks)
     return gram
 
 
@@ -40,10 +39,8 @@ def invert(matrix: Floats) -> None:
 def inverse_to_weights(matrix: Floats) -> None:
     """From the lower triangle of P to -P / diag(P) by column with a zero diagonal."""
     scale = -1 / matrix.diagonal()
-    map_blocks(
-        lambda block: _mirror(matrix, scale, block.start, block.stop),
-        blocks_of(len(matrix), 2 * _TILE)[::-1],
-    )
+    longest_first = blocks_of(len(matrix), 2 * _TILE)[::-1]
+    map_blocks(lambda block: _mirror(matrix, scale, block.start, block.stop), longest_first)
 
 
 @kernel

@@ -24,9 +24,8 @@ class Index(NamedTuple):
         binary = bool((postings.values == 1).all())
         sizes = postings.column_counts()
         squares = sizes if binary else postings.holding(postings.values**2).column_sums()
-        return Index(
-            postings.narrowed(), reciprocal(np.sqrt(squares)), sizes.astype(np.float32), binary
-        )
+        inverse_norms = reciprocal(np.sqrt(squares))
+        return Index(postings.narrowed(), inverse_norms, sizes.astype(np.float32), binary)
 
 
 def nearest(
@@ -101,10 +100,8 @@ def _search(
             keep_best(keys, count, k)
         lengths[row] = min(count, k)
         for slot in range(lengths[row]):
-            found[row, slot], similarities[row, slot] = (
-                position_of(keys[slot]),
-                score_of(keys[slot]),
-            )
+            found[row, slot] = position_of(keys[slot])
+            similarities[row, slot] = score_of(keys[slot])
 
 
 @helper

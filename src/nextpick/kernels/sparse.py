@@ -53,9 +53,8 @@ class Sparse(NamedTuple):
         height = parts[0].height
         rows = np.arange(height)[:, None] + height * np.arange(len(parts))
         values = None if weights is None else np.tile(weights, height)
-        return Sparse.of(
-            np.full(height, len(parts)), rows.ravel(), values, rows.size
-        ).times_sparsely(Sparse.stack(parts))
+        adder = Sparse.of(np.full(height, len(parts)), rows.ravel(), values, rows.size)
+        return adder.times_sparsely(Sparse.stack(parts))
 
     @property
     def height(self) -> int:
@@ -110,9 +109,9 @@ class Sparse(NamedTuple):
 
     def narrowed(self) -> "Sparse":
         """With 16-bit columns where they fit, for walks that wait on memory."""
-        return (
-            self._replace(columns=self.columns.astype(np.uint16)) if self.width <= 2**16 else self
-        )
+        if self.width > 2**16:
+            return self
+        return self._replace(columns=self.columns.astype(np.uint16))
 
     def transposed(self) -> "Sparse":
         """Each thread takes some rows, counts their columns, and then fills its own places."""

@@ -122,9 +122,8 @@ class ALS(Factors):
 
     def _choose_weights(self, data: Dataset, pairs: int, users: int) -> None:
         # The likes together weigh about 3% of the unobserved pairs.
-        self.confidence = self.confidence or rounded(
-            min(1 + 0.03 * users * self.active_items / pairs, 100)
-        )
+        usual = min(1 + 0.03 * users * self.active_items / pairs, 100)
+        self.confidence = self.confidence or rounded(usual)
         if not self.regularization:
             # The root of their product is close to the likes' largest singular value.
             history, audience = data.typical_lengths
@@ -140,9 +139,8 @@ class ALS(Factors):
         ridge = np.full(len(lengths), self.regularization, np.float32)
         if self.frequency_scaling:
             weight = others + self._extra_confidence * lengths
-            ridge *= (
-                weight / (others + self._extra_confidence * usual_length)
-            ) ** self.frequency_scaling
+            usual = others + self._extra_confidence * usual_length
+            ridge *= (weight / usual) ** self.frequency_scaling
         return ridge
 
     @cached_property

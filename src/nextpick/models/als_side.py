@@ -13,7 +13,7 @@ from nextpick.models.factors import random_start
 
 ROWS = 1024  # in one matrix product, which then stays in the cache
 LEAST_WORK = 300_000  # in a block
-TILE_NUMBERS = 2**19  # of the vectors that one tile reads, so that they stay in the cache
+TILE_NUMBERS = 2**18  # of the vectors that one tile reads, so that they stay in the cache
 LEAST_ENTRIES = 24  # in a tile's average row; with fewer, starting the rows costs more than that
 
 

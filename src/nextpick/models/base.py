@@ -161,9 +161,8 @@ class Model(_Declared):
 
     def lacks(self, data: Dataset) -> str | None:
         """What this model needs that the data does not have, and how to supply it."""
-        return next(
-            (cure for has, cure in map(_NEEDS.__getitem__, self.needs) if not has(data)), None
-        )
+        needs = (_NEEDS[need] for need in self.needs)
+        return next((cure for has, cure in needs if not has(data)), None)
 
     def fitted(
         self, data: Dataset, seed: int = 0, fit: Callable[[Any, Any], None] | None = None
@@ -181,11 +180,8 @@ class Model(_Declared):
         (fit or type(self).fit)(model, data)
         for field, value in model._learned_arrays():
             numbers = value.values if isinstance(value, Sparse) else value
-            if (
-                numbers.dtype.kind == "f"
-                and not shape_of(field).blanks
-                and not np.isfinite(numbers.sum())
-            ):
+            must_be_finite = numbers.dtype.kind == "f" and not shape_of(field).blanks
+            if must_be_finite and not np.isfinite(numbers.sum()):
                 raise NextpickError(
                     f"Training {self!r} gave numbers that are not finite. Try milder settings."
                 )
@@ -221,9 +217,8 @@ class Model(_Declared):
 
     def _learned_arrays(self) -> Iterator[tuple[dataclasses.Field[Any], Any]]:
         for field in dataclasses.fields(self):
-            if shape_of(field).axes and isinstance(
-                value := getattr(self, field.name), np.ndarray | Sparse
-            ):
+            value = getattr(self, field.name) if shape_of(field).axes else None
+            if isinstance(value, np.ndarray | Sparse):
                 yield field, value
 
 

@@ -114,12 +114,10 @@ class Content(Model):
                 terms = self.space.shared(source, item)
                 link = f"shares {_named(terms)} with" if terms else "is described like"
                 reasons.append(f"{link} {titles[source]}")
+            elif query.text:
+                reasons.append("is close in meaning to your text")
             else:
-                reasons.append(
-                    "is close in meaning to your text"
-                    if query.text
-                    else "little in your history speaks for it"
-                )
+                reasons.append("little in your history speaks for it")
         return reasons
 
     def _ordered(self, scores: Floats, seen: Sparse) -> Floats:
@@ -140,9 +138,8 @@ class Content(Model):
         """Each item's place by weighted rating, from near 0 to 1."""
         assert self.ratings is not None
         ratings = np.nan_to_num(self.ratings, nan=-np.inf)
-        return (np.searchsorted(np.sort(ratings), ratings, "right") / len(ratings)).astype(
-            np.float32
-        )
+        places = np.searchsorted(np.sort(ratings), ratings, "right")
+        return (places / len(ratings)).astype(np.float32)
 
     def _checked_fields(self, items: Catalogue) -> dict[str, float]:
         usable = [name for name, field in items.fields.items() if isinstance(field, Labels)]

@@ -57,18 +57,13 @@ class EASE(Model):
         self.liked = np.flatnonzero(data.fans)
         self.regularization = self.regularization or usual_regularization(data)
         self.dense = self.sparse = None
-        if (
-            len(self.liked) <= self.dense_items
-            and 4 * len(self.liked) ** 2 < 0.7 * available_memory()
-        ):
-            weights = columns.all_weights(self.regularization)
-            self.dense, self.sparse = (
-                (None, pruned(weights, self.keep)) if self.keep else (weights, None)
-            )
+        items, penalty = len(self.liked), self.regularization
+        if items > self.dense_items or 4 * items**2 >= 0.7 * available_memory():
+            self.sparse = sparse_weights(columns, data.fans[self.liked], penalty, self.keep or KEPT)
+        elif self.keep:
+            self.sparse = pruned(columns.all_weights(penalty), self.keep)
         else:
-            self.sparse = sparse_weights(
-                columns, data.fans[self.liked], self.regularization, self.keep or KEPT
-            )
+            self.dense = columns.all_weights(penalty)
 
     def score(self, queries: Queries) -> Floats:
         return self.spread(queries.taste)
@@ -80,18 +75,16 @@ class EASE(Model):
         scores = known.times(self._weights)
         if len(self.liked) == values.width:
             return scores
-        return np.column_stack([scores, np.full(len(scores), np.nan, np.float32)]).take(
-            self._places, axis=1
-        )
+        no_opinion = np.full(len(scores), np.nan, np.float32)
+        return np.column_stack([scores, no_opinion]).take(self._places, axis=1)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
         rows, columns = self._places[query.taste.columns], self._places[items]
         weights = self._weights
-        between = (
-            weights.take(rows).at_columns(columns)
-            if isinstance(weights, Sparse)
-            else weights[rows[:, None], columns]
-        )
+        if isinstance(weights, Sparse):
+            between = weights.take(rows).at_columns(columns)
+        else:
+            between = weights[rows[:, None], columns]
         return between * (query.taste.values * (rows >= 0))[:, None]
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:

@@ -54,9 +54,8 @@ class ItemColumns:
         return dense_weights(self.by_item, regularization)
 
     def nearest(self, k: int) -> Sparse:
-        return nearest(
-            self.by_item, Index.of(self.by_item.transposed()), k, 0, np.arange(self.by_item.height)
-        )
+        index = Index.of(self.by_item.transposed())
+        return nearest(self.by_item, index, k, 0, np.arange(self.by_item.height))
 
     def map(self, work: Callable[[int, Sparse], Sparse], groups: list[Ints]) -> list[Sparse]:
         """`work` on the number and the columns of each group of items."""
@@ -82,9 +81,8 @@ def sparse_weights(columns: ItemColumns, fans: Floats, regularization: float, ke
     groups, sizes = [np.append(*block) for block in blocks], [len(core) for core, _ in blocks]
 
     def solve(number: int, by_item: Sparse) -> Sparse:
-        return top_entries(
-            dense_weights(by_item, regularization)[: sizes[number]], keep, by_size=True
-        )
+        weights = dense_weights(by_item, regularization)
+        return top_entries(weights[: sizes[number]], keep, by_size=True)
 
     solved = zip(columns.map(solve, groups), groups, strict=True)
     parts = [part._replace(columns=group[part.columns], width=items) for part, group in solved]
@@ -104,9 +102,8 @@ def _blocks(similar: Sparse, popularity: Floats) -> Iterator[tuple[Ints, Ints]]:
     while waiting.any():
         core, attraction = np.empty(0, np.int32), np.zeros((1, similar.height), np.float32)
         while len(core) < CORE and waiting.any():
-            (best,), _ = top_k(
-                attraction, waiting[None], min(CORE - len(core), len(core) // 2 + 10), above=0
-            )
+            step = min(CORE - len(core), len(core) // 2 + 10)
+            (best,), _ = top_k(attraction, waiting[None], step, above=0)
             joining = best[best >= 0]
             if not len(joining):  # nothing near is left, so start again elsewhere
                 count = 1 + len(core) // 8

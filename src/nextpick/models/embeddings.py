@@ -27,9 +27,8 @@ class Embeddings(Record):
 
     @classmethod
     def of(cls, items: Catalogue, fields: list[str], encoder: str) -> Self:
-        return cls(
-            fields=fields, encoder=encoder, vectors=encode(_descriptions(items, fields), encoder)
-        )
+        vectors = encode(_descriptions(items, fields), encoder)
+        return cls(fields=fields, encoder=encoder, vectors=vectors)
 
     def updated(self, items: Catalogue, changed: Ints) -> Self:
         vectors = np.pad(self.vectors, [(0, len(items) - len(self.vectors)), (0, 0)])
@@ -61,19 +60,13 @@ def encode(texts: list[str], encoder: str) -> Floats:
     parts = []
     with progress("Embedding texts", len(texts)) as advance:
         for block in blocks_of(len(texts), BATCH):
-            tokens = tokenizer.encode_batch(
-                [texts[row][: 20 * LONGEST_TEXT] for row in by_length[block]]
-            )
+            batch = [texts[row][: 20 * LONGEST_TEXT] for row in by_length[block]]
+            tokens = tokenizer.encode_batch(batch)
             ids = np.array([each.ids for each in tokens], np.int64)
             mask = np.array([each.attention_mask for each in tokens], np.int64)
-            inputs = {
-                "input_ids": ids,
-                "attention_mask": mask,
-                "token_type_ids": np.zeros_like(ids),
-            }
-            states = session.run(
-                None, {each.name: inputs[each.name] for each in session.get_inputs()}
-            )
+            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+            wanted = {each.name: inputs[each.name] for each in session.get_inputs()}
+            states = session.run(None, wanted)
             parts.append((states[0] * mask[:, :, None]).sum(axis=1, dtype=np.float32))
             advance(len(tokens))
     vectors = unit_rows(np.concatenate(parts))[np.argsort(by_length)]
@@ -108,10 +101,8 @@ def _load(encoder: str) -> tuple[Any, Any]:
     options.intra_op_num_threads = thread_count()
     try:
         with progress(f"Loading {encoder}"):
-            weights, tokenizer = (
-                file("onnx/model.onnx"),
-                Tokenizer.from_file(file("tokenizer.json")),
-            )
+            weights = file("onnx/model.onnx")
+            tokenizer = Tokenizer.from_file(file("tokenizer.json"))
             session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
     except Exception as error:  # the three libraries share no narrower type
         raise NextpickError(

@@ -42,9 +42,8 @@ class HackerNews(Chart):
         if data.rules.dated and (published := data.items.numbers("time")) is not None:
             since = np.where(np.isnan(published), since, published)
         self.ages = np.maximum(data.newest - since, 0) / SECONDS[self.unit]
-        self.scores = np.where(
-            self.views > 0, (self.views - 1) / (self.ages + 2) ** self.gravity, np.nan
-        )
+        scores = (self.views - 1) / (self.ages + 2) ** self.gravity
+        self.scores = np.where(self.views > 0, scores, np.nan)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         return [

@@ -73,9 +73,8 @@ class Knowledge(Model):
             if name not in data.users.fields:
                 raise unknown("user field", name, data.users.fields)
         self.groups = [Segments.of(data, name) for name in names] if data.has_histories else []
-        self.overall = data.fans / (
-            data.total(lambda part: np.count_nonzero(part.histories.likes.lengths)) or 1
-        )
+        users = data.total(lambda part: np.count_nonzero(part.histories.likes.lengths))
+        self.overall = data.fans / (users or 1)
         merit = self.overall if self.overall.any() else weighted_ratings(data)
         if merit is None or np.isnan(merit).all():
             merit = np.zeros(len(data.items))

@@ -31,9 +31,8 @@ class Lookalikes(Record):
         rows, trained = np.arange(lenders[0].height), (data.fans > 0)[None]
         trained[0, self.trained_items :] = False
         for item in changed[changed >= self.trained_items].tolist():
-            (found,), (likeness,) = top_k(
-                described.similar_items(item)[None], trained, LENDERS, above=0
-            )
+            similarities = described.similar_items(item)[None]
+            (found,), (likeness,) = top_k(similarities, trained, LENDERS, above=0)
             found, likeness = found[found >= 0], likeness[found >= 0]
             weights = likeness / (likeness.sum() or 1) * likeness[:1]
             rows[item - self.trained_items] = lenders[0].height + len(lenders) - 1

@@ -43,9 +43,8 @@ def query_values(histories: Histories, scaling: Scaling) -> Sparse:
     values = np.zeros_like(taste.values)
     if histories.rating is not None:
         values[~np.isnan(histories.rating)] = deviations.values
-    return taste.holding(
-        np.where(np.repeat(spread, taste.lengths) > 0, values, np.sign(taste.values))
-    )
+    has_spread = np.repeat(spread, taste.lengths) > 0
+    return taste.holding(np.where(has_spread, values, np.sign(taste.values)))
 
 
 class Neighbourhood:
@@ -70,27 +69,23 @@ class Neighbourhood:
         return Index.of(self.by_item)
 
     def nearest_items(self, k: int) -> Sparse:
-        everything = np.arange(len(self.data.items))
-        return nearest(
-            self.by_item, self._items, k, self.shrink, everything, label="Comparing items"
-        )
+        own = np.arange(len(self.data.items))
+        return nearest(self.by_item, self._items, k, self.shrink, own, label="Comparing items")
 
     def nearest_users(self, histories: Histories, users: Ints, k: int, skip_twins: bool) -> Sparse:
         return nearest(self._as_vectors(histories), self._users, k, self.shrink, users, skip_twins)
 
     def similar_items(self, item: int) -> Floats:
         one = np.array([item])
-        return nearest(
-            self.by_item.take(one), self._items, self.by_user.width, self.shrink, one
-        ).dense()[0]
+        found = nearest(self.by_item.take(one), self._items, self.by_user.width, self.shrink, one)
+        return found.dense()[0]
 
     def similar_users(self, user: int) -> Floats:
         if not self.data.has_histories:
             raise NextpickError("Similar users need events with a user column.")
         one = np.array([user])
-        return self.nearest_users(
-            self.data.histories.take(one), one, len(self.data.users), False
-        ).dense()[0]
+        found = self.nearest_users(self.data.histories.take(one), one, len(self.data.users), False)
+        return found.dense()[0]
 
     def _as_vectors(self, histories: Histories) -> Sparse:
         if self.scaling == "none":

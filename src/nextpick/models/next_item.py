@@ -47,9 +47,8 @@ class NextItem(ItemGraph):
         before = by_stretch(stretches[taste.values >= 0], taste.columns[taste.values >= 0])
         places, liked = stretches[taste.values > 0], taste.columns[taste.values > 0]
         after = by_stretch(np.append(places, places + 1), np.tile(liked, 2))
-        self.following = nearest(
-            before.transposed(), Index.of(after), self.neighbors, SHRINK, np.arange(taste.width)
-        )
+        own = np.arange(taste.width)
+        self.following = nearest(before.transposed(), Index.of(after), self.neighbors, SHRINK, own)
 
     @cached_property
     def links(self) -> Sparse:

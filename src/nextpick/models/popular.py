@@ -62,9 +62,8 @@ class Popular(Chart):
 
         def count(part: Dataset) -> Floats:
             items, times = _likes(part, by_users)
-            halvings = np.nan_to_num(
-                (now - times) / DAY / half_life, nan=np.inf if half_life < np.inf else 0
-            )
+            undated = np.inf if half_life < np.inf else 0
+            halvings = np.nan_to_num((now - times) / DAY / half_life, nan=undated)
             # The floor keeps an old favourite ahead of what nobody ever liked.
             faded = np.maximum(0.5**halvings, 1e-12)
             return np.stack([tally(items, len(part.items), each) for each in (None, faded)])

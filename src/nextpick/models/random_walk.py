@@ -39,9 +39,8 @@ class RandomWalk(ItemGraph):
         likes, fans = data.histories.likes, np.maximum(data.fans, 1).astype(np.float32)
         onward = likes.scaled(np.maximum(likes.lengths, 1.0) ** -self.alpha)
         index = Index(onward.narrowed(), fans**-self.beta, fans, binary=False)
-        found = nearest(
-            likes.transposed(), index, self.neighbors, 0, np.arange(len(fans)), label="Walking"
-        )
+        own = np.arange(len(fans))
+        found = nearest(likes.transposed(), index, self.neighbors, 0, own, label="Walking")
         self.steps = found.scaled(fans ** (0.5 - self.alpha))  # `nearest` divides by the root
 
     @cached_property

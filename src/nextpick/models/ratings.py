@@ -28,9 +28,8 @@ class Baseline:
         user_biases: Floats = np.zeros(ratings.height)
         for _ in range(4):
             rest = ratings.values - self.mean - np.repeat(user_biases, ratings.lengths)
-            self.item_biases = ratings.holding(rest).column_sums() / (
-                ratings.column_counts() + BIAS_SHRINK
-            )
+            counts = ratings.column_counts() + BIAS_SHRINK
+            self.item_biases = ratings.holding(rest).column_sums() / counts
             user_biases, self.surprises = self.of(data.histories)
 
     def of(self, histories: Histories) -> tuple[Floats, Sparse]:

@@ -16,9 +16,8 @@ def because_of_history(data: Dataset, query: Queries, shares: Floats) -> list[st
         return ["a good match for most people"] * shares.shape[1]
     titles, history, taste = data.items.titles, query.taste.columns, query.taste.values
     reasons = []
-    for first, second in main_causes(
-        np.ascontiguousarray(shares, np.float32), SECOND_CAUSE
-    ).tolist():
+    causes = main_causes(np.ascontiguousarray(shares, np.float32), SECOND_CAUSE)
+    for first, second in causes.tolist():
         if first < 0:
             reasons.append("little in your history speaks for it")
             continue

@@ -30,11 +30,8 @@ class Segments(Record):
             names = field.labels
         else:
             known = field.values[~np.isnan(field.values)]
-            cuts = (
-                np.quantile(known, np.arange(1, BANDS) / BANDS, method="higher")
-                if len(known)
-                else known
-            )
+            shares = np.arange(1, BANDS) / BANDS
+            cuts = np.quantile(known, shares, method="higher") if len(known) else known
             edges = np.unique(cuts)
             shown = [field.but(values=edges).shown(at)[0] for at in range(len(edges))]
             names = texts(map(_band, [None, *shown], [*shown, None]))
@@ -42,9 +39,8 @@ class Segments(Record):
 
         def count(part: Dataset) -> tuple[Floats, Sparse]:
             likes = part.histories.likes
-            members = (
-                segments.of_users(part.users.fields[name]).scaled(likes.lengths > 0).transposed()
-            )
+            members = segments.of_users(part.users.fields[name])
+            members = members.scaled(likes.lengths > 0).transposed()
             return members.row_sums(), members.times_sparsely(likes)
 
         sizes, likes = zip(*data.of_parts(count), strict=True)
@@ -56,18 +52,11 @@ class Segments(Record):
         if isinstance(facts, Numbers):
             assert self.edges is not None
             known = ~np.isnan(facts.values)
-            return Sparse.of(
-                known,
-                np.searchsorted(self.edges, facts.values[known], "right"),
-                None,
-                len(self.names),
-            )
+            bands = np.searchsorted(self.edges, facts.values[known], "right")
+            return Sparse.of(known, bands, None, len(self.names))
         places = {folded(name): place for place, name in enumerate(self.names)}
-        found: Ints = look_up(
-            np.array([places.get(label, -1) for label in facts.folded], np.int32),
-            facts.members.columns,
-            -1,
-        )
+        by_label = np.array([places.get(label, -1) for label in facts.folded], np.int32)
+        found: Ints = look_up(by_label, facts.members.columns, -1)
         return facts.members._replace(columns=found, width=len(self.names)).where(found >= 0)
 
     def described(self, facts: Field) -> str:

@@ -56,9 +56,8 @@ def declared_settings(model: Any) -> dict[str, dataclasses.Field[Any]]:
 
 
 def default_of(field: dataclasses.Field[Any]) -> Any:
-    return (
-        field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-    )
+    factory = field.default_factory
+    return field.default if factory is dataclasses.MISSING else factory()
 
 
 def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:
@@ -89,13 +88,10 @@ def _plainly_valid(field: dataclasses.Field[Any], value: Any) -> Any:
     bounds = field.metadata["setting"]
     for kind in {int, float} & {field.type, *get_args(field.type)}:
         if type(value) in (int, kind) or re.fullmatch(r"[0-9]{1,9}", str(value)):
-            low = (
-                kind(value) > bounds.above
-                if bounds.above is not None
-                else kind(value) >= (bounds.least or 0)
-            )
-            if low and kind(value) <= (bounds.most or 1e9):
-                return kind(value)
+            number = kind(value)
+            low = number >= (bounds.least or 0) if bounds.above is None else number > bounds.above
+            if low and number <= (bounds.most or 1e9):
+                return number
     return dataclasses.MISSING
 
 

@@ -40,19 +40,15 @@ class Strongest(Wrapper):
             scores[own - block.start, own] = 0
             return top_entries(scores, self.neighbors)
 
-        self.links = Sparse.stack(
-            map_blocks(links_of, blocks_of(items, rows_per_block(items)), "Linking items")
-        )
+        blocks = blocks_of(items, rows_per_block(items))
+        self.links = Sparse.stack(map_blocks(links_of, blocks, "Linking items"))
 
     def score(self, queries: Queries) -> Floats:
         return strongest_products(queries.taste, self.links)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
-        shares = query.taste.values[:, None] * self.links.take(query.taste.columns).at_columns(
-            items
-        )
-        return (
-            shares * (np.arange(len(shares))[:, None] == shares.argmax(axis=0))
-            if len(shares)
-            else shares
-        )
+        links = self.links.take(query.taste.columns).at_columns(items)
+        shares = query.taste.values[:, None] * links
+        if not len(shares):
+            return shares
+        return shares * (np.arange(len(shares))[:, None] == shares.argmax(axis=0))

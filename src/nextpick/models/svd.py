@@ -76,22 +76,16 @@ class SVD(Factors):
             for left in reversed(range(self.iterations)):
                 user_biases, users[:, bias] = users[:, bias].copy(), 1
                 improve(items, *self._system(by_item, users, user_biases), STEPS)
-                self.item_biases, items[:, bias], users[:, bias] = (
-                    items[:, bias].copy(),
-                    by_item.lengths > 0,
-                    user_biases,
-                )
-                improve(
-                    users, *self._system(by_user, items, self.item_biases), STEPS if left else EXACT
-                )
+                self.item_biases, items[:, bias] = items[:, bias].copy(), by_item.lengths > 0
+                users[:, bias] = user_biases
+                steps = STEPS if left else EXACT
+                improve(users, *self._system(by_user, items, self.item_biases), steps)
                 if left:
                     items[:, bias] = self.item_biases
                 advance(1)
         self.item_vectors, self.user_vectors = items, users
-        self.update(
-            np.empty(0, int),
-            np.flatnonzero((by_user.lengths == 0) & (data.histories.taste.lengths > 0)),
-        )
+        without_ratings = (by_user.lengths == 0) & (data.histories.taste.lengths > 0)
+        self.update(np.empty(0, int), np.flatnonzero(without_ratings))
 
     def system(self, histories: Histories) -> tuple[Sparse, Problem, Floats]:
         ratings = self._ratings(histories)
@@ -112,19 +106,14 @@ class SVD(Factors):
     def predict(self, queries: Queries, rows: Ints, items: Ints) -> Floats:
         users = self.vectors_of(queries)[rows]
         rated = (items >= 0) & ~self._unrated[items]
-        personal = np.where(
-            rated, np.einsum("pf,pf->p", users, self.item_vectors[items]), users[:, self.factors]
-        )
-        return self.displayed(
-            self.mean + self.deviation * (personal + look_up(self.item_biases, items, 0))
-        )
+        dots = np.einsum("pf,pf->p", users, self.item_vectors[items])
+        personal = np.where(rated, dots, users[:, self.factors])
+        standard = personal + look_up(self.item_biases, items, 0)
+        return self.displayed(self.mean + self.deviation * standard)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
-        surprise = (
-            self._ratings(query.histories)
-            - self.mean
-            - self.deviation * self.item_biases[query.taste.columns]
-        )
+        biases = self.deviation * self.item_biases[query.taste.columns]
+        surprise = self._ratings(query.histories) - self.mean - biases
         return self.influence(query, items) * np.nan_to_num(surprise)[:, None]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
@@ -143,9 +132,8 @@ class SVD(Factors):
         """For each entry. In a history with no ratings, likes and dislikes are the scale's ends."""
         taste, scale = histories.taste, self.data.rules.scale
         assert scale
-        unrated = np.repeat(rated_entries(histories).lengths == 0, taste.lengths) & (
-            taste.values != 0
-        )
+        no_ratings = rated_entries(histories).lengths == 0
+        unrated = np.repeat(no_ratings, taste.lengths) & (taste.values != 0)
         ends = np.where(taste.values > 0, scale.high, scale.low)
         return np.where(unrated, ends, np.nan if histories.rating is None else histories.rating)
 

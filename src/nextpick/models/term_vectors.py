@@ -93,17 +93,14 @@ class TermVectors(Record):
 
     def _strongest(self, vector: Sparse, item: int) -> list[str]:
         span = self.vectors.span(item)
-        common, left, right = np.intersect1d(
-            vector.columns, self.vectors.columns[span], return_indices=True
-        )
+        others = self.vectors.columns[span]
+        common, left, right = np.intersect1d(vector.columns, others, return_indices=True)
         products = vector.values[left] * self.vectors.values[span][right]
         return list(self.terms[common[np.argsort(-products, kind="stable")[:NAMED_TERMS]]])
 
     def _of_text(self, text: str) -> Sparse:
-        asked = {
-            *phrases(text, max(self.ngrams, LONGEST_TAG), self._stop_words),
-            *folded(text).split(),
-        }
+        longest = max(self.ngrams, LONGEST_TAG)
+        asked = {*phrases(text, longest, self._stop_words), *folded(text).split()}
         asked |= {word.removesuffix("s") for word in words(text) if word not in self._vocabulary}
         known = sorted(self._vocabulary[term] for term in asked if term in self._vocabulary)
         return self._weighted(Sparse.from_rows([known], len(self.terms)))

@@ -91,11 +91,8 @@ class UserKNN(Neighbours):
         """Each user's liked items, best first; of equals, the one that more people like."""
         histories = self.data.histories
         taste, liked = histories.taste, histories.taste.values > 0
-        worth = (
-            taste.values
-            if histories.rating is None
-            else np.nan_to_num(histories.rating, nan=-np.inf)
-        )
+        ratings = histories.rating
+        worth = taste.values if ratings is None else np.nan_to_num(ratings, nan=-np.inf)
         likes = taste.holding(worth).where(liked)
         order = np.lexsort((-self.data.fans[likes.columns], -likes.values, likes.rows))
         return likes._replace(columns=likes.columns[order])

@@ -45,9 +45,8 @@ class WeightedRating(Chart):
         if (rated := ~np.isnan(self.means)).any():
             votes, means = self.votes[rated], self.means[rated]
             prior_votes = float(np.quantile(votes, self.quantile)) or 1e-9
-            self.scores[rated] = (votes * means + prior_votes * means.mean()) / (
-                votes + prior_votes
-            )
+            totals = votes * means + prior_votes * means.mean()
+            self.scores[rated] = totals / (votes + prior_votes)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         return [
@@ -77,9 +76,8 @@ def _votes_and_totals(data: Dataset) -> Floats:
         (anonymous.item, anonymous.rating),
     ):
         if ratings is not None:
-            by_item = Sparse.of(np.array([len(items)]), items, ratings, len(votes)).where(
-                ~np.isnan(ratings)
-            )
+            by_item = Sparse.of(np.array([len(items)]), items, ratings, len(votes))
+            by_item = by_item.where(~np.isnan(ratings))
             votes += by_item.column_counts()
             totals += by_item.column_sums()
     return np.stack([votes, totals])

@@ -61,9 +61,8 @@ class Controls:
             for name, most in (options.get("max_per") or {}).items()
         )
         repeat, sequels = options.get("repeat", False), options.get("sequels", False)
-        return cls(
-            min(positive(k, "k"), len(items)), allowed, filters, repeat, sequels, diversity, caps
-        )
+        k = min(positive(k, "k"), len(items))
+        return cls(k, allowed, filters, repeat, sequels, diversity, caps)
 
     @property
     def reorders(self) -> bool:
@@ -73,14 +72,12 @@ class Controls:
         """Why no item is left, and which filter to drop."""
         if not unseen.any():
             return "Every item has been seen or is ruled out. Pass --repeat to permit seen items."
-        gains = {
-            name: int(
-                np.logical_and.reduce(
-                    [unseen, *(f for n, f in self.filters.items() if n != name)]
-                ).sum()
-            )
-            for name in self.filters
-        }
+
+        def left_without(dropped: str) -> int:
+            others = (kept for name, kept in self.filters.items() if name != dropped)
+            return int(np.logical_and.reduce([unseen, *others]).sum())
+
+        gains = {name: left_without(name) for name in self.filters}
         best = max(gains, key=gains.__getitem__, default=None)
         if best is None or not gains[best]:
             return "No item meets all the conditions, and dropping any one of them is not enough."
@@ -100,9 +97,8 @@ def as_list(values: Any) -> list[Any]:
     """One id or title, or any collection of them."""
     if values is None:
         return []
-    return (
-        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
-    )
+    is_many = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if is_many else [values]
 
 
 def _marked(data: Dataset, wanted: list[Any], purpose: str) -> Bools:

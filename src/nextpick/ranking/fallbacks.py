@@ -14,14 +14,15 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
     """In the order in which they are asked. Those already `fitted` are kept, and one that the
     model makes needless or the data cannot feed is left out."""
     kept = {each.name: each for each in fitted}
-    wanted: list[tuple[Model, bool]] = [
-        (Content(), not model.understands("text")),
-        (Knowledge(), not model.understands("preferences")),
-        (Popular.now(data), not isinstance(model, Popular)),
-        (WeightedRating(), not isinstance(model, WeightedRating)),
-    ]
-    return [
-        kept.get(each.name) or each.fitted(data)
-        for each, needed in wanted
-        if each.name in kept or (needed and not each.lacks(data))
-    ]
+    needless: dict[type[Model], bool] = {
+        Content: model.understands("text"),
+        Knowledge: model.understands("preferences"),
+        Popular: isinstance(model, Popular),
+        WeightedRating: isinstance(model, WeightedRating),
+    }
+    for kind in needless:
+        if kind.name not in kept and not needless[kind]:
+            fallback = Popular.now(data) if kind is Popular else kind()
+            if not fallback.lacks(data):
+                kept[kind.name] = fallback.fitted(data)
+    return [kept[kind.name] for kind in needless if kind.name in kept]

@@ -18,9 +18,7 @@ class Lists:
     @classmethod
     def empty(cls, queries: int, k: int) -> Self:
         shape = queries, k
-        return cls(
-            np.full(shape, -1, np.int32), np.zeros(shape, np.float32), np.zeros(shape, np.int8)
-        )
+        return cls.of(np.full(shape, -1, np.int32), np.zeros(shape, np.float32))
 
     @classmethod
     def of(cls, items: Ints, scores: Floats) -> Self:

@@ -97,11 +97,8 @@ class Ranker:
         for place, source in enumerate(self.sources):
             if place:
                 scores = self._scores(source, queries)
-                lists.append(
-                    rows,
-                    *top_k(scores, undecided & in_turn, controls.k, self._neutral(source)),
-                    place,
-                )
+                best = top_k(scores, undecided & in_turn, controls.k, self._neutral(source))
+                lists.append(rows, *best, place)
                 if (lists.items[rows, -1] >= 0).all():
                     return
             decided = undecided & ~np.isnan(scores) & (scores != self._neutral(source))
@@ -112,9 +109,8 @@ class Ranker:
         for for_them in (True, False):
             for place, (scores, items) in enumerate(held):
                 favoured = scores > self._neutral(self.sources[place])
-                lists.append(
-                    rows, *top_k(scores, items & (favoured == for_them), controls.k), place
-                )
+                best = top_k(scores, items & (favoured == for_them), controls.k)
+                lists.append(rows, *best, place)
         lists.append(rows, *top_k(np.zeros_like(scores), undecided, controls.k), len(self.sources))
 
     def _scores(self, source: Model, queries: Queries) -> Floats:

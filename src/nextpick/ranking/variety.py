@@ -59,10 +59,8 @@ def varied(
 
 def _relevance(scores: Floats, sources: Ints) -> Floats:
     """From 1 down to 0 for the first source. Whatever filled the list after it is less still."""
-    leading = np.logical_and.accumulate(
-        (sources == sources[0]) & (np.diff(scores, prepend=scores[0]) <= 0)
-    )
+    falling = np.diff(scores, prepend=scores[0]) <= 0
+    leading = np.logical_and.accumulate((sources == sources[0]) & falling)
     low, high = scores[leading][-1], scores[0]
-    return np.where(
-        leading, (scores - low) / (high - low or 1), -1 - np.arange(len(scores)) / len(scores)
-    )
+    trailing = -1 - np.arange(len(scores)) / len(scores)
+    return np.where(leading, (scores - low) / (high - low or 1), trailing)

@@ -32,9 +32,8 @@ def with_items(
     table.note_rejections()
     # A title or tags under another header belong in the field that already has that role.
     for role in ("title", "votes", "score", "time"):
-        for theirs, ours in zip(
-            new.roles.get(role, []), data.items.roles.get(role, []), strict=False
-        ):
+        named = zip(new.roles.get(role, []), data.items.roles.get(role, []), strict=False)
+        for theirs, ours in named:
             new.fields[ours] = new.fields.pop(theirs)
     items = data.items.updated(new).but(roles=new.roles | data.items.roles)
     grown = data.extended(items, data.users, Events.none())
@@ -61,9 +60,8 @@ def read_more_events(
     if "user" in roles:
         users = users.admitting(as_ids(table, table.column(roles["user"][0])))
     events = events_of(meanings, rules, items, users)
-    events.context = (
-        read_context(table, data.log.context) if data.log and data.log.context else None
-    )
+    context = data.log.context if data.log else None
+    events.context = read_context(table, context) if context else None
     if rules.scale and events.rating is not None:
         low, high = min(rules.scale.low, 0), rules.scale.high
         if len(off := events.rating[(events.rating < low) | (events.rating > high)]):
@@ -91,10 +89,8 @@ def read_facts(
     for name in values:
         if name.casefold() not in names:
             raise unknown(what, name, known)
-    frame = pd.DataFrame(
-        [{names[name.casefold()]: value for name, value in values.items()}], dtype=object
-    )
-    table = read_pandas(frame, f"the {what}s")
+    row = {names[name.casefold()]: value for name, value in values.items()}
+    table = read_pandas(pd.DataFrame([row], dtype=object), f"the {what}s")
     fields = {}
     for column in table.columns:
         kind = known[column.name].kind

@@ -65,19 +65,16 @@ def _fetch(connection: Connection, name: str, cell: str, kind: str) -> Column:
     )
     labels = connection.execute("select unnest(enum_range(null::label)) as label").fetchnumpy()
     small = "smallint" if len(labels["label"]) < 2**15 else "integer"
-    coded = connection.execute(
-        f"select coalesce(enum_code({cell}::varchar::label)::{small}, -1) as code from cells"
-    ).fetchnumpy()
+    code = f"coalesce(enum_code({cell}::varchar::label)::{small}, -1)"
+    coded = connection.execute(f"select {code} as code from cells").fetchnumpy()
     return Column.of(name, np.asarray(coded["code"]), np.asarray(labels["label"], object))
 
 
 def _lossless_type(connection: Connection, cell: str) -> str | None:
     """For a column of mostly distinct text, such as times: a type that spells each cell alike."""
     first = f"(select {cell} from cells limit {_FIRST_ROWS})"
-    if (
-        connection.execute(f"select count(distinct {cell}) from {first}").fetchall()[0][0]
-        < _MANY_VALUES
-    ):
+    ((distinct,),) = connection.execute(f"select count(distinct {cell}) from {first}").fetchall()
+    if distinct < _MANY_VALUES:
         return None
     for kind in ("BIGINT", "TIMESTAMP"):
         differs = f"try_cast({cell} as {kind})::varchar is distinct from {cell}"

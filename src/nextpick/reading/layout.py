@@ -84,17 +84,13 @@ def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
     top = rows[:LONGEST_PREAMBLE]
     # Data that happens to hold header words (a "type" of "Movie") looks like the rows around it.
     best = max(range(len(top)), key=lambda row: telling(top[row]), default=0)
-    if (
-        top
-        and telling(top[best])
-        and sum(bool(telling(row)) for row in top) <= max(3, len(top) // 2)
-    ):
+    few_tell = sum(bool(telling(row)) for row in top) <= max(3, len(top) // 2)
+    if top and telling(top[best]) and few_tell:
         return _headed(rows, best)
     filled = [sum(map(bool, row)) if len(row) == width else 0 for row in top]
     typical = sorted(filled)[len(filled) // 2] if filled else 0
-    first = next(
-        (row for row, count in enumerate(filled) if count >= max(typical - 1, min(2, width))), 0
-    )
+    enough = max(typical - 1, min(2, width))
+    first = next((row for row, count in enumerate(filled) if count >= enough), 0)
     if rows and (telling(rows[first]) > 1 or _stands_out(rows[first], rows[first + 1 :])):
         return _headed(rows, first)
     return Layout(first, width, None)

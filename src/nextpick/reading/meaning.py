@@ -51,9 +51,8 @@ class Meanings:
             if role in roles:
                 values = self.distinct(role)
                 bad = unreadable(self._column(role), values)
-                self._reject(
-                    role, ~np.isin(values, (-1, 0, 1)) if role == "label" else bad, expected
-                )
+                bad = ~np.isin(values, (-1, 0, 1)) if role == "label" else bad
+                self._reject(role, bad, expected)
         if "label" in roles:
             table.reject(self._column("label").codes < 0, lambda row: "no label")
 
@@ -126,11 +125,8 @@ class Meanings:
 
     def reject_above(self, top: float, unrated: Unrated) -> None:
         values = self.distinct("rating")
-        self._reject(
-            "rating",
-            (values > top) & (values != unrated),
-            f"on the scale up to {top:g} that the other rows use",
-        )
+        expected = f"on the scale up to {top:g} that the other rows use"
+        self._reject("rating", (values > top) & (values != unrated), expected)
 
     def _column(self, role: str) -> Column:
         return self.table.column(self.roles[role][0])
@@ -155,9 +151,8 @@ class Meanings:
                 return
 
     def _event_weights(self, chosen: Mapping[str, float]) -> dict[str, float]:
-        names = sorted(
-            {name.casefold() for name in as_ids(self.table, self._column("event"))} - {""}
-        )
+        spelled = as_ids(self.table, self._column("event"))
+        names = sorted({name.casefold() for name in spelled} - {""})
         weights = {name: usual_weight_of(name) for name in names}
         for name, weight in chosen.items():
             if name.casefold() not in weights:

@@ -28,9 +28,9 @@ def read_pairs(
     if "user" not in roles and data.has_histories:
         raise NextpickError(f"{table.source} has no user column. Pass --column user=NAME.")
     table.note_rejections()
-    users = (
-        ids_by_row(table, roles["user"][0]) if "user" in roles else np.full(len(table), "", object)
-    )
+    users = np.full(len(table), "", object)
+    if "user" in roles:
+        users = ids_by_row(table, roles["user"][0])
     return users, ids_by_row(table, roles["item"][0]), read_context(table, context)
 
 

@@ -18,6 +18,7 @@ Chosen: TypeAlias = Mapping[str, str | int | Sequence[str | int] | None]
 Roles: TypeAlias = dict[str, list[str]]
 
 REPEATING = ("context", "text", "tags")
+_HUGE_NUMBER = re.compile(r"\d{9,}(\.\d*)?|\d\.\d+e\+\d+")
 
 
 def chosen_names(chosen: Chosen | None) -> list[str]:
@@ -149,9 +150,8 @@ def _from_positions(table: Table, roles: Roles, catalogue: Table | None) -> None
         if _fits(table, name, "time") and not _fits(table, name, "weight"):
             found.setdefault("time", []).append(name)
         elif _fits(table, name, "weight") and not {"rating", "weight"} & set(roles):
-            found.setdefault("rating" if _like_ratings(table, column) else "weight", []).append(
-                name
-            )
+            role = "rating" if _like_ratings(table, column) else "weight"
+            found.setdefault(role, []).append(name)
         elif _fits(table, name, "event") and len(column.values) <= 10:
             found.setdefault("event", []).append(name)
     for role, names in found.items():
@@ -165,9 +165,7 @@ def _fits(table: Table, name: str, role: str, rivals: Sequence[str] = ()) -> boo
     if not cells:
         return False
     numeric = np.mean([is_number(cell) for cell in cells]) > 0.5
-    huge = (
-        np.mean([bool(re.fullmatch(r"\d{9,}(\.\d*)?|\d\.\d+e\+\d+", cell)) for cell in cells]) > 0.5
-    )
+    huge = np.mean([bool(_HUGE_NUMBER.fullmatch(cell)) for cell in cells]) > 0.5
     match role:
         case "time":
             dated = huge or np.mean([looks_like_date(cell) for cell in cells]) > 0.5

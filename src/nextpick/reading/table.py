@@ -45,9 +45,7 @@ class Column:
     name: str
     codes: Ints  # -1 is blank
     values: Array  # text, numbers or datetimes
-    readings: dict[str, Array] = field(
-        default_factory=dict, init=False
-    )  # of the values, as a cache
+    readings: dict[str, Array] = field(default_factory=dict, init=False)  # of the values; a cache
 
     @classmethod
     def of(cls, name: str, codes: Array, values: Array) -> Self:

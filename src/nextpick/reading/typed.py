@@ -70,9 +70,9 @@ def parquet_files(source: str, path: Path) -> list[Path]:
 def read_parquet(source: str, path: Path, piece: tuple[Path, range] | None = None) -> Table:
     """A file or a folder of them or, with `piece`, some rows of one of its files."""
     files = [piece[0]] if piece else parquet_files(source, path)
-    some = (
-        f"where file_row_number between {piece[1].start} and {piece[1].stop - 1}" if piece else ""
-    )
+    some = ""
+    if piece:
+        some = f"where file_row_number between {piece[1].start} and {piece[1].stop - 1}"
     # Folders such as day=3 are columns only inside the data set, not on the way to it.
     inside, outside = (
         {part.partition("=")[0] for part in parts if "=" in part}
@@ -102,10 +102,7 @@ def read_sheet(source: str, path: Path, sheet: str | None, known: Collection[str
             size = sum(member.file_size for member in archive.infolist())
         check_unpacked_size(source, size, path.stat().st_size)
     try:
-        with (
-            path.open("rb") as file,
-            CalamineWorkbook.from_filelike(file) as book,
-        ):
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             if sheet is not None and sheet not in book.sheet_names:
                 raise NextpickError(f"{source}: {unknown('sheet', sheet, book.sheet_names)}")
             pages = [

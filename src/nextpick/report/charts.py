@@ -28,9 +28,10 @@ STYLE: dict[Any, Any] = {
 
 
 def of(comparison: Comparison | ClickComparison) -> dict[str, str]:
-    images = (
-        _of_lists(comparison) if isinstance(comparison, Comparison) else _of_chances(comparison)
-    )
+    if isinstance(comparison, Comparison):
+        images = _of_lists(comparison)
+    else:
+        images = _of_chances(comparison)
     if comparison.losses:
         with chart(images, "losses") as axes:
             for name, epochs in comparison.losses.items():

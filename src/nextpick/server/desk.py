@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from nextpick.errors import NextpickError, collected_notes
 from nextpick.kernels.pool import serial_blas, threads
-from nextpick.server.live import Live, Rows, unknown_user
+from nextpick.server.live import Live, unknown_user
 
 Result = TypeVar("Result")
 
@@ -110,18 +110,21 @@ class Desk:
             else:
                 job.outcome = _attempt(job.work, live)
         for (k, where), group in alike.items():
-            users = [job.user for job in group]
-            outcome = _attempt(lambda live: live.lists(users, k, where), live)  # noqa: B023
-            for place, job in enumerate(group):
-                job.outcome = (
-                    outcome
-                    if isinstance(outcome, Exception)
-                    else _own(live, job.user, outcome[0][place], outcome[1])
-                )
+            _answer_alike(live, group, k, where)
 
 
-def _own(live: Live, user: str | None, rows: Rows, notes: list[str]) -> tuple[Rows, list[str]]:
-    return rows, notes if live.knows(user) else [unknown_user(user), *notes]
+def _answer_alike(live: Live, jobs: list[_Job], k: int, where: tuple[str, ...]) -> None:
+    outcome = _attempt(lambda live: live.lists([job.user for job in jobs], k, where), live)
+    if isinstance(outcome, Exception):
+        for job in jobs:
+            job.outcome = outcome
+        return
+    lists, notes = outcome
+    for job, rows in zip(jobs, lists, strict=True):
+        if not rows and len(jobs) > 1:  # the advice on an empty list is its user's own
+            _answer_alike(live, [job], k, where)
+        else:
+            job.outcome = rows, notes if live.knows(job.user) else [unknown_user(job.user), *notes]
 
 
 def _attempt(work: Callable[[Live], Any], live: Live) -> tuple[Any, list[str]] | Exception:
@@ -134,9 +137,9 @@ def _attempt(work: Callable[[Live], Any], live: Live) -> tuple[Any, list[str]] |
 
 def _deliver(jobs: list[_Job]) -> None:
     for job in jobs:
-        if not job.future.cancelled():
-            (
-                job.future.set_exception
-                if isinstance(job.outcome, Exception)
-                else job.future.set_result
-            )(job.outcome)
+        if job.future.cancelled():
+            continue
+        if isinstance(job.outcome, Exception):
+            job.future.set_exception(job.outcome)
+        else:
+            job.future.set_result(job.outcome)

@@ -47,18 +47,16 @@ class Guard:
 
     def _refusal(self, scope: Scope, headers: dict[bytes, bytes]) -> tuple[int, str] | None:
         if self._key:
-            given = (
-                headers.get(b"x-api-key") or headers.get(b"authorization", b"").partition(b" ")[2]
-            )
+            bearer = headers.get(b"authorization", b"").partition(b" ")[2]
+            given = headers.get(b"x-api-key") or bearer
             if scope["path"] not in OPEN_PATHS and not hmac.compare_digest(given, self._key):
                 return 401, "Send the API key as Authorization: Bearer KEY."
         elif from_elsewhere := _from_another_site(scope, headers):
             return 403, from_elsewhere
         if int(headers.get(b"content-length", 0)) > LARGEST_BODY:
             return TOO_LARGE
-        if scope["method"] == "POST" and not headers.get(b"content-type", b"").lower().startswith(
-            b"application/json"
-        ):
+        is_json = headers.get(b"content-type", b"").lower().startswith(b"application/json")
+        if scope["method"] == "POST" and not is_json:
             return 415, "Send JSON, with Content-Type: application/json."
         return None
 
@@ -80,9 +78,7 @@ def _from_another_site(scope: Scope, headers: dict[bytes, bytes]) -> str | None:
     if not is_loopback(named):
         return "Without an API key this server answers only as localhost. Set NEXTPICK_API_KEY."
     foreign = headers.get(b"origin", f"http://{host}".encode()) != f"http://{host}".encode()
-    if foreign or (
-        headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
-        and scope["path"] != "/"
-    ):
+    embedded = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
+    if foreign or (embedded and scope["path"] != "/"):
         return "Requests from other web sites are refused."
     return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.data.fields import Labels
+from nextpick.data.fields import Field, Labels
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, log, note, printable, unknown
 from nextpick.feedback.meaning import as_events, hidden_after, item_tables
@@ -60,9 +60,8 @@ class Live:
     def lists(self, users: Sequence[str | None], k: int, where: Sequence[str]) -> list[Rows]:
         """Several users' lists at once, which costs far less than one by one."""
         rec = self.recommender
-        columns = rec.answer(
-            self._queries(users), rec.controls(k, {"where": where}), np.arange(len(users))
-        )
+        controls = rec.controls(k, {"where": where})
+        columns = rec.answer(self._queries(users), controls, np.arange(len(users)))
         lists: list[Rows] = [[] for _ in users]
         for row in rows_of(columns):
             lists[row["user_id"]].append(row)
@@ -75,10 +74,8 @@ class Live:
         rec, user = self.recommender, None if asked.user is None else str(asked.user)
         options: ListOptions = {name: getattr(asked, name) for name in ListOptions.__annotations__}  # type: ignore[assignment]
         wishes = asked.liked, asked.disliked, asked.profile, asked.text, asked.prefer, asked.context
-        query, controls = (
-            rec.query(self._queries([user]), *wishes),
-            rec.controls(asked.k + asked.offset, options),
-        )
+        query = rec.query(self._queries([user]), *wishes)
+        controls = rec.controls(asked.k + asked.offset, options)
         if not self.knows(user):
             note(unknown_user(user))
         return rows_of(rec.answer(query, controls, np.array([user], object)))[asked.offset :]
@@ -97,21 +94,13 @@ class Live:
         data = self.recommender.data
         items, hidden = data.items, set(data.hidden)
         found = dict.fromkeys([*items.matches(text), *items.search(text, k + len(hidden))])
-        return [
-            {"item_id": items.ids[i], "title": items.titles[i]}
-            for i in found
-            if items.ids[i] not in hidden
-        ][:k]
+        shown = [item for item in found if items.ids[item] not in hidden][:k]
+        return [{"item_id": items.ids[item], "title": items.titles[item]} for item in shown]
 
     def description(self) -> dict[str, Any]:
         data, model = self.recommender.data, self.recommender.model
         fields = [
-            {"name": name, "kind": field.kind}
-            | {
-                "values": list(field.labels[:LISTED_VALUES])
-                if isinstance(field, Labels) and field.kind != "text"
-                else []
-            }
+            {"name": name, "kind": field.kind, "values": _choices(field)}
             for name, field in data.items.fields.items()
         ]
         sizes = {"users": len(data.users), "items": len(data.items)}
@@ -176,23 +165,15 @@ class Live:
 
     def _queries(self, users: Sequence[str | None]) -> Queries:
         data = self.recommender.data
-        queries = Queries.of_users(
-            data, np.array([self._position(user) for user in users], np.int32)
-        )
-        fresh = [
-            (row, each)
-            for row, user in enumerate(users)
-            if user in self._fresh
-            for each in self._fresh[user]
-        ]
-        if not fresh:
+        positions = np.array([self._position(user) for user in users], np.int32)
+        queries = Queries.of_users(data, positions)
+        fresh = [self._fresh.get(user or "", []) for user in users]
+        if not any(fresh):
             return queries
-        events = as_events(
-            data, [each for _, each in fresh], np.array([row for row, _ in fresh], np.int32)
-        )
-        histories = queries.histories.extended(
-            events.take(events.item >= 0), data.rules, len(users), len(data.items)
-        )
+        rows = np.arange(len(users), dtype=np.int32).repeat(list(map(len, fresh)))
+        events = as_events(data, [event for own in fresh for event in own], rows)
+        known = events.take(events.item >= 0)
+        histories = queries.histories.extended(known, data.rules, len(users), len(data.items))
         return replace(queries, histories=histories, as_trained=False)
 
     def _change_items(self, changes: list[ItemChange]) -> None:
@@ -203,10 +184,15 @@ class Live:
             try:
                 rec.add_items(table, {"id": "item_id"})
             except NextpickError as error:
-                log.warning(
-                    printable(f"Cannot apply the changes to {table[0]['item_id']!r}: {error}")
-                )
+                first = table[0]["item_id"]
+                log.warning(printable(f"Cannot apply the changes to {first!r}: {error}"))
         self.recommender = rec.but(data=rec.data.but(hidden=hidden_after(rec.data.hidden, changes)))
+
+
+def _choices(field: Field) -> list[str]:
+    if isinstance(field, Labels) and field.kind != "text":
+        return list(field.labels[:LISTED_VALUES])
+    return []
 
 
 def unknown_user(user: str | None) -> str:

@@ -48,9 +48,8 @@ def serve(
     store = Store(database := database or usual_address(model))
     store.close()
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    log.info(
-        printable(f"Serving {model} at {address}, with feedback in {store.name}. Stop with Ctrl-C.")
-    )
+    serving = f"Serving {model} at {address}, with feedback in {store.name}."
+    log.info(printable(f"{serving} Stop with Ctrl-C."))
     if open_page:
         opening = threading.Timer(2, webbrowser.open, [address])
         opening.daemon = True
@@ -85,9 +84,8 @@ def worker() -> Any:
 
 def _free_port(host: str, port: int) -> int:
     try:
-        with socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        ) as trial:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        with socket.create_server((host, port), family=family) as trial:
             return int(trial.getsockname()[1])
     except (OSError, OverflowError) as error:
         raise NextpickError(

@@ -34,21 +34,13 @@ class Examples:
         users, likes = self.user[rows], self.likes
         lengths = (likes.starts[users + 1] - likes.starts[users])[:, None]
         places = np.arange(HISTORY_SAMPLE)
-        drawn = np.where(
-            lengths <= HISTORY_SAMPLE, places, rng.integers(0, lengths, (len(rows), len(places)))
-        )
+        at_random = rng.integers(0, lengths, (len(rows), len(places)))
+        drawn = np.where(lengths <= HISTORY_SAMPLE, places, at_random)
         items = likes.columns[likes.starts[users][:, None] + np.minimum(drawn, lengths - 1)]
-        kept = (
-            (places < lengths)
-            & (items != self.item[rows, None])
-            & (rng.random((len(rows), 1)) > FORGOTTEN_HISTORIES)
-        )
-        weights = (
-            kept
-            * history_weight(lengths - 1)
-            * (lengths - 1)
-            / np.maximum(kept.sum(axis=1, keepdims=True), 1)
-        )
+        remembered = rng.random((len(rows), 1)) > FORGOTTEN_HISTORIES
+        kept = (places < lengths) & (items != self.item[rows, None]) & remembered
+        counts = np.maximum(kept.sum(axis=1, keepdims=True), 1)
+        weights = kept * history_weight(lengths - 1) * (lengths - 1) / counts
         return self.history_slots[items], weights.astype(np.float32)
 
 

@@ -27,20 +27,15 @@ class Bags(NamedTuple):
     def of(cls, bags: Sequence[tuple[Ints, Floats]], rows: int) -> "Bags":
         slots = np.hstack([np.empty((rows, 0), np.int64), *(each for each, _ in bags)])
         weights = np.hstack([np.empty((rows, 0), np.float32), *(each for _, each in bags)])
-        return cls(
-            slots,
-            weights,
-            np.repeat(np.arange(len(bags)), [each.shape[1] for each, _ in bags]).astype(np.int64),
-        )
+        fields = np.repeat(np.arange(len(bags)), [each.shape[1] for each, _ in bags])
+        return cls(slots, weights, fields.astype(np.int64))
 
     def take(self, rows: Array | slice) -> "Bags":
         return Bags(self.slots[rows], self.weights[rows], self.fields)
 
     def pooling(self) -> Floats:
         """Fields by places: which places each field adds up."""
-        return (np.arange(self.fields.max(initial=-1) + 1)[:, None] == self.fields).astype(
-            np.float32
-        )
+        return np.eye(self.fields.max(initial=-1) + 1, dtype=np.float32).take(self.fields, axis=1)
 
 
 class Encoder(Record):
@@ -61,9 +56,8 @@ class Encoder(Record):
             if len(known := field.values[~np.isnan(field.values)]):
                 edges = np.unique(known)[1:]
                 if len(edges) > 2 * BINS:
-                    edges = np.unique(
-                        np.quantile(known, np.arange(1, BINS) / BINS, method="higher")
-                    )
+                    shares = np.arange(1, BINS) / BINS
+                    edges = np.unique(np.quantile(known, shares, method="higher"))
         else:
             blank = field.but(labels=labels, members=Sparse.from_rows([], 0))
             values, members = _values(field)

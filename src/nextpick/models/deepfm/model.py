@@ -23,7 +23,7 @@ from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.deepfm.examples import Examples, history_weight
-from nextpick.models.deepfm.inputs import Bags, Encoder, Slots, single
+from nextpick.models.deepfm.inputs import LEAST_ROWS, Bags, Encoder, Slots, single
 from nextpick.models.deepfm.leaks import gives_away
 from nextpick.models.deepfm.network import Network, Side, sigmoid
 from nextpick.models.item_knn import ItemKNN
@@ -96,15 +96,14 @@ class DeepFM(Model):
             raise missing_extra("Training deepfm", "deep") from None
         hidden = self.hidden if self.terms == "all" else []
         steps = self.epochs, self.batch_size, self.learning_rate, self.weight_decay
-        return Trainer(
-            self._examples(data),
-            Recipe(self.factors, hidden, self.terms != "linear", *steps, self.device, self.seed),
+        recipe = Recipe(
+            self.factors, hidden, self.terms != "linear", *steps, self.device, self.seed
         )
+        return Trainer(self._examples(data), recipe)
 
     def score(self, queries: Queries) -> Floats:
-        scores = self.network.crossed(
-            self.network.side(self._query_fields(queries), False), self._item_side
-        )
+        asking = self.network.side(self._query_fields(queries), False)
+        scores = self.network.crossed(asking, self._item_side)
         scores[~self._has_opinion(queries)] = np.nan
         return scores
 
@@ -113,10 +112,8 @@ class DeepFM(Model):
 
     def chances(self, rows: Events) -> Floats:
         """For labelled rows: the chance of a 1. A user or item of -1 is unknown."""
-        network, items = (
-            self.network,
-            self._side_of_items(np.append(np.arange(len(self.item_slots)), -1)),
-        )
+        network = self.network
+        items = self._side_of_items(np.append(np.arange(len(self.item_slots)), -1))
 
         def work(block: slice) -> Floats:
             part = rows.take(np.arange(block.start, block.stop))
@@ -124,9 +121,8 @@ class DeepFM(Model):
             query = network.side(np.hstack([network.embed(each) for each in bags]), False)
             return network.paired(query, Side(*(each[part.item] for each in items)))
 
-        return sigmoid(
-            np.concatenate(map_blocks(work, blocks_of(len(rows), ROWS_AT_ONCE), "Predicting"))
-        )
+        logits = map_blocks(work, blocks_of(len(rows), ROWS_AT_ONCE), "Predicting")
+        return sigmoid(np.concatenate(logits))
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         """The field of the query that raises each item most above the other items."""
@@ -144,14 +140,16 @@ class DeepFM(Model):
         liked = self.history_slots[query.taste.columns] * (query.taste.values > 0)
         shares = (network.table[liked, :-1] * (liked > 0)[:, None]) @ side.total[: len(items)].T
         by_history = because_of_history(self.data, query, shares)
-        return [
-            "does well with most people"
-            if gain.max() <= 0
-            else [*causes, why if why.startswith("because") else "suits your history as a whole"][
-                gain.argmax()
-            ]
-            for gain, why in zip(gains.T, by_history, strict=True)
-        ]
+
+        def reason(gain: Floats, why: str) -> str:
+            history = why if why.startswith("because") else "suits your history as a whole"
+            return (
+                [*causes, history][gain.argmax()]
+                if gain.max() > 0
+                else "does well with most people"
+            )
+
+        return list(map(reason, gains.T, by_history))
 
     def context_fields(self) -> Mapping[str, Field]:
         return {encoder.field: encoder.blank for encoder in self.context}
@@ -170,24 +168,19 @@ class DeepFM(Model):
         if data.rules.labelled:
             labels, context = liked.astype(np.float32), self._honest_context(data, liked)
         else:
-            log = log.take(
-                liked & (log.user >= 0) & data.histories.likes.has(log.user.clip(0), log.item)
-            )
+            still_liked = data.histories.likes.has(log.user.clip(0), log.item)
+            log = log.take(liked & (log.user >= 0) & still_liked)
             log = log.take(np.lexsort((log.item, log.user)))  # so that the rows' order is no matter
             context = log.context or {}
-        self.item_slots, unseen_item = slots.for_ids(
-            log.item, len(data.items), 1 + data.rules.labelled
-        )
-        self.user_slots, unseen_user = slots.for_ids(
-            nobody if labels is None else log.user, len(data.users)
-        )
-        self.history_slots, _ = slots.for_ids(
-            log.item if labels is None else nobody, len(data.items), 1
-        )
+        by_id, by_history = (nobody, log.item) if labels is None else (log.user, nobody)
+        least = 1 if labels is None else LEAST_ROWS
+        self.item_slots, unseen_item = slots.for_ids(log.item, len(data.items), least)
+        self.user_slots, unseen_user = slots.for_ids(by_id, len(data.users))
+        self.history_slots, _ = slots.for_ids(by_history, len(data.items), 1)
         self.unseen = {"user": unseen_user, "item": unseen_item}
-        self.user_fields, self.item_fields, self.context = map(
-            slots.for_fields, (data.users.fields, data.items.fields, context)
-        )
+        self.user_fields = slots.for_fields(data.users.fields)
+        self.item_fields = slots.for_fields(data.items.fields)
+        self.context = slots.for_fields(context)
         return Examples(
             users=self._user_bags(np.append(np.arange(len(data.users)), -1), {}),
             items=self._item_bags(np.arange(len(data.items))),
@@ -242,9 +235,8 @@ class DeepFM(Model):
         fields = [network.embed(self._user_bags(queries.users, queries.profile)), context]
         if not self.data.rules.labelled:
             history = self._history(queries)
-            fields.append(
-                history.scaled(history_weight(history.lengths)).times(network.table)[:, None]
-            )
+            pooled = history.scaled(history_weight(history.lengths)).times(network.table)
+            fields.append(pooled[:, None])
         return np.hstack(fields)
 
     def _history(self, queries: Queries) -> Sparse:
@@ -253,23 +245,17 @@ class DeepFM(Model):
         return likes._replace(columns=slots, width=len(self.network.table)).where(slots >= 0)
 
     def _has_opinion(self, queries: Queries) -> Bools:
-        if (
-            self.data.rules.labelled
-        ):  # it knows users by id, so a stranger's basket tells it nothing
+        if self.data.rules.labelled:  # it knows users by id, so a basket tells it nothing
             return (queries.users >= 0) | (queries.taste.lengths == 0)
         told = bool(queries.context) or (bool(queries.profile) and bool(self.user_fields))
-        return (
-            (self._history(queries).lengths > 0)
-            | told
-            | ((queries.users >= 0) & bool(self.user_fields))
-        )
+        described = (queries.users >= 0) & bool(self.user_fields)
+        return (self._history(queries).lengths > 0) | told | described
 
     def _told(self, query: Queries, encoder: Encoder) -> str:
-        field = (
-            query.context.get(encoder.field)
-            if encoder in self.context
-            else query.user_field(self.data, encoder.field)
-        )
+        if encoder in self.context:
+            field = query.context.get(encoder.field)
+        else:
+            field = query.user_field(self.data, encoder.field)
         values = field.shown(0) if field else []
         return f"suits {encoder.field} {', '.join(values[:3])}" if values else ""
 

@@ -10,12 +10,8 @@ import numpy as np
 
 from nextpick.arrays import Floats
 from nextpick.models.deepfm.inputs import Bags
+from nextpick.models.layers import Layer
 from nextpick.records import Record, stored
-
-
-class Layer(Record):
-    weights: Floats = stored("inputs", "outputs")
-    biases: Floats = stored("outputs")
 
 
 class Side(NamedTuple):
@@ -50,9 +46,8 @@ class Network(Record):
 
     def paired(self, queries: Side, items: Side) -> Floats:
         """The logit of each query with the item in the same row. One query serves every item."""
-        logits = (
-            queries.alone + items.alone + np.einsum("...d,...d->...", queries.total, items.total)
-        )
+        pairs = np.einsum("...d,...d->...", queries.total, items.total)
+        logits = queries.alone + items.alone + pairs
         if self.layers:
             values = queries.hidden + items.hidden
             for layer in self.layers[1:]:
@@ -63,9 +58,7 @@ class Network(Record):
 
     def crossed(self, queries: Side, items: Side) -> Floats:
         """The logit of every query with every item."""
-        rows = (
-            Side(*(part[row : row + 1] for part in queries)) for row in range(len(queries.alone))
-        )
+        rows = (Side(*(part[at : at + 1] for part in queries)) for at in range(len(queries.alone)))
         return np.stack([self.paired(query, items) for query in rows])
 
 

@@ -15,7 +15,8 @@ from nextpick.errors import NextpickError
 from nextpick.kernels.pool import blocks_of
 from nextpick.models.deepfm.examples import Examples
 from nextpick.models.deepfm.inputs import Bags
-from nextpick.models.deepfm.network import Layer, Network
+from nextpick.models.deepfm.network import Network
+from nextpick.models.layers import Layer
 from nextpick.progress import progress
 
 NEGATIVES = 32  # drawn for a batch, and set against each of its events
@@ -44,13 +45,11 @@ class Module(nn.Module):
         super().__init__()
         generator = torch.Generator().manual_seed(recipe.seed)
         self.pairwise, self.split = recipe.pairwise, query_fields * recipe.factors
-        self.table = nn.Parameter(
-            0.03 * torch.randn(slots, recipe.factors + 1, generator=generator)
-        )
+        table = 0.03 * torch.randn(slots, recipe.factors + 1, generator=generator)
+        self.table = nn.Parameter(table)
         self.bias = nn.Parameter(torch.zeros(()))
-        sizes = (
-            [self.split + item_fields * recipe.factors, *recipe.hidden, 1] if recipe.hidden else []
-        )
+        inputs = self.split + item_fields * recipe.factors
+        sizes = [inputs, *recipe.hidden, 1] if recipe.hidden else []
         self.weights = nn.ParameterList(
             torch.randn(n, m, generator=generator) * (2 / n) ** 0.5 for n, m in pairwise(sizes)
         )
@@ -58,19 +57,13 @@ class Module(nn.Module):
 
     def embed(self, *sides: tuple[Tensor, Tensor, Tensor]) -> list[Tensor]:
         """From each side's slots, weights and pooling to its fields, in one lookup."""
-        looked_up = self.table.index_select(
-            0, torch.cat([slots.flatten() for slots, _, _ in sides])
-        )
+        flat = [slots.flatten() for slots, _, _ in sides]
+        looked_up = self.table.index_select(0, torch.cat(flat)).split(list(map(len, flat)))
         fields = []
-        for rows, (slots, weights, pooling) in zip(
-            looked_up.split([s.numel() for s, _, _ in sides]), sides, strict=True
-        ):
+        for rows, (slots, weights, pooling) in zip(looked_up, sides, strict=True):
             rows = rows.view(*slots.shape, -1)
-            fields.append(
-                rows
-                if len(pooling) == slots.shape[1]
-                else torch.bmm(pooling * weights[:, None], rows)
-            )
+            one_each = len(pooling) == slots.shape[1]
+            fields.append(rows if one_each else torch.bmm(pooling * weights[:, None], rows))
         return fields
 
     def side(self, fields: Tensor, is_item: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -129,17 +122,13 @@ class Trainer:
             places.append(np.full(len(history), np.concatenate(places).max(initial=-1) + 1))
         query = Bags(examples.users.slots, examples.users.weights, np.concatenate(places))
         self.poolings = [self._tensor(bags.pooling()) for bags in (query, examples.items)]
-        self.module = Module(
-            examples.slots, len(self.poolings[0]), len(self.poolings[1]), recipe
-        ).to(self.device)
+        query_fields, item_fields = map(len, self.poolings)
+        self.module = Module(examples.slots, query_fields, item_fields, recipe).to(self.device)
         rows = len(examples) if examples.labels is not None else min(len(examples), MOST_EVENTS)
         usual_decay = EPOCH_DECAY / max(rows / recipe.batch_size, 2 * LEAST_STEPS)
         decay = usual_decay if recipe.weight_decay is None else recipe.weight_decay
         self.optimiser = torch.optim.AdamW(
-            self.module.parameters(),
-            recipe.learning_rate,
-            weight_decay=decay,
-            fused=True,
+            self.module.parameters(), recipe.learning_rate, weight_decay=decay, fused=True
         )
         if examples.labels is None:
             self.module.bias.data -= np.log(NEGATIVES)
@@ -150,20 +139,17 @@ class Trainer:
     def run(self) -> tuple[Network, list[list[float]]]:
         """The network of the best epoch, and each epoch's training and validation loss."""
         rows = self.rng.permutation(len(self.examples))
-        held = (
-            min(int(VALIDATION_SHARE * len(rows)), MOST_TO_VALIDATE)
-            if len(rows) >= FEWEST_TO_VALIDATE
-            else 0
-        )
+        held = min(int(VALIDATION_SHARE * len(rows)), MOST_TO_VALIDATE)
+        held = held if len(rows) >= FEWEST_TO_VALIDATE else 0
         epochs = self.recipe.epochs if held else min(self.recipe.epochs, UNVALIDATED_EPOCHS)
         losses: list[list[float]] = []
         best, lowest, waited, steps = self.module.exported(), np.inf, 0, 0
         with progress("Training deepfm", epochs) as advance, _one_thread():
             while len(losses) < epochs and (waited < PATIENCE or steps < LEAST_TOTAL_STEPS):
                 batches = self._batches(rows[held:])
-                losses.append(
-                    [self.epoch(batches), *([self._validate(rows[:held])] if held else [])]
-                )
+                losses.append([self.epoch(batches)])
+                if held:
+                    losses[-1].append(self._validate(rows[:held]))
                 if not np.isfinite(losses[-1]).all():
                     raise NextpickError(
                         f"deepfm's loss stopped being finite in epoch {len(losses)}. Set "
@@ -198,17 +184,15 @@ class Trainer:
         slots, weights = (torch.cat(each, dim=1) for each in zip(*parts, strict=True))
         item_slots, item_weights = self._rows(self.items, items)
         if examples.labels is None:
-            item_slots[:, 0].masked_fill_(
-                self._tensor(rng.random(len(items)) < HIDDEN_IDS), examples.unseen_item
-            )
+            as_new = self._tensor(rng.random(len(items)) < HIDDEN_IDS)
+            item_slots[:, 0].masked_fill_(as_new, examples.unseen_item)
         fields = module.embed(
             (slots, weights, self.poolings[0]), (item_slots, item_weights, self.poolings[1])
         )
         query, item = module.side(fields[0], False), module.side(fields[1], True)
         if examples.labels is not None:
-            return binary_cross_entropy_with_logits(
-                module(query, item), self._tensor(examples.labels[rows])
-            )
+            labels = self._tensor(examples.labels[rows])
+            return binary_cross_entropy_with_logits(module(query, item), labels)
         positive = module(query, [part[: len(rows)] for part in item])
         negative = module([part[:, None] for part in query], [part[len(rows) :] for part in item])
         # Noise-contrastive estimation: a logit, less the log of how often its item is drawn,
@@ -218,10 +202,8 @@ class Trainer:
         other = self._tensor(examples.item[rows, None] != negatives)
         losses = softplus(own - positive) + (softplus(negative - others) * other).sum(1)
         # A user with many likes counts for more than one with few, but not in proportion.
-        weights = self._tensor(
-            (examples.likes.starts[users + 1] - examples.likes.starts[users]).astype(np.float32)
-            ** -0.5
-        )
+        lengths = examples.likes.starts[users + 1] - examples.likes.starts[users]
+        weights = self._tensor(lengths.astype(np.float32) ** -0.5)
         return (losses * weights).sum() / weights.sum()
 
     def _batches(self, rows: Ints) -> list[Ints]:
@@ -234,9 +216,8 @@ class Trainer:
     @torch.no_grad()
     def _validate(self, rows: Ints) -> float:
         same_draws, blocks = np.random.default_rng(0), blocks_of(len(rows), 1024)
-        return sum(
-            self.loss(rows[b], same_draws).item() * (b.stop - b.start) for b in blocks
-        ) / len(rows)
+        total = sum(self.loss(rows[b], same_draws).item() * (b.stop - b.start) for b in blocks)
+        return total / len(rows)
 
     def _rows(self, tensors: list[Tensor], rows: Ints) -> list[Tensor]:
         index = self._tensor(rows % len(tensors[0]))
