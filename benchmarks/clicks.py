@@ -11,29 +11,23 @@ from common import PEERS, THREADS, WORK, answer_of, catalogue, print_head, print
 from sklearn.metrics import roc_auc_score
 
 FACTORS, HIDDEN, BATCH = 16, (64, 32), 512
+RATINGS = {"anime": ("anime/rating.csv", 7), "movielens": ("movielens/ratings.csv", 3.5)}
 
 
 def tables(name):
     """The train rows, the test rows, and the items with their genres and, for anime, type."""
-    path, liked_at = {
-        "anime": ("anime/rating.csv", 7),
-        "movielens": ("movielens/ratings.csv", 3.5),
-    }[name]
-    rows = (
-        pd.read_csv(shared(f"data/{path}")).iloc[:, :3].set_axis(["user", "item", "rating"], axis=1)
-    )
+    path, liked_at = RATINGS[name]
+    rows = pd.read_csv(shared(f"data/{path}"), usecols=range(3))
+    rows.columns = ["user", "item", "rating"]
     rows = rows.query("rating >= 0").sample(frac=1, random_state=0)
     rows["label"] = (rows.pop("rating") >= liked_at).astype(int)
     items = pd.read_csv(catalogue(name))
-    facts = pd.DataFrame(
-        {"item": items.iloc[:, 0], "genres": items.iloc[:, 2].fillna("").str.replace(", ", "|")}
-    )
+    genres = items.iloc[:, 2].fillna("").str.replace(", ", "|")
+    facts = pd.DataFrame({"item": items.iloc[:, 0], "genres": genres})
+    if "type" in items:
+        facts["form"] = items["type"].fillna("")
     cut = len(rows) // 5
-    return (
-        rows[cut:],
-        rows[:cut],
-        facts.assign(form=items["type"].fillna("")) if "type" in items else facts,
-    )
+    return rows[cut:], rows[:cut], facts
 
 
 def ours(name):
@@ -65,18 +59,13 @@ def theirs(name):
     torch.set_num_threads(THREADS)
     train, test, items = tables(name)
     rows = pd.concat([train, test]).merge(items, how="left")
-    inputs = {
-        field: pd.factorize(rows[field])[0]
-        for field in rows.columns.difference(["label", "genres"])
-    }
+    single = rows.columns.difference(["label", "genres"])
+    inputs = {field: pd.factorize(rows[field])[0] for field in single}
     fields = [SparseFeat(field, codes.max() + 1, FACTORS) for field, codes in inputs.items()]
     genres = rows["genres"].str.split("|", expand=True).iloc[:, :12]
     inputs["genres"] = pd.factorize(genres.to_numpy().ravel())[0].reshape(genres.shape) + 1
-    fields.append(
-        VarLenSparseFeat(
-            SparseFeat("genres", inputs["genres"].max() + 1, FACTORS), genres.shape[1], "mean"
-        )
-    )
+    genre = SparseFeat("genres", inputs["genres"].max() + 1, FACTORS)
+    fields.append(VarLenSparseFeat(genre, genres.shape[1], "mean"))
     labels, held = rows["label"].to_numpy(), min(len(train) // 10, 30_000)
     fitting, judging, testing = (
         {n: each[part] for n, each in inputs.items()}
@@ -99,19 +88,14 @@ def theirs(name):
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        print(
-            json.dumps(
-                dict(zip(("auc", "epoch"), globals()[sys.argv[1]](sys.argv[2]), strict=True))
-            )
-        )
+        auc, epoch = globals()[sys.argv[1]](sys.argv[2])
+        print(json.dumps({"auc": auc, "epoch": epoch}))
     else:
         WORK.mkdir(exist_ok=True)
         print_head("Data", "AUC, ours / deepctr-torch", "Epoch in s, ours / theirs", "Ratio")
         for name in "anime", "movielens":
-            mine, peer = (
-                answer_of(sys.executable, __file__, "ours", name),
-                answer_of(PEERS, __file__, "theirs", name),
-            )
+            mine = answer_of(sys.executable, __file__, "ours", name)
+            peer = answer_of(PEERS, __file__, "theirs", name)
             print_row(
                 name,
                 f"{mine['auc']:.4f} / {peer['auc']:.4f}",

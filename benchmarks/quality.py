@@ -35,11 +35,9 @@ def files(split):
 def score(lists, split):
     """NDCG@10, or for Gowalla the published Recall@20."""
     scorer = runpy.run_path(shared("tools/score.py"))["score"]
-    return (
-        scorer(lists, files(split)[1], 20)["recall"]
-        if split == "gowalla"
-        else scorer(lists, files(split)[1])["ndcg"]
-    )
+    if split == "gowalla":
+        return scorer(lists, files(split)[1], 20)["recall"]
+    return scorer(lists, files(split)[1])["ndcg"]
 
 
 def ours(split, *options):
@@ -63,9 +61,8 @@ def peers():
         cells = []
         for split in SPLITS[:3]:
             run(PEERS, HERE / "quality_peers.py", peer, split)
-            cells.append(
-                max(score(path, split) for path in WORK.glob(f"peer-{peer}-{split}-*.csv"))
-            )
+            written = WORK.glob(f"peer-{peer}-{split}-*.csv")
+            cells.append(max(score(path, split) for path in written))
         print_row(peer, *(f"{each:.4f}" for each in cells))
 
 
@@ -73,24 +70,15 @@ def singles():
     print_head("Defaults", *SPLITS)
     for name in "popular", "item-knn", "user-knn", "als", "ease":
         results = [ours(split, "--model", name) for split in SPLITS]
-        print_row(
-            name,
-            *(
-                f"{quality:.4f} ({seconds:.0f} s, {peak:.0f} MB)"
-                for quality, seconds, peak in results
-            ),
-        )
-    print_row(
-        "item-knn --tune", "", "", "", f"{ours('gowalla', '--model', 'item-knn', '--tune')[0]:.4f}"
-    )
+        print_row(name, *("{:.4f} ({:.0f} s, {:.0f} MB)".format(*each) for each in results))
+    tuned, _, _ = ours("gowalla", "--model", "item-knn", "--tune")
+    print_row("item-knn --tune", "", "", "", f"{tuned:.4f}")
 
 
 def deepfm():
     print_head("Defaults", *SPLITS[:3])
-    print_row(
-        "deepfm",
-        *("{:.4f} ({:.0f} s)".format(*ours(split, "--model", "deepfm")) for split in SPLITS[:3]),
-    )
+    results = [ours(split, "--model", "deepfm") for split in SPLITS[:3]]
+    print_row("deepfm", *("{:.4f} ({:.0f} s)".format(*each) for each in results))
 
 
 def groups():
@@ -109,24 +97,18 @@ def groups():
     for split in SPLITS:
         data = nextpick.read(files(split)[0], items=catalogue(split))
         signals, rounds = signals_for(data), []
-        for validation in islice(
-            validations(data, 5000, 0), min(4, max(1, 8000 // len(data.users)))
-        ):
+        count = min(4, max(1, 8000 // len(data.users)))
+        for validation in islice(validations(data, 5000, 0), count):
             fitted = list(fit_signals(signals, validation.train, 0, int).values())
             rounds.append(Cases.of(fitted, validation))
         owners = shortlist(fitted, validation.queries.take(slice(0, 1))).owners
-        cases, kinds = (
-            Cases.stack(rounds),
-            np.array([each.group for each in signals] + [""])[owners],
-        )
+        cases = Cases.stack(rounds)
+        kinds = np.array([each.group for each in signals] + [""])[owners]
         whole, cells = cases.learn(HIDDEN, 0)[1].mean(), []
         for group in GROUPS:
-            without = replace(
-                cases, features=np.ascontiguousarray(cases.features[:, :, kinds != group])
-            )
-            cells.append(
-                f"{whole / without.learn(HIDDEN, 0)[1].mean() - 1:+.1%}" if group in kinds else ""
-            )
+            others = np.ascontiguousarray(cases.features[:, :, kinds != group])
+            without = replace(cases, features=others).learn(HIDDEN, 0)[1].mean()
+            cells.append(f"{whole / without - 1:+.1%}" if group in kinds else "")
         print_row(split, f"{whole:.4f}", *cells)
 
 
@@ -141,9 +123,8 @@ def ratings():
     log.to_csv(WORK / "folds.csv", index=False)
     errors = []
     for _, test in log.groupby("fold"):
-        predicted = nextpick.train(
-            nextpick.read(log.drop(test.index).drop(columns="fold")), "svd"
-        ).predict(test)
+        data = nextpick.read(log.drop(test.index).drop(columns="fold"))
+        predicted = nextpick.train(data, "svd").predict(test)
         errors.append(np.sqrt(np.mean((predicted["score"].to_numpy() - test["rating"]) ** 2)))
     theirs = answer_of(PEERS, HERE / "quality_peers.py", "surprise", "folds")["rmse"]
     print(
@@ -154,19 +135,15 @@ def ratings():
 
 def new_items():
     """A tenth of the anime titles lose all their events."""
-    items = (
-        pd.read_csv(catalogue("anime"))
-        .drop(columns=["rating", "members"])
-        .sample(frac=1, random_state=1)
-    )
+    items = pd.read_csv(catalogue("anime")).drop(columns=["rating", "members"])
+    items = items.sample(frac=1, random_state=1)
     new = items["anime_id"].sample(frac=0.1, random_state=2)
     train, test = map(pd.read_csv, files("anime"))
     data = nextpick.read(train[~train["item_id"].isin(new)], items=items)
 
     def ndcg(lists, truth):
-        return nextpick.evaluate(data, test=truth, lists={"x": lists}).table.set_index("model")[
-            "ndcg"
-        ]["x"]
+        table = nextpick.evaluate(data, test=truth, lists={"ours": lists}).table
+        return table.set_index("model").loc["ours", "ndcg"]
 
     among_new = test[test["item_id"].isin(new)]
     wanted, gains = among_new.groupby("user_id").size(), np.cumsum(1 / np.log2(np.arange(10) + 2))

@@ -40,15 +40,11 @@ def server(model):
 
 def load(address, seconds, *options):
     """Requests a second, the median and 99th percentile, and the errors."""
-    printed = subprocess.check_output(
-        ["wrk", "-t1", "-c64", f"-d{seconds}s", "--latency", *options, address], text=True
-    )
+    command = ["wrk", "-t1", "-c64", f"-d{seconds}s", "--latency", *options, address]
+    printed = subprocess.check_output(command, text=True)
     errors = sum(map(int, re.findall(r"(?:responses:|connect|read|write|timeout) (\d+)", printed)))
-    return (
-        float(re.search(r"Requests/sec:\s+(\S+)", printed)[1]),
-        re.findall(r"(?:50|99)%\s+(\S+)", printed)[-2:],
-        errors,
-    )
+    rate = float(re.search(r"Requests/sec:\s+(\S+)", printed)[1])
+    return rate, re.findall(r"(?:50|99)%\s+(\S+)", printed)[-2:], errors
 
 
 def main(model, seconds="300"):
@@ -66,17 +62,9 @@ def main(model, seconds="300"):
                 flush=True,
             )
         if checker := shutil.which("schemathesis"):
-            options = [
-                "--checks",
-                "not_a_server_error",
-                "--max-examples",
-                "60",
-                "--phases",
-                "coverage,fuzzing",
-            ]
-            subprocess.run(
-                [checker, "run", f"{address}/openapi.json", *options], cwd=WORK, check=True
-            )
+            options = ["--checks=not_a_server_error", "--max-examples=60"]
+            command = [checker, "run", f"{address}/openapi.json", "--phases=coverage,fuzzing"]
+            subprocess.run([*command, *options], cwd=WORK, check=True)
 
 
 if __name__ == "__main__":

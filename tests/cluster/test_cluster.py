@@ -111,6 +111,15 @@ def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeyp
         nextpick.read(path, keep="quantity > 9", cluster=client)
 
 
+def test_plain_likes_make_a_file_no_larger_than_one_machines(client, tmp_path):
+    likes = nextpick.sample_tables(viewers=300)[0][["user_id", "film_id"]]
+    nextpick.write_table(likes, path := tmp_path / "likes.parquet")
+    here = nextpick.train(nextpick.read(path), "item-knn", out=tmp_path / "here")
+    there = nextpick.train(path, "item-knn", cluster=client, out=tmp_path / "there")
+    assert_same_lists(there.recommend_all(), here.recommend_all())
+    assert (tmp_path / "there").stat().st_size < 1.01 * (tmp_path / "here").stat().st_size
+
+
 def test_a_killed_worker_changes_nothing(client, files, tmp_path, monkeypatch):
     calm = nextpick.train(files["events"], "als", cluster=client, out=tmp_path / "calm")
     calls, solve = iter(range(100)), factors.ShardedUsers.solve

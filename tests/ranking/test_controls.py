@@ -121,3 +121,8 @@ def test_anime_lists_start_series_at_their_start(anime):
     assert rec.recommend(liked=first)["title"][0] == sequel
     chart = nextpick.train(anime, "weighted-rating").recommend(k=20, max_per={"series": 1})
     assert chart["title"].str.contains("Gintama").sum() == 1
+
+
+def test_a_batch_of_empty_lists_says_which_condition_to_drop(films, caplog):
+    assert nextpick.train(films, "als").recommend_all(where=["price > 0", "price > 99"]).empty
+    assert "Without 'price > 99' there would be" in caplog.text

@@ -80,6 +80,19 @@ def test_requests_that_share_a_batch_get_their_own_lists(connect):
             assert_same_lists(together, listed(client, user))
 
 
+def test_an_empty_list_comes_with_its_own_advice_in_any_batch(connect):
+    client, users = connect(), [*map(str, range(1, 40)), "nobody"]
+
+    def notes(user):
+        asked = {"user": user, "where": "price < 0"}
+        return client.get("/v1/recommend", params=asked).json()["notes"]
+
+    with ThreadPoolExecutor(16) as pool:
+        together = list(pool.map(notes, users))
+    assert together == list(map(notes, users))
+    assert "Without 'price < 0' there would be 400 items" in together[-1][-1]
+
+
 def test_an_event_shapes_the_next_answer_on_every_worker_and_counts_once(connect, database, model):
     one, other = connect(database), connect(database)
     events = [

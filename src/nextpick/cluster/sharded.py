@@ -109,7 +109,9 @@ class ShardedDataset(Dataset):
             )
 
         columns = of_pairs(lambda part: part.histories.taste.columns, np.int32(0))
-        values = of_pairs(lambda part: part.histories.taste.values, np.float32(0))
+        values: Any = np.ones(1, np.float32)  # which the file leaves out, however many there are
+        if self.total(lambda part: (part.histories.taste.values != 1).any()):
+            values = of_pairs(lambda part: part.histories.taste.values, np.float32(0))
         optional = {
             name: of_pairs(lambda part, name=name: getattr(part.histories, name), blank)  # type: ignore[misc]
             for name, blank in (BLANKS | {"count": np.float32(1)}).items()

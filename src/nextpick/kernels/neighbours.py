@@ -45,22 +45,21 @@ def nearest(
     k = min(k, index.postings.width)
     binary = index.binary and bool((queries.values == 1).all())
     lengths = np.empty(queries.height, np.int64)
-    found = np.empty((queries.height, k), np.int32)
-    similarities = np.empty((queries.height, k), np.float32)
+    found = np.empty(queries.height * k, np.int32)
+    similarities = np.empty(queries.height * k, np.float32)
     itself = itself.astype(np.int32)
 
-    def search(block: slice) -> None:
-        outputs = lengths[block], found[block], similarities[block]
-        options = np.float32(shrink), binary, skip_twins
-        _search(queries.take(block), index, itself[block], *options, *outputs)
+    def search(block: slice) -> slice:
+        first, options = block.start * k, (k, np.float32(shrink), binary, skip_twins)
+        outputs = lengths[block], found[first:], similarities[first:]
+        count = _search(queries.take(block), index, itself[block], *options, *outputs)
+        return slice(first, first + count)
 
-    work = queries.as_ones().dot(index.postings.lengths)
-    map_blocks(search, blocks_by_work(work + 10 * k), label)
-    if lengths.sum() < found.size:
-        used = np.arange(k) < lengths[:, None]
-        found = found[used]
-        similarities = similarities[used]
-    return Sparse.of(lengths, found.ravel(), similarities.ravel(), index.postings.width)
+    work, end = queries.as_ones().dot(index.postings.lengths), 0
+    for filled in map_blocks(search, blocks_by_work(work + 10 * k), label):
+        start, end = end, end + filled.stop - filled.start  # close the gaps between the blocks
+        found[start:end], similarities[start:end] = found[filled], similarities[filled]
+    return Sparse.of(lengths, found[:end], similarities[:end], index.postings.width)
 
 
 @kernel
@@ -68,14 +67,15 @@ def _search(
     queries: Sparse,
     index: Index,
     itself: Ints,
+    k: int,
     shrink: Any,
     binary: bool,
     skip_twins: bool,
     lengths: Ints,
     found: Ints,
     similarities: Floats,
-) -> None:
-    width, k = index.postings.width, found.shape[1]
+) -> int:
+    width, end = index.postings.width, 0
     shared, dots = np.zeros(width, np.int32), np.zeros(width, np.float32)
     touched, keys = np.empty(width + 1, np.uint32), np.empty(width + 1, np.int64)
     for row in range(len(lengths)):
@@ -100,8 +100,9 @@ def _search(
             keep_best(keys, count, k)
         lengths[row] = min(count, k)
         for slot in range(lengths[row]):
-            found[row, slot] = position_of(keys[slot])
-            similarities[row, slot] = score_of(keys[slot])
+            found[end], similarities[end] = position_of(keys[slot]), score_of(keys[slot])
+            end += 1
+    return end
 
 
 @helper

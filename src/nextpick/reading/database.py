@@ -1,7 +1,7 @@
 """DuckDB does the heavy reading. This opens it and takes columns out of it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeAlias
 
 import duckdb
@@ -49,9 +49,9 @@ def _fetch(connection: Connection, name: str, cell: str, kind: str) -> Column:
         cell = f"make_timestamp(epoch_us({cell}))"
     elif kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
         cell, kind = f"to_json({cell})::varchar", "VARCHAR"
-    if kind == "BIGINT":  # half of the memory, where the numbers fit
-        fits = f"select min({cell}) >= {-(2**31)} and max({cell}) < {2**31} from cells"
-        cell += "::integer" if connection.execute(fits).fetchall()[0][0] else ""
+    if kind == "BIGINT":
+        with suppress(duckdb.ConversionException):  # half of the memory, where the numbers fit
+            return _fetch(connection, name, f"{cell}::integer", "INTEGER")
     if kind.endswith(("INT", "INTEGER", "FLOAT", "DOUBLE", "DATE")) or kind.startswith("TIMESTAMP"):
         cells: Any = connection.execute(f"select {cell} as c from cells").fetchnumpy()["c"]
         if not np.ma.is_masked(cells):

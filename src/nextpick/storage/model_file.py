@@ -42,12 +42,8 @@ class Streamed:
 def check_replaceable(target: str | os.PathLike[str]) -> None:
     """A slip of the hand must not put a model in the place of the data."""
     path = check_writable(target)
-    if (
-        path.exists()
-        and path.stat().st_size
-        and path.suffix != ".nextpick"
-        and not is_model_file(path)
-    ):
+    has_contents = path.exists() and path.stat().st_size > 0
+    if has_contents and path.suffix != ".nextpick" and not is_model_file(path):
         raise NextpickError(
             f"{target} exists and is not a model. Choose another name, or delete it."
         )
@@ -124,9 +120,8 @@ class _Writer:
                 header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
                 np.lib.format.write_array_header_1_0(member, header)
                 for part in array.parts():
-                    member.write(
-                        np.ascontiguousarray(part, array.dtype).reshape(-1).view(np.uint8).data
-                    )
+                    cells = np.ascontiguousarray(part, array.dtype).reshape(-1)
+                    member.write(cells.view(np.uint8).data)
             elif array.dtype == object:
                 member.write(json.dumps(array.tolist()).encode())
             else:
@@ -189,9 +184,8 @@ class _Reader:
             starts, columns, *stored = map(self._member, node["sparse"])
             (values,) = stored or [np.ones(len(columns), np.float32)]
             contents = Sparse(starts, columns, values, node["shape"][1])
-            require(
-                [contents.height, len(columns)] == node["shape"][::2], "a matrix has the wrong size"
-            )
+            fits = [contents.height, len(columns)] == node["shape"][::2]
+            require(fits, "a matrix has the wrong size")
         else:
             contents = self._member(node)
         check_contents(contents, shape, sizes)
