@@ -2,6 +2,7 @@
 # An anime site's jobs: anime.sh FOLDER, which holds rating.csv and anime.csv of Cooper Union's
 # Anime Recommendations Database. The models and the report are written to the current folder.
 set -euo pipefail
+: "${1:?Give the folder that holds rating.csv and anime.csv.}"
 data=("$1/rating.csv" --items "$1/anime.csv")
 
 nextpick train "${data[@]}" --require "genre lacks Hentai" --out anime.nextpick

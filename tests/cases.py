@@ -1,5 +1,7 @@
 """Small data sets that many tests share."""
 
+import socket
+
 import numpy as np
 import pandas as pd
 
@@ -74,3 +76,8 @@ def assert_same_lists(one, other):
     for item, twin, score in zip(ids(one), ids(other), one["score"], strict=True):
         tied = np.isclose(one["score"], score, rtol=2e-3, atol=2e-4)
         assert item == twin or tied.sum() > 1 or score == one["score"].iloc[-1]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

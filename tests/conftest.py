@@ -1,7 +1,14 @@
 import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+import httpx
 import pytest
+from cases import free_port
 from hypothesis import HealthCheck, settings
 
 import nextpick
@@ -68,3 +75,33 @@ def cli(capsys, tmp_path, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture
+def launch(model):
+    """Start `nextpick serve`, and return its address and a function that kills it outright."""
+    with ExitStack() as stack:
+
+        def start(*options, **environment):
+            port = free_port()
+            command = [sys.executable, "-m", "nextpick", "serve", model, f"--port={port}", *options]
+            scratch = {"TMPDIR": str(model.parent)}
+            process = subprocess.Popen(
+                command, start_new_session=True, env=os.environ | scratch | environment
+            )
+
+            def kill():
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait()
+
+            stack.callback(kill)
+            for _ in range(600):
+                with suppress(httpx.TransportError):
+                    httpx.get(f"http://127.0.0.1:{port}/health", timeout=60).raise_for_status()
+                    return f"http://127.0.0.1:{port}", kill
+                assert process.poll() is None
+                time.sleep(0.1)
+            raise AssertionError("the server did not start")
+
+        yield start

@@ -1,26 +1,17 @@
 import os
 import shutil
-import signal
-import socket
 import subprocess
-import sys
 import tempfile
-import time
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import pytest
+from cases import free_port
 from fastapi.testclient import TestClient
 
 import nextpick
 from nextpick.server.app import create_app
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Postgres:
@@ -96,42 +87,3 @@ def connect(model):
         yield lambda database=f"{model}.feedback.db", key=None: stack.enter_context(
             TestClient(create_app(model, database, key), base_url="http://localhost:8000")
         )
-
-
-@pytest.fixture
-def launch(model):
-    """Start `nextpick serve`, and return its address and a function that kills it outright."""
-    with ExitStack() as stack:
-
-        def start(*options, **environment):
-            port = free_port()
-            command = [
-                sys.executable,
-                "-m",
-                "nextpick",
-                "serve",
-                model,
-                "--port",
-                str(port),
-                *options,
-            ]
-            scratch = {"TMPDIR": str(model.parent)}
-            process = subprocess.Popen(
-                command, start_new_session=True, env=os.environ | scratch | environment
-            )
-
-            def kill():
-                if process.returncode is None:
-                    os.killpg(process.pid, signal.SIGKILL)
-                    process.wait()
-
-            stack.callback(kill)
-            for _ in range(600):
-                with suppress(httpx.TransportError):
-                    httpx.get(f"http://127.0.0.1:{port}/health", timeout=60).raise_for_status()
-                    return f"http://127.0.0.1:{port}", kill
-                assert process.poll() is None
-                time.sleep(0.1)
-            raise AssertionError("the server did not start")
-
-        yield start

@@ -1,0 +1,48 @@
+"""The examples run on their raw files, and do their jobs."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def output_of(*command, **options):
+    return subprocess.check_output(list(map(str, command)), text=True, **options)
+
+
+@pytest.fixture
+def model(tmp_path):
+    """What `launch` serves."""
+    return tmp_path / "shop.nextpick"
+
+
+def test_the_shop(shared, tmp_path, launch):
+    orders = shared / "data/retail/online_retail.csv.gz"
+    printed = output_of(sys.executable, EXAMPLES / "shop.py", orders, tmp_path)
+    assert "auto beats the best baseline" in printed
+    assert int(re.search(r"teacup is in (\d+)", printed)[1]) > 0
+    lists = pd.read_csv(tmp_path / "lists.csv", dtype=str)
+    assert lists.groupby("user_id").size().agg(["size", "min"]).tolist() == [4362, 10]
+    assert not lists["title"].str.contains("POSTAGE|CARRIAGE$|Manual").any()
+
+    address, _ = launch()
+    printed = output_of(sys.executable, EXAMPLES / "shop_site.py", address)
+    _, first_visit, after_buying, sold_out = re.split(r"\n.*:\n", printed)
+    assert "popular now" in first_visit
+    assert "REGENCY" in (best := after_buying[:38])
+    assert best not in sold_out
+
+
+def test_the_anime_site(shared, tmp_path):
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    script = EXAMPLES / "anime.sh", shared / "data/anime"
+    printed = output_of("bash", *script, cwd=tmp_path, env=os.environ | path)
+    assert "Samurai Champloo" in printed.partition("More like this")[2]
+    assert "ease beats the best baseline" in printed
+    assert {"anime.html", "bebop.png"} <= {each.name for each in tmp_path.iterdir()}
