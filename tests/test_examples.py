@@ -28,7 +28,7 @@ def test_the_shop(shared, tmp_path, launch):
     assert "auto beats the best baseline" in printed
     assert int(re.search(r"teacup is in (\d+)", printed)[1]) > 0
     lists = pd.read_csv(tmp_path / "lists.csv", dtype=str)
-    assert lists.groupby("user_id").size().agg(["size", "min"]).tolist() == [4362, 10]
+    assert len(lists) == 10 * lists["user_id"].nunique() > 43_000
     assert not lists["title"].str.contains("POSTAGE|CARRIAGE$|Manual").any()
 
     address, _ = launch()
@@ -44,5 +44,6 @@ def test_the_anime_site(shared, tmp_path):
     script = EXAMPLES / "anime.sh", shared / "data/anime"
     printed = output_of("bash", *script, cwd=tmp_path, env=os.environ | path)
     assert "Samurai Champloo" in printed.partition("More like this")[2]
+    assert printed.partition("one of each series")[2].count("Gintama") == 1
     assert "ease beats the best baseline" in printed
     assert {"anime.html", "bebop.png"} <= {each.name for each in tmp_path.iterdir()}

@@ -41,16 +41,14 @@ class Series(Record):
         audience = data.total(lambda part: part.histories.taste.column_counts())
         votes = data.items.numbers("votes")
         fame = np.lexsort((-np.nan_to_num(audience if votes is None else votes), -audience))
-        first, rests = _shortest_beginnings([plain_title(title) for title in titles], fame)
+        plain = [plain_title(title) for title in titles]
+        first, rests = _shortest_beginnings(plain, fame)
 
         followers = data.total(lambda part: _who_know(part.histories.taste, first))
         shown = followers >= FOLLOWER_SHARE * audience
         shown &= (audience >= LEAST_AUDIENCE) & (audience < audience[first])
         sequel = (first != everything) & (shown | flags(map(_SAYS_SEQUEL.search, rests)))
-        subtitled = flags(
-            title.casefold().startswith(titles[head].casefold() + ":")
-            for title, head in zip(titles, first, strict=True)
-        )
+        subtitled = flags(map(_has_main_title, titles, (plain[head] for head in first)))
         related = sequel | subtitled | flags(map(_SAYS_RELATED.match, rests))
         related &= np.bincount(first[related], minlength=len(first))[first] <= LARGEST_SERIES
         return cls(first=np.where(related, first, everything), sequel=sequel & related)
@@ -75,6 +73,11 @@ def _shortest_beginnings(titles: list[str], by_fame: Ints) -> tuple[Ints, list[s
                 first[item], rests[item] = owners[beginning], title[len(beginning) + 1 :]
                 break
     return first, rests
+
+
+def _has_main_title(title: str, plain: str) -> bool:
+    """Whether that is all that stands before one of its colons."""
+    return any(plain_title(title[: colon.start()]) == plain for colon in re.finditer(":", title))
 
 
 def _who_know(seen: Sparse, first: Ints) -> Ints:

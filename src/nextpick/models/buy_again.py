@@ -9,7 +9,6 @@ from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.queries import Queries
-from nextpick.errors import plural
 from nextpick.models.base import COLLABORATIVE, Model
 
 
@@ -28,4 +27,5 @@ class BuyAgain(Model):
         return histories.taste.holding(worth * (histories.taste.values > 0)).dense()
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        return [f"you picked it {plural(int(n), 'time')}" for n in self.score(query)[0, items]]
+        counts = self.score(query)[0, items].astype(int)
+        return [f"you picked it {n:,} times" if n > 1 else "you picked it once" for n in counts]
