@@ -11,11 +11,12 @@ from nextpick.arrays import Array, Bools, Floats, Ints, texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
 from nextpick.data.events import Events
-from nextpick.data.fields import Field
+from nextpick.data.fields import Field, Labels
+from nextpick.data.numbers import folded
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns
 from nextpick.data.series import Series
-from nextpick.errors import NextpickError, listing, note
+from nextpick.errors import NextpickError, listing, note, plural, unknown
 from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
 from nextpick.models.base import Model
 from nextpick.models.content import Content
@@ -73,15 +74,13 @@ class Engine(Record):
             start = Queries.of_users(self.data, np.array([-1], np.int32))
         query = start.with_opinions(self.data, likes, dislikes)
         if profile or context:
-            from nextpick.reading.additions import read_facts
-
             models = [member for each in self.ranker.sources for member in each.family()]
             if profile:
                 known = {name: f for each in models for name, f in each.profile_fields().items()}
-                query = replace(query, profile=read_facts(profile, known, "profile field"))
+                query = replace(query, profile=_checked_facts(profile, known, "profile field"))
             if context:
                 known = {name: f for each in models for name, f in each.context_fields().items()}
-                query = replace(query, context=read_facts(context, known, "context field"))
+                query = replace(query, context=_checked_facts(context, known, "context field"))
         return replace(query, text=text, preferences=as_list(prefer)) if text or prefer else query
 
     def answer(
@@ -92,8 +91,7 @@ class Engine(Record):
         ranker = self._ranker_for(queries)
         lists = ranker.rank(queries, controls, "Ranking")
         if len(queries) and lists.items[:, 0].max() < 0:
-            unfiltered = replace(controls, allowed=self.controls(1, {}).allowed)
-            note(controls.advice(ranker.permitted(queries.take(slice(0, 1)), unfiltered)[0]))
+            note(self._why_empty(queries.take(slice(0, 1)), controls))
         elif queries.text and lists.sources[0, 0] != 0:
             note(f"No item matches the text {queries.text!r}.")
         return list_rows(lists, self.model, ranker.sources, queries, user_ids, reasons)
@@ -135,9 +133,8 @@ class Engine(Record):
             which = "that meets the conditions " if controls.filters else ""
             note(f"No item {which}has anything in common with {self.data.items.titles[item]!r}.")
         elif len(described := np.flatnonzero((lists.items[0] >= 0) & (lists.sources[0] > 0))):
-            note(
-                f"From rank {described[0] + 1} the events say nothing, so similarity is by content."
-            )
+            which = f"From rank {described[0] + 1}, items" if described[0] else "These items"
+            note(f"{which} are alike by their descriptions, since the events do not link them.")
         return lists
 
     def predictions(
@@ -158,6 +155,15 @@ class Engine(Record):
         map_blocks(work, blocks_of(len(distinct), size), "Predicting")
         return scores
 
+    def _why_empty(self, query: Queries, controls: Controls) -> str:
+        if unruled := int(replace(self.ranker, rule_givers=()).permitted(query, controls).sum()):
+            return (
+                f"The rules that the model was trained with rule out {plural(unruled, 'item')} "
+                "here, and no other is left. nextpick inspect MODEL shows them."
+            )
+        unfiltered = replace(controls, allowed=self.controls(1, {}).allowed)
+        return controls.advice(self.ranker.permitted(query, unfiltered)[0])
+
     def _ranker_for(self, queries: Queries) -> Ranker:
         """A text or a preference is answered first by the source that understands it."""
         ranker = self.ranker
@@ -177,3 +183,18 @@ class Engine(Record):
             return None
         items = self.data.items
         return ~np.isin(np.arange(len(items)), items.positions(self.data.hidden))
+
+
+def _checked_facts(
+    given: Mapping[str, object], known: Mapping[str, Field], what: str
+) -> dict[str, Field]:
+    from nextpick.reading.additions import read_facts
+
+    facts = read_facts(given, known, what)
+    for name, fact in facts.items():
+        usual = known[name]
+        if isinstance(usual, Labels) and usual.kind != "text" and len(usual.labels):
+            for value in fact.shown(0):
+                if folded(value) not in usual.folded:
+                    note(str(unknown(name, value, usual.labels[:5000])))
+    return facts

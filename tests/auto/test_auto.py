@@ -11,6 +11,7 @@ from nextpick.auto import plan, search, tuning
 from nextpick.auto.cases import Cases
 from nextpick.auto.network import RankingNetwork
 from nextpick.auto.signals import signals_for
+from nextpick.auto.validation import validations
 from nextpick.evaluation.splits import split
 from nextpick.models.settings import setting
 from nextpick.registry import build
@@ -251,3 +252,11 @@ def test_tuning_searches_only_what_was_not_given(films, caplog):
     assert tuned.neighbors >= 10
     assert "untuned" in caplog.text
     assert repr(nextpick.tune(films, Myopic(), trials=6)) == repr(tuned)
+
+
+@pytest.mark.parametrize(("seconds_apart", "method"), [(0, "time"), (1, "last")])
+def test_a_small_shop_is_validated_in_time_so_that_no_basket_is_split(seconds_apart, method):
+    rng, lines = np.random.default_rng(0), np.arange(150 * 6 * 8)
+    log = pd.DataFrame({"user": lines // 48, "item": rng.integers(0, 500, len(lines))})
+    log["time"] = 1.7e9 + rng.integers(0, 3e7, 900)[lines // 8] + seconds_apart * (lines % 8)
+    assert next(validations(nextpick.read(log), 1000, 0)).split.method == method

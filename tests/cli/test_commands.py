@@ -137,3 +137,15 @@ def test_help_imports_nothing_heavy():
     )
     assert "recommend" in printed.stdout
     assert "numpy" not in printed.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cure"),
+    [
+        ("train a.csv b.csv --out m", "after --items"),
+        ("recommend m --liked 1 2", "repeat it"),
+        ("recommend m --usr 1", "See nextpick recommend --help"),
+    ],
+)
+def test_a_stray_word_gets_its_likely_cure(cli, words, cure):
+    assert cure in cli(*words.split(), status=2).err

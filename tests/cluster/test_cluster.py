@@ -192,11 +192,16 @@ def test_mistakes_are_found_before_any_work(client, files, cli, monkeypatch):
     assert "cannot see" in refusal(events="elsewhere")
     assert "does not train on a cluster" in refusal(model="svd")
     monkeypatch.setattr(workers, "PATIENCE", 0.5)
-    with socket.socket() as ours:  # bound and not listening, so nothing else can be there
+    with socket.socket() as ours:  # bound, so nothing else can be there
         ours.bind(("127.0.0.1", 0))
-        assert "No Dask scheduler answers" in refusal(
-            address=f"tcp://127.0.0.1:{ours.getsockname()[1]}"
-        )
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        assert "No Dask scheduler answers" in refusal(address=address)
+        ours.listen()  # and now silent, as the dashboard's port would be
+        assert "No Dask scheduler answers" in refusal(address=address)
+    with pytest.raises(NextpickError, match="on one machine"):
+        nextpick.evaluate(nextpick.read(files["events"], cluster=client), "ease")
+    with pytest.raises(NextpickError, match="folder of Parquet"):
+        nextpick.write_lists("m", "lists.csv", cluster=client)
     monkeypatch.setattr(workers, "__version__", "0.0.1")
     assert "Install the same" in refusal()
     monkeypatch.setitem(sys.modules, "distributed", None)

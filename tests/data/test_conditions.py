@@ -58,7 +58,7 @@ def test_conditions(text, expected):
     [
         ("tpye = TV", "Did you mean 'type'"),
         ("type = TV and gnere has Comedy", "Did you mean 'genre'"),
-        ("type = TV or type = OVA", "Cannot read"),
+        ("type = TV or type = OVA", "write 'type in A,B'"),
         ("type TV", "FIELD OP VALUE"),
         ("type =", "FIELD OP VALUE"),
         ("type < 3", "category"),

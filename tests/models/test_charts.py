@@ -97,3 +97,25 @@ def test_hacker_news_ages_from_publication():
 def test_a_model_says_which_column_it_lacks(model, cure):
     with pytest.raises(nextpick.NextpickError, match=cure):
         nextpick.train(nextpick.read(pd.DataFrame({"item": list("aab")})), model)
+
+
+@pytest.mark.parametrize("when", ["2026-12-31", "2099-01-01"])
+def test_one_much_later_event_leaves_what_is_popular_now_as_it_was(when):
+    ratings = nextpick.sample_tables()[0]
+    before = nextpick.train(nextpick.read(ratings), "item-knn")
+    usual, late = before.recommend(), ratings.tail(1).assign(user_id=0, time=pd.Timestamp(when))
+    again = nextpick.train(nextpick.read(pd.concat([ratings, late])), "item-knn")
+    before.add_events(late)
+    for rec in before, again:
+        assert rec.recommend()["item_id"].tolist()[:5] == usual["item_id"].tolist()[:5]
+        assert rec.recommend()["score"][0] == pytest.approx(usual["score"][0], rel=0.1)
+
+
+def test_popular_now_says_how_many_likes_are_recent():
+    log = pd.DataFrame({"user": range(5), "item": list("aaabb")})
+    log["time"] = pd.to_datetime(["2024-01-01"] * 4 + ["2024-03-01"])
+    rows = nextpick.train(nextpick.read(log), nextpick.Popular(half_life=7)).recommend()
+    assert rows["reason"].tolist() == [
+        "popular now: liked by 2 users, 1 of them lately",
+        "liked by 3 users",
+    ]

@@ -183,3 +183,13 @@ def test_a_leak_is_named_and_predictions_need_no_pytorch(cli):
 def test_refusals(data, settings, message):
     with pytest.raises(NextpickError, match=message):
         nextpick.train(data(), DeepFM(**settings))
+
+
+def test_few_noisy_rows_are_not_memorised_and_a_strange_context_is_named(caplog):
+    rows = nextpick.sample_tables()[0].head(5000)
+    rows["clicked"], rows["day"] = (rows.pop("rating") >= 4) * 1, rows["time"].dt.day_name()
+    losses = nextpick.evaluate(nextpick.read(rows), "deepfm").table.set_index("model")["log_loss"]
+    assert losses["deepfm"] < 1.01 * losses["base rate"]
+    rec = nextpick.train(nextpick.read(rows), DeepFM(epochs=1))
+    assert not rec.recommend(k=50, context={"day": "Frida"})["reason"].str.contains("Frida").any()
+    assert "Did you mean 'friday'" in caplog.text

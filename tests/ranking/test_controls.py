@@ -126,3 +126,15 @@ def test_anime_lists_start_series_at_their_start(anime):
 def test_a_batch_of_empty_lists_says_which_condition_to_drop(films, caplog):
     assert nextpick.train(films, "als").recommend_all(where=["price > 0", "price > 99"]).empty
     assert "Without 'price > 99' there would be" in caplog.text
+
+
+def test_a_rule_that_empties_a_list_is_named(films, caplog):
+    rule = nextpick.Knowledge(rules=["age < 18: genres lacks Horror"])
+    rec = nextpick.train(films, "popular", knowledge=rule)
+    assert rec.recommend(profile={"age": 12}, where="genres has Horror").empty
+    assert "The rules that the model was trained with" in caplog.text
+
+
+def test_a_condition_without_a_catalogue_says_where_fields_come_from():
+    with pytest.raises(NextpickError, match="--items FILE"):
+        nextpick.train(nextpick.read([{"user": 1, "item": 2}]), "popular").recommend(where="a < 2")

@@ -108,3 +108,21 @@ def test_tmdb(tmdb):
         tmdb.items.find("Batman")
     with pytest.raises(NextpickError, match=r"Did you mean 'The Dark Knight' \(id 155\)"):
         tmdb.items.find("The Drak Knight")
+
+
+def test_a_title_is_found_without_its_year_or_with_its_article_in_front():
+    titles = ["Matrix, The (1999)", "Heat (1995)", "Heat (1972)", "1984 (1956)", "Up", "Up (2009)"]
+    items = nextpick.read(items=pd.DataFrame({"id": list("abcdef"), "title": titles})).items
+    for text, row in ("The Matrix", 0), ("the matrix (1999)", 0), ("Matrix", 0), ("Up", 4):
+        assert items.find(text) == row
+    assert items.matches("Heat") == [1, 2]
+    assert items.matches("The Matrix (2021)") == items.matches(1984) == []
+    with pytest.raises(NextpickError, match=r"Did you mean 'Matrix, The"):
+        items.find("The Matrx")
+
+
+@pytest.mark.parametrize("name", ["movielens/movies.csv", "tmdb/tmdb_5000_movies.csv"])
+def test_a_catalogue_in_the_place_of_the_events_is_recognised(shared, name):
+    with pytest.raises(NextpickError, match="looks like a catalogue"):
+        nextpick.read(shared / "data" / name)
+    assert nextpick.read(shared / "data" / name, columns={"item": "title"}).anonymous

@@ -108,6 +108,12 @@ def test_an_event_shapes_the_next_answer_on_every_worker_and_counts_once(connect
         assert_same_lists(listed(other, user), expected.recommend(user))
 
 
+def test_an_event_for_an_unknown_item_is_kept_with_a_note(connect):
+    answer = connect().post("/v1/events", json=[{"user_id": 7, "item_id": "A Title"}]).json()
+    assert answer["accepted"] == 1
+    assert "'A Title'" in answer["notes"][0]
+
+
 def test_items_can_be_added_changed_and_hidden(connect, database):
     one, other = connect(database), connect(database)
     best = ids(one, 7)[0]
@@ -257,7 +263,9 @@ def test_overload_is_shed(connect, monkeypatch):
     ("path", "body", "status", "message"),
     [
         ("recommend?k=1001", None, 422, "1000"),
-        ("recommend?usr=1", None, 422, "usr"),
+        ("recommend?user_id=1", None, 422, "Did you mean 'user'"),
+        ("recommend?where=price<2 or price>5", None, 422, "no 'or'"),
+        ("events", {"user_id": 1, "item_id": 1}, 422, "Send a list"),
         ("recommend?where=colour=red", None, 422, "Unknown field"),
         ("similar", None, 422, "either"),
         ("recommend", {"liked": ["No Such Film"]}, 422, "No item is called"),

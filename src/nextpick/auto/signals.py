@@ -43,7 +43,8 @@ def signals_for(data: Dataset) -> list[Signal]:
     history, audience = data.typical_lengths
     walk, scan = 1e-9 * data.fans.sum() * history + 1e-5 * liked, 3e-9 * items + 1e-5
     inverse = 4.5e-12 * liked**3 if liked <= EASE().dense_items else 5e-4 * liked
-    pace = Popular.now(data).half_life
+    now = Popular.now(data)
+    pace = now.half_life
 
     def faded(of: str, half_life: float, group: str = "time") -> Signal:
         name = f"{of}, last {half_life:g}"
@@ -74,8 +75,8 @@ def signals_for(data: Dataset) -> list[Signal]:
         Signal("svd", "ratings", SVD(), 1.2e-6 * pairs, scan),
         *([segments] if segment_fields(data) else []),
         *(
-            Signal(f"popular, {speed}", "time", Popular(half_life=rounded(pace * n)), 0, scan)
-            for speed, n in (("latest", 0.3), ("now", 1), ("lately", 4))
+            Signal(f"popular {speed}", "time", now.but(half_life=rounded(pace * n)), 0, scan)
+            for speed, n in (("just now", 0.3), ("now", 1), ("lately", 4))
             if pace
         ),
         Signal("next-item", "time", NextItem(), 3e-7 * pairs + 1e-5 * liked, scan),

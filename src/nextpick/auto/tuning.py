@@ -37,10 +37,10 @@ def tune(
             f"Tuning needs events of at least {FEWEST_USERS} users with several each."
         )
     best, before, after = search(model, validation, trials, seed, runner or run_here, together)
-    log.info(
-        f"Tuned on {validation.split.description}: {best!r}, NDCG@10 {after.mean():.4f}, "
-        f"against {before.mean():.4f} untuned"
-    )
+    outcome = f"the defaults stay, since no trial clearly beat their NDCG@10 of {before.mean():.4f}"
+    if best is not model:
+        outcome = f"{best!r}, NDCG@10 {after.mean():.4f}, against {before.mean():.4f} untuned"
+    log.info(f"Tuned on {validation.split.description}: {outcome}")
     return best
 
 

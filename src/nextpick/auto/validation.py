@@ -19,6 +19,7 @@ from nextpick.ranking.ranker import Ranker
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "random": 0.15}
+BASKET_SIZE, FEWEST_BUYERS = 5, 55  # from these on, even a small shop is validated in time
 COLD_SHARE = 0.01  # of the items lose their events, so that a ranker learns to place new items
 
 
@@ -66,11 +67,25 @@ def validations(
     data: Dataset, most_users: int, seed: int, repeat: bool = False
 ) -> Iterator[Validation]:
     """As many as are taken. With times each lies further back; without, each is drawn anew."""
-    method: Method = "random" if data.histories.time is None else split(data, seed=seed).method
+    method = _method_for(data, seed)
     while data.has_histories:
         parts = split(data, method, share=SHARES[method], seed=seed, repeat=repeat)
         yield Validation(parts, most_users)
         data, seed = data if method == "random" else parts.train, seed + 1
+
+
+def _method_for(data: Dataset, seed: int) -> Method:
+    histories = data.histories
+    if histories.time is None:
+        return "random"
+    if (usual := split(data, seed=seed).method) == "time":
+        return usual
+    # The end of a history of orders is the rest of a basket, which says little of the next order.
+    baskets = np.unique(histories.taste.rows + 1j * histories.time)
+    if len(histories.time) < BASKET_SIZE * len(baskets):
+        return usual
+    by_time = Validation(split(data, "time", share=SHARES["time"]), FEWEST_BUYERS)
+    return "time" if len(by_time) == FEWEST_BUYERS else usual
 
 
 def with_cold_items(validation: Validation, seed: int) -> Validation:

@@ -15,7 +15,11 @@ def run(options: Options) -> None:
         return
     settings = declared_settings(build(options.name))
     print(_description(options.name))
-    rows = [(n, str(default_of(f)), f.metadata["setting"].help) for n, f in settings.items()]
+    defaults = {name: default_of(field) for name, field in settings.items()}
+    rows = [
+        (name, "" if value is None else str(value), settings[name].metadata["setting"].help)
+        for name, value in defaults.items()
+    ]
     print_table(pd.DataFrame(rows, columns=["setting", "default", "help"]))
 
 

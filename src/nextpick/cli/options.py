@@ -27,11 +27,23 @@ def parse(arguments: Sequence[str] | None) -> Options:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         for add_options in (*groups, _everywhere):
             add_options(command)
-    options = parser.parse_args(arguments)
+    options, extra = parser.parse_known_args(arguments)
+    if extra:
+        raise _unexpected(extra[0], options.command)
     if options.command is None:
         parser.print_help()
         parser.exit()
     return options
+
+
+def _unexpected(word: str, command: str | None) -> NextpickError:
+    see = f"See nextpick {f'{command} ' if command else ''}--help."
+    if word.startswith("-"):
+        return NextpickError(f"Unknown option {word}. {see}")
+    cure = "An option takes one value: repeat it for more, and quote a value with spaces."
+    if _data in _COMMANDS[command or "models"]:
+        cure = f"A catalogue goes after --items. {cure}"
+    return NextpickError(f"Unexpected {word!r}. {cure} {see}")
 
 
 def pair(text: str) -> tuple[str, str]:

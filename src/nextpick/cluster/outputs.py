@@ -26,6 +26,8 @@ def write_lists(
     folder: str | os.PathLike[str],
     options: dict[str, Any],
 ) -> None:
+    if Path(folder).suffix.lower() in (".csv", ".jsonl"):
+        raise NextpickError(f"A cluster writes a folder of Parquet, not {folder}. Name a folder.")
     path = Path(model).expanduser().resolve()
     stamp, recommender = _stamp(path), load(path)
     recommender.recommend_all(users=[], **options)  # a mistake in the options is found here

@@ -33,7 +33,13 @@ class Piece(NamedTuple):
 
 def pieces_of(root: Path, spelling: Spelling, most_rows: int) -> list[Piece]:
     pieces = []
-    with connect(f"{root} as Parquet, which a cluster needs") as connection:
+    if root.is_file():
+        with root.open("rb") as opened:
+            if opened.read(4) != b"PAR1":
+                raise NextpickError(
+                    f"A cluster reads events as Parquet, and {root} is not. Convert it."
+                )
+    with connect(str(root)) as connection:
         for file in parquet_files(str(root), root):
             asked = "select num_rows from parquet_file_metadata(?)", [glob.escape(str(file))]
             rows = range(connection.execute(*asked).fetchall()[0][0])

@@ -13,6 +13,7 @@ from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import BLANKS, Events
 from nextpick.data.histories import Histories
+from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
 from nextpick.storage.model_file import Streamed
 
@@ -39,6 +40,10 @@ class ShardedDataset(Dataset):
 
     def __repr__(self) -> str:
         return f"<Dataset on a cluster: {len(self.users):,} users, {len(self.items):,} items>"
+
+    @property
+    def events(self) -> Events:
+        raise NextpickError("That needs all the events on one machine. Read them without cluster=.")
 
     def of_parts(self, measure: Callable[[Dataset], Any]) -> Iterator[Any]:
         tasks = [self.workers.run(_uncached, part, measure=measure) for part in self.shards.parts]

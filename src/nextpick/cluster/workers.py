@@ -1,14 +1,17 @@
 """The connection to a Dask cluster, checked before any work is sent."""
 
+import asyncio
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from dask.sizeof import sizeof
-from distributed import Client, Future, KilledWorker, as_completed
+from distributed import Client, Future, KilledWorker, Security, as_completed
+from distributed.comm.core import connect
 
 from nextpick import __version__
 from nextpick.errors import NextpickError
@@ -28,16 +31,7 @@ class Workers:
     def __init__(self, cluster: Any) -> None:
         if not cluster:  # Dask would take that as the wish for a new cluster
             raise NextpickError("Give the address of a Dask scheduler, such as tcp://HOST:8786.")
-        try:
-            self.client = (
-                cluster
-                if isinstance(cluster, Client)
-                else Client(cluster, timeout=PATIENCE, set_as_default=False)
-            )
-        except (OSError, ValueError):
-            raise NextpickError(
-                f"No Dask scheduler answers at {cluster}. Check the address."
-            ) from None
+        self.client = cluster if isinstance(cluster, Client) else _connected(cluster)
         try:
             self.client.wait_for_workers(1, timeout=PATIENCE)
         except TimeoutError:
@@ -60,9 +54,8 @@ class Workers:
     def check_visible(self, path: Path) -> None:
         for worker, sees in self.client.run(os.path.exists, str(path)).items():
             if not sees:
-                raise NextpickError(
-                    f"The worker {worker} cannot see {path}. Put it on storage that all share."
-                )
+                cure = "Put it on storage that all share." if path.exists() else "Nor is it here."
+                raise NextpickError(f"The worker {worker} cannot see {path}. {cure}")
 
     def run(self, work: Callable[..., Any], *inputs: "Task | list[Task]", **given: Any) -> Task:
         """`work(*results of inputs, **given)`. Nothing is scattered, so what is lost is remade."""
@@ -92,6 +85,23 @@ class Workers:
     def shuffled(self, cut: Sequence[Task], count: int) -> list[list[Task]]:
         """From tasks that each give `count` pieces, to each place's pieces in order."""
         return [[self.run(_piece, whole, place=place) for whole in cut] for place in range(count)]
+
+
+def _connected(address: Any) -> Client:
+    async def greet() -> None:
+        arguments = Security().get_connection_args("client")
+        (await asyncio.wait_for(connect(address, **arguments), PATIENCE)).abort()
+
+    try:
+        # A Client would wait for ever on a port that speaks something else, such as the dashboard.
+        if isinstance(address, str):
+            with ThreadPoolExecutor(1) as thread:  # this one may have an event loop already
+                thread.submit(asyncio.run, greet()).result()
+        return Client(address, timeout=PATIENCE, set_as_default=False)
+    except (OSError, ValueError):
+        raise NextpickError(
+            f"No Dask scheduler answers at {address}. Check the address; the usual port is 8786."
+        ) from None
 
 
 def result(future: Task) -> Any:

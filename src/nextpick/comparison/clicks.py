@@ -36,7 +36,7 @@ class ClickComparison:
 
     def __repr__(self) -> str:
         table = self.sections()["Prediction"].to_string(index=False)
-        return "\n\n".join([self.method, table, *self.verdicts])
+        return "\n".join([self.method, "", table, "", *self.verdicts])
 
     @property
     def method(self) -> str:
@@ -84,6 +84,9 @@ class ClickComparison:
                 f"{theirs[0].mean():.4f} "
                 f"({gain.value:+.4f}; 95% interval {gain.low:+.4f} to {gain.high:+.4f})."
             )
+        losses = self.table.set_index("model")["log_loss"]
+        if losses[first] > losses[BASE_RATE]:
+            sentences.append(f"{first}'s chances are worse than the base rate, by log loss.")
         return sentences
 
     def sections(self) -> dict[str, pd.DataFrame]:

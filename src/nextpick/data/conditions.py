@@ -164,6 +164,10 @@ def _parse_one(text: str, names: Mapping[str, str]) -> Condition:
         )
         if stray and stray[1] and stray[1].casefold() not in names:
             raise unknown("field", stray[1], names.values())
+        if stray and stray[1] and condition.value[0] not in "'\"":
+            raise NextpickError(
+                f"There is no 'or'. For any of several values, write '{name} in A,B'."
+            )
         if condition.value and condition.choices and (not stray or condition.value[0] in "'\""):
             return condition
     elif (first := _OPERATOR.search(text)) and text[: first.start()].strip():

@@ -15,6 +15,8 @@ from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.errors import NextpickError, listing, note
 from nextpick.records import Record, stored
 
+_ASIDES = re.compile(r"(?:, (?:the|an?))?(?: \([^()]*\))*$", re.I)  # as in "Matrix, The (1999)"
+
 
 def id_text(value: object) -> str:
     """Ids are text: 7, 7.0 and "7" are one id."""
@@ -32,6 +34,15 @@ def plain_title(title: str) -> str:
     """A title without case, accents or punctuation."""
     letters = unicodedata.normalize("NFKD", title.casefold())
     return " ".join(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", letters)))
+
+
+def bare_title(title: str) -> str:
+    """Plain, and without article or asides: "The Matrix" and "Matrix, The (1999)" are one."""
+    return re.sub("^(?:the|an?) ", "", plain_title(without_asides(title)))
+
+
+def without_asides(title: str) -> str:
+    return _ASIDES.sub("", title[:200])
 
 
 class Entities(Record):
@@ -111,7 +122,8 @@ class Catalogue(Entities):
             return [self.position[text]]
         similar = self._by_plain_title.get(plain_title(text) or text, [])
         folded = [row for row in similar if self.titles[row].casefold() == text.casefold()]
-        return [row for row in folded if self.titles[row] == text] or folded or similar
+        exact = [row for row in folded if self.titles[row] == text]
+        return exact or folded or similar or self._loosely(text)
 
     def find(self, item: object) -> int:
         """The one item that an id or a title means."""
@@ -132,7 +144,7 @@ class Catalogue(Entities):
         """The items whose titles are nearest to `text`."""
         from rapidfuzz import fuzz, process
 
-        wanted, titles = plain_title(text[:200]), self._plain_titles
+        wanted, titles = bare_title(text), self._bare_titles
         roughly = process.extract(wanted, titles, scorer=fuzz.WRatio, limit=500, score_cutoff=60)
         # WRatio alone ranks a one-letter title first for any text that holds the letter.
         closeness = {
@@ -142,19 +154,28 @@ class Catalogue(Entities):
         ranked = sorted(closeness, key=lambda row: (-closeness[row], row))
         return [row for row in ranked if closeness[row] > 110][:most]
 
+    def _loosely(self, text: str) -> list[int]:
+        """The items with that bare title, and with any year or other aside that the text has."""
+        if not any(map(str.isalpha, text)):  # an unknown id must not find a film called 1984
+            return []
+        asides = set(plain_title(" ".join(re.findall(r"\(([^()]*)\)", text[:200]))).split())
+        rows = self._by_bare_title.get(bare_title(text), [])
+        return [row for row in rows if asides <= set(plain_title(self.titles[row]).split())]
+
     def _named(self, rows: list[int]) -> str:
         return listing(f"{self.titles[row]!r} (id {self.ids[row]})" for row in rows)
 
     @cached_property
-    def _plain_titles(self) -> list[str]:
-        return [plain_title(title) or title for title in self.titles]
+    def _bare_titles(self) -> list[str]:
+        return [bare_title(title) or title for title in self.titles]
 
     @cached_property
     def _by_plain_title(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, title in enumerate(self._plain_titles):
-            rows[title].append(row)
-        return dict(rows)
+        return _rows_by(plain_title(title) or title for title in self.titles)
+
+    @cached_property
+    def _by_bare_title(self) -> dict[str, list[int]]:
+        return _rows_by(self._bare_titles)
 
     @cached_property
     def _titled_like_ids(self) -> dict[str, str]:
@@ -183,6 +204,13 @@ class _Searchable(Mapping[str, Field]):
 
     def __len__(self) -> int:
         return len(self._names)
+
+
+def _rows_by(keys: Iterable[str]) -> dict[str, list[int]]:
+    rows = defaultdict(list)
+    for row, key in enumerate(keys):
+        rows[key].append(row)
+    return dict(rows)
 
 
 def renumbered(kept: Ints, count: int) -> Ints:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nextpick.arrays import Bools, Ints, flags
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import plain_title
+from nextpick.data.entities import plain_title, without_asides
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
@@ -16,7 +16,6 @@ FOLLOWER_SHARE = 0.6  # of a title's audience who also know the first title, for
 LEAST_AUDIENCE = 5
 LARGEST_SERIES = 200  # more titles with one beginning are a brand, not a story
 
-_ASIDE = re.compile(r"(?:, (?:the|an?))?(?: \([^()]*\))*$", re.I)  # as in "Matrix, The (1999)"
 _LATER = r"(?:[2-9]|[1-9]\d|i{2,3}|iv|vi{0,3}|two|three|four)"
 _ORDINAL = r"(?:\d+(?:nd|rd|th)|second|third|fourth|final)"
 _SAYS_SEQUEL = re.compile(rf"\b(?:(?:season|part|vol|volume|book) {_LATER}|{_ORDINAL} season)\b")
@@ -37,7 +36,7 @@ class Series(Record):
         everything = np.arange(len(data.items), dtype=np.int32)
         if data.items.role("title") is None:
             return cls.none(len(everything))
-        titles = [_ASIDE.sub("", title[:200]) for title in data.items.titles]
+        titles = [without_asides(title) for title in data.items.titles]
         audience = data.total(lambda part: part.histories.taste.column_counts())
         votes = data.items.numbers("votes")
         fame = np.lexsort((-np.nan_to_num(audience if votes is None else votes), -audience))

@@ -10,7 +10,7 @@ from nextpick.data.account import Account
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import renumbered
 from nextpick.data.events import Events
-from nextpick.errors import NextpickError, log, plural
+from nextpick.errors import NextpickError, log
 from nextpick.feedback.meaning import as_events, hidden_after, item_tables
 from nextpick.feedback.store import Store, digest
 from nextpick.reading.additions import with_items
@@ -46,15 +46,14 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str]) -> Dataset:
     fresh = as_events(grown, stored, grown.users.positions(user_ids))
     repeated = _already_there(fresh, earlier)
 
+    counts = {
+        "For items that the data does not have": int((fresh.item >= len(data.items)).sum()),
+        "Changes to items": len(edits.items),
+        "Left out, of forgotten users": len(data.events) - len(earlier),
+    }
+    rows = {"used": int((~repeated).sum()), "already in the events": int(repeated.sum())}
     account = Account(
-        holds="feedback",
-        source=opened.name,
-        form="feedback store",
-        rows={"used": int((~repeated).sum()), "already in the events": int(repeated.sum())},
-        notes=[
-            f"{plural(len(edits.items), 'item')} changed; "
-            f"{plural(len(data.users) - len(kept), 'forgotten user')} left out"
-        ],
+        holds="feedback", source=opened.name, form="feedback store", rows=rows, counts=counts
     )
     log.info("\n".join(account.lines(full=False)))
     events = earlier.followed_by(fresh.take(~repeated))

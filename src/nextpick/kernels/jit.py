@@ -68,7 +68,7 @@ def span(start: Any, stop: Any) -> range:
 
 
 class _FirstCompilation(event.Listener):
-    message = "Compiling kernels for this machine. That takes a few seconds, once."
+    message = "Compiling kernels for this machine. Each is compiled once, when it is first needed."
     told = False
 
     def on_start(self, started: Any) -> None:

@@ -95,7 +95,10 @@ def _load(encoder: str) -> tuple[Any, Any]:
 
     def file(name: str) -> str:
         folder = Path(encoder)
-        return str(folder / name) if folder.is_dir() else hf_hub_download(encoder, name)
+        try:
+            return str(folder / name) if folder.is_dir() else hf_hub_download(encoder, name)
+        except Exception as error:
+            raise OSError(f"its {name} is missing, or the hub cannot be reached.") from error
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = thread_count()

@@ -20,6 +20,7 @@ from nextpick.models.settings import learned, rounded, setting
 
 RECENT_SHARE, RECENT_LEAST = 0.05, 2000  # of the likes, that "now" should hold
 SAMPLED_TIMES = 2_000_000
+PARTS = 20  # of the recent likes; one that took twice as long as all the others holds a pause
 
 
 class Popular(Chart):
@@ -32,21 +33,19 @@ class Popular(Chart):
         above=0,
         search=(1, 1000),
     )
+    skip_pause: bool = setting(
+        False, "Let no like fade over a long recent pause, as between an export and new feedback."
+    )
 
     likes: Floats = learned("items")
+    lately: Floats = learned("items")  # of those, the ones that still count a quarter or more
     by_users: bool = learned()
 
     @classmethod
     def now(cls, data: Dataset) -> Self:
         """With a half-life that suits the pace of the data, where it has times."""
-        if not data.has_times:
-            return cls()
-        step, by_users = int(data.fans.sum()) // SAMPLED_TIMES + 1, data.has_histories
-        times = np.concatenate(list(data.of_parts(lambda part: _likes(part, by_users)[1][::step])))
-        if not len(times := times[~np.isnan(times)]):
-            return cls()
-        since = np.quantile(times, 1 - min(1, max(RECENT_SHARE, RECENT_LEAST / step / len(times))))
-        return cls(half_life=rounded((data.newest - since) / DAY) or None)
+        days, _ = _recent_span(data)
+        return cls(half_life=days, skip_pause=True) if days else cls()
 
     def lacks(self, data: Dataset) -> str | None:
         if self.half_life and not data.has_times:
@@ -56,26 +55,48 @@ class Popular(Chart):
     def fit(self, data: Dataset) -> None:
         self.by_users = data.has_histories
         if self.by_users and not self.half_life:
-            self.scores = self.likes = data.fans
+            self.scores = self.likes = self.lately = data.fans
             return
-        by_users, half_life, now = self.by_users, self.half_life or np.inf, data.newest
+        by_users, half_life = self.by_users, self.half_life or np.inf
+        now = _recent_span(data)[1] if self.skip_pause else data.newest
 
         def count(part: Dataset) -> Floats:
             items, times = _likes(part, by_users)
             undated = np.inf if half_life < np.inf else 0
-            halvings = np.nan_to_num((now - times) / DAY / half_life, nan=undated)
+            halvings = np.nan_to_num((now - times).clip(0) / DAY / half_life, nan=undated)
             # The floor keeps an old favourite ahead of what nobody ever liked.
             faded = np.maximum(0.5**halvings, 1e-12)
-            return np.stack([tally(items, len(part.items), each) for each in (None, faded)])
+            weights = None, faded >= 0.25, faded
+            return np.stack([tally(items, len(part.items), each) for each in weights])
 
-        self.likes, self.scores = data.total(count)
+        self.likes, self.lately, self.scores = data.total(count)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        counts = self.likes[items].astype(int)
-        start = "popular now: liked" if self.half_life else "liked"
-        if self.by_users:
-            return [f"{start} by {plural(count, 'user')}" for count in counts]
-        return [f"{start} {plural(count, 'time')}" for count in counts]
+        def reason(likes: int, lately: int) -> str:
+            liked = f"by {plural(likes, 'user')}" if self.by_users else plural(likes, "time")
+            if self.half_life and lately:
+                return f"popular now: liked {liked}, {lately:,} of them lately"
+            return f"liked {liked}"
+
+        return list(map(reason, self.likes[items].astype(int), self.lately[items].astype(int)))
+
+
+def _recent_span(data: Dataset) -> tuple[float, float]:
+    """The days that the newest likes took, and when they end; both without a pause among them."""
+    if not data.has_times:
+        return 0.0, data.newest
+    step, by_users = int(data.fans.sum()) // SAMPLED_TIMES + 1, data.has_histories
+    times = np.concatenate(list(data.of_parts(lambda part: _likes(part, by_users)[1][::step])))
+    if not len(times := times[~np.isnan(times)]):
+        return 0.0, data.newest
+    share = min(1, max(RECENT_SHARE, RECENT_LEAST / step / len(times)))
+    starts = np.quantile(times, 1 - share * np.arange(PARTS, 0, -1) / PARTS)
+    lengths = np.diff(starts, append=data.newest)
+    others = lengths.sum() - lengths.max()
+    if not 0 < 2 * others < lengths.max():
+        return rounded(lengths.sum() / DAY), data.newest
+    usual = others / (PARTS - 1)
+    return rounded(PARTS * usual / DAY), starts[lengths.argmax()] + usual
 
 
 def _likes(data: Dataset, by_users: bool) -> tuple[Ints, Floats]:

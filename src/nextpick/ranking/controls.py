@@ -8,7 +8,7 @@ from typing import Any, Self, TypedDict
 import numpy as np
 
 from nextpick.arrays import Bools
-from nextpick.data.conditions import parse_conditions
+from nextpick.data.conditions import Condition, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
 from nextpick.data.fields import Labels
@@ -47,7 +47,7 @@ class Controls:
             raise NextpickError(f"diversity must be from 0 to 1, not {diversity}.")
         filters = {}
         if options.get("where"):
-            conditions = parse_conditions(options["where"], items.searchable)
+            conditions = _conditions(data, options["where"])
             filters = {f"'{each}'": each.holds(items.searchable) for each in conditions}
         if excluded := as_list(options.get("exclude")):
             filters["the exclusions"] = ~_marked(data, excluded, "exclude")
@@ -99,6 +99,17 @@ def as_list(values: Any) -> list[Any]:
         return []
     is_many = isinstance(values, Iterable) and not isinstance(values, str)
     return list(values) if is_many else [values]
+
+
+def _conditions(data: Dataset, where: str | Iterable[str]) -> list[Condition]:
+    try:
+        return parse_conditions(where, data.items.searchable)
+    except NextpickError as error:
+        if any(each.holds == "items" for each in data.accounts):
+            raise
+        raise NextpickError(
+            f"{error} For more fields, train with a catalogue: --items FILE."
+        ) from None
 
 
 def _marked(data: Dataset, wanted: list[Any], purpose: str) -> Bools:

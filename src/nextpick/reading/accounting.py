@@ -9,7 +9,7 @@ from nextpick.data.entities import Entities
 from nextpick.errors import NextpickError
 from nextpick.reading.facts import Join
 from nextpick.reading.meaning import Meanings
-from nextpick.reading.roles import free_names
+from nextpick.reading.roles import free_names, is_row_number
 from nextpick.reading.values import as_ids
 
 LEAST_MATCHED = 0.5
@@ -26,7 +26,8 @@ def account_for_events(meanings: Meanings, data: Dataset) -> Account:
         weights = ", ".join(f"{name}={weight:g}" for name, weight in rules.event_weights.items())
         table.notes.append(f"Event weights: {weights}")
     used = [*(data.events.context or ()), *data.items.roles.get("title", ())]
-    table.notes += unused_columns([n for n in free_names(table, meanings.roles) if n not in used])
+    free = [name for name in free_names(table, meanings.roles) if not is_row_number(table, name)]
+    table.notes += unused_columns([name for name in free if name not in used])
     rows, counts = tallies(data, meanings.returned(), "user" in meanings.roles)
     return table.account("events", meanings.roles, rows).but(counts=counts)
 

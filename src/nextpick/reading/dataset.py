@@ -18,7 +18,14 @@ from nextpick.reading import facts
 from nextpick.reading.accounting import account_for_events, with_matched_share
 from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_left
 from nextpick.reading.meaning import Meanings, Unrated
-from nextpick.reading.roles import Chosen, Roles, chosen_names, event_roles, free_names
+from nextpick.reading.roles import (
+    Chosen,
+    Roles,
+    chosen_names,
+    event_roles,
+    free_names,
+    refuse_a_catalogue,
+)
 from nextpick.reading.sources import Source, read_table
 from nextpick.reading.table import Spelling, Table
 from nextpick.reading.values import as_ids, kind_of
@@ -55,6 +62,8 @@ def read(
         for source, chosen in ((events, columns), (items, item_columns), (users, user_columns))
     )
     roles = {} if table is None else event_roles(table, columns, item_table)
+    if table is not None and items is None and not columns:
+        refuse_a_catalogue(table, roles)
     meanings = None if table is None else Meanings(table, roles)
     rules = meanings.find_rules(unrated, liked_at, event_weights) if meanings else Rules()
     rules.dates, rules.decimal = dates, decimal

@@ -68,6 +68,20 @@ def event_roles(table: Table, chosen: Chosen | None, catalogue: Table | None) ->
     return {role: roles[role] for role in order if roles.get(role)}
 
 
+def refuse_a_catalogue(table: Table, roles: Roles) -> None:
+    """Events with no users, and with hardly any item twice, say nothing."""
+    item = table.column(roles["item"][0])
+    if "user" in roles or "label" in roles or len(item.values) < max(20, 0.98 * len(table)):
+        return
+    described = (headers.ITEM_ROLES[role] for role in ("title", "text", "tags"))
+    if any(headers.ranked(free_names(table, roles), tiers) for tiers in described):
+        option = shlex.quote(f"item={item.name}")
+        raise NextpickError(
+            f"{table.source} has a row for each item and no users, so it looks like a catalogue. "
+            f"Pass it after --items or, if it holds events, add --column {option}."
+        )
+
+
 def joined_share(events: Table, column: Column, other: Table, key: Column) -> float:
     """The share of the column's rows whose value is among those of `key`."""
     try:

@@ -40,7 +40,7 @@ def of(comparison: Comparison | ClickComparison) -> dict[str, str]:
                 axes.plot(numbers, [each[0] for each in epochs], ":", color=line.get_color())
             axes.set(xlabel="Epoch", ylabel="Loss on validation (dotted: training)")
             axes.xaxis.get_major_locator().set_params(integer=True)
-            axes.legend(frameon=False)
+            axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
     return images
 
 

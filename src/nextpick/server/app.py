@@ -13,7 +13,7 @@ from pydantic import model_validator
 from pydantic_core import to_json
 
 from nextpick import __version__
-from nextpick.errors import NextpickError
+from nextpick.errors import NextpickError, listing
 from nextpick.feedback.store import Store, Unavailable
 from nextpick.server import messages, metrics
 from nextpick.server.desk import Desk, Overloaded
@@ -86,9 +86,8 @@ async def similar(request: Request, asked: Annotated[SimilarQuery, Query()]) -> 
     def find(live: Live) -> Rows:
         if asked.user is not None:
             return live.similar_users(str(asked.user), asked.k, asked.where)
-        return messages.rows_of(
-            live.recommender.similar_items(asked.item, asked.k, where=asked.where)
-        )
+        found = live.recommender.similar_items(asked.item, asked.k, where=asked.where)
+        return messages.rows_of(found)
 
     rows, notes = await _desk(request).ask(find)
     return _json({"items": rows}, notes)
@@ -116,7 +115,12 @@ async def add_events(
     checked, store = desk.live.checked_events(events), desk.live.store
     added = await desk.write(lambda: store.add_events(checked))
     metrics.EVENTS.inc(added)
-    return _json({"accepted": added, "duplicates": len(checked) - added})
+    known = desk.live.recommender.data.items.position
+    strange = dict.fromkeys(repr(each.item_id) for each in checked if each.item_id not in known)
+    notes = [f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}."]
+    return _json(
+        {"accepted": added, "duplicates": len(checked) - added}, notes if strange else None
+    )
 
 
 @routes.post("/v1/items", response_model=messages.Accepted)
@@ -156,9 +160,8 @@ def prometheus() -> Response:
 
 async def page(request: Request) -> Response:
     name, kind = _PAGE[request.scope["path"]]
-    return Response(
-        files(__package__).joinpath("page", name).read_bytes(), 200, _PAGE_HEADERS, kind
-    )
+    contents = files(__package__).joinpath("page", name).read_bytes()
+    return Response(contents, 200, _PAGE_HEADERS, kind)
 
 
 def create_app(model: Path, database: str, key: str | None = None) -> FastAPI:
@@ -190,13 +193,18 @@ def create_app(model: Path, database: str, key: str | None = None) -> FastAPI:
 
 async def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        return _json({"detail": f"{'.'.join(map(str, first['loc']))}: {first['msg']}"}, status=422)
+        return _json({"detail": _in_words(error.errors()[0])}, status=422)
     if isinstance(error, Unavailable | Overloaded):
         response = _json({"detail": str(error)}, status=503)
         response.headers["Retry-After"] = "1"
         return response
     return _json({"detail": str(error)}, status=422)
+
+
+def _in_words(mistake: dict[str, Any]) -> str:
+    if mistake["type"] == "list_type" and mistake["loc"] == ("body",):
+        return "Send a list of objects, even for one: [{...}]."
+    return f"{'.'.join(map(str, mistake['loc']))}: {mistake['msg'].removeprefix('Value error, ')}"
 
 
 def _desk(request: Request) -> Desk:
@@ -211,6 +219,5 @@ def _list(rows: Rows, notes: list[str]) -> Response:
 def _json(content: dict[str, Any], notes: list[str] | None = None, status: int = 200) -> Response:
     if "detail" in content:  # it may quote half of a surrogate pair from the request
         content["detail"] = content["detail"].encode(errors="replace").decode()
-    return Response(
-        to_json(content | {"notes": notes} if notes else content), status, None, "application/json"
-    )
+    body = to_json(content | {"notes": notes} if notes else content)
+    return Response(body, status, None, "application/json")

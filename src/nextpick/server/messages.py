@@ -4,9 +4,18 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictBool, StrictInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StrictBool,
+    StrictInt,
+    model_validator,
+)
 
 from nextpick.data.entities import id_text
+from nextpick.errors import unknown
 
 LARGEST_BODY = 2**20  # bytes
 LARGEST_BATCH = 1000
@@ -35,8 +44,19 @@ Many: Any = Field(default_factory=list, max_length=LARGEST_BATCH)
 Facts = Annotated[dict[Text, Text | float | list[Text]], Field(max_length=100)]
 
 
+EventType = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_storable)]
+
+
 class Strict(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_names(cls, given: Any) -> Any:
+        for name in given if isinstance(given, dict) else ():
+            if name not in cls.model_fields:
+                raise unknown("parameter", name, cls.model_fields)
+        return given
 
 
 class Request(Strict):
@@ -62,9 +82,7 @@ class NewEvent(Strict):
     user_id: Id
     item_id: Id
     rating: float | None = None
-    event: Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_storable)] | None = (
-        None
-    )
+    event: EventType | None = None
     time: datetime | None = Field(None, description="ISO 8601 or Unix time. By default, now.")
     id: Id | None = Field(
         None, description="An event that its user sends again with this id counts once."

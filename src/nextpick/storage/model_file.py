@@ -218,5 +218,6 @@ def _explaining(source: object) -> Iterator[None]:
     except Exception as error:  # whatever a damaged zip, JSON text or array header may raise
         cause = str(error) if isinstance(error, Damaged | zipfile.BadZipFile) else repr(error)
         raise NextpickError(
-            f"{source} is damaged, cut off or not a nextpick model ({cause}). Train it again."
+            f"{source} is damaged, cut off or not a nextpick model ({cause}). "
+            "Give a file that nextpick train wrote."
         ) from None

@@ -68,6 +68,17 @@ class Encoder(Record):
     def size(self) -> int:
         return FIRST_VALUE + len(self.labels) + len(self.edges) + 1
 
+    @cached_property
+    def typed(self) -> Field:
+        """A field of no rows, with the values that have a slot of their own."""
+        if isinstance(self.blank, Numbers):
+            return self.blank
+        return self.blank.but(labels=self.labels, members=Sparse.from_rows([], len(self.labels)))
+
+    def knows(self, field: Field) -> bool:
+        """Whether its one row has a value with a slot of its own."""
+        return bool((self.bag(field, 1)[0] >= self.first + FIRST_VALUE).any())
+
     def bag(self, field: Field | None, rows: int) -> tuple[Ints, Floats]:
         if field is None:
             return single(np.full(rows, self.first + MISSING))

@@ -18,7 +18,7 @@ from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.histories import taste_of
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError, missing_extra, note
+from nextpick.errors import NextpickError, listing, missing_extra, note
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
@@ -51,7 +51,7 @@ class DeepFM(Model):
     epochs: int = setting(
         20, "The most passes over the data. Validation usually ends it sooner.", least=1
     )
-    batch_size: int = setting(512, "Rows in one step.", least=1)
+    batch_size: int = setting(512, "The most rows in one step.", least=1)
     learning_rate: float = setting(0.005, "Adam's step size.", above=0, search=(0.0005, 0.02))
     weight_decay: float | None = setting(
         None,
@@ -152,15 +152,14 @@ class DeepFM(Model):
         return list(map(reason, gains.T, by_history))
 
     def context_fields(self) -> Mapping[str, Field]:
-        return {encoder.field: encoder.blank for encoder in self.context}
+        return {encoder.field: encoder.typed for encoder in self.context}
 
     def report(self) -> list[str]:
         last = [epoch[-1] for epoch in self.losses]
         where = "validation" if len(self.losses[0]) > 1 else "training"
-        return [
-            f"Kept epoch {np.argmin(last) + 1} of {len(last)}, with a {where} loss of "
-            f"{min(last):.4f}."
-        ]
+        kept = f"Kept epoch {np.argmin(last) + 1} of {len(last)}"
+        lines = [f"{kept}, with a {where} loss of {min(last):.4f}."]
+        return [f"Context: {listing(self.context_fields())}", *lines] if self.context else lines
 
     def _examples(self, data: Dataset) -> Examples:
         log, slots, nobody = data.events, Slots(), np.empty(0, int)
@@ -256,7 +255,7 @@ class DeepFM(Model):
             field = query.context.get(encoder.field)
         else:
             field = query.user_field(self.data, encoder.field)
-        values = field.shown(0) if field else []
+        values = field.shown(0) if field and encoder.knows(field) else []
         return f"suits {encoder.field} {', '.join(values[:3])}" if values else ""
 
     def _side_of_items(self, items: Ints) -> Side:

@@ -23,6 +23,7 @@ NEGATIVES = 32  # drawn for a batch, and set against each of its events
 HIDDEN_IDS = 0.05  # of the items pass as unseen, so that the network learns to place new ones
 VALIDATION_SHARE, FEWEST_TO_VALIDATE, MOST_TO_VALIDATE = 0.1, 500, 30_000
 LEAST_STEPS, MOST_EVENTS = 40, 150_000  # in one epoch
+SMALLEST_BATCH = 12
 EPOCH_DECAY = 80.0
 PATIENCE, LEAST_TOTAL_STEPS, UNVALIDATED_EPOCHS = 2, 500, 3
 
@@ -208,6 +209,8 @@ class Trainer:
 
     def _batches(self, rows: Ints) -> list[Ints]:
         size = min(self.recipe.batch_size, len(rows))
+        if self.examples.labels is not None:  # a second pass memorises, so validate before it
+            size = min(size, max(len(rows) // LEAST_STEPS, SMALLEST_BATCH))
         rounds = -(-LEAST_STEPS * size // len(rows))
         order = np.concatenate([self.rng.permutation(rows) for _ in range(rounds)])
         order = order[:MOST_EVENTS] if self.examples.labels is None else order
