@@ -15,6 +15,7 @@ from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.select import NOTHING, pack, ranked, score_of
 from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
 
+FEWEST_IN_LANES = 16  # queries; with fewer, most of the lanes would stay empty
 _SIZE = size_of(WIDE)
 _LEAST_POSITIVE = np.finfo(np.float32).tiny
 _PANEL = 2**16  # numbers of item vectors, which stay in the cache for every group of queries
@@ -63,6 +64,8 @@ def top_of(product: Product, permitted: Bits, k: int) -> tuple[Ints, Floats]:
     """As `select.top_k` above 0."""
     heaps = np.full((len(permitted), k), NOTHING)
     search: Any = {Dots: _dot, Pushed: _push, Pulled: _pull}[type(product)]
+    if search is _dot and len(permitted) < FEWEST_IN_LANES:
+        search = _dot_each
     search(*product, permitted, heaps)
     return ranked(heaps)
 
@@ -96,6 +99,23 @@ def _dot(queries: Floats, items: ByLength, permitted: Bits, heaps: Ints) -> None
                 four = of_a, of_b, of_c, of_d
                 for place in range(min(4, len(order) - at)):
                     _offer(four[place], order[at + place], group, permitted, heaps, bars, passing)
+
+
+@kernel
+def _dot_each(queries: Floats, items: ByLength, permitted: Bits, heaps: Ints) -> None:
+    vectors, order, lengths = items
+    for row in range(len(queries)):
+        square, bar = np.float32(0), _LEAST_POSITIVE
+        for factor in range(queries.shape[1]):
+            square += queries[row, factor] ** 2
+        for at in range(len(order)):
+            if _SLACK * np.sqrt(square) * lengths[at] < bar:
+                break
+            item, score = order[at], np.float32(0)
+            for factor in range(queries.shape[1]):
+                score += queries[row, factor] * vectors[item, factor]
+            if score >= bar and is_set(permitted, row, item):
+                bar = _enter(heaps, row, pack(score, item))
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.data.queries import Queries
-from nextpick.kernels.products import Product, Pulled, Pushed
+from nextpick.kernels.products import FEWEST_IN_LANES, Product, Pulled, Pushed
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import COLLABORATIVE, Model
 
@@ -31,6 +31,8 @@ class ItemGraph(Model):
         return scores
 
     def as_product(self, queries: Queries) -> Product | None:
+        if len(queries) < FEWEST_IN_LANES:
+            return None
         steps = self._reach[queries.taste.columns].sum() / len(queries)
         if steps > len(self.links.columns) / PULLED_LINKS:
             return Pulled(self.values_of(queries), self._arriving)

@@ -26,8 +26,6 @@ from nextpick.ranking.controls import Controls
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.variety import pool_size, varied
 
-FEWEST_IN_BULK = 16  # queries; with fewer, most of the lanes would stay empty
-
 Scorer = Callable[[Model, Queries], Floats]
 
 
@@ -66,8 +64,7 @@ class Ranker:
     def _top(self, queries: Queries, controls: Controls) -> Lists:
         """From a product where the model offers one, but for the lists that need filling."""
         size = rows_per_block(len(controls.allowed))
-        in_bulk = len(queries) >= FEWEST_IN_BULK and not self.scorer
-        if (product := self.sources[0].as_product(queries) if in_bulk else None) is None:
+        if self.scorer or (product := self.sources[0].as_product(queries)) is None:
             return _in_blocks(self._top_of_scores, queries, controls, size)
         in_turn = self._permitted(queries, controls, self._holds_sequels(controls))
         lists = Lists.of(*top_of(product, in_turn, controls.k))
