@@ -75,9 +75,11 @@ class Ran(NamedTuple):
     printed: str = ""
 
 
-def run(*command):
+def run(*command, lines=0):
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
-    ended = subprocess.run(launch, env=ENVIRONMENT, text=True, capture_output=True)
+    ended = subprocess.run(
+        launch, env=ENVIRONMENT, input="\n" * lines, text=True, capture_output=True
+    )
     if ended.returncode:
         sys.exit(ended.stderr)
     seconds, kilobytes = ended.stdout.split()[-2:]

@@ -70,6 +70,7 @@ def compare(job, name):
     our_job, peers = [sys.executable, HERE / "jobs_nextpick.py", job, name], JOBS[job]
     commands = {"ours": [*our_job, THREADS], "alone": [*our_job, 1]}
     commands |= {peer: [PEERS, HERE / "jobs_peers.py", job, name, peer] for peer in peers}
+    run(*commands["ours"], lines=1)  # compiles, which would add to the memory
     times = in_turns(commands, rivals=peers)
     ours, best = times["ours"], min(times[peer] for peer in peers)
     print_row(
