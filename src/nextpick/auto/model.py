@@ -193,8 +193,11 @@ class Auto(Composite):
     @cached_property
     def _answerers(self) -> list[Combination | Model]:
         """For lists of unseen items, and for those that permit repeats."""
-        single = None if self.networks else self.parts[self.names.index(self.chosen)]
-        usual = single or Combination(self.parts, self.networks)
+        usual: Combination | Model
+        if self.networks:
+            usual = Combination(self.parts, self.networks)
+        else:
+            usual = self.parts[self.names.index(self.chosen)]
         if not self.reorder_networks:
             return [usual, usual]
         return [usual, Combination(self.parts, self.reorder_networks, repeat=True)]

@@ -82,7 +82,7 @@ def _unrated(text: str) -> float | str:
 
 
 def _repeated(group: Any, flag: str, metavar: str, help: str, type: Any = str) -> None:
-    group.add_argument(flag, action="append", default=[], metavar=metavar, help=help, type=type)
+    _option(group, flag, metavar, help, action="append", default=[], type=type)
 
 
 def _option(group: Any, flag: str, metavar: str, help: str, **more: Any) -> None:

@@ -15,7 +15,7 @@ from nextpick.reading.database import connect
 from nextpick.reading.meaning import Meanings
 from nextpick.reading.roles import Roles
 from nextpick.reading.table import Spelling, Table
-from nextpick.reading.typed import parquet_files, read_parquet
+from nextpick.reading.typed import is_parquet, parquet_files, read_parquet
 from nextpick.reading.values import as_ids
 
 
@@ -33,12 +33,8 @@ class Piece(NamedTuple):
 
 def pieces_of(root: Path, spelling: Spelling, most_rows: int) -> list[Piece]:
     pieces = []
-    if root.is_file():
-        with root.open("rb") as opened:
-            if opened.read(4) != b"PAR1":
-                raise NextpickError(
-                    f"A cluster reads events as Parquet, and {root} is not. Convert it."
-                )
+    if root.is_file() and not is_parquet(root):
+        raise NextpickError(f"A cluster reads events as Parquet, and {root} is not. Convert it.")
     with connect(str(root)) as connection:
         for file in parquet_files(str(root), root):
             asked = "select num_rows from parquet_file_metadata(?)", [glob.escape(str(file))]

@@ -77,7 +77,7 @@ def _read_path(source: str, path: Path, part: str | None, known: Collection[str]
         if not file.seekable():  # a pipe can be read only once
             return _read_copy(source, file, known)
         magic = file.read(8)
-    if magic.startswith(b"PAR1"):
+    if typed.is_parquet(path):
         return typed.read_parquet(source, path)
     if magic.startswith(_OLD_EXCEL):
         return typed.read_sheet(source, path, part, known)

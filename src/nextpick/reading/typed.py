@@ -52,6 +52,11 @@ def read_matrix(matrix: Any) -> Table:
     return read_pandas(frame.set_axis(pd.RangeIndex(3), axis=1), "the sparse matrix")
 
 
+def is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1"
+
+
 def parquet_files(source: str, path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]

@@ -117,10 +117,10 @@ async def add_events(
     metrics.EVENTS.inc(added)
     known = desk.live.recommender.data.items.position
     strange = dict.fromkeys(repr(each.item_id) for each in checked if each.item_id not in known)
-    notes = [f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}."]
-    return _json(
-        {"accepted": added, "duplicates": len(checked) - added}, notes if strange else None
-    )
+    answer = {"accepted": added, "duplicates": len(checked) - added}
+    if not strange:
+        return _json(answer)
+    return _json(answer, [f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}."])
 
 
 @routes.post("/v1/items", response_model=messages.Accepted)
