@@ -1,6 +1,7 @@
 """Small data sets that many tests share."""
 
 import socket
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -70,12 +71,28 @@ def ids(frame):
     return frame["item_id"].tolist()
 
 
-def assert_same_lists(one, other):
-    """Equal apart from near-ties."""
-    np.testing.assert_allclose(one["score"], other["score"], rtol=2e-3, atol=2e-4)
-    for item, twin, score in zip(ids(one), ids(other), one["score"], strict=True):
-        tied = np.isclose(one["score"], score, rtol=2e-3, atol=2e-4)
-        assert item == twin or tied.sum() > 1 or score == one["score"].iloc[-1]
+def assert_same_lists(one, other, rounding=1e-4):
+    """The same items with the same scores in the same order, as far as rounding lets them be.
+
+    Where a list's scores are identical, so is its order. Otherwise items may swap with those that
+    score alike, and one that ties with the last may give way to one from beyond the list's end.
+    """
+    assert len(one) == len(other)
+    ours, theirs = (np.asarray(each["score"], float) for each in (one, other))
+    starts = np.flatnonzero(one["rank"] == 1) if "rank" in one else [0]
+    our_ids, their_ids = ids(one), ids(other)
+    for start, stop in pairwise([*starts, len(one)]):
+        items, scores = our_ids[start:stop], ours[start:stop]
+        twins, twin_scores = their_ids[start:stop], theirs[start:stop]
+        if (scores == twin_scores).all():
+            assert items == twins
+            continue
+        noise = 0.1 * rounding * np.abs(scores).max()
+        np.testing.assert_allclose(scores, twin_scores, rtol=rounding, atol=noise)
+        assert len(set(items)) == len(set(twins))
+        score_of = dict(zip(twins, twin_scores, strict=True))
+        elsewhere = [score_of.get(item, twin_scores[-1]) for item in items]
+        np.testing.assert_allclose(scores, elsewhere, rtol=rounding, atol=noise, err_msg=str(items))
 
 
 def free_port():
