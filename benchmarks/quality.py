@@ -87,7 +87,7 @@ def groups():
     from itertools import islice
 
     from nextpick.auto.cases import Cases
-    from nextpick.auto.features import shortlist
+    from nextpick.auto.features import layout_for
     from nextpick.auto.network import HIDDEN
     from nextpick.auto.signals import fit_signals, signals_for
     from nextpick.auto.validation import validations
@@ -99,11 +99,11 @@ def groups():
         signals, rounds = signals_for(data), []
         count = min(4, max(1, 8000 // len(data.users)))
         for validation in islice(validations(data, 5000, 0), count):
-            fitted = list(fit_signals(signals, validation.train, 0, int).values())
+            fitted = fit_signals(signals, validation.train, 0, int)
             rounds.append(Cases.of(fitted, validation))
-        owners = shortlist(fitted, validation.queries.take(slice(0, 1))).owners
+        group_of = {each.name: each.group for each in signals}
         cases = Cases.stack(rounds)
-        kinds = np.array([each.group for each in signals] + [""])[owners]
+        kinds = np.array([group_of.get(name, "") for name, _ in layout_for(fitted, False)])
         whole, cells = cases.learn(HIDDEN, 0)[1].mean(), []
         for group in GROUPS:
             others = np.ascontiguousarray(cases.features[:, :, kinds != group])

@@ -34,6 +34,9 @@ class Engine(Record):
     fallbacks: list[Model]
     series: Series
 
+    def __post_init__(self) -> None:
+        self.series = self.series or Series.of(self.data)  # which a migration may have dropped
+
     @cached_property
     def ranker(self) -> Ranker:
         sources = [self.model, *self.fallbacks]

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from nextpick.reading.sources import Source
 
 
-class Recommender(Engine):
+class Recommender(Engine, stored_as="recommender"):
     def __repr__(self) -> str:
         users, items = plural(len(self.data.users), "user"), plural(len(self.data.items), "item")
         return f"<Recommender: {self.model!r}, {users}, {items}>"

@@ -2,6 +2,9 @@
 
 `stored("items", "factors")` declares a matrix. The axes `items` and `users` have the sizes of the
 Dataset; any other name must agree wherever it occurs in a record and the records inside it.
+
+The model file knows a record and its fields by their `stored_as` names, so code can be renamed
+without touching the format. A field that declares none is stored under its own name.
 """
 
 import dataclasses
@@ -23,32 +26,48 @@ def stored(
     below: str | None = None,
     blanks: bool = False,
     rename: Mapping[str, str] | None = None,
+    stored_as: str | None = None,
     default: Any = dataclasses.MISSING,
 ) -> Any:
     """A field that holds an array or a sparse matrix (rows, columns and, optionally, entries)."""
     shape = Shape(axes, below, blanks, rename=rename or {})
-    return dataclasses.field(default=default, metadata={"shape": shape})
+    return dataclasses.field(default=default, metadata={"shape": shape, "stored_as": stored_as})
 
 
 def shape_of(field: dataclasses.Field[Any]) -> Shape:
     return field.metadata.get("shape", Shape())
 
 
+def stored_name(field: dataclasses.Field[Any]) -> str:
+    return field.metadata.get("stored_as") or field.name
+
+
+def default_of(field: dataclasses.Field[Any]) -> Any:
+    """`dataclasses.MISSING` where there is none."""
+    factory = field.default_factory
+    return field.default if factory is dataclasses.MISSING else factory()
+
+
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Record:
     """A dataclass whose large fields may stay in a model file until they are first used."""
 
-    kinds: ClassVar[dict[str, type["Record"]]] = {}
+    kinds: ClassVar[dict[str, type["Record"]]] = {}  # by stored name
+    stored_as: ClassVar[str]
     __dataclass_fields__: ClassVar[dict[str, dataclasses.Field[Any]]]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, stored_as: str | None = None) -> None:
         dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
         for field in dataclasses.fields(cls):
             if field.name in vars(cls):  # a default on the class would hide an unread field
                 delattr(cls, field.name)
-        if Record.kinds.get(cls.__name__, cls).__module__ != cls.__module__:
-            raise TypeError(f"A model file could not tell the two {cls.__name__} records apart.")
-        Record.kinds[cls.__name__] = cls
+        # A plug-in goes by its class, which cannot clash with nextpick's lower-case names.
+        cls.stored_as = stored_as or cls.__name__
+        if not stored_as and cls.__module__.startswith("nextpick."):  # a base class, never stored
+            return
+        if Record.kinds.get(cls.stored_as, cls).__module__ != cls.__module__:
+            raise TypeError(f"A model file could not tell the two {cls.stored_as} records apart.")
+        Record.kinds[cls.stored_as] = cls
 
     @classmethod
     def restore(cls, values: Mapping[str, Any], unread: Mapping[str, Callable[[], Any]]) -> Self:

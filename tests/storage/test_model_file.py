@@ -66,7 +66,7 @@ def test_a_newer_format_asks_for_an_upgrade(path):
         path,
         contents | {"model.json": json.dumps(json.loads(contents["model.json"]) | {"format": 99})},
     )
-    with pytest.raises(NextpickError, match="Upgrade"):
+    with pytest.raises(NextpickError, match=r"newer nextpick.*Upgrade"):
         nextpick.load(path)
 
 

@@ -1,13 +1,14 @@
 """Validation users' candidates, and learning to rank them without judging on what was learned."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
-from nextpick.auto.features import shortlist
+from nextpick.auto.candidates import Evidence
+from nextpick.auto.features import features_at, layout_for
 from nextpick.auto.network import RankingNetwork
 from nextpick.auto.validation import K, Validation
 from nextpick.evaluation import metrics
@@ -27,12 +28,15 @@ class Cases:
     real: Bools
 
     @classmethod
-    def of(cls, signals: Sequence[Model], validation: Validation) -> Self:
+    def of(cls, signals: Mapping[str, Model], validation: Validation) -> Self:
+        layout = layout_for(signals, validation.split.repeat)
+
         def work(block: slice) -> Cases:
             queries, relevant = validation.queries.take(block), validation.relevant.take(block)
-            found = shortlist(signals, queries.without_dislikes())
-            liked = metrics.hits_of(found.items, relevant)
-            return Cases(queries.users, relevant.lengths, found.features, liked, found.items >= 0)
+            evidence = Evidence.of(signals, queries.without_dislikes())
+            items = evidence.candidates
+            features, liked = features_at(evidence, items, layout), metrics.hits_of(items, relevant)
+            return Cases(queries.users, relevant.lengths, features, liked, items >= 0)
 
         size = rows_per_block(len(validation.train.items) * len(signals) // 4)
         return cls.stack(map_blocks(work, blocks_of(len(validation), size)))

@@ -1,12 +1,13 @@
 """Signals combined by trained networks, at the time of a query."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
-from nextpick.auto.features import HISTORY, shortlist
+from nextpick.auto.candidates import Evidence
+from nextpick.auto.features import HISTORY, OF_THE_USER, Layout, features_at
 from nextpick.auto.network import RankingNetwork
 from nextpick.data.queries import Queries
 from nextpick.kernels.pool import blocks_of, rows_per_block
@@ -20,8 +21,9 @@ DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what wa
 
 @dataclass(frozen=True)
 class Combination:
-    signals: Sequence[Model]
+    signals: Mapping[str, Model]
     networks: Sequence[RankingNetwork]
+    layout: Layout
     repeat: bool = False
 
     def score(self, queries: Queries) -> Floats:
@@ -30,14 +32,15 @@ class Combination:
         blocks = blocks_of(len(queries), size)
         if len(blocks) > 1:
             return np.concatenate([self.score(queries.take(block)) for block in blocks])
-        found = shortlist(self.signals, self._as_learned(queries))
-        real = found.items >= 0
-        logits = np.where(real, self._logits(found.features), -1e30)
+        evidence = Evidence.of(self.signals, self._as_learned(queries))
+        items = evidence.candidates
+        real = items >= 0
+        logits = np.where(real, self._logits(features_at(evidence, items, self.layout)), -1e30)
         chances = np.exp(logits - logits.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
-        scores = found.support
+        scores = evidence.support
         scores *= FLOOR / 2 * reciprocal(scores.max(axis=1, keepdims=True).clip(0))
-        scores[np.nonzero(real)[0], found.items[real]] = FLOOR + chances[real]
+        scores[np.nonzero(real)[0], items[real]] = FLOOR + chances[real]
         scores[~queries.likes_anything()] = np.nan
         return self._lowered(scores, queries)
 
@@ -47,15 +50,18 @@ class Combination:
         Signals of one kind stand in for each other, so no single one would ever be missed.
         """
         query = self._as_learned(query)
-        found = shortlist(self.signals, query, items[None])
-        features, owners = found.features[0], found.owners
-        tellers = [*self.signals, BuyAgain().fitted(self.signals[0].data)]  # the last is HISTORY
-        kinds = np.array([*map(_kind, self.signals), "repeats"])
+        evidence = Evidence.of(self.signals, query)
+        features = features_at(evidence, items[None], self.layout)[0]
+        data = next(iter(self.signals.values())).data
+        tellers = [*self.signals.values(), BuyAgain().fitted(data)]
+        kinds = {name: _kind(each) for name, each in self.signals.items()} | {HISTORY: "repeats"}
+        shares = [evidence.scores[name][0, items] * evidence.scales[name] for name in self.signals]
         picked = query.histories.likes.at_columns(items)[0] * self.repeat
-        strength = np.vstack([found.scaled[0].T, picked]) * [[each.signed] for each in tellers]
-        distinct, kind = np.unique(kinds, return_inverse=True)
-        of_kind = (kinds[owners] == distinct[:, None])[:, None]
-        without = np.where(of_kind, _blank(features, owners, self.signals), features)
+        strength = np.nan_to_num([*shares, picked]) * [[each.signed] for each in tellers]
+        distinct, kind = np.unique(list(kinds.values()), return_inverse=True)
+        feature_kinds = np.array([kinds[signal] for signal, _ in self.layout])
+        of_kind = (feature_kinds == distinct[:, None])[:, None]
+        without = np.where(of_kind, _blank(features, self.layout), features)
         losses = self._logits(features) - self._logits(without)
         # Popularity helps nearly every item, so it is named only where it leads clearly.
         losses[distinct == "charts"] *= 0.3
@@ -75,7 +81,7 @@ class Combination:
     def _lowered(self, scores: Floats, queries: Queries) -> Floats:
         """Dislikes are kept from the networks, which might learn that they signal interest."""
         taste = queries.taste
-        judge = next((each for each in self.signals if each.name == "item-knn"), None)
+        judge = next((each for each in self.signals.values() if each.name == "item-knn"), None)
         if judge is None or taste.values.min(initial=0) >= 0:
             return scores
         dislikes = queries.histories.but(taste=taste.holding(taste.values.clip(max=0)))
@@ -91,11 +97,8 @@ def _kind(signal: Model) -> str:
     return "content" if any(each.name == "content" for each in signal.family()) else "histories"
 
 
-def _blank(features: Floats, owners: Ints, signals: Sequence[Model]) -> Floats:
+def _blank(features: Floats, layout: Layout) -> Floats:
     """The features of an item that no signal speaks for, and of a chart's ordinary item."""
-    charts = np.array([not each.personal and each.signed for each in signals] + [False])[owners]
-    blank = np.where(charts, np.minimum(features, np.log(0.1)), 0).astype(np.float32)
-    blank[:, owners == HISTORY] = 0
-    for place in np.flatnonzero(owners == HISTORY)[[0, -1]]:  # these describe the user
-        blank[:, place] = features[:, place]
-    return blank
+    forms = np.array([form for _, form in layout])
+    blank = np.where(forms == "log share", np.minimum(features, np.float32(np.log(0.1))), 0)
+    return np.where(np.isin(forms, OF_THE_USER), features, blank)

@@ -1,96 +1,92 @@
-"""From the signals' scores for the whole catalogue to a few candidates, and their features."""
+"""What a ranker knows of each item. The model file lists the features by these names."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
+from nextpick.auto.candidates import Evidence
 from nextpick.data.dates import DAY
-from nextpick.data.queries import Queries
-from nextpick.kernels.blend import add_scaled
-from nextpick.kernels.select import top_k
-from nextpick.kernels.sparse import reciprocal
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 
-CANDIDATES = 200
-LEADERS = 20  # a signal's scores are scaled so that this many of its best average 1
-HISTORY = -1  # in the place of a signal, for the features that come from the history itself
+HISTORY = "history"  # in the place of a signal, for the features that come from the history itself
+OF_THE_USER = ("likes", "usual picks")  # the same for all of a query's items
+OF_REPEATS = ("picked", "picks", "days since", "taste", "usual picks")
+
+# For each input of a ranker, in order: its signal, and the form that it takes.
+Layout = list[list[str]]
 
 
-@dataclass(frozen=True)
-class Shortlist:
-    support: Floats  # for every item: the signals' mean, and a share of their highest
-    items: Ints  # the candidates of each query, padded with -1
-    features: Floats  # queries, candidates, features
-    owners: Ints  # each feature's signal
-    scaled: Floats  # queries, candidates, signals
-
-
-def shortlist(signals: Sequence[Model], queries: Queries, items: Ints | None = None) -> Shortlist:
-    """Candidates are chosen before any filter, so that a filter never changes the order."""
-    taste, width = queries.taste, queries.taste.width
-    wanted = np.ones((len(queries), width), bool)
-    unwanted = taste.where(taste.values <= 0) if queries.repeat else taste
-    wanted[unwanted.rows, unwanted.columns] = False
-    scores = [signal.score(queries) for signal in signals]
-    total, highest = np.zeros((2, len(queries), width), np.float32)
-    scales = []
-    for signal, score in zip(signals, scores, strict=True):
-        scales.append(np.ones(len(queries), np.float32))
-        if signal.signed:
-            _, best = top_k(score, wanted, min(LEADERS, width), above=0)
-            leaders = (best > 0).sum(axis=1, dtype=np.float32)
-            scales[-1] = leaders * reciprocal(np.nansum(best, axis=1))
-            add_scaled(score, scales[-1], total, highest)
-    support = total / np.float32(len(signals)) + np.float32(0.3) * highest
-    if queries.repeat:  # what a user picks most often is always worth a look
-        liked = taste.values > 0
-        picks = queries.histories.counts[liked]
-        support[taste.rows[liked], taste.columns[liked]] += 0.25 * np.log2(1 + picks)
-    if items is None:
-        items, _ = top_k(support, wanted, min(CANDIDATES, width), above=0)
-    rows = np.arange(len(queries))[:, None]
-    raw = [score[rows, items] for score in scores]
-    scaled = [np.nan_to_num(each) * scale[:, None] for each, scale in zip(raw, scales, strict=True)]
-    columns: list[tuple[int, Floats]] = []
-    for place, signal in enumerate(signals):
+def layout_for(signals: Mapping[str, Model], repeat: bool) -> Layout:
+    def forms(signal: Model) -> Sequence[str]:
         if not signal.signed:
-            columns.append((place, _centred(raw[place], items)))
-        elif not signal.personal:
-            columns.append((place, np.log(scaled[place] + 1e-4)))
-        else:
-            columns += [
-                (place, np.arcsinh(4 * scaled[place])),
-                (place, np.arcsinh(100 * np.nan_to_num(raw[place]))),
-            ]
-    columns += [(HISTORY, each) for each in _of_history(signals[0].data.newest, queries, items)]
-    features = np.empty((*items.shape, len(columns)), np.float32)
-    for place, (_, column) in enumerate(columns):
-        features[:, :, place] = column
-    owners = np.array([owner for owner, _ in columns])
-    return Shortlist(support, items, features, owners, np.stack(scaled, axis=2))
+            return ["centred"]
+        return ["share", "raw"] if signal.personal else ["log share"]
+
+    of_history = ["likes", *(OF_REPEATS if repeat else ())]
+    layout = [[name, form] for name, signal in signals.items() for form in forms(signal)]
+    return layout + [[HISTORY, form] for form in of_history]
 
 
-def _centred(scores: Floats, items: Ints) -> Floats:
-    known = ~np.isnan(scores) & (items >= 0)
-    counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
-    mean = np.where(known, scores, 0).sum(axis=1, keepdims=True) / counts
-    return np.where(known, scores - mean, 0)
+def features_at(evidence: Evidence, items: Ints, layout: Layout) -> Floats:
+    """Queries, items, features. `items` has a row for each query."""
+    features = np.empty((*items.shape, len(layout)), np.float32)
+    source = _Source(evidence, items)
+    for place, (signal, form) in enumerate(layout):
+        features[:, :, place] = FORMS[form](source, signal)
+    return features
 
 
-def _of_history(now: float, queries: Queries, items: Ints) -> list[Floats]:
-    histories, likes = queries.histories, queries.histories.likes
-    columns = [np.log1p(likes.lengths)[:, None]]
-    age = np.zeros_like(histories.counts)
-    if histories.time is not None:
-        age = np.log1p(np.nan_to_num((now - histories.time) / DAY).clip(0))
-    if queries.repeat:
-        rows, taste = np.arange(len(queries))[:, None], histories.taste
-        counts = taste.holding(histories.counts)
-        picked, since, strength = (
-            m.dense()[rows, items] for m in (counts, taste.holding(age), taste)
-        )
-        usual = counts.row_sums() / np.maximum(taste.lengths, 1)
-        columns += [np.sign(picked), np.log1p(picked), since, strength, np.log1p(usual)[:, None]]
-    return columns
+class _Source:
+    """The signals and the history, at some items."""
+
+    def __init__(self, evidence: Evidence, items: Ints) -> None:
+        self.evidence, self.histories = evidence, evidence.queries.histories
+        self._at = np.arange(len(items))[:, None], items
+        self.raw = {name: np.nan_to_num(each[self._at]) for name, each in evidence.scores.items()}
+
+    def share(self, signal: str) -> Floats:
+        return self.raw[signal] * self.evidence.scales[signal][:, None]
+
+    def centred(self, signal: str) -> Floats:
+        """Less the candidates' mean, whichever items are asked about."""
+        scores, candidates = self.evidence.scores[signal], self.evidence.candidates
+        usual = scores[self._at[0], candidates]
+        known = ~np.isnan(usual) & (candidates >= 0)
+        counts = np.maximum(known.sum(axis=1, keepdims=True), 1)
+        mean = np.where(known, usual, 0).sum(axis=1, keepdims=True) / counts
+        return np.nan_to_num(scores[self._at] - mean)
+
+    def of_entries(self, values: Floats) -> Floats:
+        return self.histories.taste.holding(values).dense()[self._at]
+
+    @cached_property
+    def picks(self) -> Floats:
+        return self.of_entries(self.histories.counts)
+
+    def days_since(self) -> Floats:
+        times = self.histories.time
+        if times is None:
+            return np.zeros_like(self.picks)
+        return self.of_entries(np.nan_to_num((self.evidence.now - times) / DAY).clip(0))
+
+    def usual_picks(self) -> Floats:
+        counts: Sparse = self.histories.taste.holding(self.histories.counts)
+        return (counts.row_sums() / np.maximum(counts.lengths, 1))[:, None]
+
+
+# Stored networks were trained on these. Give a changed formula a new name.
+FORMS: Mapping[str, Callable[[_Source, str], Floats]] = {
+    "share": lambda at, signal: np.arcsinh(4 * at.share(signal)),
+    "raw": lambda at, signal: np.arcsinh(100 * at.raw[signal]),
+    "log share": lambda at, signal: np.log(at.share(signal) + 1e-4),
+    "centred": lambda at, signal: at.centred(signal),
+    "likes": lambda at, _: np.log1p(at.histories.likes.lengths)[:, None],
+    "picked": lambda at, _: np.sign(at.picks),
+    "picks": lambda at, _: np.log1p(at.picks),
+    "days since": lambda at, _: np.log1p(at.days_since()),
+    "taste": lambda at, _: at.of_entries(at.histories.taste.values),
+    "usual picks": lambda at, _: np.log1p(at.usual_picks()),
+}

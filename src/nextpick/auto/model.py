@@ -12,6 +12,7 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.auto.combination import Combination
+from nextpick.auto.features import Layout, layout_for
 from nextpick.auto.network import RankingNetwork
 from nextpick.auto.plan import make_plan
 from nextpick.auto.search import Combine, Search, label
@@ -35,7 +36,7 @@ from nextpick.progress import progress
 REPEATED_SHARE = 0.05  # of the pairs, for reorders to be worth learning
 
 
-class Auto(Composite):
+class Auto(Composite, stored_as="auto"):
     name = "auto"
 
     minutes: float = setting(
@@ -57,7 +58,9 @@ class Auto(Composite):
 
     names: list[str] = learned()  # of the parts
     networks: list[RankingNetwork] = learned()  # none where one part was chosen
+    features: Layout = learned(default=[])  # their inputs
     reorder_networks: list[RankingNetwork] = learned()
+    reorder_features: Layout = learned(default=[])
     chosen: str = learned()
     tried: dict[str, float] = learned()  # NDCG@10 on validation
     story: list[str] = learned()
@@ -90,6 +93,7 @@ class Auto(Composite):
         with progress("Fitting on all the data", len(signals)) as advance:
             fitted = fit_signals(signals, training_part(data), self.seed, advance)
         self.names, self.parts = list(fitted), list(fitted.values())
+        self.features, self.reorder_features = layout_for(fitted, False), layout_for(fitted, True)
 
     def score(self, queries: Queries) -> Floats:
         scores = self._answering(queries).score(queries)
@@ -194,13 +198,14 @@ class Auto(Composite):
     def _answerers(self) -> list[Combination | Model]:
         """For lists of unseen items, and for those that permit repeats."""
         usual: Combination | Model
+        signals = dict(zip(self.names, self.parts, strict=True))
         if self.networks:
-            usual = Combination(self.parts, self.networks)
+            usual = Combination(signals, self.networks, self.features)
         else:
-            usual = self.parts[self.names.index(self.chosen)]
+            usual = signals[self.chosen]
         if not self.reorder_networks:
             return [usual, usual]
-        return [usual, Combination(self.parts, self.reorder_networks, repeat=True)]
+        return [usual, Combination(signals, self.reorder_networks, self.reorder_features, True)]
 
 
 def _has_reorders(data: Dataset) -> bool:

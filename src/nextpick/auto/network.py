@@ -20,7 +20,7 @@ EPOCHS, LEAST_STEPS, MOST_STEPS = 8, 300, 2500
 RATE, DECAY = 8e-3, 0.3
 
 
-class RankingNetwork(Record):
+class RankingNetwork(Record, stored_as="ranking-network"):
     layers: list[Layer]
 
     @classmethod

@@ -68,10 +68,10 @@ class Search:
                         self.gains[name] = rounds[name][0]
                     advance(1)
                 self.gains = {name: np.concatenate(each) for name, each in rounds.items()}
-                cases.append(Cases.of(list(fitted.values()), validation))
+                cases.append(Cases.of(fitted, validation))
                 if self.repeat:
                     again = validation.with_repeats()
-                    reorders.append(Cases.of(list(fitted.values()), again))
+                    reorders.append(Cases.of(fitted, again))
                     earlier = self.reorder_gains.get(BuyAgain.name, np.empty(0))
                     gains = again.gains(BuyAgain().fitted(again.train))
                     self.reorder_gains[BuyAgain.name] = np.append(earlier, gains)

@@ -4,7 +4,8 @@ import pandas as pd
 
 from nextpick.cli.options import Options
 from nextpick.cli.output import print_table
-from nextpick.models.settings import declared_settings, default_of
+from nextpick.models.settings import declared_settings
+from nextpick.records import default_of
 from nextpick.registry import MODELS, build
 
 

@@ -8,7 +8,7 @@ from nextpick.records import Record
 BRIEF_REJECTIONS = 3
 
 
-class Account(Record):
+class Account(Record, stored_as="account"):
     holds: str  # events, items or users
     source: str
     form: str  # such as "CSV, utf-8, separated by ';'"

@@ -16,7 +16,7 @@ from nextpick.errors import NextpickError, plural
 from nextpick.records import Record, stored
 
 
-class Dataset(Record):
+class Dataset(Record, stored_as="dataset"):
     items: Catalogue = stored(rename={"rows": "items"})
     users: Entities = stored(rename={"rows": "users"})
     histories: Histories

@@ -45,7 +45,7 @@ def without_asides(title: str) -> str:
     return _ASIDES.sub("", title[:200])
 
 
-class Entities(Record):
+class Entities(Record, stored_as="entities"):
     ids: Texts = stored("rows")
     fields: dict[str, Field] = stored()
 
@@ -90,7 +90,7 @@ class Entities(Record):
         return self.but(ids=ids, fields=fields)
 
 
-class Catalogue(Entities):
+class Catalogue(Entities, stored_as="catalogue"):
     roles: dict[str, list[str]] = stored()  # the columns that hold each role
 
     @cached_property

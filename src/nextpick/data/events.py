@@ -14,7 +14,7 @@ from nextpick.records import Record, stored
 BLANKS = {"rating": np.float32("nan"), "weight": np.float32(1), "time": np.float64("nan")}
 
 
-class Events(Record):
+class Events(Record, stored_as="events"):
     user: Ints = stored("rows", below="users", blanks=True)  # -1 is anonymous
     item: Ints = stored("rows", below="items")
     rating: Floats | None = stored("rows", blanks=True, default=None)  # NaN is unrated

@@ -15,7 +15,7 @@ from nextpick.records import Record, stored
 Kind = Literal["number", "date", "category", "text", "list"]
 
 
-class Numbers(Record):
+class Numbers(Record, stored_as="numbers"):
     kind: Literal["number", "date"]
     values: Floats = stored("rows", blanks=True)
 
@@ -37,7 +37,7 @@ class Numbers(Record):
         return [format_day(value) if self.kind == "date" else f"{value:.12g}"]
 
 
-class Labels(Record):
+class Labels(Record, stored_as="labels"):
     kind: Literal["category", "text", "list"]
     labels: Texts = stored("labels")
     members: Sparse = stored("rows", "labels")

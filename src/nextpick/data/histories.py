@@ -15,7 +15,7 @@ from nextpick.records import Record, stored
 _PARALLEL = (*BLANKS, "count")
 
 
-class Histories(Record):
+class Histories(Record, stored_as="histories"):
     # Above 0 is liked, and how strongly; below 0 is disliked; a stored 0 is merely seen.
     taste: Sparse = stored("users", "items", "pairs")
     rating: Floats | None = stored("pairs", blanks=True, default=None)  # the latest

@@ -13,7 +13,7 @@ LIKED_SHARE = 0.7
 DISLIKE = -1.0  # the taste for an item with the lowest rating; a plain like is 1
 
 
-class Scale(Record):
+class Scale(Record, stored_as="scale"):
     low: float
     high: float
     liked_at: float
@@ -51,7 +51,7 @@ class Scale(Record):
         return taste
 
 
-class Rules(Record):
+class Rules(Record, stored_as="reading-rules"):
     scale: Scale | None = None
     unrated: float | None = None  # the rating that means "seen, not rated"
     event_weights: dict[str, float] | None = None

@@ -22,7 +22,7 @@ _SAYS_SEQUEL = re.compile(rf"\b(?:(?:season|part|vol|volume|book) {_LATER}|{_ORD
 _SAYS_RELATED = re.compile(rf"(?:$|{_LATER}\b|(?:the )?movie\b|specials?\b|ova\b|episode\b)")
 
 
-class Series(Record):
+class Series(Record, stored_as="series"):
     first: Ints = stored("items", below="items")  # of each item's series, or the item itself
     sequel: Bools = stored("items")
 

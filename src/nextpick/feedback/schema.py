@@ -21,9 +21,9 @@ from sqlalchemy import (
 
 from nextpick.errors import NextpickError
 
-VERSION = 1
-# From each version to the next. A release that changes a table adds its step here.
-MIGRATIONS: dict[int, Callable[[Connection], None]] = {}
+# The first takes schema 1 to schema 2, and so on.
+MIGRATIONS: list[Callable[[Connection], None]] = []
+VERSION = len(MIGRATIONS) + 1
 
 _SETUP_LOCK = 0x6E657874
 
@@ -83,6 +83,6 @@ def prepare(connection: Connection, name: str, create: bool) -> str:
             "nextpick."
         )
     for step in range(version, VERSION):
-        MIGRATIONS[step](connection)
+        MIGRATIONS[step - 1](connection)
         connection.execute(state.update().values(version=step + 1))
     return str(identity)

@@ -29,7 +29,7 @@ from nextpick.progress import progress
 STEPS = 2  # of conjugate gradients, from the last iteration's vectors
 
 
-class ALS(Factors):
+class ALS(Factors, stored_as="als"):
     name = "als"
     needs = COLLABORATIVE
 

@@ -16,8 +16,8 @@ from nextpick.kernels.products import Product
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.neighbourhood import Neighbourhood
 from nextpick.models.reasons import because_of_history
-from nextpick.models.settings import checked, declared_settings, default_of, learned
-from nextpick.records import Record, shape_of
+from nextpick.models.settings import checked, declared_settings, learned
+from nextpick.records import Record, default_of, shape_of
 
 Need = Literal["events", "histories", "likes", "ratings", "times"]
 

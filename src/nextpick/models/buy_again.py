@@ -12,7 +12,7 @@ from nextpick.data.queries import Queries
 from nextpick.models.base import COLLABORATIVE, Model
 
 
-class BuyAgain(Model):
+class BuyAgain(Model, stored_as="buy-again"):
     name = "buy-again"
     needs = COLLABORATIVE
 

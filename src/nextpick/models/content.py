@@ -30,7 +30,7 @@ OTHER_WEIGHT = 0.5
 TIE_BREAK = 1e-4  # the most that the weighted rating changes a score, as a share of it
 
 
-class Content(Model):
+class Content(Model, stored_as="content"):
     name = "content"
 
     vectors: Literal["count", "tfidf", "embedding"] = setting(

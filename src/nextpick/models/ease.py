@@ -21,7 +21,7 @@ from nextpick.models.settings import learned, rounded, setting
 from nextpick.resources import available_memory
 
 
-class EASE(Model):
+class EASE(Model, stored_as="ease"):
     name = "ease"
     needs = COLLABORATIVE
 

@@ -20,7 +20,7 @@ LONGEST_TEXT = 128  # tokens, which is what the small encoders were trained on
 BATCH = 32
 
 
-class Embeddings(Record):
+class Embeddings(Record, stored_as="embeddings"):
     fields: list[str]
     encoder: str
     vectors: Floats = stored("items", "dimensions")

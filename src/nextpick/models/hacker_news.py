@@ -20,7 +20,7 @@ from nextpick.models.settings import learned, setting
 SECONDS = {"hours": 3600.0, "days": DAY, "weeks": 7 * DAY}
 
 
-class HackerNews(Chart):
+class HackerNews(Chart, stored_as="hacker-news"):
     name = "hacker-news"
     needs = ("events", "times")
     signed = False

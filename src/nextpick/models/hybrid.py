@@ -23,7 +23,7 @@ from nextpick.models.settings import setting
 LEADERS = 10  # each part's scores are scaled so that this many of its best average 1
 
 
-class Hybrid(Composite):
+class Hybrid(Composite, stored_as="hybrid"):
     name = "hybrid"
 
     parts: list[Model] = dataclasses.field(default_factory=lambda: [ItemKNN(), Content()])

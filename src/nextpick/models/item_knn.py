@@ -20,7 +20,7 @@ from nextpick.models.neighbourhood import query_values
 from nextpick.models.settings import learned, setting
 
 
-class ItemKNN(Neighbours, ItemGraph):
+class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
     name = "item-knn"
 
     neighbors: int = setting(

@@ -45,7 +45,7 @@ class Rule:
     preference: Preference | None
 
 
-class Knowledge(Model):
+class Knowledge(Model, stored_as="knowledge"):
     name = "knowledge"
     signed = False
 

@@ -4,6 +4,6 @@ from nextpick.arrays import Floats
 from nextpick.records import Record, stored
 
 
-class Layer(Record):
+class Layer(Record, stored_as="layer"):
     weights: Floats = stored("inputs", "outputs")
     biases: Floats = stored("outputs")

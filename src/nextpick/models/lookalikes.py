@@ -14,7 +14,7 @@ from nextpick.records import Record, stored
 LENDERS = 5
 
 
-class Lookalikes(Record):
+class Lookalikes(Record, stored_as="lookalikes"):
     trained_items: int
     lenders: Sparse = stored("added", "items")  # their weights add up to the nearest's similarity
 

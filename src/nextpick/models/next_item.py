@@ -21,7 +21,7 @@ from nextpick.models.settings import learned, setting
 SHRINK = 3
 
 
-class NextItem(ItemGraph):
+class NextItem(ItemGraph, stored_as="next-item"):
     name = "next-item"
     needs = (*COLLABORATIVE, "times")
 

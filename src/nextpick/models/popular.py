@@ -23,7 +23,7 @@ SAMPLED_TIMES = 2_000_000
 PARTS = 20  # of the recent likes; one that took twice as long as all the others holds a pause
 
 
-class Popular(Chart):
+class Popular(Chart, stored_as="popular"):
     name = "popular"
     needs = ("events",)
 

@@ -16,7 +16,7 @@ from nextpick.models.item_graph import ItemGraph
 from nextpick.models.settings import learned, setting
 
 
-class RandomWalk(ItemGraph):
+class RandomWalk(ItemGraph, stored_as="random-walk"):
     name = "random-walk"
 
     neighbors: int = setting(

@@ -15,7 +15,7 @@ from nextpick.models.settings import setting
 from nextpick.models.wrapper import Wrapper
 
 
-class Recent(Wrapper):
+class Recent(Wrapper, stored_as="recent"):
     name = "recent"
     needs = ("times",)
 

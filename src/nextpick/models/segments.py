@@ -14,7 +14,7 @@ from nextpick.records import Record, stored
 BANDS = 5
 
 
-class Segments(Record):
+class Segments(Record, stored_as="segments"):
     """The users, grouped by one field."""
 
     field: str

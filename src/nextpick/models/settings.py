@@ -3,11 +3,12 @@
 import dataclasses
 import re
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cache
 from typing import Annotated, Any, Literal, SupportsFloat, get_args
 
 from nextpick.errors import NextpickError
-from nextpick.records import Shape
+from nextpick.records import Shape, default_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,10 +41,15 @@ def learned(
     below: str | None = None,
     blanks: bool = False,
     shares: str | None = None,
+    stored_as: str | None = None,
+    default: Any = dataclasses.MISSING,
     init: Literal[False] = False,
 ) -> Any:
     """A field that `fit` fills and the model file keeps. See `records.stored` for the axes."""
-    return dataclasses.field(init=init, metadata={"shape": Shape(axes, below, blanks, shares)})
+    metadata = {"shape": Shape(axes, below, blanks, shares), "stored_as": stored_as}
+    if default is dataclasses.MISSING:
+        return dataclasses.field(init=init, metadata=metadata)
+    return dataclasses.field(init=init, default_factory=lambda: copy(default), metadata=metadata)
 
 
 def rounded(value: SupportsFloat) -> float:
@@ -53,11 +59,6 @@ def rounded(value: SupportsFloat) -> float:
 
 def declared_settings(model: Any) -> dict[str, dataclasses.Field[Any]]:
     return {field.name: field for field in dataclasses.fields(model) if "setting" in field.metadata}
-
-
-def default_of(field: dataclasses.Field[Any]) -> Any:
-    factory = field.default_factory
-    return field.default if factory is dataclasses.MISSING else factory()
 
 
 def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:

@@ -15,7 +15,7 @@ from nextpick.models.base import Chart
 from nextpick.models.settings import learned
 
 
-class Steam(Chart):
+class Steam(Chart, stored_as="steam"):
     name = "steam"
     needs = ("events", "ratings")
     signed = False

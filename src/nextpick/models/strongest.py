@@ -20,7 +20,7 @@ from nextpick.models.settings import learned, setting
 from nextpick.models.wrapper import Wrapper
 
 
-class Strongest(Wrapper):
+class Strongest(Wrapper, stored_as="strongest"):
     name = "strongest"
 
     neighbors: int = setting(

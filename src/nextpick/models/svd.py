@@ -25,7 +25,7 @@ from nextpick.progress import progress
 STEPS = 4  # of conjugate gradients, from the last iteration's vectors
 
 
-class SVD(Factors):
+class SVD(Factors, stored_as="svd"):
     name = "svd"
     needs = ("events", "histories")
     signed = False

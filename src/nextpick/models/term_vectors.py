@@ -18,7 +18,7 @@ NAMED_TERMS = 3
 LONGEST_TAG = 3  # in words, that a free-text query can match
 
 
-class TermVectors(Record):
+class TermVectors(Record, stored_as="term-vectors"):
     weights: dict[str, float]  # of the fields
     ngrams: int
     stop_words: list[str]

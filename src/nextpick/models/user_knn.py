@@ -23,7 +23,7 @@ from nextpick.models.settings import setting
 USUAL_NEIGHBOURS = {"weighted": 50, "vote": 10}
 
 
-class UserKNN(Neighbours):
+class UserKNN(Neighbours, stored_as="user-knn"):
     name = "user-knn"
 
     neighbors: int | None = setting(

@@ -16,7 +16,7 @@ from nextpick.models.base import Chart
 from nextpick.models.settings import learned, setting
 
 
-class WeightedRating(Chart):
+class WeightedRating(Chart, stored_as="weighted-rating"):
     name = "weighted-rating"
     signed = False
 

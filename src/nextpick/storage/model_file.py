@@ -18,11 +18,11 @@ import numpy as np
 from nextpick.arrays import Array, texts
 from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
-from nextpick.records import Record, Shape, shape_of
+from nextpick.records import Record, Shape, default_of, shape_of, stored_name
 from nextpick.storage.atomic import check_writable, replacing
 from nextpick.storage.checks import Damaged, bind_axes, check_contents, require
+from nextpick.storage.migrations import FORMAT, migrate
 
-FORMAT = 1
 MANIFEST = "model.json"
 READ_AT_ONCE = 2**23  # bytes; a larger field is read, and checked, when it is first used
 
@@ -73,9 +73,10 @@ def read(source: str | os.PathLike[str], lazily: bool = True) -> Any:
         manifest = json.loads(archive.read(MANIFEST))
         if manifest["format"] > FORMAT:
             raise NextpickError(
-                f"{source} is in format {manifest['format']}, and this nextpick reads up to "
-                f"{FORMAT}. Upgrade nextpick."
+                f"{source} comes from a newer nextpick, {manifest.get('written_by')}. It is in "
+                f"format {manifest['format']}, and this one reads up to {FORMAT}. Upgrade nextpick."
             )
+        migrate(manifest["root"], manifest["format"])
         reader = _Reader(archive, source, READ_AT_ONCE if lazily else np.inf)
         root = reader.value(manifest["root"], Shape(), manifest["sizes"])
         if not reader.has_unread:
@@ -93,11 +94,9 @@ class _Writer:
             if id(value) in self.written:
                 return {"same": self.written[id(value)][1]}
             self.written[id(value)] = value, name
-            fields = {
-                field.name: self.node(getattr(value, field.name), f"{name}/{field.name}")
-                for field in dataclasses.fields(value)
-            }
-            return {"record": type(value).__name__, "name": name, "fields": fields}
+            held = {stored_name(f): getattr(value, f.name) for f in dataclasses.fields(value)}
+            fields = {key: self.node(each, f"{name}/{key}") for key, each in held.items()}
+            return {"record": value.stored_as, "name": name, "fields": fields}
         if isinstance(value, Sparse):
             ones = isinstance(value.values, np.ndarray) and (value.values == 1).all()
             kept = value._fields[: 2 if ones else 3]
@@ -155,11 +154,18 @@ class _Reader:
 
     def _record(self, node: dict[str, Any], sizes: dict[str, int]) -> Record:
         if (kind := Record.kinds.get(node["record"])) is None:
-            raise NextpickError(f"{self.source} needs the class {node['record']}. Import it first.")
+            raise NextpickError(
+                f"{self.source} holds a {node['record']}, which is not known here. Import that "
+                "plug-in first or, if the file comes from a newer nextpick, upgrade."
+            )
         values, unread = {}, {}
         for field in dataclasses.fields(kind):
-            child, shape = node["fields"][field.name], shape_of(field)
-            if isinstance(child, dict) and "shape" in child and self._size(child) > self.at_once:
+            child, shape = node["fields"].get(stored_name(field)), shape_of(field)
+            if stored_name(field) not in node["fields"]:  # added since the file was written
+                values[field.name] = default_of(field)
+                has_default = values[field.name] is not dataclasses.MISSING
+                require(has_default, f"its {kind.stored_as} has no {stored_name(field)}")
+            elif isinstance(child, dict) and "shape" in child and self._size(child) > self.at_once:
                 bind_axes(child["shape"], shape, sizes)
                 unread[field.name] = partial(self._read_later, child, shape, sizes)
             else:

@@ -38,7 +38,7 @@ class Bags(NamedTuple):
         return np.eye(self.fields.max(initial=-1) + 1, dtype=np.float32).take(self.fields, axis=1)
 
 
-class Encoder(Record):
+class Encoder(Record, stored_as="deepfm-field"):
     """One field's slots. A number has one for each quantile bin, and a text one for each word."""
 
     field: str

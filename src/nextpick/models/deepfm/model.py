@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 ROWS_AT_ONCE = 4096
 
 
-class DeepFM(Model):
+class DeepFM(Model, stored_as="deepfm"):
     name = "deepfm"
     needs = ("events",)
     signed = False

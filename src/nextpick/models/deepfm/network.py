@@ -20,7 +20,7 @@ class Side(NamedTuple):
     hidden: Floats  # its part of the MLP's first layer
 
 
-class Network(Record):
+class Network(Record, stored_as="deepfm-network"):
     table: Floats = stored("slots", "width")  # a slot's embedding, and last its first-order weight
     bias: float
     pairwise: bool

@@ -1,0 +1,101 @@
+"""The chain that brings a `model.json` of any released format up to the current one.
+
+A step describes its format in stored names alone and imports none of the product's classes, so it
+stays true however the code changes. A new field with a default needs no step.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Node = dict[str, Any]
+
+_FORMAT_1_NAMES = {
+    "ALS": "als",
+    "Account": "account",
+    "Auto": "auto",
+    "BuyAgain": "buy-again",
+    "Catalogue": "catalogue",
+    "Content": "content",
+    "Dataset": "dataset",
+    "DeepFM": "deepfm",
+    "EASE": "ease",
+    "Embeddings": "embeddings",
+    "Encoder": "deepfm-field",
+    "Entities": "entities",
+    "Events": "events",
+    "HackerNews": "hacker-news",
+    "Histories": "histories",
+    "Hybrid": "hybrid",
+    "ItemKNN": "item-knn",
+    "Knowledge": "knowledge",
+    "Labels": "labels",
+    "Layer": "layer",
+    "Lookalikes": "lookalikes",
+    "Network": "deepfm-network",
+    "NextItem": "next-item",
+    "Numbers": "numbers",
+    "Popular": "popular",
+    "RandomWalk": "random-walk",
+    "RankingNetwork": "ranking-network",
+    "Recent": "recent",
+    "Recommender": "recommender",
+    "Rules": "reading-rules",
+    "SVD": "svd",
+    "Scale": "scale",
+    "Segments": "segments",
+    "Series": "series",
+    "Steam": "steam",
+    "Strongest": "strongest",
+    "TermVectors": "term-vectors",
+    "UserKNN": "user-knn",
+    "WeightedRating": "weighted-rating",
+}
+
+
+def _from_format_1(root: Node) -> None:
+    records = {each["name"]: each for each in _records_in(root)}
+    for record in records.values():  # any other name is a plug-in's, and stays
+        record["record"] = _FORMAT_1_NAMES.get(record["record"], record["record"])
+    for record in records.values():
+        if record["record"] == "auto":
+            parts = [
+                records[each.get("same") or each["name"]] for each in record["fields"]["parts"]
+            ]
+            _add_feature_layouts(record["fields"], [part["record"] for part in parts])
+    root["fields"]["series"] = None  # it took too much for sequels, so it is found again
+
+
+def _add_feature_layouts(auto: Node, models: list[str]) -> None:
+    """Format 1 left unsaid what the networks' inputs are."""
+    forms = {"popular": ["log share"]}
+    forms |= {name: ["centred"] for name in ("svd", "weighted-rating", "knowledge")}
+    features = [
+        [signal, form]
+        for signal, model in zip(auto["names"], models, strict=True)
+        for form in forms.get(model, ["share", "raw"])
+    ]
+    features.append(["history", "likes"])
+    of_repeats = "picked", "picks", "days since", "taste", "usual picks"
+    auto["features"] = features
+    auto["reorder_features"] = features + [["history", form] for form in of_repeats]
+
+
+def _records_in(node: Any) -> Iterator[Node]:
+    if isinstance(node, list):
+        for each in node:
+            yield from _records_in(each)
+    elif isinstance(node, dict):
+        if "record" in node:
+            yield node
+        children: Node = node.get("fields") or node.get("dict") or {}
+        yield from _records_in(list(children.values()))
+
+
+# The first takes format 1 to format 2, and so on. Each changes the tree in place.
+STEPS: list[Callable[[Node], None]] = [_from_format_1]
+FORMAT = len(STEPS) + 1
+
+
+def migrate(root: Node, written_in: int) -> None:
+    for step in STEPS[written_in - 1 :]:
+        step(root)

@@ -1,0 +1,94 @@
+"""What a release wrote opens for ever, and gives the answers that it gave."""
+
+import dataclasses
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from cases import assert_same_lists, small
+from fastapi.testclient import TestClient
+from released.questions import answer
+
+import nextpick
+from nextpick.models.settings import learned, setting
+from nextpick.records import Record, stored_name
+from nextpick.server.app import create_app
+from nextpick.storage.migrations import FORMAT
+
+RELEASES = Path(__file__).parent.parent / "released"
+ANSWERS = {path.parent: json.loads(path.read_text()) for path in RELEASES.glob("*/answers.json")}
+
+
+def kept(part):
+    cases = [(folder, name) for folder, answers in ANSWERS.items() for name in answers[part]]
+    return pytest.mark.parametrize(("folder", "name"), cases, ids=lambda each: Path(each).name)
+
+
+def assert_same_answer(now, then):
+    now, then = (pd.DataFrame(each) for each in (now, then))
+    if "item_id" not in then:
+        now, then = (each.rename(columns={"user_id": "item_id"}) for each in (now, then))
+    if len(now) or len(then):
+        assert_same_lists(now, then)
+    for column in {"title", "source"} & set(then):
+        before = dict(zip(then["item_id"], then[column], strict=True))
+        for item, value in zip(now["item_id"], now[column], strict=True):
+            assert value == before.get(item, value)
+
+
+@kept("models")
+def test_a_model_file_gives_the_answers_that_it_gave(folder, name, tmp_path):
+    opened = nextpick.load(folder / f"{name}.nextpick")
+    opened.save(tmp_path / "again")
+    for recommender in opened, nextpick.load(tmp_path / "again"):
+        for method, arguments, then in ANSWERS[folder]["models"][name]:
+            assert_same_answer(answer(recommender, method, arguments), then)
+
+
+@kept("server")
+def test_a_store_gives_the_answers_that_it_gave(folder, name, tmp_path):
+    app = create_app(folder / f"{name}.nextpick", shutil.copy(folder / "feedback.db", tmp_path))
+    with TestClient(app, base_url="http://localhost:8000") as client:
+        for address, then in ANSWERS[folder]["server"][name].items():
+            assert_same_answer(client.get(address).json()["items"], then)
+
+
+def test_the_stored_names_are_those_of_the_format():
+    """If a name is gone, declare it with `stored_as` or add a migration. Add new ones there."""
+    nextpick.load, nextpick.Auto  # noqa: B018 - which imports every record
+    declared = {
+        name: sorted(map(stored_name, dataclasses.fields(kind)))
+        for name, kind in Record.kinds.items()
+        if name.islower()
+    }
+    pinned = json.loads(Path(__file__).with_name(f"format-{FORMAT}.json").read_text())
+    assert declared == {name: fields.split() for name, fields in pinned.items()}
+
+
+def test_a_file_outlives_renaming_and_added_settings(tmp_path):
+    class Before(nextpick.Popular, stored_as="Counter"):
+        total: float = learned()
+
+        def fit(self, data):
+            super().fit(data)
+            self.total = 12.0
+
+    nextpick.train(small(), Before()).save(tmp_path / "m")
+
+    class After(nextpick.Popular, stored_as="Counter"):
+        floor: float = setting(3.0, "Added later.")
+        all_likes: float = learned(stored_as="total")
+
+    model = nextpick.load(tmp_path / "m").model
+    assert (type(model), model.floor, model.all_likes) == (After, 3, 12)
+
+
+def test_auto_reads_its_features_in_the_stored_order():
+    recommender = nextpick.load(RELEASES / "0.1.0/auto.nextpick")
+    before, model = recommender.recommend(51), recommender.model
+    for network in model.networks:
+        network.layers[0].weights = network.layers[0].weights[::-1].copy()
+    turned = recommender.but(model=model.but(features=model.features[::-1]))
+    assert_same_lists(turned.recommend(51), before)
