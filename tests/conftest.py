@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 from cases import free_port
+from databases import database, pgbouncer, postgres  # noqa: F401 - fixtures
 from hypothesis import HealthCheck, settings
 
 import nextpick

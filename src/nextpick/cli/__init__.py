@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from nextpick.cli.options import parse
+from nextpick.database_urls import without_password
 from nextpick.errors import NextpickError, log, printable
 
 
@@ -35,7 +36,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
             import_module(f"nextpick.cli.{options.command}").run(options)
         sys.stdout.flush()
     except NextpickError as error:
-        print(f"nextpick: {printable(str(error))}", file=sys.stderr)
+        message = str(error)
+        for word in arguments or sys.argv[1:]:  # an error may quote a URL given in the wrong place
+            message = message.replace(word, without_password(word))
+        print(f"nextpick: {printable(message)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("nextpick: interrupted", file=sys.stderr)

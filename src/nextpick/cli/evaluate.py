@@ -7,6 +7,7 @@ from nextpick.cli.output import check_output, emit, print_table
 from nextpick.comparison.clicks import ClickComparison
 from nextpick.comparison.evaluate import Candidate, evaluate
 from nextpick.comparison.result import Comparison
+from nextpick.database_urls import without_password
 from nextpick.errors import NextpickError, log, printable
 from nextpick.models.settings import declared_settings
 from nextpick.recommender import load
@@ -30,7 +31,7 @@ def run(options: Options) -> None:
         split_at=options.split_at,
         test_share=options.test_share,
         test=options.test,
-        lists={path: path for path in options.lists},
+        lists={without_password(path): path for path in options.lists},
         repeat=options.repeat,
         seed=options.seed,
     )

@@ -18,6 +18,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
 from nextpick.data.rules import Rules
+from nextpick.database_urls import is_url
 from nextpick.errors import NextpickError, plural
 from nextpick.reading import dataset, facts
 from nextpick.reading.accounting import tallies
@@ -68,7 +69,7 @@ class Reader(NamedTuple):
 
 
 def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedDataset:
-    if not isinstance(events, str | os.PathLike):
+    if not isinstance(events, str | os.PathLike) or is_url(str(events)):
         raise NextpickError("On a cluster the events are the path of a Parquet file or folder.")
     workers, root = Workers(cluster), Path(events).expanduser().resolve()
     workers.check_visible(root)

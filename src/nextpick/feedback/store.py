@@ -13,6 +13,7 @@ import sqlalchemy
 from sqlalchemy import Connection, bindparam, select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from nextpick.database_urls import parse_url, public_name
 from nextpick.errors import NextpickError, missing_extra
 from nextpick.feedback import schema
 from nextpick.feedback.schema import events, forgotten, items, state
@@ -162,16 +163,8 @@ def _edits(connection: Connection, after: int) -> Edits:
 
 
 def _engine(address: str, create: bool) -> tuple[sqlalchemy.Engine, str]:
-    try:
-        url = (
-            sqlalchemy.make_url(address)
-            if "://" in address
-            else sqlalchemy.URL.create("sqlite", database=address)
-        )
-    except (sqlalchemy.exc.ArgumentError, ValueError):
-        raise NextpickError(
-            "Cannot read the database URL. Write postgresql://USER:PASSWORD@HOST/NAME."
-        ) from None
+    is_path = "://" not in address
+    url = sqlalchemy.URL.create("sqlite", database=address) if is_path else parse_url(address)
     options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
     if url.get_backend_name() in ("postgres", "postgresql"):
         limits = {
@@ -189,7 +182,7 @@ def _engine(address: str, create: bool) -> tuple[sqlalchemy.Engine, str]:
             )
         except ImportError:
             raise missing_extra("PostgreSQL", "postgres") from None
-        return engine, url.set(query={}).render_as_string(hide_password=True)
+        return engine, public_name(url)
     if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
         raise NextpickError("Feedback is stored in an SQLite file or in PostgreSQL.")
     path = Path(url.database or "")

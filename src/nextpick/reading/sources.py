@@ -13,6 +13,7 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import IO, Any, TypeAlias, cast
 
+from nextpick.database_urls import is_url, split_query
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, unknown
 from nextpick.progress import progress
@@ -57,8 +58,8 @@ def _read_address(address: str, known: Collection[str]) -> Table:
     whole, _, part = address.partition("#")
     if re.match(r"(https?|s3|gs|ftp)://", address):
         raise NextpickError("nextpick does not download data. Save the file, and give its path.")
-    if re.match(r"[\w+]{2,}://", address):
-        return typed.read_sql(whole, part)
+    if is_url(address):
+        return typed.read_sql(*split_query(address))
     if os.path.exists(address) or not part:  # noqa: PTH110 - Path.exists raises on a long name
         whole, part = address, ""
     try:

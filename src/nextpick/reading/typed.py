@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from nextpick.arrays import texts
+from nextpick.database_urls import parse_url, public_name
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, unknown
 from nextpick.reading.database import connect, fetch_columns
@@ -147,10 +148,9 @@ def read_sql(address: str, query: str | None) -> Table:
     """`query` is a table's name or a SELECT. Nothing is ever committed."""
     import sqlalchemy
 
-    source = "the database"
+    url = parse_url(address)
+    source = public_name(url)
     try:
-        url = sqlalchemy.make_url(address)
-        source = url.set(query={}).render_as_string(hide_password=True)
         if not query:
             raise NextpickError(f"Add a table or a query to the address: '{source}#SELECT ...'.")
         if url.get_backend_name() == "sqlite" and not Path(url.database or "").is_file():
