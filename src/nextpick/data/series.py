@@ -1,25 +1,34 @@
-"""Which titles continue which, so that nobody is offered season 2 of what they never started."""
+"""Which titles continue which, so that nobody is offered season 2 of what they never started.
+
+A missed sequel costs far less than a buried film, so every doubt is settled against holding back.
+"""
 
 import re
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Ints, flags
+from nextpick.arrays import Bools, Floats, Ints, Texts, flags
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import plain_title, without_asides
+from nextpick.data.titles import LONGEST_TITLE, Title, read_title
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
-FOLLOWER_SHARE = 0.6  # of a title's audience who also know the first title, for it to be a sequel
-LEAST_AUDIENCE = 5
+FOLLOWER_SHARE = 0.5  # of a title's audience who know the series' start, for it to depend on that
+LEAST_AUDIENCE = 5  # for that share to mean anything
 LARGEST_SERIES = 200  # more titles with one beginning are a brand, not a story
+MEASURED_SHARE = 0.02  # of titles that give a size or a count, for a catalogue to be one of goods
+LEAST_MEASURED = 3  # since one "8MM" does not turn a shelf of films into goods
+SAMPLED_TITLES = 5000
 
-_LATER = r"(?:[2-9]|[1-9]\d|i{2,3}|iv|vi{0,3}|two|three|four)"
-_ORDINAL = r"(?:\d+(?:nd|rd|th)|second|third|fourth|final)"
-_SAYS_SEQUEL = re.compile(rf"\b(?:(?:season|part|vol|volume|book) {_LATER}|{_ORDINAL} season)\b")
-_SAYS_RELATED = re.compile(rf"(?:$|{_LATER}\b|(?:the )?movie\b|specials?\b|ova\b|episode\b)")
+_MEASURE = re.compile(
+    r"\b(?:set|pack|box|case) of \d"
+    r"|\d[ -]?(?:fl|oz|ounces?|lbs?|k?g|ml|[cm]m|inch|[gt]b|pack|pcs|count)\b",
+    re.IGNORECASE,
+)
 
 
 class Series(Record, stored_as="series"):
@@ -32,25 +41,15 @@ class Series(Record, stored_as="series"):
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
-        """A title follows one that it begins with, if it says so or if their audiences show it."""
-        everything = np.arange(len(data.items), dtype=np.int32)
+        """A series is the titles of one franchise, and a sequel is plainly a later part of it."""
         if data.items.role("title") is None:
-            return cls.none(len(everything))
-        titles = [without_asides(title) for title in data.items.titles]
+            return cls.none(len(data.items))
+        titles = [read_title(title) for title in data.items.titles]
         audience = data.total(lambda part: part.histories.taste.column_counts())
-        votes = data.items.numbers("votes")
-        fame = np.lexsort((-np.nan_to_num(audience if votes is None else votes), -audience))
-        plain = [plain_title(title) for title in titles]
-        first, rests = _shortest_beginnings(plain, fame)
-
-        followers = data.total(lambda part: _who_know(part.histories.taste, first))
-        shown = followers >= FOLLOWER_SHARE * audience
-        shown &= (audience >= LEAST_AUDIENCE) & (audience < audience[first])
-        sequel = (first != everything) & (shown | flags(map(_SAYS_SEQUEL.search, rests)))
-        subtitled = flags(map(_has_main_title, titles, (plain[head] for head in first)))
-        related = sequel | subtitled | flags(map(_SAYS_RELATED.match, rests))
-        related &= np.bincount(first[related], minlength=len(first))[first] <= LARGEST_SERIES
-        return cls(first=np.where(related, first, everything), sequel=sequel & related)
+        first = _with_offshoots(data, titles, _by_franchise(titles, audience), audience)
+        if _are_goods(data.items.titles):
+            return cls(first=first, sequel=np.zeros(len(titles), bool))
+        return cls(first=first, sequel=_sequels(data, titles, first, audience))
 
     @cached_property
     def unlocks(self) -> Sparse:
@@ -59,29 +58,95 @@ class Series(Record, stored_as="series"):
         return by_sequel.transposed().take(self.first)
 
 
-def _shortest_beginnings(titles: list[str], by_fame: Ints) -> tuple[Ints, list[str]]:
-    """For each title, the shortest whole title that it begins with, and what follows that."""
-    owners = {titles[item]: item for item in by_fame[::-1].tolist() if len(titles[item]) > 1}
-    first, rests = np.arange(len(titles), dtype=np.int32), [""] * len(titles)
-    for item, title in enumerate(titles):
-        end = 0
-        while end >= 0:
-            end = title.find(" ", end + 1)
-            beginning = title if end < 0 else title[:end]
-            if beginning in owners:
-                first[item], rests[item] = owners[beginning], title[len(beginning) + 1 :]
-                break
-    return first, rests
+def _by_franchise(titles: Sequence[Title], audience: Floats) -> Ints:
+    """For each title, the best known title of its franchise that is no later part."""
+    seen_at: dict[str, int] = {}
+    groups = np.array(
+        [seen_at.setdefault(t.franchise, at) if t.franchise else at for at, t in enumerate(titles)],
+        np.int32,
+    )
+    sizes = np.bincount(groups)[groups]
+    members = np.flatnonzero((sizes > 1) & (sizes <= LARGEST_SERIES))
+
+    def precedence(item: int) -> tuple[bool, float, bool, int]:
+        title = titles[item]
+        return title.part > 1, -audience[item], title.work != title.franchise, title.year
+
+    first = np.arange(len(titles), dtype=np.int32)
+    heads: dict[str, int] = {}
+    for item in sorted(members.tolist(), key=precedence):
+        first[item] = heads.setdefault(titles[item].franchise, item)
+    return first
 
 
-def _has_main_title(title: str, plain: str) -> bool:
-    """Whether that is all that stands before one of its colons."""
-    return any(plain_title(title[: colon.start()]) == plain for colon in re.finditer(":", title))
+def _with_offshoots(data: Dataset, titles: Sequence[Title], first: Ints, audience: Floats) -> Ints:
+    """Join Dragon Ball Z to Dragon Ball, where its audience bears out the likeness of the names."""
+    known = np.flatnonzero((first == np.arange(len(first))) & (audience >= LEAST_AUDIENCE))
+    heads = {titles[item].franchise: item for item in known.tolist()}
+    origin = np.full(len(first), -1, np.int32)
+    for name, item in heads.items():
+        # One shared word is mostly chance: Seven and Seven Samurai have many viewers in common.
+        beginnings = list(accumulate(name.split(), "{} {}".format))[1:-1]
+        origin[item] = next((heads[each] for each in beginnings if each in heads), -1)
+    joins = (origin >= 0) & (_followers(data, origin, first) >= FOLLOWER_SHARE * audience)
+    return np.where(joins[first], origin[first], first)
 
 
-def _who_know(seen: Sparse, first: Ints) -> Ints:
-    """For each item, how many of its audience have also seen `first[item]`."""
-    later = np.flatnonzero((first != np.arange(len(first)))[seen.columns])
-    items = seen.columns[later]
-    known = seen.has(seen.rows[later], first[items])
-    return np.bincount(items[known], minlength=len(first))
+def _are_goods(titles: Texts) -> bool:
+    """Whether these name products, whose numbers are sizes and models even after "Volume"."""
+    sample = titles[:: 1 + len(titles) // SAMPLED_TITLES]
+    measured = sum(bool(_MEASURE.search(title, 0, LONGEST_TITLE)) for title in sample)
+    return measured >= max(LEAST_MEASURED, MEASURED_SHARE * len(sample))
+
+
+def _sequels(data: Dataset, titles: Sequence[Title], first: Ints, audience: Floats) -> Bools:
+    """The later parts, but for those that people start with. A lone number needs a second sign."""
+    later = _later_parts(titles) & (first != np.arange(len(first)))
+    followers = _followers(data, np.where(later, first, -1), np.where(later, -1, first))
+    followed = (followers > 0) & (followers >= FOLLOWER_SHARE * audience)
+    self_evident = flags(title.spelled_out or title.year for title in titles)
+    return later & (followed | (self_evident & (audience < LEAST_AUDIENCE)))
+
+
+def _later_parts(titles: Sequence[Title]) -> Bools:
+    """Which titles have a number above 1, and a first part that is here and is no newer."""
+    continued = {title.work for title in titles if title.part > 1}
+    earliest: dict[tuple[str, int], int] = {}  # the year of each part of each work
+    for title in titles:
+        if title.work in continued:
+            part = title.work, max(title.part, 1)
+            earliest[part] = min(title.year, earliest.get(part, title.year))
+
+    def comes_after(title: Title, part: int) -> bool:
+        year = earliest.get((title.work, part))
+        return year is not None and (year <= title.year or not title.year)
+
+    return flags(
+        title.part > 1
+        and comes_after(title, 1)
+        and (title.spelled_out or comes_after(title, title.part - 1))  # there is no Super 7
+        for title in titles
+    )
+
+
+def _followers(data: Dataset, sought: Ints, series: Ints) -> Ints:
+    """For each item, how many of its audience know a title whose `series` is its `sought` one.
+
+    Either is -1 for an item that takes no part.
+    """
+    items = len(sought)
+    series = np.where(np.isin(series, sought), series, -1)
+
+    def count(part: Dataset) -> Ints:
+        seen = part.histories.taste
+
+        def meetings(by_item: Ints) -> tuple[Ints, Ints]:
+            entries = np.flatnonzero((by_item >= 0)[seen.columns])
+            met = seen.columns[entries]
+            return met, seen.rows[entries].astype(np.int64) * items + by_item[met]
+
+        (asking, wanted), (_, known) = meetings(sought), meetings(series)
+        return np.bincount(asking[np.isin(wanted, known)], minlength=items)
+
+    followers: Ints = data.total(count)
+    return followers
