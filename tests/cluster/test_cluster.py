@@ -14,6 +14,7 @@ from distributed import Client, LocalCluster
 import nextpick
 from nextpick import NextpickError
 from nextpick.cluster import factors, reading, workers
+from nextpick.cluster.outputs import write_histories
 from nextpick.models import ease_weights
 from nextpick.registry import build
 
@@ -170,6 +171,42 @@ def test_lists_appear_whole_or_not_at_all(client, films, tmp_path, monkeypatch):
     with pytest.raises(NextpickError, match="changed"):
         nextpick.write_lists(tmp_path / "m", tmp_path / "lists", cluster=client)
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
+
+
+@pytest.mark.parametrize(
+    ("job", "task"),
+    [
+        ("lists", "write_lists"),
+        ("histories", "write_history"),
+        ("train", "merge"),
+        ("train", "step"),
+        ("tune", "trial"),
+    ],
+)
+def test_a_cancelled_task_is_an_error_and_leaves_nothing(
+    client, files, films, tmp_path, monkeypatch, job, task
+):
+    model, out = tmp_path / "m", tmp_path / "out"
+    nextpick.train(films, "popular", out=model)
+    jobs = {
+        "lists": lambda: nextpick.write_lists(model, out, cluster=client),
+        "histories": lambda: write_histories(nextpick.read(**files, cluster=client), out),
+        "train": lambda: nextpick.train(files["events"], "als", cluster=client, out=out),
+        "tune": lambda: nextpick.tune(films, "item-knn", 2, cluster=client),
+    }
+    submit, cancelled = client.submit, []
+
+    def cancelling_one(*arguments, key):
+        future = submit(*arguments, key=key)
+        if key.startswith(f"{task}-") and not cancelled:
+            cancelled.append(future)
+            future.cancel()
+        return future
+
+    monkeypatch.setattr(client, "submit", cancelling_one)
+    with pytest.raises(NextpickError, match="cancelled"):
+        jobs[job]()
+    assert list(tmp_path.iterdir()) == [model]
 
 
 def test_trials_run_on_the_workers(client, films, files, monkeypatch):

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from nextpick.storage.atomic import new_folder
 from nextpick.storage.tables import write_table
 
 USERS_IN_PART = 50_000
+
+# What a client raises once it has lost its scheduler. Tidying up must not hide the first error.
+_NO_SCHEDULER = OSError, RuntimeError
 
 
 def write_lists(
@@ -43,7 +47,8 @@ def write_lists(
         try:
             _wait(workers, tasks, filling)
         finally:
-            workers.client.run(_forget_model)
+            with suppress(*_NO_SCHEDULER):
+                workers.client.run(_forget_model)
     log.info(printable(f"Wrote lists for {plural(users, 'user')} to {folder}"))
 
 
@@ -62,7 +67,8 @@ def _wait(workers: Workers, tasks: Sequence[Task], folder: Path) -> None:
     try:
         workers.finish(tasks, "Writing")
     except BaseException:
-        workers.client.cancel(tasks)
+        with suppress(*_NO_SCHEDULER):
+            workers.client.cancel(tasks)
         raise
     for unfinished in folder.glob(".*"):  # left by a worker that died
         unfinished.unlink()

@@ -4,7 +4,7 @@ import asyncio
 import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -75,10 +75,11 @@ class Workers:
                 advance(1)
 
     def finish(self, futures: Iterable[Task], label: str | None = None) -> None:
+        """Wait until every task has succeeded, without fetching what they give."""
         futures = list(futures)
         with progress(label, len(futures)) as advance:
             for future in as_completed(futures, loop=self.client.loop):
-                if future.status == "error":
+                if future.status in ("error", "cancelled"):
                     result(future)
                 advance(1)
 
@@ -110,6 +111,12 @@ def result(future: Task) -> Any:
     except KilledWorker:
         raise NextpickError(
             "Workers keep dying on one task, probably for lack of memory. Give them more."
+        ) from None
+    except CancelledError as error:
+        reason = getattr(error, "reason", "unknown")
+        raise NextpickError(
+            f"A task was cancelled on the cluster (reason: {reason}), so the work is not whole. "
+            "Check the scheduler, and run it again."
         ) from None
 
 
