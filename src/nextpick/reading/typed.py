@@ -148,6 +148,8 @@ def read_sql(address: str, query: str | None) -> Table:
     """`query` is a table's name or a SELECT. Nothing is ever committed."""
     import sqlalchemy
 
+    from nextpick.reading.read_only import run_read_only
+
     url = parse_url(address)
     source = public_name(url)
     try:
@@ -160,7 +162,7 @@ def read_sql(address: str, query: str | None) -> Table:
             quote = engine.dialect.identifier_preparer.quote
             query = "select * from " + ".".join(map(quote, query.strip().split(".")))
         with engine.connect() as connection:
-            result = connection.execution_options(no_parameters=True).exec_driver_sql(query)
+            result = run_read_only(connection, query)
             names = list(result.keys())
             check_width(source, len(names))
             rows: Sequence[Any] = result.fetchall()
