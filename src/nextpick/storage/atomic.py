@@ -1,10 +1,10 @@
-"""A file appears whole or not at all."""
+"""A file appears whole or not at all. A new one is private, since it may hold users' histories."""
 
 import os
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from nextpick.errors import NextpickError
@@ -28,11 +28,11 @@ def replacing(target: str | os.PathLike[str]) -> Iterator[Path]:
     path = check_writable(target)
     partial = _beside(path)
     try:
-        partial.touch(exist_ok=False)
-        if path.exists():
-            shutil.copymode(path, partial)
+        partial.touch(0o600, exist_ok=False)
         yield partial
         with partial.open("rb+") as file:
+            if path.exists():
+                _copy_access(path, partial)
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
@@ -48,12 +48,23 @@ def new_folder(target: str | os.PathLike[str]) -> Iterator[Path]:
     if path.exists():
         raise NextpickError(f"{target} exists. Choose another name for the folder, or delete it.")
     partial = _beside(check_writable(path))
-    partial.mkdir()
     try:
+        partial.mkdir(0o700)
         yield partial
         partial.rename(path)
     finally:
+        with suppress(OSError):  # moved first, so that a late worker cannot add to it
+            partial = partial.rename(_beside(path))
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    if hasattr(os, "chown"):
+        owners = old.stat()
+        with suppress(OSError):  # anyone may choose among their own groups, and root the owner too
+            os.chown(new, -1, owners.st_gid)
+            os.chown(new, owners.st_uid, -1)
+    shutil.copymode(old, new)
 
 
 def _beside(path: Path) -> Path:
