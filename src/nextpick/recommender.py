@@ -15,6 +15,7 @@ from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
 from nextpick.data.results import frame_of
+from nextpick.data.rules import EventWeights
 from nextpick.data.series import Series
 from nextpick.deferred import pd
 from nextpick.engine import Engine
@@ -124,11 +125,22 @@ class Recommender(Engine, stored_as="recommender"):
         data, changed = with_items(self.data, items, columns)
         self._adopt(data, changed, np.empty(0, np.int32))
 
-    def add_events(self, events: Source, columns: Chosen | None = None) -> None:
-        """Add events, of known or new users and items. They count at once."""
-        from nextpick.reading.additions import read_more_events
+    def add_events(
+        self,
+        events: Source | None = None,
+        columns: Chosen | None = None,
+        event_weights: EventWeights | None = None,
+    ) -> None:
+        """Add events, of known or new users and items. They count at once.
 
-        data, added = read_more_events(self.data, events, columns)
+        Those of an unknown type are kept, and count once `event_weights` gives it a meaning.
+        """
+        from nextpick.reading.additions import explained, read_more_events
+
+        data, added = explained(self.data, event_weights or {})
+        if events is not None:
+            data, read = read_more_events(data, events, columns)
+            added = added.followed_by(read)
         data = data.extended(data.items, data.users, added)
         new_items = np.arange(len(self.data.items), len(data.items))
         self._adopt(data, new_items, np.unique(added.user[added.user >= 0]))

@@ -112,6 +112,22 @@ def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeyp
         nextpick.read(path, keep="quantity > 9", cluster=client)
 
 
+def test_event_types_mean_what_they_do_on_one_machine(client, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "PIECE_ROWS", 1000)
+    rng, types = (
+        np.random.default_rng(0),
+        ["view", "buy", "refund", "hide", "impression", "gift", "odd"],
+    )
+    log = pd.DataFrame(rng.integers(1, 60, (5000, 2)), columns=["user", "item"])
+    nextpick.write_table(log.assign(event=rng.choice(types, 5000)), path := tmp_path / "e.parquet")
+    options = {"event_weights": {"gift": 4}, "keep": "event != odd"}
+    local, sharded = (nextpick.read(path, **options, cluster=where) for where in (None, client))
+    assert sharded.accounts[0].rows == local.accounts[0].rows
+    ours = nextpick.train(sharded, "popular", out=tmp_path / "m").data.histories
+    assert np.array_equal(ours.taste.values, local.histories.taste.values)
+    np.testing.assert_equal(ours.by_action, local.histories.by_action)
+
+
 def test_plain_likes_make_a_file_no_larger_than_one_machines(client, tmp_path):
     likes = nextpick.sample_tables(viewers=300)[0][["user_id", "film_id"]]
     nextpick.write_table(likes, path := tmp_path / "likes.parquet")

@@ -27,6 +27,7 @@ def reading_options(options: Options) -> dict[str, Any]:
         "user_columns": grouped(options.user_column),
         "keep": options.keep,
         "unrated": options.unrated,
+        "filler": options.filler,
         "liked_at": options.liked_at,
         "event_weights": dict(options.event_weight),
         "dates": options.dates,

@@ -77,7 +77,7 @@ def _lengths(text: str) -> list[int]:
     return [int(each) for each in text.split(",")]
 
 
-def _unrated(text: str) -> float | str:
+def _rating_code(text: str) -> float | str:
     return text.lower() if text.lower() in ("none", "auto") else number(text)
 
 
@@ -114,11 +114,14 @@ def _data(parser: argparse.ArgumentParser) -> None:
         "--unrated",
         "VALUE|none",
         "the rating that means 'seen, not rated'",
-        type=_unrated,
+        type=_rating_code,
         default="auto",
     )
+    filler = "the rating that means 'not seen'"
+    _option(group, "--filler", "VALUE|none", filler, type=_rating_code, default="auto")
     _option(group, "--liked-at", "RATING", "the lowest liked rating", type=number)
-    _repeated(group, "--event-weight", "TYPE=WEIGHT", "such as cart=3", _numbered(number))
+    weights = "such as cart=3; below 0 is a dislike, 0 is merely seen"
+    _repeated(group, "--event-weight", "NAME=NUMBER|ignore", weights, pair)
     _switch(group, "--allow-unmatched", "accept a catalogue that covers under half of the events")
     _spelling(group)
 

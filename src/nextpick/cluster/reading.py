@@ -45,7 +45,7 @@ class Reader(NamedTuple):
     def kept(self, piece: Piece) -> Meanings:
         meanings = Meanings(piece.table(), self.roles)
         if self.rules.scale and "rating" in self.roles:
-            meanings.reject_above(self.rules.scale.high, self.rules.unrated)
+            meanings.reject_above(self.rules.scale.high, self.rules)
         self.keep.narrow(meanings.table)
         return meanings
 
@@ -54,7 +54,6 @@ class Reader(NamedTuple):
         return {user for t in tables for user in as_ids(t, t.column(self.roles["user"][0]))}
 
     def events(self, piece: Piece, items: Catalogue, users: Entities) -> tuple[Events, Table]:
-        """A return has a weight below 0 here, so that its shard can count it."""
         meanings = self.kept(piece)
         table = meanings.table
         for role, known, conditions in zip(
@@ -62,10 +61,7 @@ class Reader(NamedTuple):
         ):
             if conditions:
                 table.drop(dataset.positions(table, self.roles, role, known) < 0, LEFT_OUT)
-        events = dataset.events_of(meanings, self.rules, items, users).but(context=None)
-        if events.weight is not None and (returned := meanings.returned()) is not None:
-            events.weight[returned] = -1
-        return events, table
+        return dataset.events_of(meanings, self.rules, items, users).but(context=None), table
 
 
 def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedDataset:
@@ -94,9 +90,16 @@ def _survey(
     surveys = [workers.run(Survey.of, pieces=each, roles=roles, step=step) for each in bundles]
     survey = Survey.joined(workers.each(surveys, "Reading the events"), roles)
     sample, user_ids = survey.sample(roles), survey.users
-    for_sample: dict[str, Any] = {"columns": {"rating": None} | roles, "keep": ()}
-    small = dataset.read(sample, **options | for_sample)
+    columns = {"rating": None} | roles
+    untyped: dict[str, Any] = {"keep": (), "event_weights": None}
+    untyped["columns"] = columns | {"event": None}
+    small = dataset.read(sample, **options | untyped)
     keep = Keep.of(options.get("keep", ()), small.items, small.users, list(sample))
+    if keep.on_events or "event" in roles or options.get("event_weights"):
+        # The types are settled on the rows that are kept
+        kept = {"columns": columns, "keep": list(map(str, keep.on_events))}
+        typed = dataset.read(sample, **options | kept)
+        small = small.but(rules=typed.rules, accounts=typed.accounts)
     reader = Reader(roles, small.rules, keep)
     if keep.on_events:  # a user with no event left is not known
         user_ids.clear()
@@ -190,12 +193,10 @@ def _cut(
 def _merge(
     pieces: list[Events], items: Catalogue, users: Entities, first: int, rules: Rules
 ) -> Dataset:
-    log, returned = Events.joined(pieces), None
+    log = Events.joined(pieces)
     log.user[log.user >= 0] -= first
-    if log.weight is not None:
-        returned, log.weight = log.weight < 0, log.weight.clip(0)
     shard = Dataset.of(log, items, users, rules)
-    rows, counts = tallies(shard, returned, has_users=True)
+    rows, counts = tallies(shard, has_users=True)
     account = Account(holds="events", source="", form="", rows=rows, counts=counts)
     return shard.but(log=None, accounts=[account])
 

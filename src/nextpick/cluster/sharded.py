@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Array, Ints
+from nextpick.arrays import Array, Floats, Ints
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import BLANKS, Events
-from nextpick.data.histories import Histories
+from nextpick.data.histories import PAIR_COLUMNS, Histories
 from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
 from nextpick.storage.model_file import Streamed
@@ -98,9 +98,12 @@ class ShardedDataset(Dataset):
                 return None
 
             def filled(part: Dataset) -> Array:
-                return np.full(count(part), blank) if (cells := pick(part)) is None else cells
+                cells = pick(part)
+                return np.full((count(part), *np.shape(blank)), blank) if cells is None else cells
 
-            return Streamed((size,), np.asarray(blank).dtype, lambda: self.of_parts(filled))
+            return Streamed(
+                (size, *np.shape(blank)), np.asarray(blank).dtype, lambda: self.of_parts(filled)
+            )
 
         def of_pairs(pick: Callable[[Dataset], Array | None], blank: Any) -> Any:
             return stream(pick, pairs, lambda part: len(part.histories.taste.columns), blank)
@@ -120,7 +123,14 @@ class ShardedDataset(Dataset):
         optional = {
             name: of_pairs(lambda part, name=name: getattr(part.histories, name), blank)  # type: ignore[misc]
             for name, blank in (BLANKS | {"count": np.float32(1)}).items()
+            if name in PAIR_COLUMNS
         }
+        if self.total(lambda part: part.histories.by_action is not None):
+            actions = set().union(*self.of_parts(lambda part: set(_standing(part))))
+            optional["by_action"] = {
+                name: of_pairs(lambda part, name=name: _standing(part).get(name), np.zeros(2, "f4"))  # type: ignore[misc]
+                for name in sorted(actions)
+            }
         anonymous = {
             name: of_nameless(name, blank)
             for name, blank in (BLANKS | {"user": np.int32(0), "item": np.int32(0)}).items()
@@ -142,6 +152,10 @@ def side_by_side(parts: Sequence[Sparse]) -> Sparse:
     rows = np.arange(height)[:, None] + height * np.arange(len(parts))
     interleaved = Sparse.stack(parts).take(rows.ravel())
     return interleaved._replace(starts=interleaved.starts[:: len(parts)].copy())
+
+
+def _standing(part: Dataset) -> dict[str, Floats]:
+    return part.histories.standing(part.rules)
 
 
 def _uncached(part: Dataset, measure: Callable[[Dataset], Any]) -> Any:

@@ -25,6 +25,8 @@ class Dataset(Record, stored_as="dataset"):
     accounts: list[Account]
     hidden: tuple[str, ...] | list[str] = ()  # ids of items that no list may hold
     feedback: dict[str, int] | None = None  # by store, the number of its last change in here
+    # Added events by their unknown types, with quantities for weights, until those get a meaning.
+    unexplained: dict[str, Events] | None = None
     log: Events | None  # the rows as they came; a model file keeps only the histories
 
     @classmethod
@@ -111,7 +113,7 @@ class Dataset(Record, stored_as="dataset"):
 
     def with_log(self, log: Events) -> Self:
         """The same items and users with other events, as a split needs."""
-        rules = self.rules.for_weights(log.weight)
+        rules = self.rules.for_events(log)
         return self.of(log, self.items, self.users, rules, self.accounts)
 
     def extended(self, items: Catalogue, users: Entities, events: Events) -> Self:

@@ -5,20 +5,28 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints
+from nextpick.arrays import Array, Bools, Floats, Ints
 from nextpick.data.fields import Field
 from nextpick.kernels.pool import gathered
 from nextpick.records import Record, stored
 
 # The optional columns, and what an event without one is taken to have.
-BLANKS = {"rating": np.float32("nan"), "weight": np.float32(1), "time": np.float64("nan")}
+BLANKS = {
+    "rating": np.float32("nan"),
+    "weight": np.float32(1),
+    "time": np.float64("nan"),
+    "action": np.int8(0),
+}
 
 
 class Events(Record, stored_as="events"):
     user: Ints = stored("rows", below="users", blanks=True)  # -1 is anonymous
     item: Ints = stored("rows", below="items")
     rating: Floats | None = stored("rows", blanks=True, default=None)  # NaN is unrated
-    weight: Floats | None = stored("rows", default=None)  # 0 is seen without interest
+    weight: Floats | None = stored("rows", default=None)  # 0 is merely seen, and less a dislike
+    # An Action, or its negative where the row undoes one. That takes back `weight` or, with a
+    # weight of 0, as much as such an undoing usually does.
+    action: Ints | None = stored("rows", default=None)
     time: Floats | None = stored("rows", blanks=True, default=None)
     context: dict[str, Field] | None = stored(default=None)
 
@@ -50,6 +58,10 @@ class Events(Record, stored_as="events"):
 
     def followed_by(self, other: "Events") -> "Events":
         return self.joined([self, other])
+
+    @property
+    def undoes(self) -> Bools:
+        return self.filled("action") < 0
 
     def filled(self, name: str) -> Array:
         """An optional column, with its blank value where the log does not have it."""

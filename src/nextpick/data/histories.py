@@ -5,40 +5,40 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints, look_up
-from nextpick.data.events import BLANKS, Events
-from nextpick.data.rules import Rules
-from nextpick.kernels.pool import blocks_of
-from nextpick.kernels.sparse import Sparse, order_of_pairs
+from nextpick.arrays import Floats, Ints
+from nextpick.data.actions import Action
+from nextpick.data.events import Events
+from nextpick.data.merging import ByAction, merged
+from nextpick.data.rules import DISLIKE, Rules
+from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
-_PARALLEL = (*BLANKS, "count")
+PAIR_COLUMNS = ("rating", "weight", "time", "count")
 
 
 class Histories(Record, stored_as="histories"):
     # Above 0 is liked, and how strongly; below 0 is disliked; a stored 0 is merely seen.
     taste: Sparse = stored("users", "items", "pairs")
     rating: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
-    weight: Floats | None = stored("pairs", default=None)  # summed
+    weight: Floats | None = stored("pairs", default=None)  # of what stands; below 0 is a dislike
     time: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
-    count: Floats | None = stored("pairs", default=None)  # rows merged
+    count: Floats | None = stored("pairs", default=None)  # of the events that stand
+    by_action: ByAction | None = stored("pairs", default=None)  # None if all are the usual action
 
     @classmethod
     def merge(
-        cls, events: Events, rules: Rules, users: int, items: int, count: Floats | None = None
+        cls, events: Events, rules: Rules, users: int, items: int, earlier: Floats | None = None
     ) -> Self:
-        """Merge events with known users. `count` says how many rows each already stands for."""
-        if not _rising(events).all():
-            order = order_of_pairs(events.user, events.item, users, items)
-            events = events.but(context=None).take(order)
-            events, count = _merge_repeats(events, None if count is None else count[order])
-        starts = np.searchsorted(events.user, np.arange(users + 1, dtype=np.int32))
+        """Merge events with known users. `earlier` counts the first rows, if they are merged."""
+        pairs, count, by_action = merged(events, rules, users, items, earlier)
+        starts = np.searchsorted(pairs.user, np.arange(users + 1, dtype=np.int32))
         return cls(
-            taste=Sparse.of(np.diff(starts), events.item, taste_of(events, rules), items),
-            rating=events.rating,
-            weight=events.weight,
-            time=events.time,
+            taste=Sparse.of(np.diff(starts), pairs.item, taste_of(pairs, rules), items),
+            rating=pairs.rating,
+            weight=pairs.weight,
+            time=pairs.time,
             count=count,
+            by_action=by_action,
         )
 
     def __len__(self) -> int:
@@ -74,10 +74,28 @@ class Histories(Record, stored_as="histories"):
         """The histories of the given users; -1 gives an empty one."""
         taste = self.taste
         starts, entries = taste.entries_of(rows)
-        columns = {name: getattr(self, name) for name in _PARALLEL}
+        columns = {name: getattr(self, name) for name in PAIR_COLUMNS}
         fields = {name: None if each is None else each[entries] for name, each in columns.items()}
         taken = Sparse(starts, taste.columns[entries], taste.values[entries], taste.width)
-        return self.restore(fields | {"taste": taken}, {})
+        by_action = self.by_action and {n: each[entries] for n, each in self.by_action.items()}
+        return self.restore(fields | {"taste": taken, "by_action": by_action}, {})
+
+    def standing(self, rules: Rules) -> ByAction:
+        """`by_action`, also where it goes without saying."""
+        if self.by_action is not None:
+            return self.by_action
+        weights = self.as_events().filled("weight").clip(0)
+        both = np.column_stack([weights, self.counts * (weights > 0)])
+        return {Action(rules.usual_action).name: both}
+
+    def strongest_actions(self, rules: Rules) -> tuple[Ints, Floats]:
+        """For each entry, the strongest thing that the user did, and how often."""
+        actions, times = np.zeros(len(self.counts), np.int8), self.counts.copy()
+        standing = self.standing(rules)
+        for action in sorted(Action[name] for name in standing):
+            done = standing[action.name][:, 0] > 0
+            actions[done], times[done] = action, standing[action.name][done, 1]
+        return actions, times
 
     def as_events(self) -> Events:
         """One event for each pair."""
@@ -90,55 +108,33 @@ class Histories(Record, stored_as="histories"):
         )
 
     def extended(self, events: Events, rules: Rules, users: int, items: int) -> Self:
-        count = np.append(self.counts, np.ones(len(events), np.float32))
-        return self.merge(self.as_events().followed_by(events), rules, users, items, count)
+        """With events that come after those that are merged already."""
+        pairs, counts = [self.as_events()], [self.counts]
+        if self.by_action is not None:
+            whole = pairs[0]
+            pairs = [whole.but(weight=whole.filled("weight").clip(max=0))]
+            for name, each in self.by_action.items():
+                done = np.flatnonzero(each[:, 0])
+                action = np.full(len(done), Action[name], np.int8)
+                pairs.append(whole.take(done).but(weight=each[done, 0], action=action))
+                counts.append(each[done, 1])
+        return self.merge(
+            Events.joined([*pairs, events]), rules, users, items, np.concatenate(counts)
+        )
 
 
 def taste_of(events: Events, rules: Rules) -> Floats:
+    """Of each row by itself. A rating speaks for its row, unless a dislike came after it."""
     if events.rating is None or rules.scale is None:
         if events.weight is None:
             return np.ones(len(events), np.float32)
-        return rules.strength(events.weight)
-    taste = rules.scale.taste(events.rating)
+        taste = rules.strength(events.weight.clip(0))
+    else:
+        taste = rules.scale.taste(events.rating)
+        if events.weight is not None:
+            taste[np.isnan(events.rating) & (events.weight == 0)] = 0
     if events.weight is not None:
-        taste[np.isnan(events.rating) & (events.weight == 0)] = 0
+        taste[events.weight < 0] = DISLIKE
+    if events.action is not None:
+        taste[events.undoes] = 0
     return taste
-
-
-def _rising(events: Events) -> Bools:
-    """Whether each row's pair comes after that of the row before."""
-    rising = np.ones(len(events), bool)
-    for block in blocks_of(len(events) - 1, 2**16):  # which stays in the cache
-        rows = slice(block.start, block.stop + 1)
-        user, item = np.diff(events.user[rows]), np.diff(events.item[rows])
-        rising[1:][block] = (user > 0) | ((user == 0) & (item > 0))
-    return rising
-
-
-def _merge_repeats(events: Events, count: Floats | None) -> tuple[Events, Floats | None]:
-    """The rows of each pair are together, in the order in which they came."""
-    if (first := _rising(events)).all():
-        return events, count
-    starts = np.flatnonzero(first)
-    sizes = np.diff(starts, append=len(events))
-
-    def total(values: Array) -> Floats:
-        return np.add.reduceat(values, starts, dtype=np.float64).astype(np.float32)
-
-    rating = None
-    if events.rating is not None:
-        stands = ~np.isnan(events.rating)
-        if events.time is not None:
-            # A rating without a time is taken as the older one.
-            when = np.where(stands, np.nan_to_num(events.time, nan=-np.inf), -np.inf)
-            stands &= when == np.repeat(np.maximum.reduceat(when, starts), sizes)
-        last_row = np.maximum.reduceat(np.where(stands, np.arange(len(events)), -1), starts)
-        rating = look_up(events.rating, last_row, np.nan)
-    merged = Events(
-        user=events.user[starts],
-        item=events.item[starts],
-        rating=rating,
-        weight=total(events.filled("weight")),
-        time=None if events.time is None else np.fmax.reduceat(events.time, starts),
-    )
-    return merged, sizes.astype(np.float32) if count is None else total(count)

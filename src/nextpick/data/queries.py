@@ -25,6 +25,7 @@ class Queries:
     text: str | None = None
     repeat: bool = False  # seen items are wanted too
     preferences: Sequence[str] = ()
+    stated: frozenset[int] = frozenset()  # items that the query itself calls liked or disliked
 
     @classmethod
     def of_users(cls, data: Dataset, users: Ints) -> Self:
@@ -75,7 +76,8 @@ class Queries:
         def joined(column: np.ndarray | None, fresh: object) -> np.ndarray | None:
             if column is None:
                 return None
-            return np.append(column[kept], np.full(len(items), fresh, column.dtype))[order]
+            added = np.full((len(items), *column.shape[1:]), fresh, column.dtype)
+            return np.concatenate([column[kept], added])[order]
 
         # Beside real ratings, a like stands at the top of the scale and a dislike at the bottom.
         rated = scale and old.rating is not None and not np.isnan(old.rating[kept]).all()
@@ -89,5 +91,6 @@ class Queries:
             ),
             time=joined(old.time, data.newest if old.time is not None else np.nan),
             count=joined(old.count, 1),
+            by_action=old.by_action and {n: joined(each, 0) for n, each in old.by_action.items()},  # type: ignore[misc]
         )
-        return replace(self, histories=histories, as_trained=False)
+        return replace(self, histories=histories, as_trained=False, stated=frozenset(said))

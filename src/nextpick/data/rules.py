@@ -1,9 +1,15 @@
 """What a row means: which ratings are likes, which are no rating at all, and how events add up."""
 
+from collections.abc import Mapping
+from contextlib import suppress
+
 import numpy as np
 
 from nextpick.arrays import Floats
+from nextpick.data.actions import Action
 from nextpick.data.dates import DateOrder
+from nextpick.data.event_types import UNKNOWN, EventType, event_type_of
+from nextpick.data.events import Events
 from nextpick.data.numbers import DecimalMark
 from nextpick.errors import NextpickError
 from nextpick.records import Record
@@ -11,6 +17,9 @@ from nextpick.records import Record
 STANDARD_TOPS = (1, 5, 10, 100)
 LIKED_SHARE = 0.7
 DISLIKE = -1.0  # the taste for an item with the lowest rating; a plain like is 1
+
+# By event type: a weight, "ignore", or the name of a type that it is like.
+EventWeights = Mapping[str, float | str]
 
 
 class Scale(Record, stored_as="scale"):
@@ -54,7 +63,10 @@ class Scale(Record, stored_as="scale"):
 class Rules(Record, stored_as="reading-rules"):
     scale: Scale | None = None
     unrated: float | None = None  # the rating that means "seen, not rated"
-    event_weights: dict[str, float] | None = None
+    filler: float | None = None  # the rating that means "no event"
+    event_weights: dict[str, float | str] | None = None  # as the owner chose them
+    usual_action: int = Action.UNSTATED.value  # what an event without a type is
+    usual_quantity: float = 1.0  # what an event without one has
     usual_weight: float = 1.0  # of one event, so that the damping does not depend on the unit
     dated: bool = True  # False where times come from ages, and have no calendar
     labelled: bool = False  # each row is an example, with 1 or 0 for its rating
@@ -62,15 +74,43 @@ class Rules(Record, stored_as="reading-rules"):
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
 
-    def for_weights(self, weights: Floats | None) -> "Rules":
-        positive = () if weights is None else weights[weights > 0]
+    def for_events(self, events: Events) -> "Rules":
+        if events.weight is None:
+            return self.but(usual_weight=1.0)
+        positive = events.weight[(events.weight > 0) & ~events.undoes]
         return self.but(usual_weight=float(np.median(positive)) if len(positive) else 1.0)
+
+    def with_event_weights(self, chosen: EventWeights) -> "Rules":
+        checked = {name.casefold(): _checked(name, weight) for name, weight in chosen.items()}
+        return self.but(event_weights=(self.event_weights or {}) | checked)
+
+    def event_type(self, name: str) -> EventType:
+        chosen = (self.event_weights or {}).get(name.casefold())
+        if chosen is None or isinstance(chosen, str):
+            return EventType("ignored") if chosen == "ignore" else event_type_of(chosen or name)
+        if chosen <= 0:
+            return EventType.doing(Action.DISLIKE) if chosen else EventType("seen")
+        usual = event_type_of(name)
+        action = usual.action if usual.meaning == "interest" else Action.OTHER
+        return EventType("interest", action, chosen)
+
+    def weight_of(self, action: Action) -> float:
+        chosen = map(self.event_type, self.event_weights or ())
+        own = (each.weight for each in chosen if each[:2] == ("interest", action))
+        return max(own, default=action.weight)
 
     def strength(self, total_weights: Floats) -> Floats:
         """Interest from summed events: 1 for one usual event, and one more for each doubling."""
         return np.log2(1 + total_weights / np.float32(self.usual_weight), dtype=np.float32)
 
 
-def lone_minus_one(ratings: Floats) -> bool:
-    """Whether -1 stands alone below an otherwise positive scale, and so means "not rated"."""
-    return bool(ratings[ratings < 0].tolist() == [-1] and ratings.max() > 1)
+def _checked(name: str, weight: float | str) -> float | str:
+    with suppress(TypeError, ValueError):
+        if abs(number := float(weight)) < 1e9:
+            return number
+    if isinstance(weight, str) and (weight.lower() == "ignore" or event_type_of(weight) != UNKNOWN):
+        return "ignore" if weight.lower() == "ignore" else weight
+    raise NextpickError(
+        f"The event type {name} cannot weigh {weight!r}. Give a number (below 0 is a dislike, and "
+        "0 merely seen), ignore, or a type that it is like, such as purchase or refund."
+    )

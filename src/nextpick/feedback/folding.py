@@ -44,6 +44,7 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str]) -> Dataset:
         items=data.items.admitting(texts(each.item_id for each in stored)),
     )
     fresh = as_events(grown, stored, grown.users.positions(user_ids))
+    fresh = fresh.take(fresh.item >= 0)
     repeated = _already_there(fresh, earlier)
 
     counts = {
@@ -52,6 +53,7 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str]) -> Dataset:
         "Left out, of forgotten users": len(data.events) - len(earlier),
     }
     rows = {"used": int((~repeated).sum()), "already in the events": int(repeated.sum())}
+    rows["merely shown, ignored or of an unknown type"] = len(stored) - len(fresh)
     account = Account(
         holds="feedback", source=opened.name, form="feedback store", rows=rows, counts=counts
     )

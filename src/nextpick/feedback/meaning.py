@@ -6,33 +6,33 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Ints
+from nextpick.arrays import Ints, flags, look_up
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
+from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.feedback.store import Event, ItemChange
-from nextpick.reading.meaning import usual_weight_of
 
 
 def as_events(data: Dataset, stored: Sequence[Event], users: Ints) -> Events:
-    """By the Dataset's rules. An item that it does not have is -1."""
+    """By the Dataset's rules. A row that is no event, or whose item is unknown, has item -1."""
     rules = data.rules
-    known = rules.event_weights or {}
-
-    def weight(kind: str | None) -> float:
-        if kind is None:
-            return rules.usual_weight
-        usual = usual_weight_of(kind) * (1 if known else rules.usual_weight)
-        return known.get(kind.casefold(), usual)
-
-    ratings = [np.nan if each.rating in (None, rules.unrated) else each.rating for each in stored]
+    ratings = np.array(
+        [None if e.rating == rules.unrated else e.rating for e in stored], np.float32
+    )
     times = np.array([each.time if rules.dated else data.newest for each in stored], np.float64)
-    return Events(
+    events = Events(
         user=users,
         item=data.items.positions(each.item_id for each in stored),
-        rating=np.array(ratings, np.float32) if rules.scale else None,
-        weight=np.array([weight(each.event) for each in stored], np.float32),
+        rating=ratings if rules.scale else None,
         time=times if data.has_times else None,
     )
+    names = {name: place for place, name in enumerate({e.event for e in stored if e.event})}
+    codes = np.array([names.get(each.event or "", -1) for each in stored], np.int32)
+    codes[~np.isnan(events.filled("rating"))] = -1
+    types = list(map(rules.event_type, names))
+    left_out = look_up(flags(each.meaning in LEFT_OUT for each in types), codes, False)
+    events.item[left_out | (ratings == rules.filler)] = -1
+    return weighed(events, types, codes, None, rules)
 
 
 def item_tables(data: Dataset, changes: Iterable[ItemChange]) -> list[list[dict[str, Any]]]:

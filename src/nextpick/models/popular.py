@@ -62,12 +62,13 @@ class Popular(Chart, stored_as="popular"):
 
         def count(part: Dataset) -> Floats:
             items, times = _likes(part, by_users)
+            standing = 1 if by_users else _share_not_undone(part)
             undated = np.inf if half_life < np.inf else 0
             halvings = np.nan_to_num((now - times).clip(0) / DAY / half_life, nan=undated)
             # The floor keeps an old favourite ahead of what nobody ever liked.
             faded = np.maximum(0.5**halvings, 1e-12)
             weights = None, faded >= 0.25, faded
-            return np.stack([tally(items, len(part.items), each) for each in weights])
+            return np.stack([tally(items, len(part.items), each) for each in weights]) * standing
 
         self.likes, self.lately, self.scores = data.total(count)
 
@@ -97,6 +98,17 @@ def _recent_span(data: Dataset) -> tuple[float, float]:
         return rounded(lengths.sum() / DAY), data.newest
     usual = others / (PARTS - 1)
     return rounded(PARTS * usual / DAY), starts[lengths.argmax()] + usual
+
+
+def _share_not_undone(data: Dataset) -> Floats:
+    """Without users an undoing cannot be matched to its event, only to its item."""
+    rows, size = data.anonymous, len(data.items)
+    weights = rows.filled("weight").clip(0)
+    done = tally(rows.item, size, weights * ~rows.undoes)
+    events = tally(rows.item, size, (weights > 0) & ~rows.undoes)
+    one_event = (done / events.clip(1))[rows.item]
+    undone = tally(rows.item, size, np.where(weights > 0, weights, one_event) * rows.undoes)
+    return (1 - undone / done.clip(1e-9)).clip(0)
 
 
 def _likes(data: Dataset, by_users: bool) -> tuple[Ints, Floats]:

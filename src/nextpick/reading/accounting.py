@@ -2,11 +2,14 @@
 
 import numpy as np
 
-from nextpick.arrays import Bools
 from nextpick.data.account import Account, unused_columns
+from nextpick.data.actions import Action
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Entities
-from nextpick.errors import NextpickError
+from nextpick.data.event_types import UNKNOWN
+from nextpick.data.rules import Rules
+from nextpick.errors import NextpickError, listing
+from nextpick.reading.event_rules import options_for
 from nextpick.reading.facts import Join
 from nextpick.reading.meaning import Meanings
 from nextpick.reading.roles import free_names, is_row_number
@@ -21,34 +24,41 @@ def account_for_events(meanings: Meanings, data: Dataset) -> Account:
         table.notes.append(
             f"Ratings from {scale.low:g} to {scale.high:g}; liked from {scale.liked_at:g}"
             + ("" if rules.unrated is None else f"; {rules.unrated:g} is no rating")
+            + ("" if rules.filler is None else f"; {rules.filler:g} is no event")
         )
-    if rules.event_weights:
-        weights = ", ".join(f"{name}={weight:g}" for name, weight in rules.event_weights.items())
-        table.notes.append(f"Event weights: {weights}")
     used = [*(data.events.context or ()), *data.items.roles.get("title", ())]
     free = [name for name in free_names(table, meanings.roles) if not is_row_number(table, name)]
     table.notes += unused_columns([name for name in free if name not in used])
-    rows, counts = tallies(data, meanings.returned(), "user" in meanings.roles)
+    rows, counts = tallies(data, "user" in meanings.roles)
     return table.account("events", meanings.roles, rows).but(counts=counts)
 
 
-def tallies(
-    data: Dataset, returned: Bools | None, has_users: bool
-) -> tuple[dict[str, int], dict[str, int]]:
+def describe_event_types(meanings: Meanings, rules: Rules) -> list[str]:
+    names, codes = meanings.event_types(rules)
+    used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+    types = {name: rules.event_type(name) for name in sorted(names[used])}
+    lines = [f"Event types: {listing((f'{name} = {kind}' for name, kind in types.items()), 30)}"]
+    if strange := [name for name, kind in types.items() if kind == UNKNOWN]:
+        lines.append(f"To count the unknown ones, pass {options_for(strange)}")
+    return lines if types else []
+
+
+def tallies(data: Dataset, has_users: bool) -> tuple[dict[str, int], dict[str, int]]:
     """An Account's `rows` and `counts`. Both add up over parts of the users."""
     log, pairs, returns = data.events, len(data.histories.taste.columns), 0
     nameless = anonymous = len(data.anonymous)
-    if returned is not None and (returns := int(np.count_nonzero(returned))):
-        bought = log.take(~returned & (log.user >= 0))
+    if log.action is not None and (returns := int(np.count_nonzero(log.undoes))):
+        bought = log.take(~log.undoes & (log.user >= 0))
         pairs = len(np.unique(bought.user * np.int64(len(data.items)) + bought.item))
         anonymous = len(log) - returns - len(bought)
     rows = {"used": pairs, "merged": len(log) - returns - anonymous - pairs, "anonymous": anonymous}
     unrated = 0 if log.rating is None else int(np.count_nonzero(np.isnan(log.rating)))
     counts = {
         "Returns without a user": (nameless - anonymous) * has_users,
-        "Without a rating, and so seen and liked": unrated,
+        "Without a rating, and so counted as events": unrated,
     }
-    return (rows if has_users else {"used": anonymous}) | {"returned": returns}, counts
+    undone = "returned" if data.rules.usual_action == Action.PURCHASE else "taken back"
+    return (rows if has_users else {"used": anonymous}) | {undone: returns}, counts
 
 
 def with_matched_share(

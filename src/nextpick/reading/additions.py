@@ -6,13 +6,17 @@ import numpy as np
 
 from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
+from nextpick.data.entities import Entities
+from nextpick.data.event_types import UNKNOWN
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.numbers import is_placeholder
+from nextpick.data.rules import EventWeights
+from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.deferred import pd
-from nextpick.errors import NextpickError, unknown
+from nextpick.errors import NextpickError, listing, note, plural, unknown
 from nextpick.reading import facts
-from nextpick.reading.dataset import events_of
+from nextpick.reading.dataset import events_of, positions
 from nextpick.reading.meaning import Meanings
 from nextpick.reading.roles import Chosen, Roles, chosen_names, event_roles
 from nextpick.reading.sources import Source, read_table
@@ -50,15 +54,20 @@ def table_like_events(source: Source, columns: Chosen | None, data: Dataset) -> 
 def read_more_events(
     data: Dataset, source: Source, columns: Chosen | None = None
 ) -> tuple[Dataset, Events]:
-    """The Dataset with the items and users of these events, and the events in its numbering."""
+    """The Dataset with the items and users of these events, and the events in its numbering.
+
+    Those of unknown types are kept aside in the Dataset.
+    """
     table, roles = table_like_events(source, columns, data)
     meanings = Meanings(table, roles)
     rules = data.rules
+    rules = data.rules
     if meanings.rating_role and rules.scale is None:
-        rules = rules.but(scale=meanings.find_rules("auto", None, None).scale)
+        rules = rules.but(scale=meanings.rating_rules("auto", "auto", None).scale)
     items, users = data.items.admitting(as_ids(table, table.column(roles["item"][0]))), data.users
     if "user" in roles:
         users = users.admitting(as_ids(table, table.column(roles["user"][0])))
+    unexplained = _with_unexplained(data, meanings, items, users)
     events = events_of(meanings, rules, items, users)
     context = data.log.context if data.log else None
     events.context = read_context(table, context) if context else None
@@ -68,12 +77,57 @@ def read_more_events(
             raise NextpickError(
                 f"The rating {off[0]:g} is not on the model's scale, {low:g} to {high:g}."
             )
-    if data.has_times and (events.time is None or not rules.dated):
-        events.time = data.newest + (np.zeros(len(events)) if events.time is None else events.time)
-    if events.weight is None and rules.usual_weight != 1:
-        events.weight = np.full(len(events), rules.usual_weight, np.float32)
+    if events.weight is None and rules.usual_quantity != 1:
+        events.weight = np.full(len(events), rules.usual_quantity, np.float32)
     table.note_rejections()
-    return data.but(rules=rules).extended(items, users, Events.none()), events
+    grown = data.but(rules=rules, unexplained=unexplained).extended(items, users, Events.none())
+    return grown, _timed(events, data)
+
+
+def explained(data: Dataset, event_weights: EventWeights) -> tuple[Dataset, Events]:
+    """The Dataset with these meanings, and the events that were waiting for them."""
+    rules, waiting = data.rules.with_event_weights(event_weights), data.unexplained or {}
+    types = {name: rules.event_type(name) for name in waiting}
+    ready = [
+        weighed(each, [types[name]], np.zeros(len(each), int), each.weight, rules)
+        for name, each in waiting.items()
+        if types[name].meaning not in LEFT_OUT
+    ]
+    waiting = {name: each for name, each in waiting.items() if types[name] == UNKNOWN}
+    return data.but(rules=rules, unexplained=waiting or None), Events.joined(
+        [Events.none(), *ready]
+    )
+
+
+def _with_unexplained(
+    data: Dataset, meanings: Meanings, items: Entities, users: Entities
+) -> dict[str, Events] | None:
+    waiting, (names, codes) = dict(data.unexplained or {}), meanings.event_types(data.rules)
+    if not len(names) or not (strange := meanings.rows_that_mean("unknown", data.rules)).any():
+        return data.unexplained
+    table, roles, quantities = meanings.table, meanings.roles, meanings.quantities()
+    rows = Events(
+        user=positions(table, roles, "user", users),
+        item=positions(table, roles, "item", items),
+        weight=None if quantities is None else np.nan_to_num(quantities, nan=1),
+        time=meanings.times(),
+    )
+    for code in np.unique(codes[strange]).tolist():
+        earlier = waiting.get(names[code], Events.none())
+        waiting[names[code]] = earlier.followed_by(_timed(rows.take(codes == code), data))
+    shown = listing(map(repr, names[np.unique(codes[strange])]))
+    note(
+        f"Not counted until their types get a meaning: {plural(int(strange.sum()), 'event')} of "
+        f"{shown}. Give one with event_weights=, or --event-weight."
+    )
+    return waiting
+
+
+def _timed(events: Events, data: Dataset) -> Events:
+    """Without times they are as new as the newest event, from which ages count too."""
+    if data.has_times and (events.time is None or not data.rules.dated):
+        events.time = data.newest + (np.zeros(len(events)) if events.time is None else events.time)
+    return events
 
 
 def read_context(table: Table, known: Mapping[str, Field]) -> dict[str, Field]:

@@ -1,6 +1,6 @@
 """`read`: events, items and users become one Dataset."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from nextpick.data.dates import DateOrder
 from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
 from nextpick.data.numbers import DecimalMark
-from nextpick.data.rules import Rules
+from nextpick.data.rules import EventWeights, Rules
 from nextpick.errors import NextpickError, unknown
 from nextpick.kernels.pool import gathered
 from nextpick.reading import facts
-from nextpick.reading.accounting import account_for_events, with_matched_share
+from nextpick.reading.accounting import account_for_events, describe_event_types, with_matched_share
 from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_left
-from nextpick.reading.meaning import Meanings, Unrated
+from nextpick.reading.meaning import Meanings
+from nextpick.reading.rating_codes import Code
 from nextpick.reading.roles import (
     Chosen,
     Roles,
@@ -42,9 +43,10 @@ def read(
     item_columns: Chosen | None = None,
     user_columns: Chosen | None = None,
     keep: str | Iterable[str] = (),
-    unrated: Unrated = "auto",
+    unrated: Code = "auto",
+    filler: Code = "auto",
     liked_at: float | None = None,
-    event_weights: Mapping[str, float] | None = None,
+    event_weights: EventWeights | None = None,
     dates: DateOrder | None = None,
     decimal: DecimalMark | None = None,
     allow_unmatched: bool = False,
@@ -65,7 +67,7 @@ def read(
     if table is not None and items is None and not columns:
         refuse_a_catalogue(table, roles)
     meanings = None if table is None else Meanings(table, roles)
-    rules = meanings.find_rules(unrated, liked_at, event_weights) if meanings else Rules()
+    rules = meanings.rating_rules(unrated, filler, liked_at) if meanings else Rules()
     rules.dates, rules.decimal = dates, decimal
 
     def join(role: str) -> facts.Join | None:
@@ -84,33 +86,42 @@ def read(
         accounts.append(with_matched_share(account, people, join("user"), allow_unmatched))
 
     kept = Keep.of(keep, catalogue, people, table.names if table else [])
-    if table is not None:
-        kept.narrow(table)
+    if meanings:
+        kept.narrow(meanings.table)
+        rules = meanings.event_rules(rules, event_weights or {})
+        event_types = describe_event_types(meanings, rules)
     catalogue = _kept(catalogue, kept.on_items, table, roles, "item")
     people = _kept(people, kept.on_users, table, roles, "user")
     if not len(catalogue) or (table is not None and not len(table)):
         raise nothing_left()
 
     log = events_of(meanings, rules, catalogue, people) if meanings else Events.none()
-    data = Dataset.of(log, catalogue, people, rules, accounts)
+    if meanings and not len(log):
+        raise NextpickError(
+            f"No row of {meanings.table.source} is an event. {' '.join(event_types)}"
+        )
+    data = Dataset.of(log, catalogue, people, rules.for_events(log), accounts)
     if meanings:
+        meanings.table.notes += event_types
         data.accounts.insert(0, account_for_events(meanings, data))
     return data
 
 
 def events_of(meanings: Meanings, rules: Rules, items: Catalogue, users: Entities) -> Events:
+    """Rows that are no events, such as impressions, leave the table."""
     table, roles = meanings.table, meanings.roles
+    meanings.drop_non_events(rules)
     context = roles.get("context", free_names(table, roles) if "label" in roles else [])
     context = [name for name in context if name not in items.roles.get("title", [])]
     kinds = {name: kind_of(table.column(name)) for name in context}
-    return Events(
+    events = Events(
         user=positions(table, roles, "user", users),
         item=positions(table, roles, "item", items),
         rating=meanings.ratings(rules),
-        weight=meanings.weights(rules),
         time=meanings.times(),
         context=facts.read_fields(table, kinds, {}) if kinds or "label" in roles else None,
     )
+    return meanings.weighed(events, rules)
 
 
 def positions(table: Table, roles: Roles, role: str, known: Entities) -> Ints:

@@ -1,28 +1,23 @@
 """From the columns of an event table to ratings, weights and times."""
 
-import re
-from collections.abc import Callable, Mapping
-from typing import Literal
+from collections.abc import Callable
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, look_up
+from nextpick.arrays import Array, Bools, Floats, Ints, Texts, flags, look_up
+from nextpick.data.actions import Action
 from nextpick.data.dates import DAY
-from nextpick.data.rules import Rules, Scale, lone_minus_one
-from nextpick.errors import NextpickError, unknown
-from nextpick.reading.headers import key
+from nextpick.data.event_types import action_in_header
+from nextpick.data.events import Events
+from nextpick.data.rules import EventWeights, Rules, Scale
+from nextpick.data.weighing import LEFT_OUT, weighed
+from nextpick.errors import NextpickError
+from nextpick.reading.event_rules import with_event_types
+from nextpick.reading.rating_codes import Code, rating_codes, refuse_a_lone_outlier
 from nextpick.reading.roles import Roles
 from nextpick.reading.table import Column, Table, clipped
 from nextpick.reading.values import as_ids, as_numbers, as_times, unreadable
 
-Unrated = float | Literal["auto", "none"] | None
-
-# The first pattern that an event's name holds gives its weight. Any other name weighs 1.
-EVENT_WEIGHTS = {
-    "remove|return|refund|cancel|dislike|unlike|thumbsdown|skip|hide|impression|unfollow": 0.0,
-    "buy|bought|purchase|order|transaction|checkout|paid|subscribe|booking": 5.0,
-    "cart|basket|wish|fav|like|save|share|bookmark|thumbsup": 3.0,
-}
 STRAY_SHARE = 0.02  # fewer ratings than this above a standard scale are typing errors
 
 _PARSERS: dict[str, tuple[Callable[[Table, Column], Floats], str]] = {
@@ -66,29 +61,71 @@ class Meanings:
             column.readings[role] = _PARSERS[role][0](self.table, column)
         return column.readings[role]
 
-    def find_rules(
-        self, unrated: Unrated, liked_at: float | None, event_weights: Mapping[str, float] | None
-    ) -> Rules:
+    def rating_rules(self, unrated: Code, filler: Code, liked_at: float | None) -> Rules:
         rules = Rules(dated="age" not in self.roles, labelled="label" in self.roles)
-        if role := self.rating_role:
-            if liked_at is None and role == "rating":
-                self._reject_strays(unrated)
-            ratings = np.unique(self.distinct(role))
-            ratings = ratings[np.isfinite(ratings)]
-            if unrated == "auto":
-                unrated = -1 if len(ratings) and lone_minus_one(ratings) else None
-            rules.unrated = None if unrated is None or unrated == "none" else float(unrated)
-            if role == "label":
-                rules.scale = Scale(low=min(float(ratings.min()), 0), high=1.0, liked_at=1.0)
-            elif len(ratings := ratings[ratings != rules.unrated]):
-                rules.scale = Scale.of(ratings, liked_at)
+        if "label" in self.roles:
+            lowest = min(float(np.nanmin(self.distinct("label"))), 0)
+            rules.scale = Scale(low=lowest, high=1.0, liked_at=1.0)
+        elif "rating" in self.roles:
+            counts = self._column("rating").counts()
+            codes = rating_codes(self.distinct("rating"), counts, unrated, filler)
+            rules.unrated, rules.filler = codes
+            if liked_at is None:
+                self._reject_strays(rules)
+            ratings = np.unique(self.distinct("rating")[self._are_ratings(rules)])
+            if liked_at is None:
+                refuse_a_lone_outlier(ratings)
+            rules.scale = Scale.of(ratings, liked_at) if len(ratings) else None
         elif liked_at is not None:
             raise NextpickError("--liked-at needs ratings. Pass --column rating=NAME.")
+        return rules
+
+    def event_rules(self, rules: Rules, chosen: EventWeights) -> Rules:
+        """The rules with what the rows say of event types and quantities."""
+        quantities = self.quantities()
+        if quantities is not None and (quantities > 0).any():
+            rules = rules.but(usual_quantity=float(np.median(quantities[quantities > 0])))
         if "event" in self.roles:
-            rules.event_weights = self._event_weights(event_weights or {})
-        elif event_weights:
-            raise NextpickError("--event-weight needs event types. Pass --column event=NAME.")
-        return rules.for_weights(self.weights(rules))
+            names, codes = self.event_types(rules)
+            by_name = np.bincount(codes + 1, minlength=len(names) + 1)[1:].tolist()
+            counts = dict(zip(names, by_name, strict=True))
+            return with_event_types(rules, counts, len(self.table), chosen)
+        headers = (name for role in ("weight", "time") for name in self.roles.get(role, []))
+        action = next(filter(None, map(action_in_header, headers)), Action.UNSTATED)
+        if not action and quantities is not None and (quantities < 0).any():
+            action = Action.PURCHASE
+        usual = Action.UNSTATED if rules.scale else action
+        return with_event_types(rules, {}, 0, chosen).but(usual_action=usual.value)
+
+    def drop_non_events(self, rules: Rules) -> None:
+        if rules.filler is not None and "rating" in self.roles:
+            filled = self.distinct("rating") == rules.filler
+            self.table.drop(look_up(filled, self._column("rating").codes, False), "fillers")
+        for meaning, fate in LEFT_OUT.items() if "event" in self.roles else ():
+            self.table.drop(self.rows_that_mean(meaning, rules), fate)
+
+    def rows_that_mean(self, meaning: str, rules: Rules) -> Bools:
+        names, codes = self.event_types(rules)
+        chosen = flags(rules.event_type(name).meaning == meaning for name in names)
+        if meaning == "ignored":  # the owner's word holds for rated rows too
+            codes = self._column("event").codes
+        return look_up(chosen, codes, False)
+
+    def event_types(self, rules: Rules) -> tuple[Texts, Ints]:
+        """Their names, and each row's place among them: -1 with none, or with a rating."""
+        if "event" not in self.roles:
+            return np.empty(0, object), np.full(len(self.table), -1, np.int8)
+        column = self._column("event")
+        names = as_ids(self.table, column)
+        codes = look_up(np.where(names == "", -1, np.arange(len(names))), column.codes, -1)
+        ratings = self.ratings(rules)
+        return names, codes if ratings is None else np.where(np.isnan(ratings), codes, -1)
+
+    def weighed(self, events: Events, rules: Rules) -> Events:
+        if "weight" not in self.roles and "event" not in self.roles:
+            return events
+        names, codes = self.event_types(rules)
+        return weighed(events, list(map(rules.event_type, names)), codes, self.quantities(), rules)
 
     def ratings(self, rules: Rules) -> Floats | None:
         if not (role := self.rating_role) or rules.scale is None:
@@ -100,22 +137,8 @@ class Meanings:
     def quantities(self) -> Floats | None:
         if "weight" not in self.roles:
             return None
-        values = np.nan_to_num(self.distinct("weight"), nan=1).astype(np.float32)
-        return look_up(values, self._column("weight").codes, 1)
-
-    def returned(self) -> Bools | None:
-        return None if (quantities := self.quantities()) is None else quantities < 0
-
-    def weights(self, rules: Rules) -> Floats | None:
-        """Each row's quantity times the weight of its event type. A return weighs nothing."""
-        weights = self.quantities()
-        if "event" in self.roles:
-            column, known = self._column("event"), rules.event_weights or {}
-            names = as_ids(self.table, column)
-            by_name = [known.get(name.casefold(), usual_weight_of(name)) for name in names]
-            by_type = look_up(np.array(by_name, np.float32), column.codes, 1)
-            weights = by_type if weights is None else weights * by_type
-        return None if weights is None else np.maximum(weights, 0)
+        values = self.distinct("weight").astype(np.float32)
+        return look_up(values, self._column("weight").codes, np.nan)
 
     def times(self) -> Floats | None:
         for role, factor in (("age", -DAY), ("time", 1)):
@@ -123,10 +146,9 @@ class Meanings:
                 return look_up(self.distinct(role) * factor, self._column(role).codes, np.nan)
         return None
 
-    def reject_above(self, top: float, unrated: Unrated) -> None:
-        values = self.distinct("rating")
+    def reject_above(self, top: float, rules: Rules) -> None:
         expected = f"on the scale up to {top:g} that the other rows use"
-        self._reject("rating", (values > top) & (values != unrated), expected)
+        self._reject("rating", (self.distinct("rating") > top) & self._are_ratings(rules), expected)
 
     def _column(self, role: str) -> Column:
         return self.table.column(self.roles[role][0])
@@ -139,29 +161,17 @@ class Meanings:
                 lambda row: f"{column.name} {clipped(column.cell(row))} is not {expected}",
             )
 
-    def _reject_strays(self, unrated: Unrated) -> None:
+    def _are_ratings(self, rules: Rules) -> Bools:
+        values = self.distinct("rating")
+        return np.isfinite(values) & (values != rules.unrated) & (values != rules.filler)
+
+    def _reject_strays(self, rules: Rules) -> None:
         """One 45 typed for 4.5 must not turn a five-star scale into one of 100."""
         values, counts = self.distinct("rating"), self._column("rating").counts()
-        rated = np.isfinite(values) & (values != unrated)
+        rated = self._are_ratings(rules)
         for top in (5, 10):
             above = rated & (values > top)
             few = counts[above].sum() <= STRAY_SHARE * counts[rated].sum()
             if few and values[rated & ~above].max(initial=0) > 0.7 * top:
-                self.reject_above(top, unrated)
+                self.reject_above(top, rules)
                 return
-
-    def _event_weights(self, chosen: Mapping[str, float]) -> dict[str, float]:
-        spelled = as_ids(self.table, self._column("event"))
-        names = sorted({name.casefold() for name in spelled} - {""})
-        weights = {name: usual_weight_of(name) for name in names}
-        for name, weight in chosen.items():
-            if name.casefold() not in weights:
-                raise unknown("event type", name, names)
-            if not 0 <= weight < 1e9:
-                raise NextpickError(f"The weight of {name} must be 0 or more, not {weight}.")
-            weights[name.casefold()] = float(weight)
-        return weights
-
-
-def usual_weight_of(event: str) -> float:
-    return next((w for pattern, w in EVENT_WEIGHTS.items() if re.search(pattern, key(event))), 1.0)

@@ -13,6 +13,7 @@ from pydantic import model_validator
 from pydantic_core import to_json
 
 from nextpick import __version__
+from nextpick.data.event_types import UNKNOWN
 from nextpick.errors import NextpickError, listing
 from nextpick.feedback.store import Store, Unavailable
 from nextpick.server import messages, metrics
@@ -118,9 +119,15 @@ async def add_events(
     known = desk.live.recommender.data.items.position
     strange = dict.fromkeys(repr(each.item_id) for each in checked if each.item_id not in known)
     answer = {"accepted": added, "duplicates": len(checked) - added}
-    if not strange:
-        return _json(answer)
-    return _json(answer, [f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}."])
+    notes = [f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}."] * bool(strange)
+    rules = desk.live.recommender.data.rules
+    typed = dict.fromkeys(each.event for each in checked if each.event and each.rating is None)
+    if unexplained := [repr(name) for name in typed if rules.event_type(name) == UNKNOWN]:
+        notes.append(
+            f"Unknown event types: {listing(unexplained, 5)}. They are stored, and count once the "
+            "model is trained with an --event-weight for them."
+        )
+    return _json(answer, notes)
 
 
 @routes.post("/v1/items", response_model=messages.Accepted)

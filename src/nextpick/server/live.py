@@ -115,7 +115,7 @@ class Live:
     def checked_events(self, events: Sequence[NewEvent]) -> list[Event]:
         rules, now = self.recommender.data.rules, time.time()
         for place, event in enumerate(events):
-            if event.rating is not None and event.rating != rules.unrated:
+            if event.rating is not None and event.rating not in (rules.unrated, rules.filler):
                 if rules.scale is None:
                     raise NextpickError(
                         f"Event {place} has a rating, and the model was trained without any. "

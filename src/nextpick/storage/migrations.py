@@ -4,6 +4,7 @@ A step describes its format in stored names alone and imports none of the produc
 stays true however the code changes. A new field with a default needs no step.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -62,7 +63,26 @@ def _from_format_1(root: Node) -> None:
                 records[each.get("same") or each["name"]] for each in record["fields"]["parts"]
             ]
             _add_feature_layouts(record["fields"], [part["record"] for part in parts])
+        elif record["record"] == "reading-rules":
+            _keep_chosen_event_weights(record["fields"])
     root["fields"]["series"] = None  # it took too much for sequels, so it is found again
+
+
+def _keep_chosen_event_weights(rules: Node) -> None:
+    """Format 1 held a weight for every type, and guessed most of them from parts of words."""
+    guesses = {
+        "remove|return|refund|cancel|dislike|unlike|thumbsdown|skip|hide|impression|unfollow": 0,
+        "buy|bought|purchase|order|transaction|checkout|paid|subscribe|booking": 5,
+        "cart|basket|wish|fav|like|save|share|bookmark|thumbsup": 3,
+        "": 1,
+    }
+    if not rules["event_weights"]:
+        rules["usual_quantity"] = rules["usual_weight"]
+        return
+    for name, weight in list(rules["event_weights"]["dict"].items()):
+        bare = re.sub(r"[\W_]+", "", name)
+        if weight == next(guess for parts, guess in guesses.items() if re.search(parts, bare)):
+            del rules["event_weights"]["dict"][name]
 
 
 def _add_feature_layouts(auto: Node, models: list[str]) -> None:

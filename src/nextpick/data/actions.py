@@ -1,0 +1,48 @@
+"""What a user can do with an item."""
+
+from enum import IntEnum
+
+
+class Action(IntEnum):
+    """From the weakest sign of interest to the strongest. Model files hold these numbers."""
+
+    UNSTATED = 0
+    VIEW = 1
+    CLICK = 2
+    READ = 3
+    WATCH = 4
+    PLAY = 5
+    OTHER = 6
+    CART = 7
+    SAVE = 8
+    SHARE = 9
+    LIKE = 10
+    SUBSCRIBE = 11
+    PURCHASE = 12
+    DISLIKE = 13
+
+    @property
+    def weight(self) -> float:
+        if self is Action.DISLIKE:
+            return -1.0
+        return 1.0 if self < Action.CART else 3.0 if self < Action.SUBSCRIBE else 5.0
+
+    @property
+    def verb(self) -> str:
+        """As in "you bought it" and "bought by 12 users"."""
+        return _VERBS.get(self, "picked")
+
+
+_VERBS = {
+    Action.VIEW: "viewed",
+    Action.CLICK: "clicked",
+    Action.READ: "read",
+    Action.WATCH: "watched",
+    Action.PLAY: "played",
+    Action.SAVE: "saved",
+    Action.SHARE: "shared",
+    Action.LIKE: "liked",
+    Action.SUBSCRIBE: "followed",
+    Action.PURCHASE: "bought",
+    Action.DISLIKE: "disliked",
+}

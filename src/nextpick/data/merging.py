@@ -1,0 +1,128 @@
+"""The rows of one user and item become one: the latest rating, and the events that stand."""
+
+import numpy as np
+
+from nextpick.arrays import Array, Bools, Floats, Ints, look_up
+from nextpick.data.actions import Action
+from nextpick.data.events import Events
+from nextpick.data.rules import Rules
+from nextpick.kernels.netting import Undoing, net
+from nextpick.kernels.pool import blocks_of
+from nextpick.kernels.sparse import order_of_pairs
+
+# By the action's name, for each pair: the weight and the number of its events that stand.
+ByAction = dict[str, Floats]
+
+_ENDING_A_DISLIKE = [Action.UNSTATED, Action.LIKE, Action.SUBSCRIBE, Action.PURCHASE]
+
+
+def _undoing() -> Undoing:
+    instead = np.zeros((len(Action), len(Action)), bool)
+    instead[Action.PURCHASE, Action.UNSTATED] = True
+    # Whoever looks at something only to unsubscribe has shown no interest.
+    instead[[Action.LIKE, Action.SUBSCRIBE], : Action.CART] = True
+    return Undoing(np.arange(len(Action)) == Action.PURCHASE, instead, int(Action.DISLIKE))
+
+
+_UNDOING = _undoing()
+
+
+def merged(
+    events: Events, rules: Rules, users: int, items: int, earlier: Floats | None = None
+) -> tuple[Events, Floats | None, ByAction | None]:
+    """One event for each pair, in order; how many it stands for; and those by action.
+
+    The first rows may have been merged before. Then `earlier` has the count of each.
+    """
+    counts, settled = None, 0 if earlier is None else len(earlier)
+    if earlier is not None:
+        counts = np.append(earlier, np.ones(len(events) - settled, np.float32))
+    first, order = _rising(events), None
+    if not first.all():
+        order = order_of_pairs(events.user, events.item, users, items)
+        events, counts = events.but(context=None).take(order), _at(counts, order)
+        first = _rising(events)
+    is_plain = events.action is None and (
+        events.weight is None or events.weight.min(initial=0) >= 0
+    )
+    if is_plain and first.all():
+        return events, counts, None
+    starts = np.flatnonzero(first)
+    pairs = Events(
+        user=events.user[starts],
+        item=events.item[starts],
+        rating=_latest_ratings(events, starts),
+        time=None if events.time is None else np.fmax.reduceat(events.time, starts),
+    )
+    if is_plain:
+        pairs.weight = _totals(events.filled("weight"), starts)
+        sizes = np.diff(starts, append=len(events)).astype(np.float32)
+        return pairs, sizes if counts is None else _totals(counts, starts), None
+    is_settled = (np.arange(len(events)) if order is None else order) < settled
+    by_action, disliked = _netted(events, counts, first, is_settled, rules)
+    weights, counts = sum(by_action.values(), np.zeros((len(starts), 2), np.float32)).T.copy()
+    pairs.weight = np.where(disliked, np.float32(Action.DISLIKE.weight), weights)
+    if pairs.rating is not None and rules.scale:
+        pairs.rating[disliked & (pairs.rating >= rules.scale.liked_at)] = np.nan
+    only_usual = by_action.keys() <= {Action(rules.usual_action).name}
+    return pairs, counts.clip(1), None if only_usual else by_action
+
+
+def _netted(
+    events: Events, counts: Floats | None, first: Bools, is_settled: Bools, rules: Rules
+) -> tuple[ByAction, Bools]:
+    order = _order_of_effect(events, first, is_settled)
+    actions, weights = events.filled("action")[order], events.filled("weight")[order]
+    actions[actions == Action.UNSTATED] = rules.usual_action
+    ends_dislike = np.isin(actions, _ENDING_A_DISLIKE) & (weights > 0)
+    if events.rating is not None:
+        ends_dislike |= ~np.isnan(events.rating[order])
+    counts = np.ones(len(events), np.float32) if counts is None else counts[order]
+    present = np.flatnonzero(np.bincount(actions[(actions >= 0) & (weights > 0)]))
+    starts = np.append(np.flatnonzero(first), len(events))
+    left, disliked = net(starts, actions, weights, counts, ends_dislike, _UNDOING, present)
+    return {Action(each).name: left[place] for place, each in enumerate(present.tolist())}, disliked
+
+
+def _order_of_effect(events: Events, first: Bools, is_settled: Bools) -> Ints:
+    """By time within each pair where it matters, and otherwise as the rows came."""
+    actions, pair, order = events.filled("action"), first.cumsum(), np.arange(len(events))
+    contested = np.zeros(len(events) + 1, bool)
+    contested[pair[(actions < 0) | (events.filled("weight") < 0)]] = True
+    rows = np.flatnonzero(contested[pair])
+    times = np.zeros(len(rows)) if events.time is None else events.time[rows]
+    # A refund follows its purchase, even in a file without times or with the newest rows first.
+    keys = actions[rows] == -Action.PURCHASE, np.nan_to_num(times, nan=-np.inf), ~is_settled[rows]
+    order[rows] = rows[np.lexsort((*keys, pair[rows]))]
+    return order
+
+
+def _latest_ratings(events: Events, starts: Ints) -> Floats | None:
+    if events.rating is None:
+        return None
+    stands = ~np.isnan(events.rating)
+    if events.time is not None:
+        # A rating without a time is taken as the older one.
+        when = np.where(stands, np.nan_to_num(events.time, nan=-np.inf), -np.inf)
+        sizes = np.diff(starts, append=len(events))
+        stands &= when == np.repeat(np.maximum.reduceat(when, starts), sizes)
+    last_row = np.maximum.reduceat(np.where(stands, np.arange(len(events)), -1), starts)
+    return look_up(events.rating, last_row, np.nan)
+
+
+def _rising(events: Events) -> Bools:
+    """Whether each row's pair comes after that of the row before."""
+    rising = np.ones(len(events), bool)
+    for block in blocks_of(len(events) - 1, 2**16):  # which stays in the cache
+        rows = slice(block.start, block.stop + 1)
+        user, item = np.diff(events.user[rows]), np.diff(events.item[rows])
+        rising[1:][block] = (user > 0) | ((user == 0) & (item > 0))
+    return rising
+
+
+def _totals(values: Array, starts: Ints) -> Floats:
+    return np.add.reduceat(values, starts, dtype=np.float64).astype(np.float32)
+
+
+def _at(values: Floats | None, rows: Ints) -> Floats | None:
+    return None if values is None else values[rows]

@@ -1,0 +1,54 @@
+"""Settling what the event types of a table mean."""
+
+import shlex
+from collections.abc import Mapping
+
+from nextpick.data.actions import Action
+from nextpick.data.event_types import UNKNOWN, event_type_of
+from nextpick.data.rules import EventWeights, Rules
+from nextpick.errors import NextpickError, listing, note, plural, unknown
+
+UNKNOWN_SHARE = 0.01  # of the rows; more of them with unknown types stop the run
+HOW_TO_WEIGH = (
+    "A view weighs 1, a cart 3 and a purchase 5; 0 is merely seen, -1 is a dislike, and ignore "
+    "leaves the rows out. A known type, such as refund, lends its meaning."
+)
+
+
+def with_event_types(
+    rules: Rules, counts: Mapping[str, int], rows: int, chosen: EventWeights
+) -> Rules:
+    """`counts` has, for each type, how many of the rows rely on it for their meaning."""
+    _check_names(chosen, {name.casefold() for name in counts})
+    rules = rules.with_event_weights(chosen)
+    if len({name.casefold() for name in counts}) == 1 and sum(counts.values()) == rows:
+        only = next(iter(counts))
+        if not chosen and rules.event_type(only).meaning not in ("interest", "undo", "dislike"):
+            rules = rules.with_event_weights({only: 1})
+        if (kind := rules.event_type(only)).meaning == "interest":
+            return rules.but(usual_action=kind.action.value)
+    strange = {name: n for name, n in counts.items() if n and rules.event_type(name) == UNKNOWN}
+    if sum(strange.values()) > UNKNOWN_SHARE * rows:
+        names = sorted(strange, key=lambda name: -strange[name])
+        described = listing(f"{name!r} ({plural(strange[name], 'row')})" for name in names)
+        raise NextpickError(
+            f"It is not known what these event types mean: {described}. Say so with "
+            f"{options_for(names)}. {HOW_TO_WEIGH}"
+        )
+    return rules.but(usual_action=Action.UNSTATED.value)
+
+
+def options_for(names: list[str]) -> str:
+    return " ".join(f"--event-weight {shlex.quote(f'{name}=1')}" for name in names[:30])
+
+
+def _check_names(chosen: EventWeights, present: set[str]) -> None:
+    """A type that the table lacks may come later, unless it is a slip for one that is there."""
+    for name in chosen:
+        if name.casefold() not in present and event_type_of(name) == UNKNOWN:
+            from rapidfuzz.distance import DamerauLevenshtein
+
+            near = [n for n in present if DamerauLevenshtein.distance(n, name.casefold()) == 1]
+            if near:
+                raise unknown("event type", name, near)
+            note(f"No row has the event type {name!r}. Its weight holds for later events.")
