@@ -18,6 +18,7 @@ from threadpoolctl import ThreadpoolController
 from nextpick.arrays import Array, Ints
 from nextpick.errors import NextpickError
 from nextpick.progress import progress
+from nextpick.resources import usable_cores
 
 Result = TypeVar("Result")
 
@@ -30,8 +31,7 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def thread_count() -> int:
-    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-    return _threads.get() or len(usable) or os.cpu_count() or 1
+    return _threads.get() or usable_cores()
 
 
 @contextmanager
@@ -117,6 +117,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
 _blas_lock = threading.Lock()
 _blas_limit = ExitStack()
 _blas_holders = 0
+
+if hasattr(os, "register_at_fork"):  # a fork has no thread that would release the lock
+    os.register_at_fork(
+        before=_blas_lock.acquire,
+        after_in_parent=_blas_lock.release,
+        after_in_child=_blas_lock.release,
+    )
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from nextpick.records import Record, Shape, default_of, shape_of, stored_name
 from nextpick.storage.atomic import check_writable, replacing
 from nextpick.storage.checks import Damaged, bind_axes, check_contents, require
 from nextpick.storage.migrations import FORMAT, migrate
+from nextpick.storage.open_file import OpenFile
 
 MANIFEST = "model.json"
 READ_AT_ONCE = 2**23  # bytes; a larger field is read, and checked, when it is first used
@@ -69,7 +70,8 @@ def write(
 
 def read(source: str | os.PathLike[str], lazily: bool = True) -> Any:
     with _explaining(source):
-        archive = zipfile.ZipFile(Path(source).expanduser())
+        file = OpenFile(Path(source).expanduser())
+        archive = zipfile.ZipFile(file.reader())
         manifest = json.loads(archive.read(MANIFEST))
         if manifest["format"] > FORMAT:
             raise NextpickError(
@@ -77,10 +79,10 @@ def read(source: str | os.PathLike[str], lazily: bool = True) -> Any:
                 f"format {manifest['format']}, and this one reads up to {FORMAT}. Upgrade nextpick."
             )
         migrate(manifest["root"], manifest["format"])
-        reader = _Reader(archive, source, READ_AT_ONCE if lazily else np.inf)
+        reader = _Reader(file, archive, source, READ_AT_ONCE if lazily else np.inf)
         root = reader.value(manifest["root"], Shape(), manifest["sizes"])
         if not reader.has_unread:
-            archive.close()
+            file.close()
         return root
 
 
@@ -129,8 +131,10 @@ class _Writer:
 
 
 class _Reader:
-    def __init__(self, archive: zipfile.ZipFile, source: object, at_once: float) -> None:
-        self.archive, self.source, self.at_once = archive, source, at_once
+    def __init__(
+        self, file: OpenFile, archive: zipfile.ZipFile, source: object, at_once: float
+    ) -> None:
+        self.file, self.archive, self.source, self.at_once = file, archive, source, at_once
         self.records: dict[str, Record] = {}
         self.has_unread = False
 
@@ -150,7 +154,7 @@ class _Reader:
                 sizes[shape.shares] = inside[shape.shares]
             return record
         bind_axes(node["shape"], shape, sizes)
-        return self._contents(node, shape, sizes)
+        return self._contents(self.archive, node, shape, sizes)
 
     def _record(self, node: dict[str, Any], sizes: dict[str, int]) -> Record:
         if (kind := Record.kinds.get(node["record"])) is None:
@@ -182,23 +186,27 @@ class _Reader:
 
     def _read_later(self, node: dict[str, Any], shape: Shape, sizes: dict[str, int]) -> Any:
         with _explaining(self.source):
-            return self._contents(node, shape, sizes)
+            # An archive of its own, since a fork may have caught another's lock while it was held.
+            return self._contents(zipfile.ZipFile(self.file.reader()), node, shape, sizes)
 
-    def _contents(self, node: dict[str, Any], shape: Shape, sizes: dict[str, int]) -> Any:
+    def _contents(
+        self, archive: zipfile.ZipFile, node: dict[str, Any], shape: Shape, sizes: dict[str, int]
+    ) -> Any:
         contents: Array | Sparse
         if "sparse" in node:
-            starts, columns, *stored = map(self._member, node["sparse"])
+            starts, columns, *stored = (self._member(archive, part) for part in node["sparse"])
             (values,) = stored or [np.ones(len(columns), np.float32)]
             contents = Sparse(starts, columns, values, node["shape"][1])
             fits = [contents.height, len(columns)] == node["shape"][::2]
             require(fits, "a matrix has the wrong size")
         else:
-            contents = self._member(node)
+            contents = self._member(archive, node)
         check_contents(contents, shape, sizes)
         return contents
 
-    def _member(self, node: dict[str, Any]) -> Array:
-        with self.archive.open(node["member"]) as member:  # reading to the end checks its CRC
+    def _member(self, archive: zipfile.ZipFile, node: dict[str, Any]) -> Array:
+        as_loaded = self.archive.getinfo(node["member"])  # which a file overwritten since fails
+        with archive.open(as_loaded) as member:  # reading to the end checks its CRC
             if node["type"] == "object":
                 array = texts(json.load(member))
                 require(set(map(type, array)) <= {str}, "an id or a label is not text")

@@ -1,0 +1,53 @@
+"""A file that is held open to be read later, by any thread and by any fork of this process."""
+
+import io
+import os
+import threading
+import weakref
+from pathlib import Path
+from typing import IO, Any
+
+
+class OpenFile:
+    """It stays the file that it was, when another takes its name."""
+
+    def __init__(self, path: Path) -> None:
+        file = path.open("rb", buffering=0)
+        self.close = weakref.finalize(self, file.close)
+        self.size = os.fstat(file.fileno()).st_size
+        self._file, self._lock = file, threading.Lock()
+
+    def reader(self) -> IO[bytes]:
+        """With a position of its own. Forks share the system's, and would move each other's."""
+        return io.BufferedReader(_Cursor(self))
+
+    def read_at(self, position: int, count: int) -> bytes:
+        if hasattr(os, "pread"):
+            return os.pread(self._file.fileno(), count, position)
+        with self._lock:  # Windows, where nothing forks
+            self._file.seek(position)
+            return self._file.read(count)
+
+
+class _Cursor(io.RawIOBase):
+    def __init__(self, file: OpenFile) -> None:
+        self.file, self.position = file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = {os.SEEK_SET: 0, os.SEEK_CUR: self.position, os.SEEK_END: self.file.size}[whence]
+        if origin + offset < 0:
+            raise OSError("The file is too short.")
+        self.position = origin + offset
+        return self.position
+
+    def readinto(self, buffer: Any) -> int:
+        found = self.file.read_at(self.position, len(buffer))
+        buffer[: len(found)] = found
+        self.position += len(found)
+        return len(found)
