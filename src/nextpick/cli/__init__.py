@@ -4,18 +4,26 @@ import gc
 import io
 import logging
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from nextpick.cli.options import parse
+from nextpick.cli.interrupts import interruptible
+from nextpick.cli.options import Options, parse
 from nextpick.database_urls import without_password
 from nextpick.errors import NextpickError, log, printable
+from nextpick.resources import core_quota, usable_cores
 
 
 def program() -> int:
     """As a process of its own, which need not search the libraries' objects for garbage."""
     gc.set_threshold(500_000)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # around the command there is nothing to tidy
+    if core_quota():  # BLAS and the tokenizer would start a thread for each core of the host
+        for variable in "OMP_NUM_THREADS", "RAYON_NUM_THREADS":
+            os.environ.setdefault(variable, str(usable_cores()))
     try:
         return main()
     finally:
@@ -29,12 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     try:
-        options = parse(arguments)
-        from nextpick.kernels.pool import threads
-
-        with threads(options.threads):
-            import_module(f"nextpick.cli.{options.command}").run(options)
-        sys.stdout.flush()
+        with interruptible():
+            _run(parse(arguments))
     except NextpickError as error:
         message = str(error)
         for word in arguments or sys.argv[1:]:  # an error may quote a URL given in the wrong place
@@ -49,3 +53,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         log.removeHandler(handler)
     return 0
+
+
+def _run(options: Options) -> None:
+    from nextpick.kernels.pool import threads
+
+    with threads(options.threads):
+        import_module(f"nextpick.cli.{options.command}").run(options)
+    sys.stdout.flush()

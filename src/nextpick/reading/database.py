@@ -31,6 +31,12 @@ def connect(source: str, action: str = "read") -> Iterator[Connection]:
             yield connection
         except duckdb.Error as error:
             raise NextpickError(f"Cannot {action} {source}: {str(error).splitlines()[0]}") from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # which is all that DuckDB keeps of Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            connection.interrupt()  # or closing would wait for the threads of an abandoned query
 
 
 def fetch_columns(connection: Connection, names: Sequence[str]) -> list[Column]:
