@@ -1,12 +1,16 @@
 """Starting the server."""
 
+import asyncio
 import gc
-import json
 import logging
 import os
+import shutil
 import socket
+import sys
 import threading
 import webbrowser
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,11 +21,11 @@ from nextpick.errors import NextpickError, log, printable
 from nextpick.feedback.store import Store, usual_address
 from nextpick.recommender import load
 from nextpick.server.guard import is_loopback
+from nextpick.server.processes import keep_running
 
 SHORTEST_KEY = 16
 MOST_CONNECTIONS = 4096  # for each worker
-
-_SETTINGS = "NEXTPICK_WORKER_SETTINGS"
+GRACE = 5  # seconds, for the requests that are under way when the server is stopped
 
 
 def serve(
@@ -54,11 +58,10 @@ def serve(
         opening = threading.Timer(2, webbrowser.open, [address])
         opening.daemon = True
         opening.start()
-    with TemporaryDirectory(prefix="nextpick-") as counters:
-        os.environ[_SETTINGS] = json.dumps([str(model), database, key])
+    with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="nextpick-") as counters:
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
-        uvicorn.run(
-            f"{__name__}:worker",
+        config = uvicorn.Config(
+            partial(_app, model, database, key),
             factory=True,
             host=host,
             port=port,
@@ -67,19 +70,37 @@ def serve(
             access_log=False,  # addresses hold user ids
             proxy_headers=False,
             limit_concurrency=MOST_CONNECTIONS,
-            timeout_worker_healthcheck=120,  # loading a large model can hold the interpreter
+            timeout_graceful_shutdown=GRACE,
         )
+        if workers == 1:
+            _work(config)
+        else:
+            with config.bind_socket() as listener:
+                tidy_up = partial(shutil.rmtree, counters, ignore_errors=True)
+                keep_running(partial(_work, config, [listener]), workers, 2 * GRACE, tidy_up)
 
 
-def worker() -> Any:
+def _work(config: uvicorn.Config, listeners: list[socket.socket] | None = None) -> None:
+    config.configure_logging()
+    logging.getLogger("uvicorn.error").addFilter(_is_not_a_cut_off_request)
+    server = uvicorn.Server(config)
+    server.run(listeners)
+    if not server.started:
+        sys.exit(1)
+
+
+def _is_not_a_cut_off_request(record: logging.LogRecord) -> bool:
+    return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
+
+
+def _app(model: Path, database: str, key: str | None) -> Any:
     from nextpick.server.app import create_app
 
     if not log.handlers:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
     gc.set_threshold(20_000)  # a batch of rows would set off several searches for garbage
-    model, database, key = json.loads(os.environ[_SETTINGS])
-    return create_app(Path(model), database, key)
+    return create_app(model, database, key)
 
 
 def _free_port(host: str, port: int) -> int:
