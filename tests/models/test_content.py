@@ -9,7 +9,6 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 import nextpick
 from nextpick import Content, NextpickError
-from nextpick.models import embeddings
 
 
 def trained(texts, **settings):
@@ -119,7 +118,7 @@ def test_embeddings_match_meaning_without_shared_words(tmp_path):
         "c": "Baking bread",
         "d": "",
     }
-    trained(texts, vectors="embedding", encoder="Xenova/all-MiniLM-L6-v2").save(tmp_path / "m")
+    trained(texts, vectors="embedding").save(tmp_path / "m")
     rec = nextpick.load(tmp_path / "m")
     assert ids(rec.similar_items("a"))[0] == "b"
     rec.add_items([{"id": "e", "description": "A kitten naps"}])
@@ -129,6 +128,5 @@ def test_embeddings_match_meaning_without_shared_words(tmp_path):
 
 def test_embeddings_say_how_to_install_them(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    embeddings._load.cache_clear()
     with pytest.raises(NextpickError, match=r"\[embeddings\]"):
         trained({"a": "text"}, vectors="embedding")

@@ -1,0 +1,144 @@
+"""The default encoder's real weights, under the settings that other encoders' files have."""
+
+import json
+import multiprocessing
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from tokenizers import Tokenizer
+
+import nextpick
+from nextpick import Content, NextpickError
+from nextpick.models import encoder
+from nextpick.models.embeddings import DEFAULT_ENCODER
+from nextpick.models.encoder_files import TOKENIZER, WEIGHTS, Recipe, files_to_run
+
+TEXTS = ["Bread", "Astronauts travel to Mars and stay there for a year or two, growing potatoes"]
+
+
+def trained(**settings):
+    items = pd.DataFrame({"id": ["a", "b"], "description": TEXTS})
+    data = nextpick.read(items=items, item_columns={"text": "description"})
+    return nextpick.train(data, Content(vectors="embedding", **settings))
+
+
+@pytest.fixture(scope="module")
+def real_files():
+    return files_to_run(DEFAULT_ENCODER, None)
+
+
+@pytest.fixture(scope="module")
+def token_vectors(real_files):
+    session = onnxruntime.InferenceSession(real_files[0])
+    tokenizer = Tokenizer.from_file(real_files[1])
+    tokenizer.padding = None
+    compiled = tokenizer.compile()
+
+    def of(text, longest):
+        *start, end = compiled.encode(text).ids
+        ids = np.array([[*start[: longest - 1], end]])
+        inputs = {"input_ids": ids, "attention_mask": 0 * ids + 1, "token_type_ids": 0 * ids}
+        return session.run(None, inputs)[0][0]
+
+    return of
+
+
+@pytest.fixture(scope="module")
+def folder_with(real_files, tmp_path_factory):
+    def make(settings):
+        folder = tmp_path_factory.mktemp("encoder")
+        for name in WEIGHTS, *settings:
+            (folder / name).parent.mkdir(exist_ok=True)
+        (folder / WEIGHTS).symlink_to(real_files[0])
+        (folder / TOKENIZER).write_bytes(Path(real_files[1]).read_bytes())
+        for name, contents in settings.items():
+            (folder / name).write_text(json.dumps(contents))
+        return str(folder)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    ("pooling", "reference"),
+    [
+        ({"pooling_mode_cls_token": True, "pooling_mode_mean_tokens": False}, lambda t: t[0]),
+        ({"pooling_mode_mean_tokens": True}, lambda t: t.mean(axis=0)),
+        ({"pooling_mode_max_tokens": True}, lambda t: t.max(axis=0)),
+        ({"pooling_mode": "lasttoken"}, lambda t: t[-1]),
+        ({"pooling_mode": ["weightedmean"]}, lambda t: np.average(t, 0, range(1, len(t) + 1))),
+    ],
+)
+def test_pooling_prefixes_and_length_are_the_encoders_own(
+    folder_with, token_vectors, tmp_path, pooling, reference
+):
+    def expected(text):
+        vector = reference(token_vectors(text, 10))
+        return vector / np.linalg.norm(vector)
+
+    settings = {
+        "modules.json": [{"path": "pool", "type": "sentence_transformers.models.Pooling"}],
+        "pool/config.json": pooling,
+        "sentence_bert_config.json": {"max_seq_length": 10},
+        "config_sentence_transformers.json": {"prompts": {"query": "ask: ", "passage": "tell: "}},
+    }
+    trained(encoder=folder_with(settings)).save(tmp_path / "m")
+    rec = nextpick.load(tmp_path / "m")
+    rec.add_items([{"id": "c", "description": "Toast"}])
+    items = np.array([expected(f"tell: {text}") for text in [*TEXTS, "Toast"]])
+    np.testing.assert_allclose(rec.model.space.vectors, items, atol=1e-4)
+    best = rec.recommend(text="food", k=1)["score"][0]
+    assert best == pytest.approx((items @ expected("ask: food")).max(), abs=1e-4)
+
+
+def test_a_published_encoders_settings_are_read():
+    recipe = Recipe.of("intfloat/e5-small-v2")
+    assert (recipe.pooling, recipe.longest, len(recipe.revision)) == ("mean", 512, 40)
+
+
+def test_a_model_asks_the_hub_for_the_revision_that_it_was_trained_with(tmp_path, monkeypatch):
+    trained().save(tmp_path / "m")
+    asked, download = set(), huggingface_hub.hf_hub_download
+
+    def noting(*arguments, revision):
+        asked.add(revision)
+        return download(*arguments, revision=revision)
+
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", noting)
+    encoder._load.cache_clear()
+    nextpick.load(tmp_path / "m").recommend(text="food")
+    assert asked == {huggingface_hub.model_info(DEFAULT_ENCODER).sha}
+
+
+def test_a_folder_that_has_changed_is_refused(folder_with):
+    rec = trained(encoder=(folder := folder_with({})))
+    with Path(folder, TOKENIZER).open("a") as file:
+        file.write("\n")
+    encoder._load.cache_clear()
+    with pytest.raises(NextpickError, match="has changed"):
+        rec.recommend(text="food")
+
+
+def test_what_cannot_be_followed_is_told(folder_with, caplog):
+    both = {"pooling_mode_cls_token": True, "pooling_mode_max_tokens": True}
+    with pytest.raises(NextpickError, match="not supported"):
+        trained(encoder=folder_with({"1_Pooling/config.json": both}))
+    Recipe.of(folder_with({"modules.json": [{"path": "2", "type": "models.Dense"}]}))
+    assert "leaves out: Dense" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork")
+def test_a_fork_encodes_as_its_parent_does():
+    rec = trained()
+    expected = rec.recommend(text="food")
+
+    def ask():
+        assert rec.recommend(text="food").equals(expected)
+
+    (fork := multiprocessing.get_context("fork").Process(target=ask)).start()
+    fork.join(60)
+    fork.kill()
+    assert fork.exitcode == 0
