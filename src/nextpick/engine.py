@@ -113,8 +113,8 @@ class Engine(Record):
         if users is None:
             if not len(self.data.users):
                 raise NextpickError("The model knows no users. Ask for one list, or name some.")
-            ids = self.data.users.ids
-            queries = Queries.of_users(self.data, np.arange(len(ids), dtype=np.int32))
+            customers = np.flatnonzero(self.data.is_customer).astype(np.int32)
+            ids, queries = self.data.users.ids[customers], Queries.of_users(self.data, customers)
         else:
             ids = texts(map(id_text, as_list(users)))
             queries = self.queries_for(ids)

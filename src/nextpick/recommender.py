@@ -94,6 +94,7 @@ class Recommender(Engine, stored_as="recommender"):
             example = f" Known ids look like {users.ids[0]!r}." if len(users) else ""
             raise NextpickError(f"No user has the id {id_text(user)!r}.{example}")
         others = all_hold(parse_conditions(where, users.fields), users.fields, len(users))[None]
+        others &= self.data.is_customer
         others[0, position] = False
         similarities = self.model.similar_users(position)[None]
         found, scores = top_k(similarities, others, min(wanted, len(users)), above=0)

@@ -210,7 +210,7 @@ class Auto(Composite, stored_as="auto"):
 
 def _has_reorders(data: Dataset) -> bool:
     histories = data.histories
-    return histories.time is not None and bool(np.mean(histories.counts > 1) > REPEATED_SHARE)
+    return histories.moment is not None and bool(np.mean(histories.counts > 1) > REPEATED_SHARE)
 
 
 def _without_validation(data: Dataset) -> Model:

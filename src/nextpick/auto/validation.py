@@ -66,7 +66,7 @@ class Validation:
 def validations(
     data: Dataset, most_users: int, seed: int, repeat: bool = False
 ) -> Iterator[Validation]:
-    """As many as are taken. With times each lies further back; without, each is drawn anew."""
+    """As many as are taken. With an order each lies further back; without, each is drawn anew."""
     method = _method_for(data, seed)
     while data.has_histories:
         parts = split(data, method, share=SHARES[method], seed=seed, repeat=repeat)
@@ -77,7 +77,7 @@ def validations(
 def _method_for(data: Dataset, seed: int) -> Method:
     histories = data.histories
     if histories.time is None:
-        return "random"
+        return "random" if histories.position is None else "last"
     if (usual := split(data, seed=seed).method) == "time":
         return usual
     # The end of a history of orders is the rest of a basket, which says little of the next order.

@@ -35,7 +35,7 @@ def write_lists(
     path = Path(model).expanduser().resolve()
     stamp, recommender = _stamp(path), load(path)
     recommender.recommend_all(users=[], **options)  # a mistake in the options is found here
-    users, workers = len(recommender.data.users), Workers(cluster)
+    users, workers = int(recommender.data.is_customer.sum()), Workers(cluster)
     if not users:
         raise NextpickError("The model knows no users.")
     workers.check_visible(path)
@@ -100,16 +100,22 @@ def _write_lists(
 ) -> None:
     recommender = _opened(model, stamp)
     with collected_notes():  # the client has shown them
-        columns = recommender.batch(users=recommender.data.users.ids[users], **options)
+        customers = recommender.data.users.ids[recommender.data.is_customer]
+        columns = recommender.batch(users=customers[users], **options)
         write_table(columns, target)
 
 
 def _write_history(part: Dataset, target: Path) -> None:
     pairs = part.histories.as_events()
-    columns = {"user_id": part.users.ids[pairs.user], "item_id": part.items.ids[pairs.item]}
+    columns: dict[str, Any] = {
+        "user_id": part.users.ids[pairs.user],
+        "item_id": part.items.ids[pairs.item],
+    }
     columns["weight"] = pairs.filled("weight")
     if part.rules.scale:
         columns["rating"] = pairs.filled("rating")
     if pairs.time is not None:
         columns["time"] = pd.to_datetime(pairs.time, unit="s").to_numpy()
+    elif pairs.position is not None:
+        columns["position"] = pairs.position
     write_table(columns, target)

@@ -150,7 +150,9 @@ def _shard(
     workers.finish(parts, "Sharding the events")
     fields = {name: getattr(known, name) for name in ("items", "users", "rules", "accounts")}
     data = ShardedDataset.restore(
-        fields | {"log": None, "workers": workers, "shards": Shards(parts, bounds)}, {}
+        fields
+        | {"log": None, "sessions": None, "workers": workers, "shards": Shards(parts, bounds)},
+        {},
     )
     accounts = list(data.of_parts(lambda part: part.accounts[0]))
     accounts += [account for some in workers.each(of_pieces) for account in some]

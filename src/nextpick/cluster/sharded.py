@@ -13,6 +13,7 @@ from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import BLANKS, Events
 from nextpick.data.histories import PAIR_COLUMNS, Histories
+from nextpick.data.sessions import Sessions
 from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
 from nextpick.storage.model_file import Streamed
@@ -139,10 +140,32 @@ class ShardedDataset(Dataset):
             items=self.items,
             users=self.users,
             histories=Histories(taste=Sparse(starts, columns, values, len(self.items)), **optional),
+            sessions=self._streamed_sessions(),
             anonymous=Events(**anonymous),
             rules=self.rules,
             accounts=self.accounts,
             log=None,
+        )
+
+    def _streamed_sessions(self) -> Sessions | None:
+        if not self.total(lambda part: part.sessions is not None):
+            return None
+
+        def parts(pick: Callable[[Sessions], Any]) -> Iterator[Array]:
+            none = np.empty(0, np.int32)
+            return self.of_parts(lambda part: pick(part.sessions) if part.sessions else none)
+
+        def stream(pick: Callable[[Sessions], Any], size: int, kind: type) -> Any:
+            return Streamed((size,), np.dtype(kind), lambda: parts(pick))
+
+        starts = np.append(0, np.concatenate(list(parts(lambda own: own.items.lengths))).cumsum())
+        columns = stream(lambda own: own.items.columns, int(starts[-1]), np.int32)
+        users = zip(parts(lambda own: own.user), self.shards.bounds.tolist(), strict=False)
+        start = stream(lambda own: own.start, len(starts) - 1, np.float64)
+        return Sessions(
+            user=np.concatenate([own + first for own, first in users]),
+            items=Sparse(starts, columns, np.ones(1, np.float32), len(self.items)),
+            start=start if self.has_order else None,
         )
 
 

@@ -180,7 +180,7 @@ def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Data
                 f"{theirs.ids[positions.max()]!r}, and they have {ours.ids[0]!r}."
             )
     train = splits.training_part(data).but(rules=names.rules)
-    split = Split.of(train, events, "the test file", repeat)
+    split = Split.of(train, events.take(names.by_customers(events)), "the test file", repeat)
     if seen := len(split.test.likes.columns) - len(split.relevant.columns):
         note(f"Left out of the test as already seen: {plural(seen, 'pair')}. --repeat counts them.")
     return split, names

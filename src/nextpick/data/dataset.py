@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from nextpick.arrays import Floats
+from nextpick.arrays import Bools, Floats, look_up
 from nextpick.data.account import Account
-from nextpick.data.entities import Catalogue, Entities
+from nextpick.data.entities import Catalogue, Entities, are_guests
 from nextpick.data.events import Events
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.rules import Rules
+from nextpick.data.sessions import Sessions
 from nextpick.errors import NextpickError, plural
 from nextpick.records import Record, stored
 
@@ -20,6 +21,7 @@ class Dataset(Record, stored_as="dataset"):
     items: Catalogue = stored(rename={"rows": "items"})
     users: Entities = stored(rename={"rows": "users"})
     histories: Histories
+    sessions: Sessions | None = None  # where the events have sessions or positions
     anonymous: Events
     rules: Rules
     accounts: list[Account]
@@ -44,6 +46,7 @@ class Dataset(Record, stored_as="dataset"):
             items=items,
             users=users,
             histories=Histories.merge(known, rules, len(users), len(items)),
+            sessions=Sessions.of(known, rules, len(items)),
             anonymous=log.but(context=None).take(nameless),
             rules=rules,
             accounts=list(accounts),
@@ -77,6 +80,23 @@ class Dataset(Record, stored_as="dataset"):
     @property
     def has_times(self) -> bool:
         return self.histories.time is not None or self.anonymous.time is not None
+
+    @property
+    def has_order(self) -> bool:
+        """Whether it is known what came first in a history, by times or by positions."""
+        return self.has_times or bool(self.total(lambda part: part.histories.position is not None))
+
+    @cached_property
+    def is_customer(self) -> Bools:
+        """For each user, whether they are more than one guest's order, or all are such orders.
+
+        A guest's history teaches the models, but no list is made for it or tested on it.
+        """
+        guests = are_guests(self.users.ids)
+        return guests if guests.all() else ~guests
+
+    def by_customers(self, events: Events) -> Bools:
+        return look_up(self.is_customer, events.user, False)
 
     def of_parts(self, measure: Callable[["Dataset"], Any]) -> Iterable[Any]:
         """A measure of each part of the users. Here there is one part; a cluster holds many."""
@@ -120,13 +140,19 @@ class Dataset(Record, stored_as="dataset"):
         """With more items, users and events. Known ones keep their positions."""
         nameless = events.user < 0
         histories = self.histories.but(taste=self.histories.taste.resized(len(users), len(items)))
+        sessions = self.sessions
+        if sessions is not None:
+            sessions = sessions.but(items=sessions.items.resized(len(sessions), len(items)))
         if not nameless.all():
-            known = events.take(~nameless)
+            known = events.take(~nameless).placed_after(histories.as_events())
+            if fresh := Sessions.of(known, self.rules, len(items)):
+                sessions = fresh if sessions is None else sessions.followed_by(fresh)
             histories = histories.extended(known, self.rules, len(users), len(items))
         return self.but(
             items=items,
             users=users,
             histories=histories,
+            sessions=sessions,
             anonymous=self.anonymous.followed_by(events.but(context=None).take(nameless)),
             log=None,
         )

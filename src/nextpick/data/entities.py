@@ -10,10 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Texts, texts
+from nextpick.arrays import Bools, Floats, Ints, Texts, flags, texts
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.errors import NextpickError, listing, note
 from nextpick.records import Record, stored
+
+# Before the id of an order that has no customer, this makes the id of its history.
+GUEST = "(guest) "
 
 _ASIDES = re.compile(r"(?:, (?:the|an?))?(?: \([^()]*\))*$", re.I)  # as in "Matrix, The (1999)"
 
@@ -23,6 +26,10 @@ def id_text(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     return str(value).strip()
+
+
+def are_guests(ids: Texts) -> Bools:
+    return flags(each.startswith(GUEST) for each in ids.tolist())
 
 
 def in_id_order(ids: Iterable[str]) -> Texts:

@@ -16,6 +16,8 @@ BLANKS = {
     "weight": np.float32(1),
     "time": np.float64("nan"),
     "action": np.int8(0),
+    "position": np.float64("nan"),
+    "session": np.int64(-1),
 }
 
 
@@ -28,6 +30,9 @@ class Events(Record, stored_as="events"):
     # weight of 0, as much as such an undoing usually does.
     action: Ints | None = stored("rows", default=None)
     time: Floats | None = stored("rows", blanks=True, default=None)
+    # The order within a user's history, where there are no times. Equal ones are one basket.
+    position: Floats | None = stored("rows", blanks=True, default=None)
+    session: Ints | None = stored("rows", default=None)  # a user's equal ones are one; -1 is none
     context: dict[str, Field] | None = stored(default=None)
 
     @classmethod
@@ -57,7 +62,25 @@ class Events(Record, stored_as="events"):
         return cls(context=None, **columns)
 
     def followed_by(self, other: "Events") -> "Events":
-        return self.joined([self, other])
+        return self.joined([self, other.placed_after(self)])
+
+    def placed_after(self, earlier: "Events") -> Self:
+        """With sessions of their own and, where positions give the order, with later ones."""
+        events = self
+        if earlier.session is not None and self.session is not None:
+            first = earlier.session.max(initial=-1) + 1
+            events = events.but(session=np.where(self.session < 0, -1, self.session + first))
+        if earlier.time is None and earlier.position is not None:
+            moments = np.arange(len(self)) if self.moment is None else self.moment
+            last = np.fmax.reduce(earlier.position, initial=-1)
+            ranks = np.unique(moments, return_inverse=True)[1]
+            events = events.but(time=None, position=last + 1 + ranks)
+        return events
+
+    @property
+    def moment(self) -> Floats | None:
+        """What puts a user's events in order: their times, or else their positions."""
+        return self.position if self.time is None else self.time
 
     @property
     def undoes(self) -> Bools:

@@ -13,7 +13,7 @@ from nextpick.data.rules import DISLIKE, Rules
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
-PAIR_COLUMNS = ("rating", "weight", "time", "count")
+PAIR_COLUMNS = ("rating", "weight", "time", "position", "count")
 
 
 class Histories(Record, stored_as="histories"):
@@ -22,6 +22,7 @@ class Histories(Record, stored_as="histories"):
     rating: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
     weight: Floats | None = stored("pairs", default=None)  # of what stands; below 0 is a dislike
     time: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
+    position: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
     count: Floats | None = stored("pairs", default=None)  # of the events that stand
     by_action: ByAction | None = stored("pairs", default=None)  # None if all are the usual action
 
@@ -37,6 +38,7 @@ class Histories(Record, stored_as="histories"):
             rating=pairs.rating,
             weight=pairs.weight,
             time=pairs.time,
+            position=pairs.position,
             count=count,
             by_action=by_action,
         )
@@ -53,13 +55,18 @@ class Histories(Record, stored_as="histories"):
     def counts(self) -> Floats:
         return np.ones_like(self.taste.values) if self.count is None else self.count
 
+    @property
+    def moment(self) -> Floats | None:
+        """What puts a history in order: its times, or else its positions."""
+        return self.position if self.time is None else self.time
+
     @cached_property
     def later(self) -> Floats:
         """For each entry, how many of its history are newer. Entries of one moment share a mean."""
         taste = self.taste
-        if self.time is None:
+        if self.moment is None:
             return np.zeros_like(taste.values)
-        rows, times = taste.rows, np.nan_to_num(self.time, nan=-np.inf)
+        rows, times = taste.rows, np.nan_to_num(self.moment, nan=-np.inf)
         order = np.lexsort((-times, rows))
         times = times[order]
         begins = np.ones(len(order), bool)
@@ -105,11 +112,13 @@ class Histories(Record, stored_as="histories"):
             rating=self.rating,
             weight=self.weight,
             time=self.time,
+            position=self.position,
         )
 
     def extended(self, events: Events, rules: Rules, users: int, items: int) -> Self:
         """With events that come after those that are merged already."""
         pairs, counts = [self.as_events()], [self.counts]
+        events = events.placed_after(pairs[0])
         if self.by_action is not None:
             whole = pairs[0]
             pairs = [whole.but(weight=whole.filled("weight").clip(max=0))]

@@ -52,7 +52,8 @@ def merged(
         user=events.user[starts],
         item=events.item[starts],
         rating=_latest_ratings(events, starts),
-        time=None if events.time is None else np.fmax.reduceat(events.time, starts),
+        time=_latest(events.time, starts),
+        position=_latest(events.position, starts),
     )
     if is_plain:
         pairs.weight = _totals(events.filled("weight"), starts)
@@ -90,7 +91,7 @@ def _order_of_effect(events: Events, first: Bools, is_settled: Bools) -> Ints:
     contested = np.zeros(len(events) + 1, bool)
     contested[pair[(actions < 0) | (events.filled("weight") < 0)]] = True
     rows = np.flatnonzero(contested[pair])
-    times = np.zeros(len(rows)) if events.time is None else events.time[rows]
+    times = np.zeros(len(rows)) if events.moment is None else events.moment[rows]
     # A refund follows its purchase, even in a file without times or with the newest rows first.
     keys = actions[rows] == -Action.PURCHASE, np.nan_to_num(times, nan=-np.inf), ~is_settled[rows]
     order[rows] = rows[np.lexsort((*keys, pair[rows]))]
@@ -101,9 +102,9 @@ def _latest_ratings(events: Events, starts: Ints) -> Floats | None:
     if events.rating is None:
         return None
     stands = ~np.isnan(events.rating)
-    if events.time is not None:
+    if events.moment is not None:
         # A rating without a time is taken as the older one.
-        when = np.where(stands, np.nan_to_num(events.time, nan=-np.inf), -np.inf)
+        when = np.where(stands, np.nan_to_num(events.moment, nan=-np.inf), -np.inf)
         sizes = np.diff(starts, append=len(events))
         stands &= when == np.repeat(np.maximum.reduceat(when, starts), sizes)
     last_row = np.maximum.reduceat(np.where(stands, np.arange(len(events)), -1), starts)
@@ -118,6 +119,10 @@ def _rising(events: Events) -> Bools:
         user, item = np.diff(events.user[rows]), np.diff(events.item[rows])
         rising[1:][block] = (user > 0) | ((user == 0) & (item > 0))
     return rising
+
+
+def _latest(moments: Floats | None, starts: Ints) -> Floats | None:
+    return None if moments is None else np.fmax.reduceat(moments, starts)
 
 
 def _totals(values: Array, starts: Ints) -> Floats:

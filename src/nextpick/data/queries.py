@@ -83,6 +83,7 @@ class Queries:
         rated = scale and old.rating is not None and not np.isnan(old.rating[kept]).all()
         columns, values = joined(old.taste.columns, items), joined(old.taste.values, taste)
         assert columns is not None
+        last_position = 0 if old.position is None else np.fmax.reduce(old.position, initial=0)
         histories = Histories(
             taste=Sparse.of(np.array([len(order)]), columns, values, old.taste.width),
             rating=joined(
@@ -90,6 +91,7 @@ class Queries:
                 np.where(taste > 0, scale.high, scale.low) if scale and rated else np.nan,
             ),
             time=joined(old.time, data.newest if old.time is not None else np.nan),
+            position=joined(old.position, last_position + 1),
             count=joined(old.count, 1),
             by_action=old.by_action and {n: joined(each, 0) for n, each in old.by_action.items()},  # type: ignore[misc]
         )

@@ -26,7 +26,9 @@ def head_of(counts: Ints) -> Bools:
 
 def summary(data: Dataset) -> list[str]:
     users, items, counts = len(data.users), len(data.items), audience(data)
-    lines = [f"Size: {plural(users, 'user')}, {plural(items, 'item')}"]
+    customers = int(data.is_customer.sum())
+    guests = f" and {plural(users - customers, 'guest')}" if customers < users else ""
+    lines = [f"Size: {plural(customers, 'user')}{guests}, {plural(items, 'item')}"]
     if data.has_histories:
         taste = data.histories.taste
         pairs = len(taste.columns)
@@ -35,7 +37,10 @@ def summary(data: Dataset) -> list[str]:
             f"Sparsity: {100 * (1 - pairs / users / items):.5g}% of all pairs are empty; "
             f"the median user has {plural(int(np.median(taste.lengths)), 'item')}"
         )
-        lines.append(f"Cold users: {_cold(taste.lengths)}")
+        lines.append(f"Cold users: {_cold(taste.lengths[data.is_customer])}")
+    if data.sessions:
+        usual = plural(int(np.median(data.sessions.items.lengths)), "item")
+        lines.append(f"Sessions: {len(data.sessions):,}; the median one has {usual}")
     if counts.any():
         lines.append(f"Cold items: {_cold(counts)}")
         share = counts[head_of(counts)].sum() / counts.sum()

@@ -86,12 +86,14 @@ def split(
 ) -> Split:
     """By default one cut in time, as in real use, where there are times and it leaves enough."""
     log, timed = data.events, data.histories.time is not None
+    ordered = data.histories.moment is not None
     if not data.has_histories:
         raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
     if method not in (None, "time", "last", "random"):
         raise unknown("split", str(method), ["time", "last", "random"])
-    if not timed and (at or method in ("time", "last")):
-        raise NextpickError("That split needs times. Pass --column time=NAME, or --split random.")
+    if (not timed and (at or method == "time")) or (not ordered and method == "last"):
+        other = "last" if ordered else "random"
+        raise NextpickError(f"That split needs times. Pass --column time=NAME, or --split {other}.")
     if at and method not in (None, "time"):
         raise NextpickError(f"--split-at is for a cut in time, not for --split {method}.")
     if not 0 < share < 1:
@@ -99,18 +101,18 @@ def split(
 
     def cut(way: Method, tested: Bools, description: str) -> Split:
         train = training_part(data, log.take(~tested))
-        return Split.of(train, log.take(tested), description, repeat, way)
+        return Split.of(train, log.take(tested & data.by_customers(log)), description, repeat, way)
 
     why = ""
     if timed and method in (None, "time"):
-        moment = moment_of(log.filled("time")[log.user >= 0], share, at)
+        moment = moment_of(log.filled("time")[data.by_customers(log)], share, at)
         when = format_day(moment) if data.rules.dated else f"the last {share:.0%} of events"
         by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
         known = int(np.count_nonzero(by_time.history_lengths))
         if method or at or known >= ENOUGH_KNOWN_USERS:
             return by_time
         why = f" (a cut in time would leave only {plural(known, 'known user')} to test on)"
-    if timed and method != "random":
+    if ordered and method != "random":
         tested = _last_of_each(data, share, seed, by_time=True, by_row=repeat)
         return cut("last", tested, f"the last {share:.0%} of each user's events{why}")
     tested = _last_of_each(data, share, seed, by_time=False, by_row=False)
@@ -136,12 +138,13 @@ def moment_of(times: Floats, share: float, at: str | None) -> float:
 def _last_of_each(data: Dataset, share: float, seed: int, by_time: bool, by_row: bool) -> Bools:
     """Which rows to test on. Unless `by_row`, all rows of a user and item go to one side."""
     log, rng = data.events, np.random.default_rng(seed)
-    rows = np.flatnonzero(log.user >= 0)
+    rows = np.flatnonzero(data.by_customers(log))
     pairs = log.user[rows] * np.int64(len(data.items)) + log.item[rows]
     keys, unit = np.unique(pairs, return_inverse=True)
     users, lot = keys // len(data.items), rng.random(len(keys))
     if by_time:
-        times = np.nan_to_num(log.filled("time")[rows], nan=-np.inf)
+        assert log.moment is not None
+        times = np.nan_to_num(log.moment[rows], nan=-np.inf)
         if by_row:
             users, lot, unit, first = users[unit], lot[unit], np.arange(len(rows)), times
         else:
@@ -156,8 +159,11 @@ def _last_of_each(data: Dataset, share: float, seed: int, by_time: bool, by_row:
     tested_units[order] = np.arange(len(users)) >= (np.cumsum(counts) - held)[users[order]]
     tested = np.zeros(len(log), bool)
     tested[rows] = tested_units[unit]
-    if by_time and not by_row:  # a later repeat of a trained pair is from the test period too
-        start = np.full(len(counts), np.inf)
-        np.minimum.at(start, log.user[tested], times[tested[rows]])
-        tested[rows] |= times > start[log.user[rows]]
+    if by_time:
+        user, (begin, cut) = log.user[rows], np.full((2, len(counts)), np.inf)
+        np.minimum.at(cut, log.user[tested], times[tested[rows]])
+        tested[rows] |= times > cut[user]  # a later repeat of a trained pair is tested too
+        if log.time is None:  # equal positions are one basket, whose rest would be too easy
+            np.minimum.at(begin, user, times)
+            tested[rows] |= (times == cut[user]) & (times > begin[user])
     return tested

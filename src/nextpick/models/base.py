@@ -19,7 +19,7 @@ from nextpick.models.reasons import because_of_history
 from nextpick.models.settings import checked, declared_settings, learned
 from nextpick.records import Record, default_of, shape_of
 
-Need = Literal["events", "histories", "likes", "ratings", "times"]
+Need = Literal["events", "histories", "likes", "ratings", "times", "order"]
 
 _NEEDS: Mapping[Need, tuple[Callable[[Dataset], bool], str]] = {
     "events": (
@@ -39,6 +39,10 @@ _NEEDS: Mapping[Need, tuple[Callable[[Dataset], bool], str]] = {
     "times": (
         lambda data: data.has_times,
         "times. Pass --column time=NAME, or --column age=NAME for ages in days.",
+    ),
+    "order": (
+        lambda data: data.has_order,
+        "times or positions. Pass --column time=NAME or --column position=NAME.",
     ),
 }
 COLLABORATIVE: tuple[Need, ...] = ("events", "histories", "likes")

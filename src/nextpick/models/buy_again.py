@@ -24,6 +24,8 @@ class BuyAgain(Model, stored_as="buy-again"):
         worth = histories.counts
         if histories.time is not None:  # less than one more pick, so it only breaks ties
             worth = worth + np.nan_to_num(1 / (2 + (self.data.newest - histories.time) / DAY))
+        elif histories.position is not None:
+            worth = worth + 1 / (2 + histories.later)
         return histories.taste.holding(worth * (histories.taste.values > 0)).dense()
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:

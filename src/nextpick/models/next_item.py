@@ -3,7 +3,7 @@
     link(j, i) = cosine between the stretches of histories that hold j and those, up to one
                  stretch later, that hold i
 
-For data with times where order matters. It is at its best inside `recent`.
+For data with times or positions, where order matters. It is at its best inside `recent`.
 """
 
 from functools import cached_property
@@ -23,7 +23,7 @@ SHRINK = 3
 
 class NextItem(ItemGraph, stored_as="next-item"):
     name = "next-item"
-    needs = (*COLLABORATIVE, "times")
+    needs = (*COLLABORATIVE, "order")
 
     neighbors: int = setting(
         200, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)

@@ -17,7 +17,7 @@ from nextpick.models.wrapper import Wrapper
 
 class Recent(Wrapper, stored_as="recent"):
     name = "recent"
-    needs = ("times",)
+    needs = ("order",)
 
     half_life: float = setting(
         10.0, "After how many later events one counts half.", above=0, search=(1, 100)

@@ -59,7 +59,7 @@ def _samples(comparison: Comparison) -> list[dict[str, Any]]:
     titles, samples = split.train.items.titles, []
     for row in dict.fromkeys(by_length[places].tolist() if len(known) else []):
         history = split.train.histories.take(split.users[[row]])
-        recency = history.taste.values if history.time is None else np.nan_to_num(history.time)
+        recency = history.taste.values if history.moment is None else np.nan_to_num(history.moment)
         order = np.argsort(-recency, kind="stable")
         liked = history.taste.columns[order][history.taste.values[order] > 0]
         wanted = set(split.relevant.columns[split.relevant.span(row)].tolist())

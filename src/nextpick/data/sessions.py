@@ -1,0 +1,66 @@
+"""Sessions: which items were together in each visit, order or basket."""
+
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Array, Floats, Ints
+from nextpick.data.events import Events
+from nextpick.data.histories import taste_of
+from nextpick.data.rules import Rules
+from nextpick.deferred import pd
+from nextpick.kernels.sparse import Sparse
+from nextpick.records import Record, stored
+
+
+class Sessions(Record, stored_as="sessions"):
+    """A row for each session: user by user, and each user's from the oldest to the newest."""
+
+    user: Ints = stored("sessions", below="users")
+    # The liked items, each once and in the order in which they came, not that of their numbers.
+    items: Sparse = stored("sessions", "items")
+    start: Floats | None = stored("sessions", blanks=True, default=None)  # a time or a position
+
+    @classmethod
+    def of(cls, events: Events, rules: Rules, items: int) -> Self | None:
+        """From events with known users. Without sessions, equal positions make one."""
+        if events.session is not None:
+            labels: Array = np.where(events.session < 0, -1, pd.factorize(events.session)[0])
+        elif events.position is not None:
+            labels = pd.factorize(events.position)[0]
+        else:
+            return None
+        rows = np.flatnonzero((labels >= 0) & (taste_of(events, rules) > 0))
+        if events.moment is not None:
+            rows = rows[np.argsort(events.moment[rows], kind="stable")]
+        # Numbered as they begin, so a stable sort by user leaves each user's in order.
+        session, keys = pd.factorize(events.user[rows] * np.int64(len(events)) + labels[rows])
+        is_new = ~pd.Index(session * items + events.item[rows]).duplicated()
+        rows = rows[is_new][np.argsort(session[is_new], kind="stable")]
+        lengths = np.bincount(session[is_new], minlength=len(keys))
+        firsts = rows[lengths.cumsum() - lengths]
+        sessions = cls(
+            user=events.user[firsts],
+            items=Sparse.of(lengths, events.item[rows], None, items),
+            start=None if events.moment is None else events.moment[firsts],
+        )
+        return sessions.take(np.argsort(sessions.user, kind="stable"))
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def take(self, rows: Ints) -> Self:
+        start = None if self.start is None else self.start[rows]
+        return self.but(user=self.user[rows], items=self.items.take(rows), start=start)
+
+    def rows_of(self, user: int) -> slice:
+        return slice(*np.searchsorted(self.user, [user, user + 1]).tolist())
+
+    def followed_by(self, other: "Sessions") -> Self:
+        start = None
+        if self.start is not None:
+            theirs = np.full(len(other), np.nan) if other.start is None else other.start
+            start = np.append(self.start, theirs)
+        user, items = np.append(self.user, other.user), Sparse.stack([self.items, other.items])
+        order = np.lexsort((user,) if start is None else (start, user))
+        return self.but(user=user, items=items, start=start).take(order)

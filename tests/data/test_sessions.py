@@ -1,0 +1,72 @@
+"""Sessions, positions and guests, from events that are already read."""
+
+import numpy as np
+import pytest
+
+import nextpick
+from nextpick import NextpickError
+from nextpick.data.dataset import Dataset
+from nextpick.data.entities import GUEST, Catalogue, Entities
+from nextpick.data.events import Events
+from nextpick.data.rules import Rules
+from nextpick.evaluation.splits import split
+
+
+def dataset(users, user, item, **columns):
+    columns = {n: np.array(each, int if n == "session" else float) for n, each in columns.items()}
+    log = Events(user=np.array(user, np.int32), item=np.array(item, np.int32), **columns)
+    items = Catalogue(ids=np.array(list("abcdef"), object), fields={}, roles={})
+    return Dataset.of(log, items, Entities(ids=np.array(users, object), fields={}), Rules())
+
+
+def baskets(data, user):
+    sessions = data.sessions
+    rows = range(len(sessions))[sessions.rows_of(data.users.position[user])]
+    return ["".join(data.items.ids[sessions.items.columns[sessions.items.span(n)]]) for n in rows]
+
+
+def test_sessions_hold_the_liked_items_in_order_and_are_saved(tmp_path):
+    data = dataset(
+        ["ada", "bob"],
+        user=[1, 0, 0, 0, 0, 0, 0, 0],
+        item=[0, 1, 2, 3, 3, 0, 4, 5],
+        session=[7, 7, 7, 9, 9, 9, 9, -1],
+        time=[0, 31, 30, 10, 12, 11, 13, 40],
+        weight=[1, 1, 1, 1, 1, 1, 0, 1],
+    )
+    nextpick.train(data, "popular", out=tmp_path / "m")
+    for each in data, nextpick.load(tmp_path / "m").data:
+        assert (baskets(each, "ada"), baskets(each, "bob")) == (["da", "cb"], ["a"])
+        assert each.sessions.start.tolist() == [10, 30, 0]
+
+
+def test_equal_positions_are_a_basket_and_added_events_come_last():
+    data = dataset(["ada"], [0] * 4, [0, 1, 2, 0], position=[5, 1, 1, 0])
+    assert baskets(data, "ada") == ["a", "bc", "a"]
+    assert data.histories.later.tolist() == [0, 1.5, 1.5]
+    assert not data.has_times
+    recommender = nextpick.train(data, "recent")
+    recommender.add_events([{"user": "ada", "item": "b", "time": "2024-01-01"}])
+    assert baskets(recommender.data, "ada") == ["a", "bc", "a", "b"]
+    assert recommender.data.histories.later.tolist() == [1, 0, 2]
+    query = recommender.query(recommender.queries_for(["ada"]), liked=["c"])
+    assert query.histories.later.tolist() == [2, 1, 0]
+
+
+def test_positions_hold_out_the_whole_last_basket_and_allow_no_cut_in_time():
+    data = dataset(["ada"], [0] * 5, [4, 3, 2, 1, 0], position=[0, 1, 2, 2, 2])
+    assert split(data).relevant.columns.tolist() == [0, 1, 2]
+    with pytest.raises(NextpickError, match="--split last"):
+        split(data, "time")
+
+
+@pytest.mark.parametrize("method", ["time", "last", "random"])
+def test_a_guest_teaches_but_is_no_customer(method):
+    users = ["ada", "bob", GUEST + "1"]
+    data = dataset(users, [0, 0, 1, 1, 2, 2], [0, 1, 1, 2, 0, 5], time=[1, 8, 2, 8, 3, 9])
+    assert split(data, method).users.tolist() == [0, 1]
+    recommender = nextpick.train(data, "item-knn")
+    lists = recommender.recommend_all(k=2)
+    assert set(lists["user_id"]) == {"ada", "bob"}
+    assert "f" in lists.query("user_id == 'ada' and source == 'item-knn'")["item_id"].tolist()
+    assert recommender.similar_users("ada")["user_id"].tolist() == ["bob"]
