@@ -29,8 +29,8 @@ from nextpick.ranking.fallbacks import fit_fallbacks
 from nextpick.storage import model_file
 
 if TYPE_CHECKING:
-    from nextpick.reading.roles import Chosen
-    from nextpick.reading.sources import Source
+    from nextpick.reading.columns.roles import Chosen
+    from nextpick.reading.formats.sources import Source
 
 
 class Recommender(Engine, stored_as="recommender"):

@@ -11,7 +11,7 @@ import pytest
 
 import nextpick
 from nextpick.kernels.pool import blocks_of, map_blocks
-from nextpick.reading.database import connect
+from nextpick.reading.formats.duckdb_io import connect
 from nextpick.storage.atomic import replacing
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 import nextpick
 from nextpick import NextpickError
-from nextpick.reading import text
+from nextpick.reading.formats import text
 
 CLEAN = "user,item,rating\nu1,a,4.5\nu1,b,2\nu2,a,5\nu3,b,1\n"
 ROWS = [("u1", "a", 4.5), ("u1", "b", 2), ("u2", "a", 5), ("u3", "b", 1)]

@@ -46,7 +46,7 @@ def test_an_sqlite_file_stays_as_it_is(shop):
 
 
 def test_without_a_read_only_mode_the_words_that_write_are_refused(shop, monkeypatch):
-    monkeypatch.setattr("nextpick.reading.read_only._READ_ONLY", {})
+    monkeypatch.setattr("nextpick.reading.formats.read_only._READ_ONLY", {})
     assert_only_reads(f"sqlite:///{shop}", WRITES)
 
 

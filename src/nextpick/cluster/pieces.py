@@ -11,12 +11,12 @@ import pandas as pd
 
 from nextpick.arrays import Ints
 from nextpick.errors import NextpickError
-from nextpick.reading.database import connect
-from nextpick.reading.meaning import Meanings
-from nextpick.reading.roles import Roles
+from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.roles import Roles
+from nextpick.reading.columns.values import as_ids
+from nextpick.reading.formats.duckdb_io import connect
+from nextpick.reading.formats.typed import is_parquet, parquet_files, read_parquet
 from nextpick.reading.table import Spelling, Table
-from nextpick.reading.typed import is_parquet, parquet_files, read_parquet
-from nextpick.reading.values import as_ids
 
 
 class Piece(NamedTuple):

@@ -20,14 +20,15 @@ from nextpick.data.events import Events
 from nextpick.data.rules import Rules
 from nextpick.database_urls import is_url
 from nextpick.errors import NextpickError, plural
-from nextpick.reading import dataset, facts
+from nextpick.reading import dataset
 from nextpick.reading.accounting import tallies
+from nextpick.reading.columns import facts
+from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.roles import Chosen, Roles, event_roles
+from nextpick.reading.columns.values import as_ids
+from nextpick.reading.formats.sources import read_table
 from nextpick.reading.keeping import LEFT_OUT, Keep, meeting, nothing_left
-from nextpick.reading.meaning import Meanings
-from nextpick.reading.roles import Chosen, Roles, event_roles
-from nextpick.reading.sources import read_table
 from nextpick.reading.table import LISTED_REJECTIONS, Spelling, Table
-from nextpick.reading.values import as_ids
 
 PIECE_ROWS = 2_000_000  # read at a time, and the fewest that are worth another shard
 SAMPLE_ROWS = 300_000  # from which this process finds the rules

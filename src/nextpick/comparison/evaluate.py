@@ -26,8 +26,8 @@ from nextpick.models.popular import Popular
 from nextpick.ranking.controls import as_list, positive
 from nextpick.ranking.fallbacks import fit_fallbacks
 from nextpick.reading.additions import read_more_events
+from nextpick.reading.formats.sources import Source
 from nextpick.reading.pairs import read_lists
-from nextpick.reading.sources import Source
 from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build
 

@@ -9,11 +9,11 @@ from nextpick.data.entities import Entities
 from nextpick.data.event_types import UNKNOWN
 from nextpick.data.rules import Rules
 from nextpick.errors import NextpickError, listing
-from nextpick.reading.event_rules import options_for
-from nextpick.reading.facts import Join
-from nextpick.reading.meaning import Meanings
-from nextpick.reading.roles import free_names, is_row_number
-from nextpick.reading.values import as_ids
+from nextpick.reading.columns.event_rules import options_for
+from nextpick.reading.columns.facts import Join
+from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.roles import free_names, is_row_number
+from nextpick.reading.columns.values import as_ids
 
 LEAST_MATCHED = 0.5
 

@@ -15,14 +15,14 @@ from nextpick.data.rules import EventWeights
 from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, note, plural, unknown
-from nextpick.reading import facts
+from nextpick.reading.columns import facts
+from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.roles import Chosen, Roles, chosen_names, event_roles
+from nextpick.reading.columns.values import as_field, as_ids
 from nextpick.reading.dataset import events_of, positions
-from nextpick.reading.meaning import Meanings
-from nextpick.reading.roles import Chosen, Roles, chosen_names, event_roles
-from nextpick.reading.sources import Source, read_table
+from nextpick.reading.formats.sources import Source, read_table
+from nextpick.reading.formats.typed import read_pandas
 from nextpick.reading.table import Spelling, Table
-from nextpick.reading.typed import read_pandas
-from nextpick.reading.values import as_field, as_ids
 
 
 def with_items(

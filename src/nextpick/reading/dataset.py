@@ -14,12 +14,11 @@ from nextpick.data.numbers import DecimalMark
 from nextpick.data.rules import EventWeights, Rules
 from nextpick.errors import NextpickError, unknown
 from nextpick.kernels.pool import gathered
-from nextpick.reading import facts
 from nextpick.reading.accounting import account_for_events, describe_event_types, with_matched_share
-from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_left
-from nextpick.reading.meaning import Meanings
-from nextpick.reading.rating_codes import Code
-from nextpick.reading.roles import (
+from nextpick.reading.columns import facts
+from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.rating_codes import Code
+from nextpick.reading.columns.roles import (
     Chosen,
     Roles,
     chosen_names,
@@ -27,9 +26,10 @@ from nextpick.reading.roles import (
     free_names,
     refuse_a_catalogue,
 )
-from nextpick.reading.sources import Source, read_table
+from nextpick.reading.columns.values import as_ids, kind_of
+from nextpick.reading.formats.sources import Source, read_table
+from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_left
 from nextpick.reading.table import Spelling, Table
-from nextpick.reading.values import as_ids, kind_of
 
 _NO_IDS: Texts = np.empty(0, object)
 

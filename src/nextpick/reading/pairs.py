@@ -13,9 +13,9 @@ from nextpick.deferred import pd
 from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.additions import read_context, table_like_events
-from nextpick.reading.roles import Chosen, event_roles, only
-from nextpick.reading.sources import Source, read_table
-from nextpick.reading.values import as_numbers, ids_by_row
+from nextpick.reading.columns.roles import Chosen, event_roles, only
+from nextpick.reading.columns.values import as_numbers, ids_by_row
+from nextpick.reading.formats.sources import Source, read_table
 
 _IDS_ONLY = dict.fromkeys(["rating", "weight", "time", "age", "event", "label"], "none")
 

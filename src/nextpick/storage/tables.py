@@ -32,7 +32,7 @@ def check_table_path(target: str | os.PathLike[str]) -> str:
 
 def write_table(table: pd.DataFrame | Columns, target: str | os.PathLike[str]) -> None:
     """Write results whole or not at all. In CSV, text that a spreadsheet would run is escaped."""
-    from nextpick.reading.database import connect
+    from nextpick.reading.formats.duckdb_io import connect
 
     suffix = check_table_path(target)
     columns = table if isinstance(table, Mapping) else columns_of(table)

@@ -8,10 +8,10 @@ import duckdb
 import numpy as np
 
 from nextpick.errors import NextpickError
-from nextpick.reading.database import Connection, connect, fetch_columns
-from nextpick.reading.layout import SPACES, find_layout, find_separator, split_rows
+from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns
+from nextpick.reading.formats.layout import SPACES, find_layout, find_separator, split_rows
+from nextpick.reading.formats.text import LONGEST_LINE, PlainText
 from nextpick.reading.table import LISTED_REJECTIONS, Table, check_width, clipped
-from nextpick.reading.text import LONGEST_LINE, PlainText
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FAULTS = {

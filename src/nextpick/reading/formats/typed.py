@@ -15,10 +15,10 @@ from nextpick.arrays import texts
 from nextpick.database_urls import parse_url, public_name
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, unknown
-from nextpick.reading.database import connect, fetch_columns
-from nextpick.reading.layout import SAMPLE_ROWS, find_layout
+from nextpick.reading.formats.duckdb_io import connect, fetch_columns
+from nextpick.reading.formats.layout import SAMPLE_ROWS, find_layout
+from nextpick.reading.formats.text import check_unpacked_size
 from nextpick.reading.table import Column, Table, check_width
-from nextpick.reading.text import check_unpacked_size
 
 
 def read_pandas(frame: pd.DataFrame, source: str = "the data frame") -> Table:
@@ -148,7 +148,7 @@ def read_sql(address: str, query: str | None) -> Table:
     """`query` is a table's name or a SELECT. Nothing is ever committed."""
     import sqlalchemy
 
-    from nextpick.reading.read_only import run_read_only
+    from nextpick.reading.formats.read_only import run_read_only
 
     url = parse_url(address)
     source = public_name(url)

@@ -17,9 +17,9 @@ from nextpick.database_urls import is_url, split_query
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, unknown
 from nextpick.progress import progress
-from nextpick.reading import delimited, typed
+from nextpick.reading.formats import delimited, typed
+from nextpick.reading.formats.text import Opener, check_unpacked_size, plain_text
 from nextpick.reading.table import Spelling, Table
-from nextpick.reading.text import Opener, check_unpacked_size, plain_text
 
 # A path or SQLAlchemy URL, a pandas or Polars frame, a SciPy sparse matrix, or a list of dicts.
 Source: TypeAlias = Any

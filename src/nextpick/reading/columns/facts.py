@@ -13,7 +13,7 @@ from nextpick.data.numbers import AmbiguousValues, is_placeholder
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, plural
 from nextpick.reading import headers
-from nextpick.reading.roles import (
+from nextpick.reading.columns.roles import (
     Chosen,
     Roles,
     chosen_roles,
@@ -23,8 +23,8 @@ from nextpick.reading.roles import (
     key_columns,
     only,
 )
+from nextpick.reading.columns.values import as_field, ids_by_row, kind_of, unescaped
 from nextpick.reading.table import Column, Table, clipped
-from nextpick.reading.values import as_field, ids_by_row, kind_of, unescaped
 
 # The events, and their column that a table of facts should join.
 Join = tuple[Table, Column]

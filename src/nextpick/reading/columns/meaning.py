@@ -12,11 +12,11 @@ from nextpick.data.events import Events
 from nextpick.data.rules import EventWeights, Rules, Scale
 from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.errors import NextpickError
-from nextpick.reading.event_rules import with_event_types
-from nextpick.reading.rating_codes import Code, rating_codes, refuse_a_lone_outlier
-from nextpick.reading.roles import Roles
+from nextpick.reading.columns.event_rules import with_event_types
+from nextpick.reading.columns.rating_codes import Code, rating_codes, refuse_a_lone_outlier
+from nextpick.reading.columns.roles import Roles
+from nextpick.reading.columns.values import as_ids, as_numbers, as_times, unreadable
 from nextpick.reading.table import Column, Table, clipped
-from nextpick.reading.values import as_ids, as_numbers, as_times, unreadable
 
 STRAY_SHARE = 0.02  # fewer ratings than this above a standard scale are typing errors
 

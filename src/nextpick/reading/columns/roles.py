@@ -11,8 +11,8 @@ from nextpick.data.dates import looks_like_date
 from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder
 from nextpick.errors import NextpickError, listing, unknown
 from nextpick.reading import headers
+from nextpick.reading.columns.values import as_ids, as_numbers, kind_of
 from nextpick.reading.table import Column, Table
-from nextpick.reading.values import as_ids, as_numbers, kind_of
 
 Chosen: TypeAlias = Mapping[str, str | int | Sequence[str | int] | None]
 Roles: TypeAlias = dict[str, list[str]]
