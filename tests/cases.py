@@ -7,8 +7,37 @@ import numpy as np
 import pandas as pd
 
 import nextpick
+from nextpick.auto.features import layout_for
+from nextpick.auto.network import RankingNetwork
+from nextpick.auto.signals import fit_signals, signals_for
+from nextpick.models.layers import Layer
+from nextpick.registry import build
 
 F = {"u1": "a b", "u2": "a b c", "u3": "b c", "u4": "d e", "u5": "d e f"}
+
+
+class RankingAuto(nextpick.Auto):
+    """`auto` with a ranker of fixed weights, since small data is too little to learn one from."""
+
+    def fit(self, data):
+        super().fit(data)
+        fitted = fit_signals(signals_for(data), data, self.seed, int)
+        self.names, self.parts = list(fitted), list(fitted.values())
+        self.chosen, self.tried = "ranker", {"ranker": 1.0}
+        self.features = layout_for(fitted, False)
+        trusted = [form == "share" and "als" not in name for name, form in self.features]
+        weights = np.linspace(0.05, 0.15, 4) * (0.01 + np.array(trusted))[:, None]
+        layers = (weights, np.arange(4)), (np.ones((4, 1)), np.zeros(1))
+        layers = [Layer(weights=w.astype("f4"), biases=b.astype("f4")) for w, b in layers]
+        self.networks = [RankingNetwork(layers=layers)]
+
+
+def model_for(name, settings):
+    return (
+        RankingAuto()
+        if name == "auto" and settings == {"combine": "ranker"}
+        else build(name, settings)
+    )
 
 
 def events(histories, rated=True):

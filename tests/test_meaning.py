@@ -157,3 +157,97 @@ def test_zero_may_mean_unrated(export, ask):
 def test_nines_only_fill_a_grid(export):
     tastes = export("jester-99").histories.taste.values
     assert (len(tastes), (tastes > 0).sum()) == (212, 114)
+
+
+@pytest.fixture(scope="module")
+def guarded():
+    items = pd.DataFrame({"item_id": list("abcdef"), "genre": ["Comedy|Short", "Horror|Short"] * 3})
+    items["title"] = [f"Night {name.upper() * 3}" for name in items["item_id"]]
+    users = pd.DataFrame({"user_id": ["u1", "u3", "u4"], "age": [30, None, 12]})
+    data = nextpick.read(VIEWS, items=items, users=users, allow_unmatched=True)
+    return lambda rule: nextpick.train(data, "item-knn", knowledge=nextpick.Knowledge(rules=[rule]))
+
+
+@pytest.mark.parametrize(
+    "asked", [{"user": "nobody"}, {"user": "u3"}, {"user": "u5"}, {"user": "u4"}, {}, {"like": "a"}]
+)
+def test_a_hard_rule_binds_everyone_not_known_to_be_exempt(guarded, ask, asked):
+    found = set(ids(ask(guarded("age < 18: genre lacks Horror"), **asked)))
+    assert found
+    assert not found & set("bdf")
+    lenient = guarded("age is known and age < 18: genre lacks Horror")
+    assert bool(set(ids(ask(lenient, **asked))) & set("bdf")) == (asked != {"user": "u4"})
+
+
+def test_someone_known_to_be_exempt_is_not_bound(guarded, ask, tmp_path):
+    rec = guarded("age < 18: genre lacks Horror")
+    assert "d" in ids(ask(rec, user="u1"))
+    assert "d" in ids(ask(rec, profile={"age": 30}))
+    assert ids(ask(guarded("age is blank: genre has Horror"), user="u3", k=1)) == ["d"]
+    rec.save(tmp_path / "m")
+    with served(tmp_path / "m") as client:
+        found = client.get("/v1/search?q=Night").json()["items"]
+    assert {row["item_id"] for row in found} == set("ace")
+
+
+def test_a_rule_that_only_prefers_needs_its_fact(guarded):
+    rec = guarded("age != 30: prefer genre has Horror")
+    assert rec.recommend(k=1)["source"][0] == "fallback:popular"
+    assert rec.recommend(profile={"age": 9}, k=1)["reason"][0] == "meets genre has Horror"
+
+
+@pytest.fixture(scope="module")
+def movielens(shared):
+    folder = shared / "data/movielens"
+    data = nextpick.read(folder / "ratings.csv", items=folder / "movies.csv")
+    return nextpick.train(data, "item-knn")
+
+
+def test_the_second_part_is_offered_to_someone_who_likes_the_first(movielens, ask):
+    assert "Kill Bill: Vol. 2 (2004)" in set(ask(movielens, liked=["Kill Bill: Vol. 1"])["title"])
+
+
+def test_a_dislike_alone_leaves_the_newcomers_list(movielens, ask):
+    usual = ids(movielens.recommend(k=25))
+    found = ids(ask(movielens, disliked=[usual[0]]))
+    assert found == [item for item in usual[1:] if item in found]
+    assert len(found) == 10
+    assert ids(movielens.similar_items(usual[0], k=1))[0] not in found
+
+
+def test_a_preference_tilts_a_known_users_list(movielens, ask):
+    usual, tilted = movielens.recommend(1), ask(movielens, user="1", prefer=["genres has Western"])
+    westerns = ids(movielens.recommend(1, where="genres has Western"))
+    assert set(tilted["source"]) == {"item-knn"}
+    assert set(ids(tilted)) <= {*ids(usual), *westerns}
+    assert 3 <= len(set(ids(tilted)) & set(ids(usual))) <= 7
+    first = tilted.set_index("item_id")["reason"][westerns[0]]
+    assert first.startswith("because")
+    assert first.endswith("; meets genres has Western")
+
+
+def test_reasons_say_what_was_done(ask):
+    log = pd.concat([VIEWS, rows(["u1"], "b", "purchase")])
+    rec = nextpick.train(nextpick.read(log), "item-knn")
+    assert ask(rec, user="u1")["reason"][0] == "because you bought b"
+    assert ask(rec, user="u4")["reason"][0] == "because you viewed d and e"
+    assert ask(rec, liked=["d"])["reason"][0] == "because you liked d"
+    rated = nextpick.train(nextpick.read(events(F).assign(rating=[9, 8] * 6)), "item-knn")
+    told = "because of d, which you rated 8, and e, which you rated 9"
+    assert ask(rated, user="u4")["reason"][0] == told
+
+
+def test_inspect_points_at_lines_that_are_no_products(cli):
+    titles = {f"1{n:02}": f"Mug {n}" for n in range(60)} | {
+        "200": "Shipping News",
+        "201": "Tax Disc Holder",
+    }
+    titles |= {"POST": "Overseas Postage", "77": "Next Day Delivery", "MUG": "Plain Mug"}
+    log = pd.DataFrame({"customer": 1, "sku": list(titles), "description": list(titles.values())})
+    log.assign(quantity=1).to_csv("orders.csv", index=False)
+    told = cli("inspect", "orders.csv").out
+    assert "Perhaps no products: 77 (Next Day Delivery), POST (Overseas Postage)\n" in told
+    option = shlex.split(told.partition("To leave them out, pass ")[2].splitlines()[0])
+    told = cli("inspect", "orders.csv", *option).out
+    assert "63 items" in told
+    assert "Perhaps" not in told

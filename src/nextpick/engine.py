@@ -13,6 +13,7 @@ from nextpick.data.entities import id_text
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels
 from nextpick.data.numbers import folded
+from nextpick.data.preferences import Preference
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns
 from nextpick.data.series import Series
@@ -91,13 +92,13 @@ class Engine(Record):
     ) -> Columns:
         """The columns of the queries' lists."""
         queries = replace(queries, repeat=True) if controls.repeat else queries
-        ranker = self._ranker_for(queries)
+        ranker, queries = self._ranker_for(queries)
         lists = ranker.rank(queries, controls, "Ranking")
         if len(queries) and lists.items[:, 0].max() < 0:
             note(self._why_empty(queries.take(slice(0, 1)), controls))
         elif queries.text and lists.sources[0, 0] != 0:
             note(f"No item matches the text {queries.text!r}.")
-        return list_rows(lists, self.model, ranker.sources, queries, user_ids, reasons)
+        return list_rows(lists, self.model, ranker, queries, user_ids, reasons)
 
     def batch(
         self,
@@ -167,9 +168,16 @@ class Engine(Record):
         unfiltered = replace(controls, allowed=self.controls(1, {}).allowed)
         return controls.advice(self.ranker.permitted(query, unfiltered)[0])
 
-    def _ranker_for(self, queries: Queries) -> Ranker:
-        """A text or a preference is answered first by the source that understands it."""
+    def _ranker_for(self, queries: Queries) -> tuple[Ranker, Queries]:
+        """A text or a preference is answered first by the source that understands it.
+
+        Where there is a history or a text to go by, a preference only tilts their list.
+        """
         ranker = self.ranker
+        unheard = queries.preferences and not self.model.understands("preferences")
+        if unheard and (queries.text or (self.model.personal and queries.likes_anything().any())):
+            tilts = [Preference.of(each, self.data.items) for each in queries.preferences]
+            ranker, queries = replace(ranker, tilts=tilts), replace(queries, preferences=())
         for part in ("preferences", "text"):
             if getattr(queries, part):
                 sources = sorted(ranker.sources, key=lambda each: not each.understands(part))
@@ -178,7 +186,7 @@ class Engine(Record):
                         "A text query needs a catalogue with text. Train with --items."
                     )
                 ranker = replace(ranker, sources=sources)
-        return ranker
+        return ranker, queries
 
     @cached_property
     def _shown(self) -> Bools | None:

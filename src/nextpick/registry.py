@@ -62,11 +62,10 @@ def build(name: str, settings: Mapping[str, Any] | None = None) -> Model:
         return _hybrid(settings or {})
     if issubclass(MODELS[name], Wrapper) and settings and "of" in settings:
         part = settings["of"] if isinstance(settings["of"], Mapping) else {"model": settings["of"]}
-        own = MODELS[name].from_settings(
-            {key: value for key, value in settings.items() if key != "of"}
-        )
+        own = {key: value for key, value in settings.items() if key != "of"}
+        MODELS[name].from_settings(own)  # which refuses unknown names
         inner = {key: value for key, value in part.items() if key != "model"}
-        return MODELS[name](parts=[build(part.get("model", ItemKNN.name), inner)], **own.settings())  # type: ignore[call-arg]
+        return MODELS[name](parts=[build(part.get("model", ItemKNN.name), inner)], **own)  # type: ignore[call-arg]
     return MODELS[name].from_settings(settings or {})
 
 

@@ -8,7 +8,9 @@ from cases import assert_same_lists, ids
 import nextpick
 from nextpick import Auto
 from nextpick.auto import plan, search, tuning
+from nextpick.auto.candidates import Evidence
 from nextpick.auto.cases import Cases
+from nextpick.auto.features import features_at
 from nextpick.auto.network import RankingNetwork
 from nextpick.auto.signals import signals_for
 from nextpick.auto.validation import validations
@@ -33,19 +35,130 @@ def rec(parts):
     return nextpick.train(parts.train, Auto(combine="ranker", **QUICK))
 
 
-def test_the_ranker_beats_single_models_on_events_that_it_has_not_seen(films, parts, rec):
-    test = parts.test.as_events()
-    frame = pd.DataFrame(
-        {
-            "user": films.users.ids[test.user],
-            "item": films.items.ids[test.item],
-            "rating": test.rating,
-        }
+def shop(users=500):
+    """Each user keeps to one of 8 aisles."""
+    rng, user = np.random.default_rng(0), np.arange(users).repeat(16)
+    item, day = user % 8 + 8 * rng.integers(0, 36, len(user)), rng.uniform(0, 360, len(user))
+    return pd.DataFrame({"user": user, "item": item, "time": 1.7e9 + day * 86400})
+
+
+def test_the_ranker_beats_every_single_model_where_it_must():
+    """Half of the users follow other users, and half a brand that nobody else buys."""
+    rng, followers = np.random.default_rng(0), shop(200).drop(columns="time")
+    own = np.arange(300, 300 + 200 * 8)
+    collectors = pd.DataFrame({"user": 200 + (own - 300) // 8, "item": own})
+    strays = collectors[::4].assign(item=rng.integers(0, 288, 400))
+    brands = pd.DataFrame({"item": own, "brand": "b" + collectors["user"].astype(str)})
+    data = nextpick.read(
+        pd.concat([followers, collectors, strays]), items=brands, allow_unmatched=True
     )
-    table = nextpick.evaluate(parts.train, [rec, "ease", "als", "item-knn"], test=frame).table
-    assert table["model"][0].startswith("auto")
-    # With 600 users the margin moves by several points with the rounding alone.
-    assert table["ndcg"][0] > 1.02 * table["ndcg"][1]
+    singles = {name: name for name in ("ease", "als", "item-knn", "content")}
+    singles["the best on validation"] = Auto(combine="single", **QUICK)
+    table = nextpick.evaluate(data, {"auto": Auto(**QUICK)} | singles).table
+    assert table["model"][0] == "auto"
+    assert table["ndcg"][0] > 1.15 * table["ndcg"][1]
+
+
+def test_it_takes_the_baseline_where_histories_say_nothing():
+    rng = np.random.default_rng(1)
+    log = pd.DataFrame({"user": np.arange(6000) // 4, "item": rng.zipf(1.3, 6000) % 900})
+    trained = nextpick.train(nextpick.read(log.drop_duplicates()), Auto(**QUICK))
+    assert trained.model.chosen == "popular"
+    assert set(trained.recommend(5)["source"]) == {"fallback:popular"}
+
+
+def test_it_takes_the_baseline_where_nearly_everyone_came_once():
+    rng = np.random.default_rng(0)
+    users = np.append(np.arange(3000), np.arange(600))
+    log = pd.DataFrame({"user": users, "item": rng.zipf(1.3, len(users)) % 2000})
+    items = pd.DataFrame(
+        {"item": range(2000), "category": [f"c{n}" for n in rng.integers(0, 20, 2000)]}
+    )
+    table = nextpick.evaluate(nextpick.read(log, items=items)).table.set_index("model")
+    assert table["ndcg"]["auto"] == table["ndcg"]["popular"]
+
+
+def test_a_catalogues_ratings_change_nothing_where_the_events_have_none():
+    log, items = shop(300), pd.DataFrame({"item": range(384)})
+    plain, rated = (
+        nextpick.train(nextpick.read(log, items=each), Auto(combine="linear", **QUICK))
+        for each in (items, items.assign(rating=np.linspace(1, 5, 384)))
+    )
+    assert rated.model.networks
+    assert_same_lists(rated.recommend_all(), plain.recommend_all())
+
+
+@pytest.mark.parametrize("method", ["random", "last", "time"])
+def test_under_evaluate_it_validates_as_it_is_tested(films, monkeypatch, method):
+    methods, run = [], search.Search.run
+
+    def watched(self):
+        run(self)
+        methods.append(self.description)
+
+    monkeypatch.setattr(search.Search, "run", watched)
+    nextpick.evaluate(films, Auto(signals=["item-knn"], combine="single", **QUICK), split=method)
+    assert method in methods[0]
+
+
+def test_the_ranker_orders_what_a_narrow_filter_leaves(rec):
+    query, model = rec.query(rec.queries_for(["5"])), rec.model
+    evidence = Evidence.of(
+        dict(zip(model.names, model.parts, strict=True)), query.without_dislikes()
+    )
+    beyond = np.setdiff1d(
+        np.flatnonzero(rec.data.fans), [*evidence.candidates[0], *query.taste.columns]
+    )[:30]
+    features = features_at(evidence, beyond[None], model.features)[0]
+    by_ranker = beyond[np.argsort(-sum(network(features) for network in model.networks))]
+    assert by_ranker.tolist() != beyond[np.argsort(-evidence.support[0, beyond])].tolist()
+    history = query.without_dislikes()
+    found = rec.ranker.rank(
+        history, rec.controls(30, {"allow": rec.data.items.ids[beyond], "sequels": True})
+    )
+    assert found.items[0].tolist() == by_ranker.tolist()
+
+
+@pytest.mark.parametrize("settings", [{"combine": "single"}, {}])
+@pytest.mark.parametrize("timed", [True, False])
+def test_repeat_holds_whatever_is_chosen(settings, timed):
+    log = shop(100)
+    staples = log.groupby("user").head(1).assign(item=lambda rows: 300 + rows["user"] % 80)
+    log = pd.concat([log, *(staples.assign(time=1.7e9 + week * 2e6) for week in range(16))])
+    data = nextpick.read(log if timed else log.drop(columns="time"))
+    trained = nextpick.train(data, Auto(repeat=True, signals=["item-knn"], **settings, **QUICK))
+    lists = trained.recommend_all(k=3, repeat=True)
+    assert (lists["item_id"].astype(int) == 300 + lists["user_id"].astype(int) % 80).sum() > 95
+
+
+def test_an_added_items_own_events_count(rec, tmp_path):
+    rec.save(tmp_path / "m")
+    favourite = rec.data.fans.argmax()
+    fans = rec.data.users.ids[
+        rec.data.histories.likes.transposed().take(np.array([favourite])).columns
+    ]
+
+    def mean_rank(rating):
+        grown = nextpick.load(tmp_path / "m")
+        grown.add_items([{"film_id": "new", "title": "Nameless", "genres": "Drama"}])
+        if rating:
+            grown.add_events(
+                pd.DataFrame({"user_id": fans[:50], "film_id": "new", "rating": rating})
+            )
+        return (
+            grown.recommend_all(k=401, users=fans[50:80]).query("item_id == 'new'")["rank"].mean()
+        )
+
+    assert 2 * mean_rank(5) < mean_rank(None) < mean_rank(1)
+
+
+def test_rows_found_by_words_alone_are_labelled_as_content(rec):
+    unreleased = rec.data.items.ids[rec.data.histories.taste.column_counts() == 0]
+    assert set(rec.recommend(liked=unreleased[0], k=3)["source"]) == {"fallback:content"}
+    lists = rec.recommend(5, liked=unreleased[0], k=400)
+    by_words = lists["item_id"].isin(unreleased)
+    assert "auto" not in set(lists["source"][by_words])
+    assert set(lists["source"][~by_words][:10]) == {"auto"}
 
 
 def test_the_ranker_keeps_the_contract(rec, tmp_path):
@@ -247,6 +360,8 @@ def test_tuning_searches_only_what_was_not_given(films, caplog):
     caplog.set_level("INFO", "nextpick")
     given = nextpick.RandomWalk(beta=1, neighbors=5)
     assert tuning.searchable(given) == ["alpha"]
+    assert tuning.searchable(build("random-walk", {"neighbors": "200"})) == ["alpha", "beta"]
+    assert tuning.searchable(build("recent", {"of": "ease"})) == ["half_life"]
     assert nextpick.tune(films, given, trials=4).beta == 1
     tuned = nextpick.tune(films, Myopic(), trials=6)
     assert tuned.neighbors >= 10

@@ -116,6 +116,6 @@ def test_popular_now_says_how_many_likes_are_recent():
     log["time"] = pd.to_datetime(["2024-01-01"] * 4 + ["2024-03-01"])
     rows = nextpick.train(nextpick.read(log), nextpick.Popular(half_life=7)).recommend()
     assert rows["reason"].tolist() == [
-        "popular now: liked by 2 users, 1 of them lately",
-        "liked by 3 users",
+        "popular now: picked by 2 users, 1 of them lately",
+        "picked by 3 users",
     ]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from functools import cache
@@ -9,7 +10,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from cases import F, assert_same_lists, catalogue, events, ids, small, two_groups
+from cases import F, assert_same_lists, catalogue, events, ids, model_for, small, two_groups
 
 import nextpick
 from nextpick import NextpickError
@@ -17,6 +18,7 @@ from nextpick.models.settings import declared_settings
 from nextpick.registry import MODELS, build
 
 CASES = {name: (name, {}) for name in MODELS} | {
+    "auto-ranker": ("auto", {"combine": "ranker"}),
     "item-knn-history": ("item-knn", {"keeper": "history", "neighbors": 7, "shrink": 1}),
     "als-long": ("als", {"factors": 64, "iterations": 100, "frequency_scaling": 1}),
     "recent-of-ease": ("recent", {"of": {"model": "ease", "keep": 9}, "half_life": 4}),
@@ -40,7 +42,7 @@ personal_models = pytest.mark.parametrize(
 
 
 def train(case, data, **options):
-    return nextpick.train(data, build(*CASES[case]), **options)
+    return nextpick.train(data, model_for(*CASES[case]), **options)
 
 
 @cache
@@ -159,6 +161,29 @@ def test_a_dislike_does_not_raise_similar_items(case, liked):
 
 
 @every_model
+@pytest.mark.parametrize("did", ["view", "purchase"])
+def test_reasons_are_true(case, did):
+    log, items = two_groups()
+    items["title"] = [f"Film{number // 2} ({1990 + number % 3})" for number in range(20)]
+    items.loc[1, "title"] = items["title"][0]
+    log = log.assign(event=did, rating=log["rating"].where(log["user_id"].str[0] == "y"))
+    needs_ratings = model_for(*CASES[case]).lacks(
+        nextpick.read(log.drop(columns="rating"), items=items)
+    )
+    rec = train(
+        case, nextpick.read(log if needs_ratings else log.drop(columns="rating"), items=items)
+    )
+    for repeat in False, True:
+        for row in rec.recommend_all(
+            users=["x1", "x2", "x3"], repeat=repeat, reasons=True
+        ).itertuples():
+            assert row.title not in row.reason
+            assert not re.search(r"you liked|'\d+'|\d of \d", row.reason)
+            assert ("bought" if did == "view" else "viewed") not in row.reason
+            assert needs_ratings or "liked" not in row.reason
+
+
+@every_model
 def test_user_and_item_ids_do_not_mix(case):
     rows = [(3, 1), (2, 1), (3, 2), (2, 2), (1, 2), (900, 3), (1, 3)]
 
@@ -270,7 +295,7 @@ def test_added_items_and_events_count_at_once(case, tmp_path):
 
 @every_model
 def test_training_leaves_the_given_model_as_it_was(case):
-    model = build(*CASES[case])
+    model = model_for(*CASES[case])
     before = repr(model)
     nextpick.train(small(), model)
     assert repr(model) == before
@@ -291,13 +316,12 @@ def test_another_process_loads_and_trains_the_same_lists(tmp_path):
         on_groups(case).save(tmp_path / case)
     script = f"""
 import json, nextpick
-from cases import two_groups
+from cases import model_for, two_groups
 loaded = {{case: nextpick.load(case) for case in {list(CASES)!r}}}
-from nextpick.registry import build
 log, items = two_groups()
 answers = {{}}
 for case, built in {CASES!r}.items():
-    both = loaded[case], nextpick.train(nextpick.read(log, items=items), build(*built))
+    both = loaded[case], nextpick.train(nextpick.read(log, items=items), model_for(*built))
     answers[case] = [repr(both[0].model)] + [
         lists.to_dict("list")
         for rec in both

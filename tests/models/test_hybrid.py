@@ -32,7 +32,7 @@ def test_the_score_is_the_weighted_mean_and_reasons_give_its_shares(films):
     parts = 0.6 * scaled(ItemKNN()), 0.4 * scaled(Content())
     for row in nextpick.train(films, Hybrid(weights=[3, 2])).recommend(5, k=3).itertuples():
         assert row.score == pytest.approx(sum(part[row.item_id] for part in parts), rel=1e-4)
-        share = int(re.search(r"item-knn (\d+)%: because you liked", row.reason)[1])
+        share = int(re.search(r"because of [^;]* \(item-knn, (\d+)%\)", row.reason)[1])
         assert share == round(100 * parts[0][row.item_id] / row.score)
 
 

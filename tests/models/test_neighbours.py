@@ -90,8 +90,8 @@ def test_votes_are_counted():
     lists = nextpick.train(data, nextpick.UserKNN(method="vote")).recommend("u1")
     assert lists[["item_id", "score"]].to_numpy().tolist() == [["c", 2], ["d", 1]]
     assert lists["reason"].tolist() == [
-        "2 of 2 similar users rank it highly",
-        "1 of 2 similar users rank it highly",
+        "a favourite of 2 users with tastes like yours",
+        "a favourite of 1 user with tastes like yours",
     ]
 
 

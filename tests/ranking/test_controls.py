@@ -89,7 +89,7 @@ def test_each_cold_start_case_has_its_source(films, rec):
     )
     assert ids(community.recommend(k=2)) == ["400", "399"]
     assert sources(community) == {"fallback:weighted-rating"}
-    assert sources(community, liked=1) == {"auto"}
+    assert sources(community, liked=1) == {"fallback:content"}
 
 
 def test_a_newcomer_gets_what_is_popular_now():

@@ -20,6 +20,9 @@ from nextpick.storage.migrations import FORMAT
 RELEASES = Path(__file__).parent.parent / "released"
 ANSWERS = {path.parent: json.loads(path.read_text()) for path in RELEASES.glob("*/answers.json")}
 
+# Items that nobody likes are ranked by their words alone, which 0.1.0 did not say.
+RELABELLED = {(item, "auto"): "fallback:content" for item in ("unwatched", "62")}
+
 
 def kept(part):
     cases = [(folder, name) for folder, answers in ANSWERS.items() for name in answers[part]]
@@ -35,7 +38,8 @@ def assert_same_answer(now, then):
     for column in {"title", "source"} & set(then):
         before = dict(zip(then["item_id"], then[column], strict=True))
         for item, value in zip(now["item_id"], now[column], strict=True):
-            assert value == before.get(item, value)
+            expected = before.get(item, value)
+            assert value == RELABELLED.get((item, expected), expected)
 
 
 @kept("models")

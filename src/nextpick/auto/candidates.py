@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.queries import Queries
 from nextpick.kernels.blend import add_scaled
 from nextpick.kernels.select import top_k
@@ -25,6 +25,7 @@ class Evidence:
     now: float
     scores: Mapping[str, Floats]  # by signal, for every item
     scales: Mapping[str, Floats]  # by signal, for each query; 0 where it speaks for no item
+    linked: Bools  # for each query, whether the events link its history to any item
     support: Floats  # for every item: the scaled signals' mean, and a share of their highest
     candidates: Ints  # padded with -1
 
@@ -50,4 +51,20 @@ class Evidence:
             support[taste.rows[liked], taste.columns[liked]] += 0.25 * np.log2(1 + picks)
         candidates, _ = top_k(support, wanted, min(CANDIDATES, width), above=0)
         now = next(iter(signals.values())).data.newest
-        return cls(queries, now, scores, scales, support, candidates)
+        links = [scales[name] > 0 for name, each in signals.items() if kind_of(each) == "histories"]
+        linked = np.any(links, axis=0) if links else queries.likes_anything()
+        return cls(queries, now, scores, scales, linked, support, candidates)
+
+    def take(self, row: int) -> Self:
+        rows = slice(row, row + 1)
+        scores, scales = (
+            {n: v[rows] for n, v in each.items()} for each in (self.scores, self.scales)
+        )
+        by_row = self.linked[rows], self.support[rows], self.candidates[rows]
+        return type(self)(self.queries.take(rows), self.now, scores, scales, *by_row)
+
+
+def kind_of(signal: Model) -> str:
+    if not signal.personal or not signal.signed:
+        return "charts"
+    return "content" if any(each.name == "content" for each in signal.family()) else "histories"

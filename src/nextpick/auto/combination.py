@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
-from nextpick.auto.candidates import Evidence
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.auto.candidates import Evidence, kind_of
 from nextpick.auto.features import HISTORY, OF_THE_USER, Layout, features_at
 from nextpick.auto.network import RankingNetwork
 from nextpick.data.queries import Queries
 from nextpick.kernels.pool import blocks_of, rows_per_block
+from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import reciprocal
 from nextpick.models.base import Model
 from nextpick.models.buy_again import BuyAgain
 
 FLOOR = 1e-6  # every candidate scores above it, and every other item below
+UNRANKED = 1e-20  # the most for an item that the networks have not seen
+MOST_RANKED = 5000  # beside the candidates
 DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what was disliked
 
 
@@ -27,21 +30,35 @@ class Combination:
     repeat: bool = False
 
     def score(self, queries: Queries) -> Floats:
-        """Each candidate's share of the chance of being the next like."""
+        return self.score_for_lists(queries, np.ones((len(queries), queries.taste.width), bool), 0)
+
+    def score_for_lists(self, queries: Queries, permitted: Bools, k: int) -> Floats:
+        """Each candidate's share of the chance of being the next like.
+
+        Where fewer than k are permitted, the other permitted items are ranked too, and follow them.
+        """
         size = rows_per_block(queries.taste.width * len(self.signals) // 4)
-        blocks = blocks_of(len(queries), size)
-        if len(blocks) > 1:
-            return np.concatenate([self.score(queries.take(block)) for block in blocks])
+        if len(blocks := blocks_of(len(queries), size)) > 1:
+            parts = [self.score_for_lists(queries.take(b), permitted[b], k) for b in blocks]
+            return np.concatenate(parts)
         evidence = Evidence.of(self.signals, self._as_learned(queries))
         items = evidence.candidates
         real = items >= 0
+        at = np.nonzero(real)[0], items[real]
         logits = np.where(real, self._logits(features_at(evidence, items, self.layout)), -1e30)
-        chances = np.exp(logits - logits.max(axis=1, keepdims=True))
-        chances /= chances.sum(axis=1, keepdims=True)
-        scores = evidence.support
-        scores *= FLOOR / 2 * reciprocal(scores.max(axis=1, keepdims=True).clip(0))
-        scores[np.nonzero(real)[0], items[real]] = FLOOR + chances[real]
-        scores[~queries.likes_anything()] = np.nan
+        total = np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        scores = evidence.support * reciprocal(evidence.support.max(axis=1, keepdims=True).clip(0))
+        scores *= UNRANKED
+        scores[at] = FLOOR + np.exp(logits - total)[real]
+        on_offer = (real & np.take_along_axis(permitted, items, 1)).sum(axis=1)
+        for row in np.flatnonzero(on_offer < k).tolist():
+            others = permitted[row] & (scores[row] < FLOOR)
+            (rest,), _ = top_k(evidence.support[[row]], others[None], MOST_RANKED, above=0)
+            rest = rest[rest >= 0]
+            features = features_at(evidence.take(row), rest[None], self.layout)
+            odds = np.exp((self._logits(features)[0] - total[row]).clip(-30, 10))
+            scores[row, rest] = FLOOR * odds / (1 + odds)
+        scores[~queries.likes_anything() | ~evidence.linked] = np.nan
         return self._lowered(scores, queries)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
@@ -54,7 +71,7 @@ class Combination:
         features = features_at(evidence, items[None], self.layout)[0]
         data = next(iter(self.signals.values())).data
         tellers = [*self.signals.values(), BuyAgain().fitted(data)]
-        kinds = {name: _kind(each) for name, each in self.signals.items()} | {HISTORY: "repeats"}
+        kinds = {name: kind_of(each) for name, each in self.signals.items()} | {HISTORY: "repeats"}
         shares = [evidence.scores[name][0, items] * evidence.scales[name] for name in self.signals]
         picked = query.histories.likes.at_columns(items)[0] * self.repeat
         strength = np.nan_to_num([*shares, picked]) * [[each.signed] for each in tellers]
@@ -89,12 +106,6 @@ class Combination:
         against *= reciprocal(np.sqrt(queries.histories.likes.lengths + 1.0))[:, None]
         lowered = scores + np.abs(scores) * np.expm1(DISLIKE_PENALTY * against)
         return np.where(queries.likes_anything()[:, None], lowered, against)
-
-
-def _kind(signal: Model) -> str:
-    if not signal.personal or not signal.signed:
-        return "charts"
-    return "content" if any(each.name == "content" for each in signal.family()) else "histories"
 
 
 def _blank(features: Floats, layout: Layout) -> Floats:

@@ -10,7 +10,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.auto.candidates import kind_of
 from nextpick.auto.combination import Combination
 from nextpick.auto.features import Layout, layout_for
 from nextpick.auto.network import RankingNetwork
@@ -21,9 +22,10 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.errors import listing, note, unknown
-from nextpick.evaluation.splits import training_part
+from nextpick.evaluation.splits import Method, training_part
 from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Composite, Model
+from nextpick.models.buy_again import BuyAgain
 from nextpick.models.content import Content
 from nextpick.models.item_knn import ItemKNN
 from nextpick.models.knowledge import Knowledge
@@ -34,6 +36,7 @@ from nextpick.models.wrapper import Wrapper
 from nextpick.progress import progress
 
 REPEATED_SHARE = 0.05  # of the pairs, for reorders to be worth learning
+ONE_TIME_USERS = 1000  # from this many on, a chart is the safer guess
 
 
 class Auto(Composite, stored_as="auto"):
@@ -56,11 +59,16 @@ class Auto(Composite, stored_as="auto"):
     )
     repeat: bool | None = setting(None, "Learn reorders too. By default where users repeat items.")
 
+    split: Method | None = setting(
+        None, "How to validate: time, last or random. By default as the model will be used."
+    )
+
     names: list[str] = learned()  # of the parts
     networks: list[RankingNetwork] = learned()  # none where one part was chosen
     features: Layout = learned(default=[])  # their inputs
     reorder_networks: list[RankingNetwork] = learned()
     reorder_features: Layout = learned(default=[])
+    repeats_first: bool = learned(default=False)  # under --repeat, where no ranker learned them
     chosen: str = learned()
     tried: dict[str, float] = learned()  # NDCG@10 on validation
     story: list[str] = learned()
@@ -75,7 +83,8 @@ class Auto(Composite, stored_as="auto"):
 
     def fit(self, data: Dataset) -> None:
         self.networks, self.reorder_networks, self.tried, self.found_settings = [], [], {}, {}
-        self.lookalikes = Lookalikes.none(len(data.items))
+        self.lookalikes = Lookalikes.none(data)
+        self.repeats_first = _has_reorders(data) if self.repeat is None else self.repeat
         search = self._search(data) if data.has_histories else None
         choice = search.choice() if search else None
         if search is None or choice is None:
@@ -96,15 +105,30 @@ class Auto(Composite, stored_as="auto"):
         self.features, self.reorder_features = layout_for(fitted, False), layout_for(fitted, True)
 
     def score(self, queries: Queries) -> Floats:
-        scores = self._answering(queries).score(queries)
-        return self.lookalikes.filled(scores, queries.taste)
+        return self._completed(self._answering(queries).score(queries), queries)
+
+    def score_for_lists(self, queries: Queries, permitted: Bools, k: int) -> Floats:
+        scores = self._answering(queries).score_for_lists(queries, permitted, k)
+        return self._completed(scores, queries)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        reasons = np.empty(len(items), object)
-        added = (items >= self.lookalikes.trained_items) & bool(self.lookalikes.lenders.height)
-        reasons[~added] = self._answering(query).reasons(query, items[~added])
-        reasons[added] = self.lookalikes.reasons(self.data, items[added])
-        return list(reasons)
+        told = self.lookalikes.reasons(self.data, items)
+        if self._puts_repeats_first(query):
+            again = items[np.isin(items, query.histories.likes.columns)]
+            told |= zip(
+                again.tolist(), BuyAgain().fitted(self.data).reasons(query, again), strict=True
+            )
+        rest = items[~np.isin(items, list(told))]
+        told |= zip(rest.tolist(), self._answering(query).reasons(query, rest), strict=True)
+        return [told[item] for item in items.tolist()]
+
+    def stand_ins(self, queries: Queries) -> Mapping[str, Bools]:
+        chosen = self._part(self.chosen)
+        reorders = queries.repeat and (self.repeats_first or self.reorder_networks)
+        if chosen and not reorders and kind_of(chosen) != "histories":
+            name = Content.name if kind_of(chosen) == "content" else chosen.name
+            return {name: np.ones(len(self.data.items), bool)}
+        return {Content.name: self.data.fans == 0}
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         usual = self._part("item-knn") or self._part(self.chosen) or self.parts[0]
@@ -115,19 +139,18 @@ class Auto(Composite, stored_as="auto"):
 
     def update(self, items: Ints, users: Ints) -> None:
         updated: dict[int, Model] = {}
+        data = training_part(self.data) if self.tried else self.data
         for part in self.parts:  # a wrapper goes on sharing its part with the plain signal
             if isinstance(part, Wrapper):
-                bare = part.but(parts=[]).updated(self.data, items, users)
+                bare = part.but(parts=[]).updated(data, items, users)
                 updated[id(part)] = bare.but(parts=[updated[id(part.parts[0])]])
             else:
-                updated[id(part)] = part.updated(self.data, items, users)
+                updated[id(part)] = part.updated(data, items, users)
         self.parts = list(updated.values())
-        self.lookalikes = self.lookalikes.widened(len(self.data.items))
-        if not self.tried and self.chosen != _without_validation(self.data).name:
+        if not self.tried and self.chosen != self._without_validation().name:
             self._choose_unvalidated(self.data)  # as when a community gets its first events
-        elif len(items) and self.data.has_histories and not Content().lacks(self.data):
-            described = self._part("content") or Content().fitted(self.data)
-            self.lookalikes = self.lookalikes.extended(described, items)
+        else:
+            self._find_lookalikes(np.append(items, self.data.histories.take(users).taste.columns))
 
     def understands(self, part: Literal["text", "preferences"]) -> bool:
         return len(self.parts) == 1 and self.parts[0].understands(part)
@@ -144,29 +167,58 @@ class Auto(Composite, stored_as="auto"):
 
     def as_config(self) -> dict[str, Any]:
         """Settings that train the same choice again without the search."""
-        if not self.networks and not self.reorder_networks:
+        if not (self.networks or self.reorder_networks or self.repeats_first):
             return self.parts[-1].as_config()
         return {
             "model": self.name,
             "minutes": self.minutes,
             "combine": self.chosen if self.networks else "single",
-            "repeat": bool(self.reorder_networks),
+            "repeat": self.repeats_first or bool(self.reorder_networks),
             "signals": self.names,
             "tuned": self.found_settings,
-        }
+        } | ({"split": self.split} if self.split else {})
+
+    def _find_lookalikes(self, changed: Ints) -> None:
+        data, known = self.data, self.lookalikes
+        changed = changed[(changed >= known.trained_items) | np.isin(changed, known.borrowers)]
+        changed = changed if data.has_histories else changed[:0]
+        described = self._part("content")
+        if len(changed) and not described and not Content().lacks(data):
+            described = Content().fitted(data)
+        self.lookalikes = known.updated(data, described, changed)
+
+    def _completed(self, scores: Floats, queries: Queries) -> Floats:
+        scores = self.lookalikes.filled(scores, queries)
+        if self._puts_repeats_first(queries):
+            again = BuyAgain().fitted(self.data).score(queries)
+            return np.where(again > 0, again, scores / (1 + np.abs(scores)))
+        return scores
+
+    def _puts_repeats_first(self, queries: Queries) -> bool:
+        return queries.repeat and self.repeats_first and not self.reorder_networks
 
     def _choose_unvalidated(self, data: Dataset) -> None:
-        part = _without_validation(data).fitted(data, self.seed)
+        self.lookalikes = Lookalikes.none(data)
+        part = self._without_validation().fitted(data, self.seed)
         self.parts, self.names, self.chosen = [part], [part.name], part.name
-        self.story = [f"Chose {part.name}: there are too few users' events to compare models on."]
+        self.story = [f"Chose {part.name}: too few users like several items to compare models on."]
+
+    def _without_validation(self) -> Model:
+        """Whatever else the data offers, such as a catalogue's ratings, comes in as a fallback."""
+        data = self.data
+        lengths = data.histories.likes.lengths
+        chart = Popular() if self.split in ("last", "random") else Popular.now(data)
+        # Where many users came once each, the few links between items are chance.
+        came_once = np.count_nonzero(lengths == 1) >= max(ONE_TIME_USERS, 0.8 * len(lengths))
+        fitting = (chart,) if came_once else (ItemKNN(), Content(), chart)
+        return next((model for model in fitting if not model.lacks(data)), Knowledge())
 
     def _search(self, data: Dataset) -> Search:
-        signals = self._wanted(with_settings(signals_for(data), self.tuned or {}))
+        signals = self._wanted(with_settings(signals_for(training_part(data)), self.tuned or {}))
         plan = make_plan(data, signals, self.minutes)
         if self.tuned is not None:
             plan.trials.clear()
-        repeat = _has_reorders(data) if self.repeat is None else self.repeat
-        search = Search(data, plan, self.combine, repeat, self.seed)
+        search = Search(data, plan, self.combine, self.repeats_first, self.seed, self.split)
         try:
             with serial_blas():  # rounding that changed with the threads would change the ranker
                 search.run()
@@ -209,21 +261,19 @@ class Auto(Composite, stored_as="auto"):
 
 
 def _has_reorders(data: Dataset) -> bool:
-    histories = data.histories
-    return histories.moment is not None and bool(np.mean(histories.counts > 1) > REPEATED_SHARE)
-
-
-def _without_validation(data: Dataset) -> Model:
-    """Whatever else the data offers, such as a catalogue's ratings, comes in as a fallback."""
-    fitting = (ItemKNN(), Content(), Popular.now(data))
-    return next((model for model in fitting if not model.lacks(data)), Knowledge())
+    if not data.has_histories:
+        return False
+    return bool(np.mean(data.histories.counts > 1) > REPEATED_SHARE)
 
 
 def _story(search: Search, choice: str) -> list[str]:
     story = [f"Validated on {search.description}. NDCG@10 of what was tried:"]
     if search.plan.left_out:
         story.append(f"Left out for time or memory: {listing(search.plan.left_out, 30)}.")
-    story.append(f"Chose {label(choice)}, the simplest that is not measurably worse than the best.")
+    why = "the simplest that is not measurably worse than the best"
+    if choice.startswith("popular"):
+        why = "since nothing personal is measurably better"
+    story.append(f"Chose {label(choice)}, {why}.")
     return story + search.verdicts(choice)
 
 

@@ -1,7 +1,7 @@
 """Trying signals and ways to combine them, and choosing the simplest that is good enough."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, Literal
 
@@ -12,9 +12,10 @@ from nextpick.auto import tuning
 from nextpick.auto.cases import Cases
 from nextpick.auto.network import HIDDEN, RankingNetwork
 from nextpick.auto.plan import TUNING_USERS, Plan
-from nextpick.auto.signals import Signal, fit_signals, with_settings
+from nextpick.auto.signals import Signal, fed_by, fit_signals, with_settings
 from nextpick.auto.validation import Validation, measurably_better, validations, with_cold_items
 from nextpick.data.dataset import Dataset
+from nextpick.evaluation.splits import Method
 from nextpick.evaluation.verdict import verdict
 from nextpick.models.buy_again import BuyAgain
 from nextpick.progress import progress
@@ -22,6 +23,7 @@ from nextpick.progress import progress
 Combine = Literal["single", "linear", "ranker"]
 
 FEWEST_USERS, FEWEST_HITS = 50, 100  # to validate at all, and to learn a combination
+BEST_OF_MANY = 2  # standard errors over the baseline, since luck alone gives that signal one
 LAYERS: dict[str, tuple[int, ...]] = {"linear": (), "ranker": HIDDEN}
 
 
@@ -34,6 +36,7 @@ class Search:
     combine: Combine | None
     repeat: bool
     seed: int
+    method: Method | None = None
     description: str = ""
     tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
     gains: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
@@ -49,12 +52,13 @@ class Search:
         cases: list[Cases] = []
         reorders: list[Cases] = []
         rounds: dict[str, list[Floats]] = defaultdict(list)
-        held_out = validations(self.data, self.plan.users, self.seed)
+        held_out = validations(self.data, self.plan.users, self.seed, self.method)
         for validation in islice(held_out, self.plan.rounds):
-            starved = (each.model.lacks(validation.train) for each in self.signals)
-            if len(validation) < FEWEST_USERS or any(starved):
+            fed = fed_by(validation.train, self.plan.signals)
+            if len(validation) < FEWEST_USERS or (cases and fed != self.plan.signals):
                 break
             if not cases:
+                self.plan = replace(self.plan, signals=fed)
                 self.description = validation.split.description
                 self._tune(validation)
             if any(each.name == "content" for each in self.signals):
@@ -69,26 +73,31 @@ class Search:
                     advance(1)
                 self.gains = {name: np.concatenate(each) for name, each in rounds.items()}
                 cases.append(Cases.of(fitted, validation))
-                if self.repeat:
+                if self.repeat and validation.split.method != "random":  # which parts no repeats
                     again = validation.with_repeats()
                     reorders.append(Cases.of(fitted, again))
                     earlier = self.reorder_gains.get(BuyAgain.name, np.empty(0))
                     gains = again.gains(BuyAgain().fitted(again.train))
                     self.reorder_gains[BuyAgain.name] = np.append(earlier, gains)
-        if cases and self.combine != "single":
+        if cases:
             self._learn(cases, reorders)
 
     def choice(self) -> str | None:
         """A signal's name, "linear" or "ranker". None if nothing could be validated."""
         if not self.gains:
             return None
-        # A chart may be chosen, but a personal model is no more complex and serves baskets too.
         tried = [each for each in self.signals if each.name in self.gains and each.model.signed]
-        kinds = [each.name for each in tried if each.model.personal], [each.name for each in tried]
-        singles = [max(names, key=self._mean) for names in kinds if names]
-        candidates = [*singles, *self.networks]
+        charts = [each.name for each in tried if not each.model.personal]
+        personal = [each.name for each in tried if each.model.personal]
+        baseline = max(charts, key=self._mean)
         if self.combine in self.networks:
             return self.combine
+        errors = {max(personal, key=self._mean): BEST_OF_MANY} if personal else {}
+        errors |= dict.fromkeys(self.networks, 1)
+        gains = self.gains
+        candidates = [n for n in errors if measurably_better(gains[n], gains[baseline], errors[n])]
+        if not candidates:
+            return baseline
         best = max(candidates, key=self._mean)
         as_good = (n for n in candidates if not measurably_better(self.gains[best], self.gains[n]))
         return next(as_good)
@@ -123,8 +132,9 @@ class Search:
                     networks, self.gains[name] = cases.learn(hidden, self.seed)
                     self.networks[name] = networks
         if reorder_rounds and _can_teach(cases := Cases.stack(reorder_rounds)):
-            networks, self.reorder_gains["ranker"] = cases.learn(HIDDEN, self.seed)
-            self.reorder_networks = networks
+            networks, gains = cases.learn(HIDDEN, self.seed)
+            if not measurably_better(self.reorder_gains[BuyAgain.name], gains):
+                self.reorder_networks, self.reorder_gains["ranker"] = networks, gains
 
 
 def label(name: str) -> str:

@@ -84,6 +84,10 @@ def signals_for(data: Dataset) -> list[Signal]:
         faded("item-knn", 6),
         faded("content", 6, "content"),
     ]
+    return fed_by(data, signals)
+
+
+def fed_by(data: Dataset, signals: Iterable[Signal]) -> list[Signal]:
     fed = {signal.name: signal for signal in signals if not signal.model.lacks(data)}
     return [signal for signal in fed.values() if signal.of is None or signal.of in fed]
 

@@ -85,7 +85,7 @@ def try_model(model: Model, validation: Validation, seed: int) -> Floats | None:
 
 
 def searchable(model: Model) -> list[str]:
-    given, declared = model.changed_settings(), declared_settings(model).items()
+    given, declared = model.given_settings(), declared_settings(model).items()
     return [name for name, f in declared if f.metadata["setting"].search and name not in given]
 
 

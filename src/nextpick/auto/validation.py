@@ -64,12 +64,13 @@ class Validation:
 
 
 def validations(
-    data: Dataset, most_users: int, seed: int, repeat: bool = False
+    data: Dataset, most_users: int, seed: int, method: Method | None = None
 ) -> Iterator[Validation]:
     """As many as are taken. With an order each lies further back; without, each is drawn anew."""
-    method = _method_for(data, seed)
+    if method is None or (method == "time" and not _leaves_enough_in_time(data)):
+        method = _method_for(data, seed)
     while data.has_histories:
-        parts = split(data, method, share=SHARES[method], seed=seed, repeat=repeat)
+        parts = split(data, method, share=SHARES[method], seed=seed)
         yield Validation(parts, most_users)
         data, seed = data if method == "random" else parts.train, seed + 1
 
@@ -84,8 +85,12 @@ def _method_for(data: Dataset, seed: int) -> Method:
     baskets = np.unique(histories.taste.rows + 1j * histories.time)
     if len(histories.time) < BASKET_SIZE * len(baskets):
         return usual
+    return "time" if _leaves_enough_in_time(data) else usual
+
+
+def _leaves_enough_in_time(data: Dataset) -> bool:
     by_time = Validation(split(data, "time", share=SHARES["time"]), FEWEST_BUYERS)
-    return "time" if len(by_time) == FEWEST_BUYERS else usual
+    return len(by_time) == FEWEST_BUYERS
 
 
 def with_cold_items(validation: Validation, seed: int) -> Validation:
@@ -100,7 +105,9 @@ def with_cold_items(validation: Validation, seed: int) -> Validation:
     return replace(validation, split=replace(validation.split, train=thinned))
 
 
-def measurably_better(ours: Floats, theirs: Floats) -> bool:
-    """By more than one standard error of the paired difference."""
+def measurably_better(ours: Floats, theirs: Floats, errors: float = 1) -> bool:
+    """By more than this many standard errors of the paired difference."""
     difference = ours - theirs
-    return len(ours) > 1 and bool(difference.mean() > difference.std(ddof=1) / np.sqrt(len(ours)))
+    if len(difference) < 2:
+        return False
+    return bool(difference.mean() > errors * difference.std(ddof=1) / np.sqrt(len(difference)))

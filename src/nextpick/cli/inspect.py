@@ -2,6 +2,7 @@ import tomli_w
 
 from nextpick.cli.inputs import read_data
 from nextpick.cli.options import Options
+from nextpick.data.non_products import hint_at_non_products
 from nextpick.data.summary import summary
 from nextpick.errors import NextpickError, log, printable
 from nextpick.models.knowledge import Knowledge
@@ -26,7 +27,7 @@ def run(options: Options) -> None:
     else:
         data = read_data(options)
     print(data.report())
-    print("\n".join(summary(data)))
+    print(*map(printable, summary(data) + hint_at_non_products(data)), sep="\n")
 
 
 def _write_config(recommender: Recommender, path: str) -> None:

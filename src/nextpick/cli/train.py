@@ -4,6 +4,7 @@ from pathlib import Path
 from nextpick.api import cluster_module, train, tune
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
+from nextpick.data.non_products import hint_at_non_products
 from nextpick.errors import NextpickError, log, printable
 from nextpick.models.base import Model
 from nextpick.models.knowledge import Knowledge
@@ -17,6 +18,8 @@ def run(options: Options) -> None:
     sharded = _is_sharded(options, model)
     data = read_data(options, options.cluster if sharded else None)
     log.info(data.report(full=False))
+    for line in [] if sharded else hint_at_non_products(data):
+        log.info(printable(line))
     if options.feedback is not None:
         from nextpick.feedback.folding import with_feedback
         from nextpick.feedback.store import usual_address

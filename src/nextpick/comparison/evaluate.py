@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nextpick.arrays import Ints
+from nextpick.auto.model import Auto
 from nextpick.comparison.clicks import ClickComparison, compare_on_rows, split_rows
 from nextpick.comparison.judge import Entry, Judge
 from nextpick.comparison.result import Comparison
@@ -84,7 +85,7 @@ def evaluate(
         baselines = _baselines(parts.train, repeat)
         entries = [trial.entry(name, model, True) for name, model in baselines.items()]
         entries += [
-            trial.entry(name, each)
+            trial.entry(name, _as_tested(each, parts, is_own_split=test is None))
             for name, each in candidates.items()
             if repr(baselines.get(name)) != repr(each)
         ]
@@ -136,6 +137,17 @@ class Trial:
         queries = Queries.of_users(recommender.data, self.split.trained_users)
         controls = recommender.controls(self.k, {"repeat": self.split.repeat})
         return recommender.ranker.rank(queries, controls, label).items
+
+
+def _as_tested(
+    candidate: Model | Recommender, split: Split, is_own_split: bool
+) -> Model | Recommender:
+    """`auto` validates the way that it is tested, unless its settings say otherwise."""
+    if not isinstance(candidate, Auto):
+        return candidate
+    method = candidate.split or (split.method if is_own_split else None)
+    repeat = split.repeat if candidate.repeat is None else candidate.repeat
+    return candidate.but(split=method, repeat=repeat)
 
 
 def _named(models: Any) -> dict[str, Model | Recommender]:

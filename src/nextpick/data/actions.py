@@ -32,6 +32,9 @@ class Action(IntEnum):
         """As in "you bought it" and "bought by 12 users"."""
         return _VERBS.get(self, "picked")
 
+    def done_to(self, what: str) -> str:
+        return f"put {what} in your cart" if self is Action.CART else f"{self.verb} {what}"
+
 
 _VERBS = {
     Action.VIEW: "viewed",

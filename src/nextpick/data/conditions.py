@@ -14,7 +14,9 @@ from nextpick.errors import NextpickError, note, unknown
 
 LONGEST_CONDITION = 100_000
 
-_OPERATOR = re.compile(r"<=|>=|!=|==|[=<>]|(?<=\s)(?:in|has|lacks|near)(?=\s|$)", re.I)
+_OPERATOR = re.compile(
+    r"<=|>=|!=|==|[=<>]|(?<=\s)(?:(?:in|has|lacks|near)(?=\s|$)|is(?=\s+(?:known|blank)\b))", re.I
+)
 _AND = re.compile(r"(?<=\s)and(?=\s)", re.I)
 _LISTED = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]*))\s*(?:,|$)""")
 _ORDERINGS = ("<", "<=", ">", ">=")
@@ -40,15 +42,21 @@ class Condition:
         return [choice for choice in listed if choice]
 
     def holds(self, fields: Mapping[str, Field], quiet: bool = False) -> Bools:
-        """Which rows meet it. A blank meets only `!=` and `lacks`."""
+        """Which rows meet it. A blank meets only `!=`, `lacks` and `is blank`."""
         field = fields[self.field]
         if self.operator == "near":
             raise NextpickError(f"'{self}' can only be a preference. Use < and > to filter.")
+        if self.operator == "is":
+            return field.known == (self.value.lower() == "known")
         if isinstance(field, Numbers):
             matched = self._match_numbers(field)
         else:
             matched = self._match_labels(field, quiet)
         return ~matched if self.operator in ("!=", "lacks") else matched
+
+    def undecided(self, fields: Mapping[str, Field]) -> Bools:
+        """The rows of which too little is known to tell."""
+        return ~fields[self.field].known & (self.operator != "is")
 
     def closeness(self, fields: Mapping[str, Field]) -> Floats:
         """How well each row meets it, from 0 to 1. `near` halves at the field's usual deviation."""
@@ -160,7 +168,8 @@ def _parse_one(text: str, names: Mapping[str, str]) -> Condition:
         symbol = operator[0].lower().replace("==", "=")
         condition = Condition(name, symbol, text[operator.end() :].strip())
         stray = re.search(
-            r"^[=<>]|\s(?:and|or)\s+(\w+)\s*(?:[=<>]|!=|has\s|lacks\s)", condition.value
+            r"^[=<>]|\s(?:and|or)\s+(\w+)\s*(?:[=<>]|!=|has\s|lacks\s|is (?:known|blank))",
+            condition.value,
         )
         if stray and stray[1] and stray[1].casefold() not in names:
             raise unknown("field", stray[1], names.values())
@@ -168,13 +177,16 @@ def _parse_one(text: str, names: Mapping[str, str]) -> Condition:
             raise NextpickError(
                 f"There is no 'or'. For any of several values, write '{name} in A,B'."
             )
-        if condition.value and condition.choices and (not stray or condition.value[0] in "'\""):
+        is_whole = symbol != "is" or condition.value.lower() in ("known", "blank")
+        is_plain = not stray or condition.value[0] in "'\""
+        if condition.value and condition.choices and is_whole and is_plain:
             return condition
     elif (first := _OPERATOR.search(text)) and text[: first.start()].strip():
         raise unknown("field", text[: first.start()].strip(), names.values())
     raise NextpickError(
         f"Cannot read the condition {text!r}. Write FIELD OP VALUE, where OP is one of "
-        "= != < <= > >= in has lacks, as in 'price < 5' or 'type in TV,Movie'."
+        "= != < <= > >= in has lacks, as in 'price < 5' or 'type in TV,Movie'. Or write FIELD "
+        "is known, or FIELD is blank."
     )
 
 

@@ -22,6 +22,10 @@ class Numbers(Record, stored_as="numbers"):
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def known(self) -> Bools:
+        return ~np.isnan(self.values)
+
     def take(self, rows: Ints) -> Self:
         """The given rows; -1 gives a blank."""
         return self.but(values=look_up(self.values, rows, np.nan))
@@ -54,6 +58,10 @@ class Labels(Record, stored_as="labels"):
     @cached_property
     def folded(self) -> list[str]:
         return [folded(label) for label in self.labels]
+
+    @property
+    def known(self) -> Bools:
+        return self.members.lengths > 0
 
     def rows_with(self, labels: Bools) -> Bools:
         return self.members.dot(labels) > 0

@@ -72,6 +72,14 @@ class Model(_Declared):
 
     # What a model may offer besides. Each has one shared default.
 
+    def score_for_lists(self, queries: Queries, permitted: Bools, k: int) -> Floats:
+        """Scores that need be right only for the best k permitted items."""
+        return self.score(queries)
+
+    def stand_ins(self, queries: Queries) -> Mapping[str, Bools]:
+        """By a simpler model's name, the items that are ranked by nothing more than it knows."""
+        return {}
+
     def as_product(self, queries: Queries) -> Product | None:
         """A signed model's scores as a product, from which the best are taken without the rest."""
         return None
@@ -84,7 +92,7 @@ class Model(_Declared):
         shares = self.contributions(query, items)
         if shares is None:
             return [f"scored highly by {self.name}"] * len(items)
-        return because_of_history(self.data, query, shares)
+        return because_of_history(self.data, query, items, shares)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         """Each item's similarity to this one. With `most`, only that many need be right."""
@@ -140,6 +148,11 @@ class Model(_Declared):
 
     # The rest is the same for every model.
 
+    def __new__(cls, **settings: Any) -> Self:
+        model = super().__new__(cls)
+        vars(model)["_given"] = set(settings)
+        return model
+
     def __post_init__(self) -> None:
         for name, field in declared_settings(self).items():
             setattr(self, name, checked(self.name, field, getattr(self, name)))
@@ -163,6 +176,10 @@ class Model(_Declared):
         fields = declared_settings(self)
         return {n: value for n, value in self.settings().items() if value != default_of(fields[n])}
 
+    def given_settings(self) -> set[str]:
+        """Those that the user chose, even if they chose the default."""
+        return {*vars(self).get("_given", ()), *self.changed_settings()}
+
     def lacks(self, data: Dataset) -> str | None:
         """What this model needs that the data does not have, and how to supply it."""
         needs = (_NEEDS[need] for need in self.needs)
@@ -180,6 +197,7 @@ class Model(_Declared):
         if lacking := self.lacks(data):
             raise NextpickError(f"{self.name} needs {lacking}")
         model = dataclasses.replace(self)
+        del vars(model)["_given"]
         model.data, model.seed = data, seed
         (fit or type(self).fit)(model, data)
         for field, value in model._learned_arrays():

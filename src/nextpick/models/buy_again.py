@@ -10,6 +10,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.queries import Queries
 from nextpick.models.base import COLLABORATIVE, Model
+from nextpick.models.reasons import History
 
 
 class BuyAgain(Model, stored_as="buy-again"):
@@ -29,5 +30,5 @@ class BuyAgain(Model, stored_as="buy-again"):
         return histories.taste.holding(worth * (histories.taste.values > 0)).dense()
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        counts = self.score(query)[0, items].astype(int)
-        return [f"you picked it {n:,} times" if n > 1 else "you picked it once" for n in counts]
+        history = History(self.data, query)
+        return list(map(history.again, np.searchsorted(history.items, items)))

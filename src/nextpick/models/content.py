@@ -5,7 +5,8 @@
 It needs no events, so it serves a new community and new items.
 """
 
-from collections.abc import Iterable
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -21,6 +22,7 @@ from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.embeddings import DEFAULT_ENCODER, Embeddings
+from nextpick.models.reasons import NO_CAUSE, History
 from nextpick.models.settings import learned, setting
 from nextpick.models.term_vectors import TermVectors
 from nextpick.models.weighted_rating import weighted_ratings
@@ -28,6 +30,9 @@ from nextpick.models.weighted_rating import weighted_ratings
 ROLE_WEIGHTS = {"text": 1.0, "tags": 1.0, "title": 1.0}
 OTHER_WEIGHT = 0.5
 TIE_BREAK = 1e-4  # the most that the weighted rating changes a score, as a share of it
+NAMED_TERMS = 3
+
+_BARE_NUMBER = re.compile(r"^[\d ]+$|\b(?:18|19|20)\d\ds?\b")
 
 
 class Content(Model, stored_as="content"):
@@ -103,22 +108,31 @@ class Content(Model, stored_as="content"):
         return part == "text"
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        history, titles = query.taste, self.data.items.titles
-        shares = history.values[:, None] * self.space.between(history.columns, items)
+        history = History(self.data, query)
+        shares = query.taste.values[:, None] * self.space.between(history.items, items)
         reasons = []
-        for item, by_entry in zip(items.tolist(), shares.T, strict=True):
+        others = history.without_namesakes(shares, items)
+        for item, by_entry, with_own in zip(items.tolist(), others.T, shares.T, strict=True):
             if query.text and (terms := self.space.shared_with_text(query.text, item)):
                 reasons.append(f"matches {_named(terms)}")
+            elif item in history.items[query.taste.values > 0]:
+                reasons.append(history.again(int(np.searchsorted(history.items, item))))
             elif by_entry.max(initial=0) > 0:
-                source = history.columns[by_entry.argmax()]
-                terms = self.space.shared(source, item)
-                link = f"shares {_named(terms)} with" if terms else "is described like"
-                reasons.append(f"{link} {titles[source]}")
-            elif query.text:
-                reasons.append("is close in meaning to your text")
+                reasons.append(self._likeness_in_words(history.items[by_entry.argmax()], item))
+            elif with_own.max(initial=0) > 0:
+                reasons.append("has the same name as an item in your history")
             else:
-                reasons.append("little in your history speaks for it")
+                reasons.append("is close in meaning to your text" if query.text else NO_CAUSE)
         return reasons
+
+    def _likeness_in_words(self, source: int, item: int) -> str:
+        """A bare number, such as the year in a title, is no word to name."""
+        titles, shared = self.data.items.titles, self.space.shared(source, item)
+        if terms := [term for term in shared if not _BARE_NUMBER.search(term)]:
+            return f"shares {_named(terms)} with {titles[source]}"
+        if any(f"({term})" in titles[source] and f"({term})" in titles[item] for term in shared):
+            return f"is from the same year as {titles[source]}"
+        return f"is described like {titles[source]}"
 
     def _ordered(self, scores: Floats, seen: Sparse) -> Floats:
         """Let the weighted rating settle ties and, with `rerank`, order the nearest."""
@@ -170,6 +184,6 @@ def _usual_fields(items: Catalogue) -> dict[str, float]:
     return {name: weight for name, weight in weights.items() if name in items.fields}
 
 
-def _named(terms: Iterable[str]) -> str:
-    *others, last = (f"'{term}'" for term in terms)
+def _named(terms: Sequence[str]) -> str:
+    *others, last = (f"'{term}'" for term in terms[:NAMED_TERMS])
     return f"{', '.join(others)} and {last}" if others else last

@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from nextpick.arrays import Floats, Ints, tally
+from nextpick.data.actions import Action
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.queries import Queries
@@ -46,7 +47,9 @@ class HackerNews(Chart, stored_as="hacker-news"):
         self.scores = np.where(self.views > 0, scores, np.nan)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
+        rules = self.data.rules
+        noun = "rating" if rules.scale else "view" if rules.usual_action == Action.VIEW else "event"
         return [
-            f"{plural(int(views), 'view')}, {plural(round(age), self.unit[:-1])} old"
+            f"{plural(int(views), noun)}, {plural(round(age), self.unit[:-1])} old"
             for views, age in zip(self.views[items], self.ages[items], strict=True)
         ]

@@ -21,6 +21,7 @@ from nextpick.models.item_knn import ItemKNN
 from nextpick.models.settings import setting
 
 LEADERS = 10  # each part's scores are scaled so that this many of its best average 1
+NAMED_SHARE = 0.1  # of a score, for a part to be named in its reason
 
 
 class Hybrid(Composite, stored_as="hybrid"):
@@ -64,9 +65,9 @@ class Hybrid(Composite, stored_as="hybrid"):
         shares *= reciprocal(shares.sum(axis=0))
         said: list[list[tuple[float, str]]] = [[] for _ in items]
         for part, share in zip(self.parts, shares, strict=True):
-            backed = np.flatnonzero(share >= 0.005)
+            backed = np.flatnonzero(share >= NAMED_SHARE)
             for at, reason in zip(backed, part.reasons(query, items[backed]), strict=True):
-                said[at].append((share[at], f"{part.name} {share[at]:.0%}: {reason}"))
+                said[at].append((share[at], f"{reason} ({part.name}, {share[at]:.0%})"))
         return [
             "; ".join(text for _, text in sorted(each, reverse=True)) or "no part speaks for it"
             for each in said

@@ -3,8 +3,8 @@
     score(u, i) = sum of the weights of the preferences that i meets
                   + a little for how well u's segment, or everyone, likes i
 
-Hard conditions filter, and rules turn facts about the user into conditions or preferences. It
-needs no events.
+Hard conditions filter, and rules turn facts about the user into conditions or preferences. A hard
+rule binds everyone who is not known to be exempt. It needs no events.
 """
 
 import re
@@ -19,6 +19,7 @@ from nextpick.data.conditions import Condition, all_hold, named_fields, parse_co
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.data.numbers import is_number
+from nextpick.data.preferences import Preference, met_by
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, unknown
 from nextpick.models.base import Model
@@ -27,15 +28,6 @@ from nextpick.models.settings import learned, setting
 from nextpick.models.weighted_rating import weighted_ratings
 
 TIE_BREAK = 0.01  # the most that popularity adds to a score made of preferences
-
-_WEIGHTED = re.compile(r"(.*\S)\s+\*\s*([+-]?\d*\.?\d+)", re.S)
-
-
-@dataclass(frozen=True)
-class Preference:
-    text: str
-    weight: float
-    fit: Floats  # from 0 to 1, for each item
 
 
 @dataclass(frozen=True)
@@ -115,6 +107,8 @@ class Knowledge(Model, stored_as="knowledge"):
         facts: dict[str, Field] = {}
         for when, _ in map(_halves, self.rules):
             for condition in parse_conditions(when, named_fields(when)):
+                if condition.operator == "is" and condition.field in facts:
+                    continue
                 kind = "list" if condition.operator in ("has", "lacks") else "category"
                 facts[condition.field] = (
                     Numbers(kind="number", values=np.empty(0))
@@ -132,8 +126,8 @@ class Knowledge(Model, stored_as="knowledge"):
         }
         reasons = []
         for item in items.tolist():
-            if met := [preference.text for preference in wanted if preference.fit[item] >= 0.5]:
-                reasons.append("meets " + ", ".join(met))
+            if met := met_by(item, wanted):
+                reasons.append(met)
             elif wanted:
                 reasons.append("meets no preference well")
             elif lifts:
@@ -165,12 +159,15 @@ class Knowledge(Model, stored_as="knowledge"):
         ]
 
     def _applies(self, rule: Rule, queries: Queries) -> Bools:
+        """Where a fact is missing, a hard rule applies and a preference does not."""
         applies = np.ones(len(queries), bool)
         for condition in rule.when:
             facts = queries.user_field(self.data, condition.field)
             if facts is None:
                 facts = self.profile_fields()[condition.field].take(np.full(len(queries), -1))
-            applies &= condition.holds({condition.field: facts}, quiet=True)
+            fields = {condition.field: facts}
+            holds = condition.holds(fields, quiet=True)
+            applies &= np.where(condition.undecided(fields), rule.allowed is not None, holds)
         return applies
 
     @cached_property
@@ -196,11 +193,7 @@ class Knowledge(Model, stored_as="knowledge"):
         return all_hold(parse_conditions(text, fields), fields, len(self.data.items))
 
     def _preference(self, text: str) -> Preference:
-        weighted = _WEIGHTED.fullmatch(text.strip())
-        text, weight = (weighted[1], float(weighted[2])) if weighted else (text.strip(), 1.0)
-        fields = self.data.items.searchable
-        fits = [condition.closeness(fields) for condition in parse_conditions(text, fields)]
-        return Preference(text, weight, np.prod(fits, axis=0))
+        return Preference.of(text, self.data.items)
 
 
 def _halves(rule: str) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from nextpick.data.histories import taste_of
 from nextpick.data.queries import Queries
 from nextpick.errors import plural
 from nextpick.models.base import Chart
+from nextpick.models.reasons import crowd_verb
 from nextpick.models.settings import learned, rounded, setting
 
 RECENT_SHARE, RECENT_LEAST = 0.05, 2000  # of the likes, that "now" should hold
@@ -73,11 +74,13 @@ class Popular(Chart, stored_as="popular"):
         self.likes, self.lately, self.scores = data.total(count)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
+        verb = crowd_verb(self.data)
+
         def reason(likes: int, lately: int) -> str:
             liked = f"by {plural(likes, 'user')}" if self.by_users else plural(likes, "time")
             if self.half_life and lately:
-                return f"popular now: liked {liked}, {lately:,} of them lately"
-            return f"liked {liked}"
+                return f"popular now: {verb} {liked}, {lately:,} of them lately"
+            return f"{verb} {liked}"
 
         return list(map(reason, self.likes[items].astype(int), self.lately[items].astype(int)))
 

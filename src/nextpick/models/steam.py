@@ -33,6 +33,6 @@ class Steam(Chart, stored_as="steam"):
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         return [
-            f"liked in {int(liked):,} of {plural(int(reviews), 'review')}"
+            f"{liked / reviews:.0%} positive in {plural(int(reviews), 'review')}"
             for liked, reviews in zip(self.liked[items], self.reviews[items], strict=True)
         ]

@@ -119,7 +119,7 @@ class SVD(Factors, stored_as="svd"):
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         shares = self.contributions(query, items)
         general = self.deviation * self.item_biases[items] > shares.max(axis=0, initial=0)
-        personal = because_of_history(self.data, query, shares)
+        personal = because_of_history(self.data, query, items, shares)
         return [
             "most people rate it highly" if most else why
             for most, why in zip(general, personal, strict=True)

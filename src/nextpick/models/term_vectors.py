@@ -14,7 +14,6 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.models.terms import as_text, counted, phrases, words
 from nextpick.records import Record, stored
 
-NAMED_TERMS = 3
 LONGEST_TAG = 3  # in words, that a free-text query can match
 
 
@@ -96,7 +95,7 @@ class TermVectors(Record, stored_as="term-vectors"):
         others = self.vectors.columns[span]
         common, left, right = np.intersect1d(vector.columns, others, return_indices=True)
         products = vector.values[left] * self.vectors.values[span][right]
-        return list(self.terms[common[np.argsort(-products, kind="stable")[:NAMED_TERMS]]])
+        return list(self.terms[common[np.argsort(-products, kind="stable")]])
 
     def _of_text(self, text: str) -> Sparse:
         longest = max(self.ngrams, LONGEST_TAG)

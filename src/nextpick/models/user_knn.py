@@ -18,6 +18,7 @@ from nextpick.errors import plural
 from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.votes import cast_votes
 from nextpick.models.knn import Neighbours
+from nextpick.models.reasons import crowd_verb
 from nextpick.models.settings import setting
 
 USUAL_NEIGHBOURS = {"weighted": 50, "vote": 10}
@@ -59,12 +60,12 @@ class UserKNN(Neighbours, stored_as="user-knn"):
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         neighbours = self._neighbours(query)
         if self.method == "vote":
-            support, verb = self._ballots(neighbours, query), "rank it highly"
+            support, verb = self._ballots(neighbours, query), "a favourite of"
         else:
             support = self.neighbourhood.by_user.take(neighbours.columns)
-            verb = "liked it" if self.scaling == "none" else "rated it above their average"
+            verb = f"{crowd_verb(self.data) if self.scaling == 'none' else 'rated highly'} by"
         backers = (support.at_columns(items) > 0).sum(axis=0)
-        return [f"{count} of {plural(support.height, 'similar user')} {verb}" for count in backers]
+        return [f"{verb} {plural(count, 'user')} with tastes like yours" for count in backers]
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
         neighbours = self._neighbours(queries)

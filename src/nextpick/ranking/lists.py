@@ -8,6 +8,8 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 
+RANK_OFFSET = 10  # so that no list's first item outweighs being near the top of several
+
 
 @dataclass(frozen=True)
 class Lists:
@@ -24,6 +26,24 @@ class Lists:
     def of(cls, items: Ints, scores: Floats) -> Self:
         """All from the first source."""
         return cls(items, scores, np.zeros(items.shape, np.int8))
+
+    @classmethod
+    def fused(cls, several: Sequence["Lists"], weights: Sequence[float], k: int) -> Self:
+        """By the weighted sum of reciprocal ranks."""
+        fused = cls.empty(len(several[0].items), k)
+        ranks = np.arange(1, several[0].items.shape[1] + 1)
+        worth = np.outer(weights, 1 / (RANK_OFFSET + ranks)).ravel()
+        for row in range(len(fused.items)):
+            items = np.concatenate([each.items[row] for each in several])
+            sources = np.concatenate([each.sources[row] for each in several])
+            distinct, first, places = np.unique(items, return_index=True, return_inverse=True)
+            totals = np.bincount(places, worth)
+            best = np.lexsort((first, -totals))
+            best = best[distinct[best] >= 0][:k]
+            chosen = distinct[best], totals[best], sources[first[best]]
+            for column, values in zip(vars(fused).values(), chosen, strict=True):
+                column[row, : len(best)] = values
+        return fused
 
     @property
     def lengths(self) -> Ints:

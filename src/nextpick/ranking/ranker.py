@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
+from nextpick.data.preferences import Preference
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.kernels.masks import Bits, packed, permitted_items, unpacked
@@ -26,6 +27,8 @@ from nextpick.ranking.controls import Controls
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.variety import pool_size, varied
 
+NEAR_A_DISLIKE = 5  # items, for someone who has only disliked
+
 Scorer = Callable[[Model, Queries], Floats]
 
 
@@ -37,12 +40,13 @@ class Ranker:
     # Similarities in the place of scores. A list is then left short, not filled with the unrelated.
     scorer: Scorer | None = None
     rule_givers: Sequence[Model] = ()
+    tilts: Sequence[Preference] = ()  # for a model that knows nothing of preferences
 
     def rank(self, queries: Queries, controls: Controls, label: str | None = None) -> Lists:
         if controls.repeat:
             queries = replace(queries, repeat=True)
 
-        rank = self._varied if controls.reorders else self._top
+        rank = self._varied if controls.reorders else self._tilted
         return _in_blocks(rank, queries, controls, BLOCK_ROWS, label)
 
     def permitted(self, queries: Queries, controls: Controls, hold_sequels: bool = False) -> Bools:
@@ -61,6 +65,18 @@ class Ranker:
             permitted &= packed(ruled)
         return permitted
 
+    def _tilted(self, queries: Queries, controls: Controls) -> Lists:
+        """The list, fused with the same user's list among the items that meet each preference."""
+        if not self.tilts:
+            return self._top(queries, controls)
+        deep = replace(controls, k=min(pool_size(controls.k), len(controls.allowed)))
+        lists, weights = [self._top(queries, deep)], [1.0]
+        for each in self.tilts:
+            wanted = controls.allowed & (each.met == (each.weight > 0))
+            lists.append(self._top(queries, replace(deep, allowed=wanted)))
+            weights.append(abs(each.weight))
+        return Lists.fused(lists, weights, controls.k)
+
     def _top(self, queries: Queries, controls: Controls) -> Lists:
         """From a product where the model offers one, but for the lists that need filling."""
         size = rows_per_block(len(controls.allowed))
@@ -74,7 +90,7 @@ class Ranker:
 
     def _top_of_scores(self, queries: Queries, controls: Controls) -> Lists:
         in_turn = self.permitted(queries, controls, self._holds_sequels(controls))
-        scores = self._scores(self.sources[0], queries)
+        scores = self._scores(self.sources[0], queries, in_turn, controls.k)
         lists = Lists.of(*top_k(scores, in_turn, controls.k, self._neutral(self.sources[0])))
         if len(short := np.flatnonzero(lists.items[:, -1] < 0)):
             self._fill(lists, short, queries.take(short), controls, scores[short], in_turn[short])
@@ -93,7 +109,7 @@ class Ranker:
         held = []
         for place, source in enumerate(self.sources):
             if place:
-                scores = self._scores(source, queries)
+                scores = self._scores(source, queries, in_turn, controls.k)
                 best = top_k(scores, undecided & in_turn, controls.k, self._neutral(source))
                 lists.append(rows, *best, place)
                 if (lists.items[rows, -1] >= 0).all():
@@ -110,18 +126,35 @@ class Ranker:
                 lists.append(rows, *best, place)
         lists.append(rows, *top_k(np.zeros_like(scores), undecided, controls.k), len(self.sources))
 
-    def _scores(self, source: Model, queries: Queries) -> Floats:
-        scores = self.scorer(source, queries) if self.scorer else source.score(queries)
-        if source.personal and source.signed and (negative := _only_dislikes(queries)).any():
-            # Being unlike what someone disliked is no reason to expect that they will like it.
-            scores[negative] = np.minimum(scores[negative], 0)
+    def _scores(self, source: Model, queries: Queries, permitted: Bools, k: int) -> Floats:
+        if self.scorer:
+            return self.scorer(source, queries)
+        scores = source.score_for_lists(queries, permitted, k)
+        if source.personal and source.signed:
+            for row in np.flatnonzero(_only_dislikes(queries)):
+                taste = queries.taste.take(slice(row, row + 1))
+                scores[row] = self._against(scores[row], taste.columns[taste.values < 0])
         return scores
+
+    def _against(self, scores: Floats, disliked: Ints) -> Floats:
+        """Dislikes alone speak against their series and their nearest items, and for nothing.
+
+        Nearly every popular item is a little like any other, so a longer reach would bury them all.
+        """
+        others = np.ones((1, len(scores)), bool)
+        others[0, disliked] = False
+        reach = min(NEAR_A_DISLIKE * len(disliked), len(scores))
+        (nearest,), (likeness,) = top_k(-scores[None], others, reach, above=0)
+        against = np.full_like(scores, np.nan)
+        against[np.isin(self.series.first, self.series.first[disliked])] = -1
+        against[nearest[nearest >= 0]] = -likeness[nearest >= 0]
+        return against
 
     def _varied(self, queries: Queries, controls: Controls) -> Lists:
         lists, everything = Lists.empty(len(queries), controls.k), len(controls.allowed)
         rows, depth = np.arange(len(queries)), pool_size(controls.k)
         while len(rows):  # limits may need a deeper pool to fill a list
-            pool = self._top(queries.take(rows), replace(controls, k=min(depth, everything)))
+            pool = self._tilted(queries.take(rows), replace(controls, k=min(depth, everything)))
             for at, (row, size) in enumerate(zip(rows.tolist(), pool.lengths, strict=True)):
                 entries = pool.items[at, :size], pool.scores[at, :size], pool.sources[at, :size]
                 lists.copy_row(row, pool, at, varied(*entries, controls, self.likeness))
@@ -163,6 +196,6 @@ def _in_blocks(
 
 def _only_dislikes(queries: Queries) -> Bools:
     taste = queries.taste
-    if taste.values.min(initial=0) >= 0 or queries.text or queries.preferences or queries.profile:
+    if taste.values.min(initial=0) >= 0 or queries.text:
         return np.zeros(len(queries), bool)
     return (taste.row_sums() < 0) & (taste.holding(taste.values > 0).row_sums() == 0)

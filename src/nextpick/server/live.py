@@ -91,10 +91,11 @@ class Live:
         return [row | {"rank": rank} for rank, row in enumerate(kept, 1)]
 
     def search(self, text: str, k: int) -> Rows:
-        data = self.recommender.data
-        items, hidden = data.items, set(data.hidden)
-        found = dict.fromkeys([*items.matches(text), *items.search(text, k + len(hidden))])
-        shown = [item for item in found if items.ids[item] not in hidden][:k]
+        """Among the items that anyone may be shown."""
+        rec, items = self.recommender, self.recommender.data.items
+        (permitted,) = rec.ranker.permitted(rec.query(), rec.controls(1, {}))
+        found = dict.fromkeys([*items.matches(text), *items.search(text, len(items))])
+        shown = [item for item in found if permitted[item]][:k]
         return [{"item_id": items.ids[item], "title": items.titles[item]} for item in shown]
 
     def description(self) -> dict[str, Any]:

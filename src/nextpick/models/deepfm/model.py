@@ -27,7 +27,7 @@ from nextpick.models.deepfm.inputs import LEAST_ROWS, Bags, Encoder, Slots, sing
 from nextpick.models.deepfm.leaks import gives_away
 from nextpick.models.deepfm.network import Network, Side, sigmoid
 from nextpick.models.item_knn import ItemKNN
-from nextpick.models.reasons import because_of_history
+from nextpick.models.reasons import NO_CAUSE, because_of_history
 from nextpick.models.settings import learned, setting
 
 if TYPE_CHECKING:
@@ -139,10 +139,10 @@ class DeepFM(Model, stored_as="deepfm"):
         gains[: len(causes)][[not cause for cause in causes]] = -np.inf
         liked = self.history_slots[query.taste.columns] * (query.taste.values > 0)
         shares = (network.table[liked, :-1] * (liked > 0)[:, None]) @ side.total[: len(items)].T
-        by_history = because_of_history(self.data, query, shares)
+        by_history = because_of_history(self.data, query, items, shares)
 
         def reason(gain: Floats, why: str) -> str:
-            history = why if why.startswith("because") else "suits your history as a whole"
+            history = "suits your history as a whole" if why == NO_CAUSE or not len(shares) else why
             return (
                 [*causes, history][gain.argmax()]
                 if gain.max() > 0

@@ -1,0 +1,67 @@
+"""Order lines that are probably no products: postage, fees and manual adjustments.
+
+Only the owner can rule them out, so they are pointed at and never removed.
+"""
+
+import re
+import shlex
+
+import numpy as np
+
+from nextpick.arrays import Ints, flags
+from nextpick.data.dataset import Dataset
+from nextpick.data.entities import plain_title
+from nextpick.errors import listing
+
+MOST_NAMED = 20
+USUAL_SHAPE = 0.95  # of the ids hold a digit, for one without to stand out
+
+_CHARGES = frozenset(
+    re.findall(
+        r"\w+",
+        "postage shipping shipment carriage freight delivery handling fee fees charge charges "
+        "surcharge commission discount coupon voucher adjustment adjust manual samples rounding "
+        "deposit tax vat tip gratuity insurance porto versand versandkosten rabatt gutschein pfand "
+        "envio descuento frete desconto livraison remise spedizione sconto доставка скидка "
+        "运费 邮费 送料 手数料 배송비",
+    )
+)
+_BESIDE_A_CHARGE = frozenset(
+    re.findall(
+        r"\w+",
+        "and of de di standard express next day flat rate free extra bank service cost costs order "
+        "sales international packing packaging protection line code gastos frais spese",
+    )
+)
+
+
+def likely_non_products(data: Dataset) -> Ints:
+    """The commonest first. The name is a charge and no more, or an odd id bears that out."""
+    if data.rules.scale or not data.has_histories:
+        return np.empty(0, int)
+    items, buyers = data.items, data.histories.taste.column_counts()
+    buyers = buyers + np.bincount(data.anonymous.item, minlength=len(items))
+    numbered = flags(map(re.compile(r"\d").search, items.ids))
+    odd_id = ~numbered & (numbered.mean() >= USUAL_SHAPE)
+    short = flags(title.count(" ") < 4 for title in items.titles)
+    asked = np.flatnonzero(short & (buyers > 0))
+    found = asked[flags(map(_is_a_charge, items.titles[asked], odd_id[asked]))]
+    return found[np.argsort(-buyers[found], kind="stable")]
+
+
+def hint_at_non_products(data: Dataset) -> list[str]:
+    found, items = likely_non_products(data)[:MOST_NAMED], data.items
+    if not len(found):
+        return []
+    pairs = zip(items.ids[found], items.titles[found], strict=True)
+    named = (each if each == title else f"{each} ({title})" for each, title in pairs)
+    conditions = " and ".join(f'item_id != "{each}"' for each in items.ids[found])
+    return [
+        f"Perhaps no products: {listing(named, MOST_NAMED)}",
+        f"  To leave them out, pass --keep {shlex.quote(conditions)}",
+    ]
+
+
+def _is_a_charge(title: str, has_odd_id: bool) -> bool:
+    words = set(plain_title(title).split())
+    return bool(words & _CHARGES) and (has_odd_id or words - _CHARGES <= _BESIDE_A_CHARGE)
