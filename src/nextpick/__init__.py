@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.2.0.dev0"
 
 if TYPE_CHECKING:
+    from nextpick.api import load as load
     from nextpick.api import read as read
     from nextpick.api import train as train
     from nextpick.api import tune as tune
@@ -13,11 +14,10 @@ if TYPE_CHECKING:
     from nextpick.comparison.evaluate import evaluate as evaluate
     from nextpick.data.dataset import Dataset as Dataset
     from nextpick.errors import NextpickError as NextpickError
-    from nextpick.feedback.folding import with_feedback as with_feedback
+    from nextpick.feedback.retraining import with_feedback as with_feedback
     from nextpick.kernels.pool import threads as threads
     from nextpick.models.base import Model as Model
     from nextpick.recommender import Recommender as Recommender
-    from nextpick.recommender import load as load
     from nextpick.registry import *  # noqa: F403
     from nextpick.report.page import write_report as write_report
     from nextpick.sample import sample_tables as sample_tables
@@ -31,14 +31,14 @@ _HOMES = {
     "Model": "models.base",
     "read": "api",
     "Recommender": "recommender",
-    "load": "recommender",
+    "load": "api",
     "train": "api",
     "sample_tables": "sample",
     "write_table": "storage.tables",
     "write_report": "report.page",
     "tune": "api",
     "write_lists": "api",
-    "with_feedback": "feedback.folding",
+    "with_feedback": "feedback.retraining",
     "evaluate": "comparison.evaluate",
 }
 

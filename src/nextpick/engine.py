@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints, texts
+from nextpick.arrays import Array, Floats, Ints, texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
 from nextpick.data.events import Events
@@ -22,6 +22,7 @@ from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
 from nextpick.models.base import Model
 from nextpick.models.content import Content
 from nextpick.models.deepfm.model import DeepFM
+from nextpick.models.knowledge import hard_rules_of
 from nextpick.ranking.controls import Controls, ListOptions, as_list
 from nextpick.ranking.lists import Lists
 from nextpick.ranking.ranker import Ranker
@@ -34,6 +35,7 @@ class Engine(Record):
     model: Model
     fallbacks: list[Model]
     series: Series
+    forced: bool = False  # it may replace a model with other data, or with more hard rules
 
     def __post_init__(self) -> None:
         self.series = self.series or Series.of(self.data)  # which a migration may have dropped
@@ -46,17 +48,25 @@ class Engine(Record):
 
     def controls(self, k: int, options: ListOptions) -> Controls:
         controls = Controls.of(self.data, self.series, k, options)
-        if self._shown is None:
-            return controls
-        return replace(controls, allowed=controls.allowed & self._shown)
+        return replace(controls, allowed=controls.allowed & self.data.shown)
 
     def queries_for(self, user_ids: Any) -> Queries:
-        positions = self.data.users.positions(user_ids)
-        if positions.min(initial=0) < 0:
-            new = list(dict.fromkeys(repr(user_ids[at]) for at in np.flatnonzero(positions < 0)))
-            who = "user" if len(new) == 1 else "users"
-            note(f"Unknown {who} {listing(new, 3)}: treated as new.")
-        return Queries.of_users(self.data, positions)
+        queries = Queries.of_ids(self.data, user_ids)
+        if queries.users.min(initial=0) < 0:
+            absent = (user_ids[at] for at in np.flatnonzero(queries.users < 0))
+            if new := list(dict.fromkeys(repr(each) for each in absent if not self.knows(each))):
+                who = "user" if len(new) == 1 else "users"
+                note(f"Unknown {who} {listing(new, 3)}: treated as new.")
+        return queries
+
+    def knows(self, user_id: str) -> bool:
+        fresh = self.data.fresh
+        if fresh and (user_id in fresh.by_user or fresh.are_forgotten([user_id])[0]):
+            return user_id in fresh.by_user
+        return user_id in self.data.users.position
+
+    def hard_rules(self) -> set[str]:
+        return hard_rules_of([self.model, *self.fallbacks], self.data)
 
     def query(
         self,
@@ -112,10 +122,12 @@ class Engine(Record):
         """`recommend_all` as columns, which go to a file quicker than a frame does."""
         controls = self.controls(k, options)
         if users is None:
-            if not len(self.data.users):
+            if not len(ids := self.data.customer_ids):
                 raise NextpickError("The model knows no users. Ask for one list, or name some.")
-            customers = np.flatnonzero(self.data.is_customer).astype(np.int32)
-            ids, queries = self.data.users.ids[customers], Queries.of_users(self.data, customers)
+            if self.data.fresh:
+                queries = Queries.of_ids(self.data, ids)
+            else:  # which spares looking every id up
+                queries = Queries.of_users(self.data, np.flatnonzero(self.data.is_customer))
         else:
             ids = texts(map(id_text, as_list(users)))
             queries = self.queries_for(ids)
@@ -187,13 +199,6 @@ class Engine(Record):
                     )
                 ranker = replace(ranker, sources=sources)
         return ranker, queries
-
-    @cached_property
-    def _shown(self) -> Bools | None:
-        if not self.data.hidden:
-            return None
-        items = self.data.items
-        return ~np.isin(np.arange(len(items)), items.positions(self.data.hidden))
 
 
 def _checked_facts(

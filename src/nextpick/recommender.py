@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -19,7 +19,7 @@ from nextpick.data.rules import EventWeights
 from nextpick.data.series import Series
 from nextpick.deferred import pd
 from nextpick.engine import Engine
-from nextpick.errors import NextpickError, note, plural
+from nextpick.errors import NextpickError, listing, note, plural
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
 from nextpick.models.knowledge import Knowledge
@@ -90,13 +90,19 @@ class Recommender(Engine, stored_as="recommender"):
         """The users most like a known one. `where` holds conditions on the users' fields."""
         users, wanted = self.data.users, positive(k, "k")
         position = users.position.get(id_text(user))
-        if position is None:
+        fresh = self.data.fresh
+        if position is None or (fresh and fresh.are_forgotten([id_text(user)])[0]):
             example = f" Known ids look like {users.ids[0]!r}." if len(users) else ""
             raise NextpickError(f"No user has the id {id_text(user)!r}.{example}")
         others = all_hold(parse_conditions(where, users.fields), users.fields, len(users))[None]
         others &= self.data.is_customer
         others[0, position] = False
         similarities = self.model.similar_users(position)[None]
+        if fresh:  # only those who could be listed are looked up
+            (near,), _ = top_k(
+                similarities, others, min(wanted + fresh.forgotten_count, len(users)), above=0
+            )
+            others[0, near[fresh.are_forgotten(users.ids[near]) & (near >= 0)]] = False
         found, scores = top_k(similarities, others, min(wanted, len(users)), above=0)
         ids = users.ids[found[found >= 0]]
         if not len(ids):
@@ -111,6 +117,8 @@ class Recommender(Engine, stored_as="recommender"):
         fields = self.model.context_fields()
         user_ids, item_ids, context = read_pairs(pairs, columns, self.data, fields)
         users, items = self.data.users.positions(user_ids), self.data.items.positions(item_ids)
+        if self.data.fresh:
+            users[self.data.fresh.are_forgotten(user_ids)] = -1
         if strangers := int(np.count_nonzero(((users < 0) & (user_ids != "")) | (items < 0))):
             note(
                 "With an unknown user or item, and so given what is usual: "
@@ -121,10 +129,12 @@ class Recommender(Engine, stored_as="recommender"):
 
     def add_items(self, items: Source, columns: Chosen | None = None) -> None:
         """Add items to the catalogue, or change known ones. They count at once."""
-        from nextpick.reading.additions import with_items
+        from nextpick.reading.additions import item_rows, with_items
 
-        data, changed = with_items(self.data, items, columns)
-        self._adopt(data, changed, np.empty(0, np.int32))
+        if not columns and (values := item_rows(self.data, items)):
+            self.take_in(self.data.change_items(values, values, {}))
+        else:
+            self._adopt(*with_items(self.data, items, columns), np.empty(0, np.int32))
 
     def add_events(
         self,
@@ -146,6 +156,15 @@ class Recommender(Engine, stored_as="recommender"):
         new_items = np.arange(len(self.data.items), len(data.items))
         self._adopt(data, new_items, np.unique(added.user[added.user >= 0]))
 
+    def prepare_for_changes(self) -> None:
+        """Do now what the first change to an item would have to do."""
+        self.data.items.prepare_for_changes()
+
+    def take_in(self, items: Ints) -> None:
+        """Take account of items that have been added to `data`, or changed, in place."""
+        if len(items):
+            self._adopt(self.data, items, np.empty(0, np.int32))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds everything. An earlier one stays whole if this fails."""
         sizes = {"items": len(self.data.items), "users": len(self.data.users)}
@@ -156,12 +175,12 @@ class Recommender(Engine, stored_as="recommender"):
         model = self.model.updated(data, items, users)
         kept = [each.updated(data, items, users) for each in self.fallbacks]
         fallbacks = fit_fallbacks(data, model, kept)
-        series = Series.of(data) if len(items) else self.series
+        series = self.series.widened(len(data.items))
         self.__dict__ = vars(self.but(data=data, model=model, fallbacks=fallbacks, series=series))
 
 
 def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recommender:
-    answering = data.but(log=None)
+    answering = data.with_own_items().but(log=None, kept=None)
     given = [knowledge.fitted(answering)] if knowledge else []  # first, so a bad rule fails early
     fitted = model.fitted(data.but(), seed)
     for member in fitted.family():
@@ -170,7 +189,15 @@ def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> 
     return Recommender(data=answering, model=fitted, fallbacks=fallbacks, series=series)
 
 
-def load(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:
+def check_rules(served: Iterable[str], new: Collection[str]) -> None:
+    if lacking := sorted(each for each in served if each not in new):
+        raise NextpickError(
+            f"The new model lacks {listing(lacking)}, which the one before it has. Train it with "
+            "the same rules and users table or, to drop them, with --force."
+        )
+
+
+def read_model(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:
     """Open a model file. Its large arrays are read when a query first needs them."""
     import_module("nextpick.registry")  # the file names models by their classes
     recommender = model_file.read(path, lazily)

@@ -34,6 +34,15 @@ def stored(
     return dataclasses.field(default=default, metadata={"shape": shape, "stored_as": stored_as})
 
 
+def unsaved() -> Any:
+    """A field that the model file leaves out. It is None in a record that was read."""
+    return dataclasses.field(default=None, metadata={"unsaved": True})
+
+
+def saved_fields(record: Any) -> list[dataclasses.Field[Any]]:
+    return [field for field in dataclasses.fields(record) if "unsaved" not in field.metadata]
+
+
 def shape_of(field: dataclasses.Field[Any]) -> Shape:
     return field.metadata.get("shape", Shape())
 

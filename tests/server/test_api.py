@@ -1,39 +1,21 @@
 import json
 import sqlite3
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
 import pandas as pd
 import pytest
+from asking import eventually, ids, listed
 from cases import assert_same_lists
 
 import nextpick
+from nextpick.feedback.live import LiveModel
 from nextpick.feedback.store import Event, Store
-from nextpick.server import desk
-from nextpick.server.live import Live
+from nextpick.server import batching
 
 KEY = "a-key-that-is-long-enough"
-
-
-def listed(client, user=None, **parameters):
-    response = client.get("/v1/recommend", params=parameters | ({"user": user} if user else {}))
-    assert response.status_code == 200, response.text
-    return pd.DataFrame(response.json()["items"])
-
-
-def ids(client, user=None, **parameters):
-    return listed(client, user, **parameters)["item_id"].tolist()
-
-
-def eventually(condition):
-    for _ in range(200):
-        if condition():
-            return True
-        time.sleep(0.05)
-    return False
 
 
 def test_rows_equal_the_command_lines(connect, cli, model):
@@ -100,7 +82,7 @@ def test_an_event_shapes_the_next_answer_on_every_worker_and_counts_once(connect
     ]
     assert one.post("/v1/events", json=events).json() == {"accepted": 2, "duplicates": 0}
     assert other.post("/v1/events", json=events).json() == {"accepted": 0, "duplicates": 2}
-    expected = nextpick.load(model)
+    expected = nextpick.load(model, database=False)
     expected.add_events(
         [{key: event[key] for key in ("user_id", "item_id", "rating")} for event in events]
     )
@@ -147,7 +129,7 @@ def test_a_forgotten_user_is_new_everywhere(connect, database):
     assert neighbour not in [
         row["user_id"] for row in other.get("/v1/similar?user=7").json()["items"]
     ]
-    assert Store(database).everything()[1] == []
+    assert not len(Store(database).changes(0).events.change)
     if "://" not in database:
         assert not any(
             b"private-mark" in path.read_bytes()
@@ -212,7 +194,7 @@ def test_a_full_disk_fails_writes_while_lists_keep_coming(connect):
     import sqlalchemy
 
     client = connect()
-    engine = client.app.state.desk.live.store._engine
+    engine = client.app.state.queue.live.store.database.engine
     engine.dispose()
     sqlalchemy.event.listen(
         engine, "connect", lambda connection, _: connection.execute("pragma max_page_count = 1")
@@ -220,7 +202,8 @@ def test_a_full_disk_fails_writes_while_lists_keep_coming(connect):
     response = client.post("/v1/events", json=[{"user_id": n, "item_id": 1} for n in range(1000)])
     assert (response.status_code, "full" in response.text) == (503, True)
     assert len(ids(client, 7)) == 10
-    assert client.app.state.desk.live.store.everything()[1] == []
+    assert client.app.state.queue.live.store.changes(0).last == 0
+    assert client.get("/health").json()["feedback_store"] == "writes fail"
 
 
 def test_kill_9_loses_no_acknowledged_event(launch, database):
@@ -242,16 +225,16 @@ def test_kill_9_loses_no_acknowledged_event(launch, database):
         pool.map(stream, "abcdef")
         assert eventually(lambda: len(acknowledged) > 150)
         kill()
-    assert set(acknowledged) <= {
-        (event.user_id, event.id) for event in Store(database).everything()[1]
-    }
+    with Store(database).database.transaction() as connection:
+        stored = connection.exec_driver_sql("select user_id, id from nextpick_events").all()
+    assert set(acknowledged) <= set(stored)
 
 
 def test_overload_is_shed(connect, monkeypatch):
     client, released = connect(), threading.Event()
-    monkeypatch.setattr(desk, "MOST_WAITING", 2)
-    monkeypatch.setattr(desk, "BATCH", 1)
-    monkeypatch.setattr(Live, "refresh", lambda *_: released.wait(30))
+    monkeypatch.setattr(batching, "MOST_WAITING", 2)
+    monkeypatch.setattr(batching, "BATCH", 1)
+    monkeypatch.setattr(LiveModel, "refresh", lambda *_: released.wait(30))
     with ThreadPoolExecutor(8) as pool:
         asked = [pool.submit(client.get, "/v1/recommend") for _ in range(8)]
         assert eventually(lambda: sum(each.done() for each in asked) >= 5)
@@ -289,7 +272,7 @@ def test_a_mistake_is_named_and_stores_nothing(connect, path, body, status, mess
     client = connect()
     response = client.request("POST" if body else "GET", f"/v1/{path}", json=body)
     assert (response.status_code, message in response.json()["detail"]) == (status, True)
-    assert client.app.state.desk.live.store.everything()[0] == 0
+    assert client.app.state.queue.live.store.changes(0).last == 0
 
 
 def test_a_body_in_chunks_has_the_same_limit(connect):

@@ -1,6 +1,5 @@
 """What a release wrote opens for ever, and gives the answers that it gave."""
 
-import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -13,7 +12,7 @@ from released.questions import answer
 
 import nextpick
 from nextpick.models.settings import learned, setting
-from nextpick.records import Record, stored_name
+from nextpick.records import Record, saved_fields, stored_name
 from nextpick.server.app import create_app
 from nextpick.storage.migrations import FORMAT
 
@@ -63,7 +62,7 @@ def test_the_stored_names_are_those_of_the_format():
     """If a name is gone, declare it with `stored_as` or add a migration. Add new ones there."""
     nextpick.load, nextpick.Auto  # noqa: B018 - which imports every record
     declared = {
-        name: sorted(map(stored_name, dataclasses.fields(kind)))
+        name: sorted(map(stored_name, saved_fields(kind)))
         for name, kind in Record.kinds.items()
         if name.islower()
     }

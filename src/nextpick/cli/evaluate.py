@@ -10,7 +10,7 @@ from nextpick.comparison.result import Comparison
 from nextpick.database_urls import without_password
 from nextpick.errors import NextpickError, log, printable
 from nextpick.models.settings import declared_settings
-from nextpick.recommender import load
+from nextpick.recommender import read_model
 from nextpick.registry import DEFAULT_MODEL, MODELS, build
 from nextpick.report.page import check_report_path, write_report
 
@@ -65,9 +65,9 @@ def _models(options: Options) -> list[Candidate]:
         name = names[0] if names else DEFAULT_MODEL
         has_table = name != "hybrid" and isinstance(settings.get(name), dict)
         named = settings.pop(name) if has_table else {}
-        return [build(name, settings | named), *map(load, files)]
+        return [build(name, settings | named), *map(read_model, files)]
     built = [build(name, each) for name, each in _shared_out(settings, names).items()]
-    return [*built, *map(load, files)]
+    return [*built, *map(read_model, files)]
 
 
 def _shared_out(settings: dict[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:

@@ -6,14 +6,14 @@ from nextpick.data.non_products import hint_at_non_products
 from nextpick.data.summary import summary
 from nextpick.errors import NextpickError, log, printable
 from nextpick.models.knowledge import Knowledge
-from nextpick.recommender import Recommender, load
+from nextpick.recommender import Recommender, read_model
 from nextpick.storage.atomic import replacing
 from nextpick.storage.model_file import is_model_file
 
 
 def run(options: Options) -> None:
     if options.events and (options.events.endswith(".nextpick") or is_model_file(options.events)):
-        recommender = load(options.events, lazily=False)
+        recommender = read_model(options.events, lazily=False)
         data, model = recommender.data, recommender.model
         settings = ", ".join(f"{name}={value}" for name, value in model.settings().items())
         print(printable(f"Model: {model!r}"))

@@ -77,6 +77,10 @@ def _lengths(text: str) -> list[int]:
     return [int(each) for each in text.split(",")]
 
 
+def _database(text: str) -> str | bool:
+    return text.lower() != "none" and text
+
+
 def _rating_code(text: str) -> float | str:
     return text.lower() if text.lower() in ("none", "auto") else number(text)
 
@@ -157,6 +161,7 @@ def _train(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const="",
     )
+    _switch(parser, "--force", "replace a model that has other data, or hard rules that this lacks")
     group = parser.add_argument_group("model")
     _option(group, "--model", "NAME", "default: auto; see nextpick models")
     _settings(group)
@@ -198,6 +203,11 @@ def _predict(parser: argparse.ArgumentParser) -> None:
 
 def _model_file(parser: argparse.ArgumentParser) -> None:
     _option(parser, "model", "MODEL", "a file that train wrote")
+
+
+def _store(parser: argparse.ArgumentParser) -> None:
+    about = "the server's feedback; default: $NEXTPICK_DATABASE, or the file beside the model"
+    _option(parser, "--database", "FILE|URL|none", about, type=_database, default=True)
 
 
 def _recommend(parser: argparse.ArgumentParser) -> None:
@@ -253,6 +263,7 @@ def _serve(parser: argparse.ArgumentParser) -> None:
         "URL",
         "for feedback; default: $NEXTPICK_DATABASE, or SQLite beside the model",
     )
+    _switch(parser, "--force", "take over the store of another model, or drop its hard rules")
     _option(parser, "--api-key-file", "FILE", "default: $NEXTPICK_API_KEY")
 
 
@@ -284,11 +295,19 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         "List the best items for someone.",
         _model_file,
         _recommend,
+        _store,
         _list_controls,
         _output,
     ),
-    "similar": ("List similar items or users.", _model_file, _similar, _list_controls, _output),
-    "predict": ("Predict ratings for pairs.", _model_file, _predict, _output),
+    "similar": (
+        "List similar items or users.",
+        _model_file,
+        _similar,
+        _store,
+        _list_controls,
+        _output,
+    ),
+    "predict": ("Predict ratings for pairs.", _model_file, _predict, _store, _output),
     "serve": (
         "Answer over HTTP, with live feedback and a page to explore.",
         _model_file,

@@ -1,11 +1,13 @@
 from typing import Any
 
+from nextpick.api import load, with_store, write_lists
 from nextpick.cli.inputs import grouped, list_options, read_ids
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, write
+from nextpick.data.entities import id_text
 from nextpick.data.results import frame_of
 from nextpick.errors import NextpickError
-from nextpick.recommender import load
+from nextpick.recommender import read_model
 
 
 def run(options: Options) -> None:
@@ -41,16 +43,16 @@ def run(options: Options) -> None:
 
 def _batch(options: Options, asked: dict[str, Any]) -> None:
     if options.cluster:
-        from nextpick.api import write_lists
-
-        return write_lists(options.model, options.out, cluster=options.cluster, **asked)
+        asked |= {"cluster": options.cluster, "database": options.database}
+        return write_lists(options.model, options.out, **asked)
     users = read_ids(options.users_from, "user") if options.users_from else None
-    lists = load(options.model).batch(users=users, **asked)
+    lists = load(options.model, database=options.database).batch(users=users, **asked)
     return write(lists, options.out) if options.out else emit(frame_of(**lists), options)
 
 
 def _one_list(options: Options, asked: dict[str, Any]) -> None:
-    recommender = load(options.model)
+    only_user = id_text(options.user or "")
+    recommender = with_store(read_model(options.model), options.model, options.database, only_user)
     rows = recommender.recommend(options.user, **asked)
     if options.plot:
         from nextpick.report.bars import plot_list

@@ -13,4 +13,5 @@ def run(options: Options) -> None:
             key = Path(options.api_key_file).read_text("utf-8-sig", "replace").strip()
         except OSError as error:
             raise NextpickError(f"Cannot read {options.api_key_file}: {error.strerror}.") from None
-    serve(Path(options.model), options.host, options.port, options.workers, options.database, key)
+    where = options.host, options.port, options.workers, options.database
+    serve(Path(options.model), *where, key, force=options.force)

@@ -1,13 +1,15 @@
+from nextpick.api import with_store
 from nextpick.cli.inputs import list_options
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit
 from nextpick.errors import NextpickError
-from nextpick.recommender import load
+from nextpick.recommender import read_model
 
 
 def run(options: Options) -> None:
     check_output(options, [options.allow_from])
-    recommender, controls = load(options.model), list_options(options)
+    recommender = with_store(read_model(options.model), options.model, options.database, "")
+    controls = list_options(options)
     if options.item is not None:
         similar = recommender.similar_items(options.item, options.k, **controls)
         items = recommender.data.items

@@ -6,8 +6,10 @@ from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.data.non_products import hint_at_non_products
 from nextpick.errors import NextpickError, log, printable
+from nextpick.feedback.address import usual_address
 from nextpick.models.base import Model
-from nextpick.models.knowledge import Knowledge
+from nextpick.models.knowledge import Knowledge, hard_rules_of
+from nextpick.recommender import check_rules, read_model
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage.model_file import check_replaceable
 
@@ -21,14 +23,18 @@ def run(options: Options) -> None:
     for line in [] if sharded else hint_at_non_products(data):
         log.info(printable(line))
     if options.feedback is not None:
-        from nextpick.feedback.folding import with_feedback
-        from nextpick.feedback.store import usual_address
+        from nextpick.feedback.retraining import with_feedback
 
-        data = with_feedback(data, options.feedback or usual_address(options.out))
+        address = options.feedback or usual_address(options.out)
+        data = with_feedback(data, address, force=options.force)
+    if not options.force:
+        rules = hard_rules_of([model, *filter(None, [knowledge])], data)
+        check_rules(_hard_rules_in(options.out), rules)
     started = time.perf_counter()
     if options.tune and model.name != DEFAULT_MODEL:  # auto tunes anyway
         model = tune(data, model, options.tune, seed=options.seed, cluster=options.cluster)
-    recommender = train(data, model, knowledge=knowledge, seed=options.seed, out=options.out)
+    how = {"seed": options.seed, "out": options.out, "force": options.force}
+    recommender = train(data, model, knowledge=knowledge, **how)
     if options.histories:
         from nextpick.cluster.outputs import write_histories
 
@@ -37,6 +43,13 @@ def run(options: Options) -> None:
         log.info(printable(line))
     seconds = time.perf_counter() - started
     log.info(printable(f"Trained {model.name} in {seconds:.1f} s and wrote {options.out}"))
+
+
+def _hard_rules_in(path: str) -> set[str]:
+    try:
+        return read_model(path).hard_rules()
+    except NextpickError:  # no file, or none that could be served
+        return set()
 
 
 def _chosen(options: Options) -> tuple[Model, Knowledge | None]:

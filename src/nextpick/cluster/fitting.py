@@ -17,7 +17,7 @@ from nextpick.models.knowledge import Knowledge
 from nextpick.models.neighbourhood import Neighbourhood
 from nextpick.models.popular import Popular
 from nextpick.ranking.fallbacks import fit_fallbacks
-from nextpick.recommender import Recommender, load
+from nextpick.recommender import Recommender, read_model
 from nextpick.storage.model_file import check_replaceable
 
 
@@ -27,6 +27,7 @@ def train_sharded(
     knowledge: Knowledge | None,
     seed: int,
     out: str | os.PathLike[str] | None,
+    force: bool,
 ) -> Recommender:
     check_model(model)
     if out is None:
@@ -38,8 +39,10 @@ def train_sharded(
     written = data.streamed()
     for each in fitted, *fallbacks:
         each.rebind(written)
-    Recommender(data=written, model=fitted, fallbacks=fallbacks, series=series).save(out)
-    return load(out)
+    Recommender(data=written, model=fitted, fallbacks=fallbacks, series=series, forced=force).save(
+        out
+    )
+    return read_model(out)
 
 
 def check_model(model: Model) -> None:

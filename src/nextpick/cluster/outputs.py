@@ -1,7 +1,7 @@
 """Lists and histories, written by the workers as a folder of Parquet that appears whole."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
@@ -9,16 +9,19 @@ from typing import Any
 
 import pandas as pd
 
+from nextpick.arrays import Texts
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
 from nextpick.errors import NextpickError, collected_notes, log, plural, printable
 from nextpick.kernels.pool import blocks_of
-from nextpick.recommender import Recommender, load
+from nextpick.recommender import Recommender
 from nextpick.storage.atomic import new_folder
 from nextpick.storage.tables import write_table
 
 USERS_IN_PART = 50_000
+
+Opening = Callable[[Path], Recommender]
 
 # What a client raises once it has lost its scheduler. Tidying up must not hide the first error.
 _NO_SCHEDULER = OSError, RuntimeError
@@ -28,6 +31,7 @@ def write_lists(
     cluster: Any,
     model: str | os.PathLike[str],
     folder: str | os.PathLike[str],
+    load: Opening,
     options: dict[str, Any],
 ) -> None:
     if Path(folder).suffix.lower() in (".csv", ".jsonl"):
@@ -35,15 +39,20 @@ def write_lists(
     path = Path(model).expanduser().resolve()
     stamp, recommender = _stamp(path), load(path)
     recommender.recommend_all(users=[], **options)  # a mistake in the options is found here
-    users, workers = int(recommender.data.is_customer.sum()), Workers(cluster)
+    ids, workers = recommender.data.customer_ids, Workers(cluster)
+    users = len(ids)
     if not users:
         raise NextpickError("The model knows no users.")
     workers.check_visible(path)
     with new_folder(folder) as filling:
         workers.check_visible(filling)
         blocks = blocks_of(users, min(USERS_IN_PART, -(-users // workers.slots)))
-        write = partial(workers.run, _write_lists, model=path, stamp=stamp, options=options)
-        tasks = [write(users=block, target=_part(filling, n)) for n, block in enumerate(blocks)]
+        write = partial(
+            workers.run, _write_lists, model=path, stamp=stamp, load=load, options=options
+        )
+        tasks = [
+            write(users=ids[block], target=_part(filling, n)) for n, block in enumerate(blocks)
+        ]
         try:
             _wait(workers, tasks, filling)
         finally:
@@ -83,7 +92,7 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 @lru_cache(1)
-def _opened(model: Path, stamp: tuple[int, int] | None) -> Recommender:
+def _opened(model: Path, stamp: tuple[int, int] | None, load: Opening) -> Recommender:
     if _stamp(model) != stamp:
         raise NextpickError(
             f"{model} changed while its lists were written, or differs on a worker."
@@ -96,13 +105,15 @@ def _forget_model() -> None:
 
 
 def _write_lists(
-    model: Path, stamp: tuple[int, int] | None, users: slice, options: dict[str, Any], target: Path
+    model: Path,
+    stamp: tuple[int, int] | None,
+    load: Opening,
+    users: Texts,
+    options: dict[str, Any],
+    target: Path,
 ) -> None:
-    recommender = _opened(model, stamp)
     with collected_notes():  # the client has shown them
-        customers = recommender.data.users.ids[recommender.data.is_customer]
-        columns = recommender.batch(users=customers[users], **options)
-        write_table(columns, target)
+        write_table(_opened(model, stamp, load).batch(users=users, **options), target)
 
 
 def _write_history(part: Dataset, target: Path) -> None:

@@ -148,10 +148,12 @@ def named_fields(text: str) -> list[str]:
     return [part[: operator.start()].strip() for part, operator in found if operator]
 
 
-def all_hold(conditions: Iterable[Condition], fields: Mapping[str, Field], rows: int) -> Bools:
+def all_hold(
+    conditions: Iterable[Condition], fields: Mapping[str, Field], rows: int, quiet: bool = False
+) -> Bools:
     kept = np.ones(rows, bool)
     for condition in conditions:
-        kept &= condition.holds(fields)
+        kept &= condition.holds(fields, quiet)
     return kept
 
 

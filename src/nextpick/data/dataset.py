@@ -1,20 +1,34 @@
 """The Dataset: one id space for items and one for users, and what is known about them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, look_up
+from nextpick.arrays import Bools, Floats, Ints, Texts, look_up, texts
 from nextpick.data.account import Account
-from nextpick.data.entities import Catalogue, Entities, are_guests
+from nextpick.data.conditions import Condition
+from nextpick.data.entities import Catalogue, Entities, ItemValues, are_guests, in_id_order
 from nextpick.data.events import Events
+from nextpick.data.fresh import FreshEvents
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.rules import Rules
 from nextpick.data.sessions import Sessions
 from nextpick.errors import NextpickError, plural
-from nextpick.records import Record, stored
+from nextpick.kernels.growing import grown
+from nextpick.records import Record, stored, unsaved
+
+
+class Kept(NamedTuple):
+    """The conditions of `--keep`, and the ids that they ruled out."""
+
+    on_items: list[Condition]
+    on_users: list[Condition]
+    on_events: list[Condition]
+    other_items: set[str]
+    other_users: set[str]
 
 
 class Dataset(Record, stored_as="dataset"):
@@ -25,11 +39,16 @@ class Dataset(Record, stored_as="dataset"):
     anonymous: Events
     rules: Rules
     accounts: list[Account]
-    hidden: tuple[str, ...] | list[str] = ()  # ids of items that no list may hold
+    hidden: set[str] = field(default_factory=set)  # ids of items that no list may hold
     feedback: dict[str, int] | None = None  # by store, the number of its last change in here
     # Added events by their unknown types, with quantities for weights, until those get a meaning.
     unexplained: dict[str, Events] | None = None
     log: Events | None  # the rows as they came; a model file keeps only the histories
+    fresh: FreshEvents | None = unsaved()  # from a feedback store, on top of the histories
+    kept: Kept | None = unsaved()
+
+    def __post_init__(self) -> None:
+        self.hidden = set(self.hidden)
 
     @classmethod
     def of(
@@ -94,6 +113,55 @@ class Dataset(Record, stored_as="dataset"):
         """
         guests = are_guests(self.users.ids)
         return guests if guests.all() else ~guests
+
+    @property
+    def customer_ids(self) -> Texts:
+        """Everyone who gets a list of their own."""
+        ids = self.users.ids[self.is_customer]
+        if self.fresh is None:
+            return ids
+        ids = ids[~self.fresh.are_forgotten(ids)]
+        return texts(dict.fromkeys([*ids, *in_id_order(self.fresh.by_user)]))
+
+    @cached_property
+    def shown(self) -> Bools:
+        """The items that a list may hold."""
+        shown = np.ones(len(self.items), bool)
+        hidden = self.items.positions(self.hidden)
+        shown[hidden[hidden >= 0]] = False
+        return shown if self.items.listed is None else shown & self.items.listed
+
+    def timed(self, events: Events) -> Events:
+        """Events with calendar times, in the terms of this data."""
+        if self.has_times and not self.rules.dated:
+            return events.but(time=np.full(len(events), self.newest))
+        return events if self.has_order else events.but(time=None)
+
+    def change_items(
+        self, values: ItemValues, listed: Iterable[str], hidden: Mapping[str, bool]
+    ) -> Ints:
+        """In place, at a cost that follows the change. Returns the items that have new values."""
+        shown, fans, items = self.shown, vars(self).get("fans"), self.items
+        changed, size = items.put(values, listed), len(items)
+        self.hidden.difference_update(hidden)
+        self.hidden.update(item for item, is_hidden in hidden.items() if is_hidden)
+        self.shown = grown(shown, size, False)
+        for item in values.keys() | (hidden.keys() & items.position.keys()):
+            row = items.position[item]
+            self.shown[row] = item not in self.hidden and (
+                items.listed is None or items.listed[row]
+            )
+        if size > len(shown):
+            self.histories = self.histories.widened(size)
+            if self.sessions is not None:
+                self.sessions = self.sessions.but(items=self.sessions.items._replace(width=size))
+            if fans is not None:
+                self.fans = grown(fans, size, 0)
+        return changed
+
+    def with_own_items(self) -> Self:
+        """A copy whose items can be changed in place."""
+        return self.but(items=self.items.copy(), hidden=set(self.hidden))
 
     def by_customers(self, events: Events) -> Bools:
         return look_up(self.is_customer, events.user, False)

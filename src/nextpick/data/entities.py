@@ -5,15 +5,18 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import repeat
+from itertools import count, repeat
 from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, flags, texts
-from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
+from nextpick.data.fields import Field, Labels, Numbers, Value
 from nextpick.errors import NextpickError, listing, note
+from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored
+
+ItemValues = Mapping[str, Mapping[str, Value]]  # by item id and field
 
 # Before the id of an order that has no customer, this makes the id of its history.
 GUEST = "(guest) "
@@ -99,19 +102,89 @@ class Entities(Record, stored_as="entities"):
 
 class Catalogue(Entities, stored_as="catalogue"):
     roles: dict[str, list[str]] = stored()  # the columns that hold each role
+    # False for an item that only the events have. Such an item teaches, and is in no list.
+    listed: Bools | None = stored("rows", default=None)
+    # When its table was last written, and when it was read; 0 where there was no table.
+    written_at: float = 0.0
+    read_at: float = 0.0
+
+    def take(self, rows: Ints) -> Self:
+        return super().take(rows).but(listed=None if self.listed is None else self.listed[rows])
+
+    def covering(self, ids: Texts) -> Self:
+        if self.listed is None:
+            return super().covering(ids)
+        return super().covering(ids).but(listed=look_up(self.listed, self.positions(ids), False))
+
+    def updated(self, other: Entities) -> Self:
+        return super().updated(other).with_listed(other.ids)
+
+    def with_listed(self, ids: Texts) -> Self:
+        if self.listed is None:
+            return self
+        listed = np.pad(self.listed, (0, len(self) - len(self.listed)))
+        listed[self.positions(ids)] = True
+        return self.but(listed=listed)
+
+    def copy(self) -> Self:
+        fields = {name: field.copy() for name, field in self.fields.items()}
+        listed = None if self.listed is None else self.listed.copy()
+        return self.but(ids=self.ids.copy(), fields=fields, roles=dict(self.roles), listed=listed)
+
+    def put(self, changes: ItemValues, listed: Iterable[str]) -> Ints:
+        """Add or change items in place, with all that is cached. Returns their positions."""
+        new = [item for item in changes if item not in self.position]
+        known, titles = len(self), self.titles
+        self.position.update(zip(new, count(known)))
+        self.ids = grown(self.ids, known + len(new), texts(new))
+        by_field: dict[str, dict[int, Value]] = defaultdict(dict)
+        for item, values in changes.items():
+            for name, value in values.items():
+                by_field[name][self.position[item]] = value
+        if self.title_field in by_field and self.title_field not in self.fields:
+            self.fields[self.title_field] = Labels.single("text", texts([]), np.full(known, -1))
+            self.roles["title"] = [self.title_field]
+        for name, field in self.fields.items():
+            if new or name in by_field:
+                field.put(np.fromiter(by_field[name], int), [*by_field[name].values()], len(self))
+        if self.listed is not None:
+            self.listed = grown(self.listed, len(self), False)
+            self.listed[self.positions(listed)] = True
+        self.titles = grown(titles, len(self), texts(new))
+        self._retitle(dict.fromkeys(range(known, len(self))) | by_field[self.title_field], known)
+        return self.positions(changes)
+
+    def prepare_for_changes(self) -> None:
+        for field in self.fields.values():
+            field.put(np.empty(0, int), [], len(self))
+        self.put({}, ())
+
+    def _retitle(self, titles: Mapping[int, Value], known: int) -> None:
+        for row, title in titles.items():
+            before, self.titles[row] = self.titles[row], title or self.ids[row]
+            if "_title_index" in vars(self):
+                self._title_index.put(row, before if row < known else None, self.titles[row])
+            if self.titles[row] in self.position and "_titled_like_ids" in vars(self):
+                del self._titled_like_ids
+        if "searchable" in vars(self):
+            self.searchable.put(np.fromiter(titles, int))
+
+    @property
+    def title_field(self) -> str:
+        return self.roles.get("title", ["title"])[0]
 
     @cached_property
     def titles(self) -> Texts:
         """Each item's title, or its id where it has none."""
         field = self.role("title")
         if not isinstance(field, Labels):
-            return self.ids
+            return self.ids.copy()
         titles = self.ids.copy()
         titles[field.members.rows] = field.labels[field.members.columns]
         return titles
 
     @cached_property
-    def searchable(self) -> Mapping[str, Field]:
+    def searchable(self) -> "_Searchable":
         """The fields that conditions may name: all of them, and the id and title by those names."""
         return _Searchable(self)
 
@@ -127,7 +200,7 @@ class Catalogue(Entities, stored_as="catalogue"):
         text = id_text(item)
         if text in self.position:
             return [self.position[text]]
-        similar = self._by_plain_title.get(plain_title(text) or text, [])
+        similar = self._title_index.by_plain.get(plain_title(text) or text, [])
         folded = [row for row in similar if self.titles[row].casefold() == text.casefold()]
         exact = [row for row in folded if self.titles[row] == text]
         return exact or folded or similar or self._loosely(text)
@@ -151,7 +224,7 @@ class Catalogue(Entities, stored_as="catalogue"):
         """The items whose titles are nearest to `text`."""
         from rapidfuzz import fuzz, process
 
-        wanted, titles = bare_title(text), self._bare_titles
+        wanted, titles = bare_title(text), self._title_index.bare
         roughly = process.extract(wanted, titles, scorer=fuzz.WRatio, limit=500, score_cutoff=60)
         # WRatio alone ranks a one-letter title first for any text that holds the letter.
         closeness = {
@@ -166,23 +239,15 @@ class Catalogue(Entities, stored_as="catalogue"):
         if not any(map(str.isalpha, text)):  # an unknown id must not find a film called 1984
             return []
         asides = set(plain_title(" ".join(re.findall(r"\(([^()]*)\)", text[:200]))).split())
-        rows = self._by_bare_title.get(bare_title(text), [])
+        rows = self._title_index.by_bare.get(bare_title(text), [])
         return [row for row in rows if asides <= set(plain_title(self.titles[row]).split())]
 
     def _named(self, rows: list[int]) -> str:
         return listing(f"{self.titles[row]!r} (id {self.ids[row]})" for row in rows)
 
     @cached_property
-    def _bare_titles(self) -> list[str]:
-        return [bare_title(title) or title for title in self.titles]
-
-    @cached_property
-    def _by_plain_title(self) -> dict[str, list[int]]:
-        return _rows_by(plain_title(title) or title for title in self.titles)
-
-    @cached_property
-    def _by_bare_title(self) -> dict[str, list[int]]:
-        return _rows_by(self._bare_titles)
+    def _title_index(self) -> "_TitleIndex":
+        return _TitleIndex(self.titles)
 
     @cached_property
     def _titled_like_ids(self) -> dict[str, str]:
@@ -195,16 +260,18 @@ class Catalogue(Entities, stored_as="catalogue"):
 
 class _Searchable(Mapping[str, Field]):
     def __init__(self, catalogue: Catalogue) -> None:
-        self._catalogue, self._fields = catalogue, dict(catalogue.fields)
+        self._catalogue = catalogue
         self._names = dict.fromkeys(["id", "item_id", *catalogue.roles.get("id", []), "title"])
         self._names |= dict.fromkeys(catalogue.fields)
+        self._made: dict[str, Labels] = {}
 
     def __getitem__(self, name: str) -> Field:
-        if name in self._names and name not in self._fields:
-            items = self._catalogue
-            labels = items.titles if name == "title" else items.ids
-            self._fields[name] = Labels.single("text", labels, np.arange(len(items)))
-        return self._fields[name]
+        if name in self._catalogue.fields or name not in self._names:
+            return self._catalogue.fields[name]
+        if name not in self._made:
+            labels = self._source(name)
+            self._made[name] = Labels.single("text", labels, np.arange(len(labels)))
+        return self._made[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
@@ -212,12 +279,29 @@ class _Searchable(Mapping[str, Field]):
     def __len__(self) -> int:
         return len(self._names)
 
+    def put(self, rows: Ints) -> None:
+        for name, field in self._made.items():
+            field.put(rows, self._source(name)[rows].tolist(), len(self._catalogue))
 
-def _rows_by(keys: Iterable[str]) -> dict[str, list[int]]:
-    rows = defaultdict(list)
-    for row, key in enumerate(keys):
-        rows[key].append(row)
-    return dict(rows)
+    def _source(self, name: str) -> Texts:
+        return self._catalogue.titles if name == "title" else self._catalogue.ids
+
+
+class _TitleIndex:
+    def __init__(self, titles: Texts) -> None:
+        self.bare: list[str] = []
+        self.by_plain: dict[str, list[int]] = {}
+        self.by_bare: dict[str, list[int]] = {}
+        for row, title in enumerate(titles.tolist()):
+            self.put(row, None, title)
+
+    def put(self, row: int, before: str | None, title: str) -> None:
+        if before is not None:
+            self.by_plain[plain_title(before) or before].remove(row)
+            self.by_bare[self.bare[row]].remove(row)
+        self.bare[row : row + 1] = [bare_title(title) or title]
+        self.by_plain.setdefault(plain_title(title) or title, []).append(row)
+        self.by_bare.setdefault(self.bare[row], []).append(row)
 
 
 def renumbered(kept: Ints, count: int) -> Ints:

@@ -1,18 +1,24 @@
 """Typed facts about items, users or events: one value, or list of values, a row."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain, count
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, look_up
+from nextpick.arrays import Bools, Floats, Ints, Texts, look_up, texts
 from nextpick.data.dates import format_day
 from nextpick.data.numbers import folded
 from nextpick.deferred import pd
+from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
 Kind = Literal["number", "date", "category", "text", "list"]
+
+# One row of a field. A date is seconds since 1970, and None is a blank.
+Value: TypeAlias = float | str | list[str] | None
 
 
 class Numbers(Record, stored_as="numbers"):
@@ -29,6 +35,14 @@ class Numbers(Record, stored_as="numbers"):
     def take(self, rows: Ints) -> Self:
         """The given rows; -1 gives a blank."""
         return self.but(values=look_up(self.values, rows, np.nan))
+
+    def copy(self) -> Self:
+        return self.but(values=self.values.copy())
+
+    def put(self, rows: Ints, values: Sequence[Value], size: int) -> None:
+        """Grow to `size` rows, and set these. In place."""
+        self.values = grown(self.values, size, np.nan)
+        self.values[rows] = np.array(values, float)
 
     def followed_by(self, other: "Field") -> Self:
         assert isinstance(other, Numbers)
@@ -69,6 +83,29 @@ class Labels(Record, stored_as="labels"):
     def take(self, rows: Ints) -> Self:
         """The given rows; -1 gives a blank."""
         return self.but(members=self.members.take(rows))
+
+    def copy(self) -> Self:
+        starts, columns, values, width = self.members
+        members = Sparse(starts.copy(), columns.copy(), values.copy(), width)
+        return self.but(labels=self.labels.copy(), members=members)
+
+    def put(self, rows: Ints, values: Sequence[Value], size: int) -> None:
+        """Grow to `size` rows, and set these. In place."""
+        lists = [each if isinstance(each, list) else [str(each)] if each else [] for each in values]
+        places, known = self._places, len(self.labels)
+        new = [label for label in dict.fromkeys(chain(*lists)) if label not in places]
+        self.labels = grown(self.labels, known + len(new), texts(new))
+        places.update(zip(new, count(known)))
+        if "folded" in vars(self):
+            self.folded.extend(map(folded, new))
+        changed = Sparse.from_rows(
+            [[places[each] for each in own] for own in lists], len(self.labels)
+        )
+        self.members = with_rows(self.members, rows, changed, size)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return dict(zip(self.labels.tolist(), count()))
 
     def followed_by(self, other: "Field") -> Self:
         assert isinstance(other, Labels)

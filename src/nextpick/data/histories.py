@@ -87,6 +87,12 @@ class Histories(Record, stored_as="histories"):
         by_action = self.by_action and {n: each[entries] for n, each in self.by_action.items()}
         return self.restore(fields | {"taste": taken, "by_action": by_action}, {})
 
+    def widened(self, items: int) -> Self:
+        wider = self.but(taste=self.taste._replace(width=items))
+        if "likes" in vars(self):
+            wider.likes = self.likes._replace(width=items)
+        return wider
+
     def standing(self, rules: Rules) -> ByAction:
         """`by_action`, also where it goes without saying."""
         if self.by_action is not None:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Ints
+from nextpick.arrays import Bools, Ints, Texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.histories import Histories
@@ -36,6 +36,21 @@ class Queries:
             nothing = Sparse.from_rows([[]] * len(users), len(data.items))
             return cls(Histories(taste=nothing), users, True)
         return cls(data.histories.take(users), users, True)
+
+    @classmethod
+    def of_ids(cls, data: Dataset, user_ids: Sequence[str] | Texts) -> Self:
+        """With their fresh events. An unknown or forgotten user has no history but those."""
+        users, fresh = data.users.positions(user_ids), data.fresh
+        if fresh is None:
+            return cls.of_users(data, users)
+        users[fresh.are_forgotten(user_ids)] = -1
+        queries, (owners, rows) = cls.of_users(data, users), fresh.rows_of(user_ids)
+        if not len(rows):
+            return queries
+        events = data.timed(fresh.events(owners, rows, data.items, data.rules))
+        known, sizes = events.take(events.item >= 0), (len(users), len(data.items))
+        histories = queries.histories.extended(known, data.rules, *sizes)
+        return replace(queries, histories=histories, as_trained=False)
 
     def __len__(self) -> int:
         return len(self.users)

@@ -51,6 +51,13 @@ class Series(Record, stored_as="series"):
             return cls(first=first, sequel=np.zeros(len(titles), bool))
         return cls(first=first, sequel=_sequels(data, titles, first, audience))
 
+    def widened(self, items: int) -> Self:
+        """Until the next training, an added item is a series of its own."""
+        added = np.arange(len(self.first), items, dtype=np.int32)
+        return self.but(
+            first=np.append(self.first, added), sequel=np.pad(self.sequel, (0, len(added)))
+        )
+
     @cached_property
     def unlocks(self) -> Sparse:
         """For each item, the sequels of its series."""

@@ -1,11 +1,13 @@
-"""The feedback database. Every change has a number, and numbers are given in commit order."""
+"""The tables of the feedback store, and the chain of migrations that leads to them."""
 
+import json
+import time
 import uuid
 from collections.abc import Callable
+from typing import NamedTuple
 
 from sqlalchemy import (
     BigInteger,
-    Boolean,
     Column,
     Connection,
     Double,
@@ -19,11 +21,11 @@ from sqlalchemy import (
     text,
 )
 
+from nextpick.data.fields import Value
 from nextpick.errors import NextpickError
 
-# The first takes schema 1 to schema 2, and so on.
-MIGRATIONS: list[Callable[[Connection], None]] = []
-VERSION = len(MIGRATIONS) + 1
+# In the place of a field's name.
+EXISTS, HIDDEN = "", "hidden"
 
 _SETUP_LOCK = 0x6E657874
 
@@ -35,6 +37,8 @@ state = Table(
     Column("store", Text, nullable=False),  # tells this database's numbers from another's
     Column("last_change", BigInteger, nullable=False),
     Column("last_edit", BigInteger, nullable=False),  # of an item, or a user forgotten
+    Column("restored", BigInteger),  # the change at which it was last found to have gone back
+    Column("line", Text),  # JSON: the models that it belongs to
 )
 events = Table(
     "nextpick_events",
@@ -46,15 +50,17 @@ events = Table(
     Column("event", Text),
     Column("time", Double, nullable=False),  # seconds since 1970
     Column("id", Text),
+    Column("quantity", Double),
     Index("nextpick_events_by_user", "user_id", "id", unique=True),
 )
-items = Table(
-    "nextpick_items",
+item_fields = Table(
+    "nextpick_item_fields",
     tables,
     Column("item_id", Text, primary_key=True),
+    Column("field", Text, primary_key=True),
+    Column("value", Text, nullable=False),  # JSON
+    Column("kind", Text),  # that it was typed as; null for what schema 1 held as it was sent
     Column("change", BigInteger, nullable=False, index=True),
-    Column("fields", Text, nullable=False),  # a JSON object
-    Column("hidden", Boolean, nullable=False),
 )
 forgotten = Table(
     "nextpick_forgotten",
@@ -64,25 +70,79 @@ forgotten = Table(
 )
 
 
-def prepare(connection: Connection, name: str, create: bool) -> str:
-    """Make or migrate the tables inside a write transaction, and return the store's identity."""
+class FieldChange(NamedTuple):
+    item_id: str
+    field: str
+    value: Value | bool
+    kind: str | None
+    change: int = 0
+
+    def as_row(self) -> dict[str, object]:
+        return self._asdict() | {"value": json.dumps(self.value)}
+
+
+def change_at(seconds: float) -> int:
+    """Changes are numbered by the clock, so a restored backup gives out no number twice."""
+    return int(seconds * 1e6)
+
+
+def item_fields_of_schema_1(connection: Connection, now: int) -> list[FieldChange]:
+    """Schema 1 has no times, so its items count as sent `now`, and their values as older."""
+    changes = []
+    query = text("select item_id, change, fields, hidden from nextpick_items order by 2, 1")
+    for item, change, sent, hidden in connection.execute(query):
+        fields = json.loads(sent)
+        changes += [FieldChange(item, name, value, None, change) for name, value in fields.items()]
+        changes.append(FieldChange(item, HIDDEN, bool(hidden), None, change))
+        if fields or not hidden:
+            changes.append(FieldChange(item, EXISTS, None, None, now))
+    return changes
+
+
+def _from_schema_1(connection: Connection) -> None:
+    now = change_at(time.time())
+    rows = [each.as_row() for each in item_fields_of_schema_1(connection, now)]
+    for statement in (
+        "alter table nextpick_state add column restored bigint",
+        "alter table nextpick_state add column line text",
+        "alter table nextpick_events add column quantity double precision",
+        "create table nextpick_item_fields (item_id text, field text, value text not null,"
+        " kind text, change bigint not null, primary key (item_id, field))",
+        "create index ix_nextpick_item_fields_change on nextpick_item_fields (change)",
+        f"update nextpick_state set last_change = {now}, last_edit = {now}",
+        "drop table nextpick_items",
+    ):
+        connection.execute(text(statement))
+    if rows:
+        values = "(:item_id, :field, :value, :kind, :change)"
+        connection.execute(text(f"insert into nextpick_item_fields values {values}"), rows)
+
+
+# The first takes schema 1 to schema 2, and so on.
+MIGRATIONS: list[Callable[[Connection], None]] = [_from_schema_1]
+VERSION = len(MIGRATIONS) + 1
+
+
+def version_of(connection: Connection, name: str) -> int | None:
+    """None where the database holds no feedback."""
+    if not inspect(connection).has_table(state.name):
+        return None
+    if (version := connection.execute(select(state.c.version)).scalar_one()) > VERSION:
+        raise NextpickError(
+            f"{name} comes from a newer nextpick. It has schema {version}, and this one knows up "
+            f"to {VERSION}. Upgrade nextpick."
+        )
+    return int(version)
+
+
+def prepare(connection: Connection, name: str) -> None:
+    """Make or migrate the tables, inside a write transaction."""
     if connection.dialect.name == "postgresql":
         connection.execute(text(f"select pg_advisory_xact_lock({_SETUP_LOCK})"))
-    if not inspect(connection).has_table(state.name):
-        if not create:
-            raise NextpickError(
-                f"{name} holds no feedback. Name the store that nextpick serve used."
-            )
+    if (version := version_of(connection, name)) is None:
         tables.create_all(connection)
         first = {"version": VERSION, "store": uuid.uuid4().hex, "last_change": 0, "last_edit": 0}
         connection.execute(state.insert(), first)
-    version, identity = connection.execute(select(state.c.version, state.c.store)).one()
-    if version > VERSION:
-        raise NextpickError(
-            f"{name} has schema {version}, and this nextpick knows up to {VERSION}. Upgrade "
-            "nextpick."
-        )
-    for step in range(version, VERSION):
+    for step in range(version or VERSION, VERSION):
         MIGRATIONS[step - 1](connection)
         connection.execute(state.update().values(version=step + 1))
-    return str(identity)

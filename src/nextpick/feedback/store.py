@@ -1,28 +1,40 @@
-"""Events, item changes and forgotten users, in SQLite or PostgreSQL. What returns is on disk."""
+"""The ordered log of events, item changes and forgotten users. What returns is on disk."""
 
-import hashlib
 import json
-import os
-import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import sqlalchemy
-from sqlalchemy import Connection, bindparam, select
+import numpy as np
+from sqlalchemy import Connection, bindparam, null, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
-from nextpick.database_urls import parse_url, public_name
-from nextpick.errors import NextpickError, missing_extra
+from nextpick.data.fresh import StoredEvents, digest
+from nextpick.errors import NextpickError, log, printable
 from nextpick.feedback import schema
-from nextpick.feedback.schema import events, forgotten, items, state
+from nextpick.feedback.database import Database, Unavailable
+from nextpick.feedback.schema import FieldChange, change_at, events, forgotten, item_fields, state
 
-PATIENCE = 5  # seconds, for a connection, a lock or a statement
+ROWS_AT_ONCE = 50_000  # so that no writer waits long for a reader
+
+_TYPES = np.int64, object, object, object, float, float, float
+_LAST_CHANGE, _CHANGE_STATE = select(state.c.last_change).with_for_update(), state.update()
+_HEAD = select(state.c.last_change, state.c.last_edit, state.c.restored)
+_HEAD_OF_SCHEMA_1 = select(state.c.last_change, state.c.last_edit, null())
+_CHANGED_FIELDS, _FORGOTTEN = (
+    table.select().where(table.c.change > bindparam("after")).order_by(table.c.change)
+    for table in (item_fields, forgotten)
+)
+_CHANGE_FIELD = text(
+    "insert into nextpick_item_fields (item_id, field, value, kind, change)"
+    " values (:item_id, :field, :value, :kind, :change) on conflict (item_id, field)"
+    " do update set value = excluded.value, kind = excluded.kind, change = excluded.change"
+)
 
 
-class Unavailable(NextpickError):
-    """The database is full, locked or out of reach."""
+class NoFeedback(NextpickError):
+    """The database is there, and no server has used it."""
 
 
 class Event(NamedTuple):
@@ -32,71 +44,65 @@ class Event(NamedTuple):
     event: str | None
     time: float
     id: str | None = None
+    quantity: float | None = None
 
 
-class ItemChange(NamedTuple):
-    item_id: str
-    fields: dict[str, Any]
-    hidden: bool | None  # None leaves it as it is
-    change: int = 0
-
-
-class Edits(NamedTuple):
-    items: list[ItemChange]
+class Changes(NamedTuple):
+    last: int
+    restored: int | None
+    events: StoredEvents
+    items: list[FieldChange]
     forgotten: dict[str, int]  # by digest, the number of the change
 
 
-def usual_address(model_path: str | os.PathLike[str]) -> str:
-    return os.environ.get("NEXTPICK_DATABASE") or f"{model_path}.feedback.db"
-
-
-def digest(user_id: str) -> str:
-    return hashlib.sha256(user_id.encode()).hexdigest()
-
-
-_EVENT_COLUMNS = [events.c[name] for name in Event._fields]
-_FRESH = (
-    select(state.c.last_edit, *_EVENT_COLUMNS)
-    .outerjoin(
-        events,
-        events.c.user_id.in_(bindparam("users", expanding=True))
-        & (events.c.change > bindparam("after")),
-    )
-    .order_by(events.c.change)
-)
-
-
 class Store:
-    def __init__(self, address: str, create: bool = True) -> None:
-        self._engine, self.name = _engine(address, create)
-        with self._connection(writing=True) as connection:
-            self.identity = schema.prepare(connection, self.name, create)
+    def __init__(self, address: str, read_only: bool = False) -> None:
+        self.database = database = Database(address, read_only)
+        self.name, self._write_failed = database.name, False
+        self.known_change = 0  # the store has had this one, unless a backup has replaced it
+        self.earliest = 0  # later changes get higher numbers, whatever the clock says
+        self._dialect = sqlite if database.path else postgresql
+        try:
+            with database.transaction(writing=not read_only) as connection:
+                if not read_only:
+                    _check_encoding(connection, self.name)
+                    schema.prepare(connection, self.name)
+                self._version = schema.version_of(connection, self.name)
+                if self._version is None:
+                    raise NoFeedback(
+                        f"{self.name} holds no feedback. Name the store that nextpick serve used."
+                    )
+                self.identity: str = connection.execute(select(state.c.store)).scalar_one()
+        except BaseException:
+            database.close()
+            raise
 
     def close(self) -> None:
-        self._engine.dispose()
+        self.database.close()
+
+    @property
+    def writes_fail(self) -> bool:
+        return self.database.is_full if self.database.path else self._write_failed
 
     def add_events(self, new: Sequence[Event]) -> int:
         """Returns how many were new. An id that the same user has sent before counts once."""
-        dialect = postgresql if self._engine.name == "postgresql" else sqlite
+        if not new:
+            return 0
         with self._changing(len(new)) as (connection, first):
             rows = [event._asdict() | {"change": first + place} for place, event in enumerate(new)]
-            statement = dialect.insert(events).on_conflict_do_nothing().returning(events.c.change)
-            return len(connection.execute(statement, rows).all()) if rows else 0
+            statement = self._dialect.insert(events).on_conflict_do_nothing()
+            counted = {"preserve_rowcount": True}
+            return connection.execute(statement, rows, execution_options=counted).rowcount
 
-    def change_items(self, changes: Sequence[ItemChange]) -> None:
-        with self._changing(1, is_edit=True) as (connection, number):
-            for change in changes:
-                own = items.c.item_id == change.item_id
-                before = connection.execute(select(items.c.fields, items.c.hidden).where(own))
-                fields, hidden = before.first() or ("{}", False)
-                connection.execute(items.delete().where(own))
-                row = {
-                    "item_id": change.item_id,
-                    "change": number,
-                    "fields": json.dumps(json.loads(fields) | change.fields),
-                    "hidden": hidden if change.hidden is None else change.hidden,
-                }
-                connection.execute(items.insert(), row)
+    def change_items(self, changes: Sequence[FieldChange]) -> None:
+        latest = {change[:2]: change for change in changes}
+        if latest:
+            with self._changing(len(latest), is_edit=True) as (connection, first):
+                rows = [
+                    each._replace(change=first + place).as_row()
+                    for place, each in enumerate(latest.values())
+                ]
+                connection.execute(_CHANGE_FIELD, rows)
 
     def forget(self, user_id: str) -> None:
         with self._changing(1, is_edit=True) as (connection, number):
@@ -104,97 +110,101 @@ class Store:
             connection.execute(forgotten.delete().where(forgotten.c.digest == digest(user_id)))
             connection.execute(forgotten.insert(), {"digest": digest(user_id), "change": number})
 
-    def fresh(self, users: Collection[str], after: int) -> tuple[int, list[Event]]:
-        """The number of the last edit, and these users' events past a change, in one round trip."""
-        with self._connection() as connection:
-            rows = connection.execute(_FRESH, {"users": list(users), "after": after}).all()
-        return rows[0][0], [Event(*row[1:]) for row in rows if row[1] is not None]
+    def check_for_restoring(self) -> int:
+        """If the store has gone back, record that for every worker. Returns its last change."""
+        known = self.known_change
+        with self.database.transaction() as connection:
+            last: int = connection.execute(select(state.c.last_change)).scalar_one()
+        if last < known:
+            with self._changing(1):  # as any write does
+                pass
+        return last
 
-    def edits(self, after: int) -> Edits:
-        with self._connection() as connection:
-            return _edits(connection, after)
+    def line(self) -> dict[str, Any] | None:
+        with self.database.transaction() as connection:
+            return self._line(connection)
 
-    def everything(self) -> tuple[int, list[Event], Edits]:
-        """The number of the last change, and all that stood then."""
-        with self._connection() as connection:
-            last = connection.execute(select(state.c.last_change)).scalar_one()
-            found: list[Event] = []
-            for start in range(0, last, 50_000):  # in parts, so that no writer waits long
-                part = events.c.change.between(start + 1, min(start + 50_000, last))
-                query = select(*_EVENT_COLUMNS).where(part).order_by(events.c.change)
-                found += map(Event._make, connection.execute(query))
-            return last, found, _edits(connection, 0)
+    def change_line(self, change: Callable[[dict[str, Any] | None, bool], dict[str, Any]]) -> None:
+        """`change` gets the line and whether the store has any changes, and may refuse."""
+        with self.database.transaction(writing=True) as connection:
+            last = connection.execute(_LAST_CHANGE).scalar_one()
+            if (line := change(before := self._line(connection), last > 0)) != before:
+                connection.execute(state.update().values(line=json.dumps(line)))
+
+    def changes(self, after: int, only_user: str | None = None) -> Changes:
+        """All that has come after a change. Edits may be newer than `last`, and come again."""
+        with self.database.transaction() as connection:
+            head = _HEAD_OF_SCHEMA_1 if self._version == 1 else _HEAD
+            last, last_edit, restored = connection.execute(head).one()
+            found = list(self._events(connection, after, last, only_user))
+            items: list[FieldChange] = []
+            gone: dict[str, int] = {}
+            if self._version == 1:
+                items = schema.item_fields_of_schema_1(connection, change_at(time.time()))
+                items = [each for each in items if each.change > after]
+            elif last_edit > after:
+                rows = connection.execute(_CHANGED_FIELDS, {"after": after}).all()
+                items = [FieldChange(i, f, json.loads(value), k, n) for i, f, value, k, n in rows]
+            if last_edit > after:
+                gone = {row[0]: row[1] for row in connection.execute(_FORGOTTEN, {"after": after})}
+        columns = (
+            np.concatenate([np.empty(0, kind), *(part[place] for part in found)])
+            for place, kind in enumerate(_TYPES)
+        )
+        return Changes(last, restored, StoredEvents(*columns), items, gone)
+
+    def _events(
+        self, connection: Connection, after: int, last: int, only_user: str | None
+    ) -> Iterator[list[Any]]:
+        if last <= after:
+            return
+        lacking = {"quantity"} if self._version == 1 else ()
+        query = select(*(null() if n in lacking else events.c[n] for n in StoredEvents._fields))
+        if only_user is not None:
+            query = query.where(events.c.user_id == only_user)
+        while after < last:
+            part = query.where(events.c.change.between(after + 1, last)).order_by(events.c.change)
+            if rows := connection.execute(part.limit(ROWS_AT_ONCE)).all():
+                columns = zip(*rows, strict=True)
+                yield [np.array(each, kind) for each, kind in zip(columns, _TYPES, strict=True)]
+            after = rows[-1][0] if len(rows) == ROWS_AT_ONCE else last
+
+    def _line(self, connection: Connection) -> dict[str, Any] | None:
+        if self._version == 1:
+            return None
+        return json.loads(connection.execute(select(state.c.line)).scalar_one() or "null")
 
     @contextmanager
     def _changing(self, count: int, is_edit: bool = False) -> Iterator[tuple[Connection, int]]:
         """A transaction and its first number. Taking numbers locks their row until the commit."""
-        with self._connection(writing=True) as connection:
-            last = state.c.last_change + count
-            edit = last if is_edit else state.c.last_edit
-            taking = state.update().values(last_change=last, last_edit=edit)
-            taken = connection.execute(taking.returning(state.c.last_change)).scalar_one()
-            yield connection, taken - count + 1
-
-    @contextmanager
-    def _connection(self, writing: bool = False) -> Iterator[Connection]:
+        known = self.known_change
         try:
-            with self._engine.connect() as connection:
-                if writing:  # the engine commits each statement by itself unless it is told this
-                    begin = "begin immediate" if self._engine.name == "sqlite" else "begin"
-                    connection.exec_driver_sql(begin)
-                try:
-                    yield connection
-                    if writing:
-                        connection.exec_driver_sql("commit")
-                except BaseException:
-                    connection.invalidate()  # closing it rolls back, whatever state it is in
-                    raise
-        except sqlalchemy.exc.SQLAlchemyError as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0]
-            raise Unavailable(f"The feedback store {self.name} cannot be used: {cause}") from None
+            with self.database.transaction(writing=True) as connection:
+                last = connection.execute(_LAST_CHANGE).scalar_one()
+                first = max(max(last, known, self.earliest) + 1, change_at(time.time()))
+                taken = dict.fromkeys(
+                    ["last_change", "last_edit"][: 1 + is_edit], first + count - 1
+                )
+                if last < known:
+                    taken["restored"] = first
+                    log.warning(
+                        printable(f"{self.name} has gone back, as when a backup is restored.")
+                    )
+                connection.execute(_CHANGE_STATE, taken)
+                yield connection, first
+        except Unavailable:
+            self._write_failed = True
+            self.database.announce(None)
+            raise
+        self._write_failed, self.known_change = False, max(self.known_change, first + count - 1)
+        self.database.announce(first)
 
 
-def _edits(connection: Connection, after: int) -> Edits:
-    changed = items.select().where(items.c.change > after).order_by(items.c.change, items.c.item_id)
-    rows = connection.execute(changed)
-    changes = [ItemChange(r.item_id, json.loads(r.fields), r.hidden, r.change) for r in rows]
-    gone = connection.execute(forgotten.select().where(forgotten.c.change > after))
-    return Edits(changes, {row.digest: row.change for row in gone})
-
-
-def _engine(address: str, create: bool) -> tuple[sqlalchemy.Engine, str]:
-    is_path = "://" not in address
-    url = sqlalchemy.URL.create("sqlite", database=address) if is_path else parse_url(address)
-    options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
-    if url.get_backend_name() in ("postgres", "postgresql"):
-        limits = {
-            "connect_timeout": 2,
-            "tcp_user_timeout": 1000 * PATIENCE,
-            "options": f"-c statement_timeout={PATIENCE}s "
-            f"-c idle_in_transaction_session_timeout={PATIENCE}s",
-        }
-        try:
-            engine = sqlalchemy.create_engine(
-                url.set(drivername="postgresql+psycopg"),
-                connect_args=limits,
-                pool_pre_ping=True,
-                **options,
+def _check_encoding(connection: Connection, name: str) -> None:
+    if connection.dialect.name == "postgresql":
+        encoding = connection.execute(text("show server_encoding")).scalar_one()
+        if encoding not in ("UTF8", "SQL_ASCII"):
+            raise NextpickError(
+                f"{name} has the encoding {encoding}, which cannot hold every id. Use a database "
+                "in UTF8."
             )
-        except ImportError:
-            raise missing_extra("PostgreSQL", "postgres") from None
-        return engine, public_name(url)
-    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
-        raise NextpickError("Feedback is stored in an SQLite file or in PostgreSQL.")
-    path = Path(url.database or "")
-    if not create and not path.is_file():
-        raise NextpickError(f"There is no feedback store {path}.")
-    engine = sqlalchemy.create_engine(url, connect_args={"timeout": PATIENCE}, **options)
-    sqlalchemy.event.listen(engine, "connect", _make_durable)
-    return engine, str(path)
-
-
-def _make_durable(connection: sqlite3.Connection, _: object) -> None:
-    # Not WAL: before SQLite 3.51.3 it could corrupt a file that several processes write, and its
-    # log would keep a forgotten user's events.
-    for pragma in "journal_mode = truncate", "synchronous = full", "secure_delete = on":
-        connection.execute(f"pragma {pragma}")

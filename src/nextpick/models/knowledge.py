@@ -8,7 +8,7 @@ rule binds everyone who is not known to be exempt. It needs no events.
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -97,6 +97,15 @@ class Knowledge(Model, stored_as="knowledge"):
             permitted[self._applies(rule, queries)] &= rule.allowed
         return permitted
 
+    def hard_rules(self, data: Dataset) -> set[str]:
+        """In words that two spellings of one rule share."""
+        halves = [each for each in map(_halves, self.rules) if not _only_prefers(each[1])]
+        rules = [*self.require, *map(": ".join, halves)]
+        known = {name.casefold() for name in data.users.fields}
+        facts = {name.casefold() for when, _ in halves for name in named_fields(when)} & known
+        spelled = (" ".join(re.findall(r"[<>=!]+|[^\s<>=!]+", rule.casefold())) for rule in rules)
+        return {*(f"the rule '{rule}'" for rule in spelled), *(f"the users' {f}" for f in facts)}
+
     def understands(self, part: str) -> bool:
         return part == "preferences"
 
@@ -182,7 +191,7 @@ class Knowledge(Model, stored_as="knowledge"):
             conditions = parse_conditions(when, facts)
             for condition in conditions:
                 condition.holds(facts, quiet=not self.data.users.fields)
-            if then.lower().startswith("prefer "):
+            if _only_prefers(then):
                 rules.append(Rule(conditions, None, self._preference(then[len("prefer ") :])))
             else:
                 rules.append(Rule(conditions, self._allowed(then), None))
@@ -194,6 +203,16 @@ class Knowledge(Model, stored_as="knowledge"):
 
     def _preference(self, text: str) -> Preference:
         return Preference.of(text, self.data.items)
+
+
+def hard_rules_of(models: Iterable[Model], data: Dataset) -> set[str]:
+    """In words, with the facts about users that they depend on."""
+    members = (member for each in models for member in each.family())
+    return {rule for m in members if isinstance(m, Knowledge) for rule in m.hard_rules(data)}
+
+
+def _only_prefers(consequence: str) -> bool:
+    return consequence.lower().startswith("prefer ")
 
 
 def _halves(rule: str) -> tuple[str, str]:

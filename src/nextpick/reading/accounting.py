@@ -8,7 +8,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Entities
 from nextpick.data.event_types import UNKNOWN
 from nextpick.data.rules import Rules
-from nextpick.errors import NextpickError, listing
+from nextpick.errors import NextpickError, listing, plural
 from nextpick.reading.columns.event_rules import options_for
 from nextpick.reading.columns.facts import Join
 from nextpick.reading.columns.meaning import Meanings
@@ -81,4 +81,6 @@ def with_matched_share(
             f"--{holder}-column id=NAME to join on another column, or --allow-unmatched."
         )
     account.notes.append(f"Matches {shown} of the events")
+    if account.holds == "items" and not allow_few and (absent := (missing & (ids != "")).sum()):
+        account.notes[-1] += f". No list will hold the {plural(int(absent), 'item')} that it lacks"
     return account

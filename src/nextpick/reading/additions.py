@@ -6,10 +6,10 @@ import numpy as np
 
 from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import Entities
+from nextpick.data.entities import Entities, ItemValues, id_text
 from nextpick.data.event_types import UNKNOWN
 from nextpick.data.events import Events
-from nextpick.data.fields import Field
+from nextpick.data.fields import Field, Value
 from nextpick.data.numbers import is_placeholder
 from nextpick.data.rules import EventWeights
 from nextpick.data.weighing import LEFT_OUT, weighed
@@ -22,6 +22,7 @@ from nextpick.reading.columns.values import as_field, as_ids
 from nextpick.reading.dataset import events_of, positions
 from nextpick.reading.formats.sources import Source, read_table
 from nextpick.reading.formats.typed import read_pandas
+from nextpick.reading.item_values import typed_values
 from nextpick.reading.table import Spelling, Table
 
 
@@ -38,10 +39,28 @@ def with_items(
     for role in ("title", "votes", "score", "time"):
         named = zip(new.roles.get(role, []), data.items.roles.get(role, []), strict=False)
         for theirs, ours in named:
-            new.fields[ours] = new.fields.pop(theirs)
-    items = data.items.updated(new).but(roles=new.roles | data.items.roles)
+            if theirs not in kinds:
+                new.fields[ours] = new.fields.pop(theirs)
+    of_new_fields = {role: names for role, names in new.roles.items() if not kinds.keys() & names}
+    items = data.items.updated(new).but(roles=of_new_fields | data.items.roles)
     grown = data.extended(items, data.users, Events.none())
     return grown.but(log=data.log), items.positions(new.ids)
+
+
+def item_rows(data: Dataset, source: Source) -> ItemValues | None:
+    """A list of dicts with known fields, each value typed by itself. None for any other table."""
+    if not isinstance(source, list) or not all(isinstance(row, Mapping) for row in source):
+        return None
+    keys, fields = {"item_id", *data.items.roles.get("id", [])}, {"title", *data.items.fields}
+    values: dict[str, dict[str, Value]] = {}
+    for row in source:
+        if len(key := row.keys() & keys) != 1 or not row.keys() - key <= fields:
+            return None
+        if row[name := key.pop()] is None or not (item := id_text(row[name])):
+            return None
+        given = {field: value for field, value in row.items() if field != name}
+        values.setdefault(item, {}).update(typed_values(given, data.items, data.rules))
+    return values
 
 
 def table_like_events(source: Source, columns: Chosen | None, data: Dataset) -> tuple[Table, Roles]:
@@ -65,6 +84,7 @@ def read_more_events(
     if meanings.rating_role and rules.scale is None:
         rules = rules.but(scale=meanings.rating_rules("auto", "auto", None).scale)
     items, users = data.items.admitting(as_ids(table, table.column(roles["item"][0]))), data.users
+    items = items.with_listed(items.ids[len(data.items) :])
     if "user" in roles:
         users = users.admitting(as_ids(table, table.column(roles["user"][0])))
     unexplained = _with_unexplained(data, meanings, items, users)

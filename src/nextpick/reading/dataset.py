@@ -1,12 +1,16 @@
 """`read`: events, items and users become one Dataset."""
 
+import os
+import time
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
 from nextpick.arrays import Ints, Texts
 from nextpick.data.conditions import Condition
-from nextpick.data.dataset import Dataset
+from nextpick.data.dataset import Dataset, Kept
 from nextpick.data.dates import DateOrder
 from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
@@ -58,7 +62,7 @@ def read(
     """
     if events is None and items is None:
         raise NextpickError("There is nothing to read. Give events, a catalogue (--items) or both.")
-    spelling = _spelling(dates, decimal)
+    spelling, started = _spelling(dates, decimal), time.time()
     table, item_table, user_table = (
         None if source is None else read_table(source, spelling, chosen_names(chosen))
         for source, chosen in ((events, columns), (items, item_columns), (users, user_columns))
@@ -79,6 +83,8 @@ def read(
     if item_table is not None:
         catalogue, account = facts.read_catalogue(item_table, item_columns, join("item"))
         accounts.append(with_matched_share(account, catalogue, join("item"), allow_unmatched))
+        catalogue.listed = np.ones(len(catalogue), bool)
+        catalogue.written_at, catalogue.read_at = _written_at(items, started), started
     elif table is not None:
         catalogue = facts.catalogue_from_events(table, roles, _ids(table, roles, "item"))
     if user_table is not None:
@@ -90,8 +96,10 @@ def read(
         kept.narrow(meanings.table)
         rules = meanings.event_rules(rules, event_weights or {})
         event_types = describe_event_types(meanings, rules)
-    catalogue = _kept(catalogue, kept.on_items, table, roles, "item")
-    people = _kept(people, kept.on_users, table, roles, "user")
+    catalogue, other_items = _kept(catalogue, kept.on_items, table, roles, "item")
+    if allow_unmatched:  # the owner knows that the catalogue is partial
+        catalogue = catalogue.with_listed(catalogue.ids)
+    people, other_users = _kept(people, kept.on_users, table, roles, "user")
     if not len(catalogue) or (table is not None and not len(table)):
         raise nothing_left()
 
@@ -101,6 +109,7 @@ def read(
             f"No row of {meanings.table.source} is an event. {' '.join(event_types)}"
         )
     data = Dataset.of(log, catalogue, people, rules.for_events(log), accounts)
+    data.kept = Kept(*kept, other_items, other_users)
     if meanings:
         meanings.table.notes += event_types
         data.accounts.insert(0, account_for_events(meanings, data))
@@ -138,6 +147,13 @@ def _ids(table: Table | None, roles: Roles, role: str) -> Texts:
     return as_ids(table, table.column(roles[role][0]))
 
 
+def _written_at(source: Source | None, now: float) -> float:
+    if isinstance(source, str | os.PathLike):
+        with suppress(OSError, ValueError):  # such as a database's URL
+            return min(Path(source).expanduser().stat().st_mtime, now)
+    return now
+
+
 def _spelling(dates: DateOrder | None, decimal: DecimalMark | None) -> Spelling:
     if dates not in (None, "day-first", "month-first"):
         raise unknown("order of dates", str(dates), ["day-first", "month-first"])
@@ -148,10 +164,10 @@ def _spelling(dates: DateOrder | None, decimal: DecimalMark | None) -> Spelling:
 
 def _kept(
     known: Facts, conditions: list[Condition], table: Table | None, roles: Roles, role: str
-) -> Facts:
-    """Everything known or met in the events, less what the conditions rule out, with its events."""
+) -> tuple[Facts, set[str]]:
+    """Everything known or met in the events, less what the conditions rule out; and those ids."""
     ids = in_id_order(filter(None, dict.fromkeys([*known.ids, *_ids(table, roles, role)])))
     known = meeting(known.covering(ids), conditions)
     if conditions and table is not None:
         table.drop(positions(table, roles, role, known) < 0, LEFT_OUT)
-    return known
+    return known, set(ids).difference(known.ids) if conditions else set()

@@ -13,15 +13,16 @@ from pydantic import model_validator
 from pydantic_core import to_json
 
 from nextpick import __version__
-from nextpick.data.event_types import UNKNOWN
-from nextpick.errors import NextpickError, listing
-from nextpick.feedback.store import Store, Unavailable
-from nextpick.server import messages, metrics
-from nextpick.server.desk import Desk, Overloaded
+from nextpick.errors import NextpickError
+from nextpick.feedback.database import Unavailable
+from nextpick.feedback.store import Store
+from nextpick.recommender import Recommender
+from nextpick.server import accepting, answers, messages, metrics
+from nextpick.server.answers import Rows
+from nextpick.server.batching import Overloaded, RequestQueue
 from nextpick.server.guard import Guard
-from nextpick.server.live import Live, Rows
 from nextpick.server.messages import LARGEST_BATCH, Id, Length, Text
-from nextpick.server.reloading import Watcher, opened
+from nextpick.server.reloading import Watcher
 
 _PAGE = {
     "/": ("index.html", "text/html"),
@@ -68,14 +69,14 @@ class SimilarQuery(ListQuery):
 async def recommend(request: Request, asked: Annotated[ListQuery, Query()]) -> Response:
     """The best items for a user or, without one, for a newcomer."""
     user = None if asked.user is None else str(asked.user)
-    return _list(*await _desk(request).ask((asked.k, tuple(asked.where)), user))
+    return _list(*await _queue(request).ask((asked.k, tuple(asked.where)), user))
 
 
 @routes.post("/v1/recommend", response_model=messages.Recommendations)
 async def recommend_for(request: Request, asked: messages.Request) -> Response:
     """The same, with a basket, a profile, list controls and paging."""
     user = None if asked.user is None else str(asked.user)
-    return _list(*await _desk(request).ask(lambda live: live.recommend(asked), user))
+    return _list(*await _queue(request).ask(lambda rec: answers.one_list(rec, asked), user))
 
 
 @routes.get("/v1/similar", response_model=messages.Similar)
@@ -84,27 +85,26 @@ async def similar(request: Request, asked: Annotated[SimilarQuery, Query()]) -> 
     if (asked.item is None) == (asked.user is None):
         raise NextpickError("Give either item or user.")
 
-    def find(live: Live) -> Rows:
+    def find(rec: Recommender) -> Rows:
         if asked.user is not None:
-            return live.similar_users(str(asked.user), asked.k, asked.where)
-        found = live.recommender.similar_items(asked.item, asked.k, where=asked.where)
-        return messages.rows_of(found)
+            return messages.rows_of(rec.similar_users(asked.user, asked.k, asked.where))
+        return messages.rows_of(rec.similar_items(asked.item, asked.k, where=asked.where))
 
-    rows, notes = await _desk(request).ask(find)
+    rows, notes = await _queue(request).ask(find)
     return _json({"items": rows}, notes)
 
 
 @routes.get("/v1/search", response_model=messages.Titles)
 async def search(request: Request, q: Text, k: Length = 10) -> Response:
     """The items whose titles are nearest to a text."""
-    rows, _ = await _desk(request).ask(lambda live: live.search(q, k))
+    rows, _ = await _queue(request).ask(lambda rec: answers.titles_like(rec, q, k))
     return _json({"items": rows})
 
 
 @routes.get("/v1/model")
 async def describe(request: Request) -> dict[str, Any]:
     """The model, how it was chosen, and the catalogue's fields."""
-    return (await _desk(request).ask(Live.description))[0]
+    return (await _queue(request).ask(answers.description))[0]
 
 
 @routes.post("/v1/events", response_model=messages.Accepted)
@@ -112,22 +112,13 @@ async def add_events(
     request: Request, events: Annotated[list[messages.NewEvent], Body(max_length=LARGEST_BATCH)]
 ) -> Response:
     """Store events. Once they are acknowledged they are on disk, and shape the next answer."""
-    desk = _desk(request)
-    checked, store = desk.live.checked_events(events), desk.live.store
-    added = await desk.write(lambda: store.add_events(checked))
+    queue = _queue(request)
+    data, store = queue.live.recommender.data, queue.live.store
+    typed = accepting.typed_events(data, events)
+    added = await queue.write(lambda: store.add_events(typed))
     metrics.EVENTS.inc(added)
-    known = desk.live.recommender.data.items.position
-    strange = dict.fromkeys(repr(each.item_id) for each in checked if each.item_id not in known)
-    answer = {"accepted": added, "duplicates": len(checked) - added}
-    notes = [f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}."] * bool(strange)
-    rules = desk.live.recommender.data.rules
-    typed = dict.fromkeys(each.event for each in checked if each.event and each.rating is None)
-    if unexplained := [repr(name) for name in typed if rules.event_type(name) == UNKNOWN]:
-        notes.append(
-            f"Unknown event types: {listing(unexplained, 5)}. They are stored, and count once the "
-            "model is trained with an --event-weight for them."
-        )
-    return _json(answer, notes)
+    answer = {"accepted": added, "duplicates": len(typed) - added}
+    return _json(answer, accepting.notes_on(data, typed))
 
 
 @routes.post("/v1/items", response_model=messages.Accepted)
@@ -135,28 +126,29 @@ async def change_items(
     request: Request, items: Annotated[list[messages.NewItem], Body(max_length=LARGEST_BATCH)]
 ) -> Response:
     """Add, change or hide items."""
-    desk = _desk(request)
-    await desk.write(lambda: desk.live.store.change_items(desk.live.checked_items(items)))
+    queue = _queue(request)
+    data, store = queue.live.recommender.data, queue.live.store
+    await queue.write(lambda: store.change_items(accepting.typed_items(data, items)))
     return _json({"accepted": len(items)})
 
 
 @routes.delete("/v1/users", response_model=messages.Accepted)
 async def forget(request: Request, user: Annotated[Id, Query()]) -> Response:
     """Erase a user's stored events, treat them as new, and leave them out of later training."""
-    desk = _desk(request)
-    await desk.write(lambda: desk.live.store.forget(str(user)))
+    queue = _queue(request)
+    await queue.write(lambda: queue.live.store.forget(str(user)))
     return _json({"accepted": 1})
 
 
 @routes.get("/health")
 async def health(request: Request) -> dict[str, str]:
     """200 while the server is up, with the last known state of the store and the model's file."""
-    works = _desk(request).live.store_works
-    model_file = "refused" if request.app.state.watcher.refusal else "ok"
+    live = _queue(request).live
+    store = "writes fail" if live.store.writes_fail else "ok"
     return {
         "status": "ok",
-        "feedback_store": "ok" if works else "unavailable",
-        "model_file": model_file,
+        "feedback_store": store if live.store_works else "unavailable",
+        "model_file": "refused" if request.app.state.watcher.refusal else "ok",
     }
 
 
@@ -176,12 +168,13 @@ def create_app(model: Path, database: str, key: str | None = None) -> FastAPI:
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         store = Store(database)
         app.state.watcher = watcher = Watcher(model, store)
-        app.state.desk = desk = Desk(opened(model, store))
-        watcher.adopt = lambda live: setattr(desk, "live", live)
+        app.state.queue = queue = RequestQueue(watcher.live)
+        watcher.adopt = lambda live: setattr(queue, "live", live)
         watcher.start()
         yield
         watcher.stopping.set()
-        desk.close()
+        watcher.join()
+        queue.close()
         store.close()
 
     # The interactive docs are left out, since they load scripts from elsewhere.
@@ -214,8 +207,8 @@ def _in_words(mistake: dict[str, Any]) -> str:
     return f"{'.'.join(map(str, mistake['loc']))}: {mistake['msg'].removeprefix('Value error, ')}"
 
 
-def _desk(request: Request) -> Desk:
-    return request.app.state.desk
+def _queue(request: Request) -> RequestQueue:
+    return request.app.state.queue
 
 
 def _list(rows: Rows, notes: list[str]) -> Response:

@@ -1,15 +1,16 @@
 """What the API takes and gives, with its limits."""
 
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StrictBool,
+    StrictFloat,
     StrictInt,
     model_validator,
 )
@@ -34,6 +35,13 @@ def _as_id(value: str | int) -> str:
     return _storable(text)
 
 
+def _no_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("this takes a number, not true or false")
+    return value
+
+
+Number = Annotated[float, BeforeValidator(_no_flag)]
 Text = Annotated[str, Field(max_length=2000), AfterValidator(_storable)]
 LongText = Annotated[str, Field(max_length=100_000), AfterValidator(_storable)]
 Id = Annotated[str | StrictInt, AfterValidator(_as_id)]
@@ -44,6 +52,7 @@ Many: Any = Field(default_factory=list, max_length=LARGEST_BATCH)
 Facts = Annotated[dict[Text, Text | float | list[Text]], Field(max_length=100)]
 
 
+Cell = LongText | StrictBool | StrictInt | StrictFloat
 EventType = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_storable)]
 
 
@@ -81,26 +90,22 @@ class Request(Strict):
 class NewEvent(Strict):
     user_id: Id
     item_id: Id
-    rating: float | None = None
+    rating: Number | None = None
     event: EventType | None = None
-    time: datetime | None = Field(None, description="ISO 8601 or Unix time. By default, now.")
+    quantity: Annotated[Number, Field(gt=-1e9, lt=1e9)] | None = None
+    time: Text | StrictFloat | None = Field(
+        None, description="ISO 8601 or Unix time. By default, now."
+    )
     id: Id | None = Field(
         None, description="An event that its user sends again with this id counts once."
     )
-
-    def seconds(self, now: float) -> float:
-        if self.time is None:
-            return now
-        return (self.time if self.time.tzinfo else self.time.replace(tzinfo=UTC)).timestamp()
 
 
 class NewItem(BaseModel):
     """Any other key is a field of the catalogue. Fields that are left out stay as they are."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
-    __pydantic_extra__: dict[str, LongText | StrictInt | float | list[Text] | None] = Field(
-        init=False
-    )
+    __pydantic_extra__: dict[Text, Cell | list[Text | StrictInt] | None] = Field(init=False)
 
     item_id: Id
     hidden: StrictBool | None = None

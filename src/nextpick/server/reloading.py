@@ -1,29 +1,33 @@
-"""Picking up a replaced model file."""
+"""Picking up a replaced model file, or a store that a backup has replaced."""
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from nextpick.errors import collected_notes, log, printable
-from nextpick.feedback.store import Store, Unavailable
+from nextpick.feedback.address import beside
+from nextpick.feedback.database import Unavailable
+from nextpick.feedback.line import join_line
+from nextpick.feedback.live import LiveModel
+from nextpick.feedback.store import Store
 from nextpick.kernels.pool import threads
-from nextpick.recommender import load
-from nextpick.server.live import Live
+from nextpick.recommender import read_model
+from nextpick.server.answers import plain_lists
 from nextpick.server.metrics import RELOADS
 
 INTERVAL = 0.5  # seconds
 
 
-def opened(path: Path, store: Store) -> Live:
-    """Wholly in memory and checked, with its edits applied and its kernels ready."""
-    live = Live(load(path, lazily=False), store)
-    live.refresh([])
-    if not live.store_works:  # it would not know whom to forget and what to hide
-        raise Unavailable(f"The feedback store {store.name} cannot be read.")
-    data = live.recommender.data
+def opened(path: Path, store: Store) -> LiveModel:
+    """Wholly in memory and checked, with the store's changes applied and its kernels ready."""
+    recommender = read_model(path, lazily=False)
+    join_line(recommender, store, force=False, if_unused=store.name == beside(path))
+    live, data = LiveModel(recommender, store), recommender.data
     with threads(1), collected_notes():
-        live.lists([None, *data.users.ids[:1]], 10, ())
-        live.recommender.recommend(liked=data.items.ids[:1])
+        recommender.prepare_for_changes()
+        plain_lists(recommender, [None, *data.users.ids[:1]], 10, ())
+        recommender.recommend(liked=data.items.ids[:1])
     return live
 
 
@@ -32,17 +36,22 @@ class Watcher(threading.Thread):
         super().__init__(daemon=True)
         self.path, self.store, self.stopping = path, store, threading.Event()
         self.refusal: str | None = None
-        self.adopt: Callable[[Live], None] = lambda live: None
+        self.adopt: Callable[[LiveModel], None] = lambda live: None
         self._loaded = self._stamp()
+        self.live = opened(path, store)
+        self._check_store()
 
     def run(self) -> None:
         seen = self._loaded
         while not self.stopping.wait(INTERVAL):
+            self._check_store()
             before, seen = seen, self._stamp()
-            if seen in (None, self._loaded) or seen != before:  # a copy may still be under way
+            is_due = seen != self._loaded or (self.live.is_outdated and not self.refusal)
+            if seen is None or seen != before or not is_due:  # a copy may still be under way
                 continue
             try:
-                self.adopt(opened(self.path, self.store))
+                self.live = opened(self.path, self.store)
+                self.adopt(self.live)
                 self.refusal = None
                 log.info(printable(f"Now serving the new {self.path}"))
             except Unavailable:
@@ -52,6 +61,13 @@ class Watcher(threading.Thread):
                 log.warning(printable(f"Still serving the earlier model: {error}"))
             self._loaded = seen
             RELOADS.labels("refused" if self.refusal else "adopted").inc()
+
+    def _check_store(self) -> None:
+        """For what no worker announces: a backup, or a write that was cut off after its commit."""
+        with suppress(Unavailable):
+            self.store.database.follow_replacement()
+            if self.store.check_for_restoring() > self.live.applied:
+                self.live.doubt()
 
     def _stamp(self) -> tuple[int, ...] | None:
         try:

@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 import webbrowser
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,8 +18,10 @@ from typing import Any
 import uvicorn
 
 from nextpick.errors import NextpickError, log, printable
-from nextpick.feedback.store import Store, usual_address
-from nextpick.recommender import load
+from nextpick.feedback.address import beside, usual_address
+from nextpick.feedback.line import join_line
+from nextpick.feedback.store import Store
+from nextpick.recommender import read_model
 from nextpick.server.guard import is_loopback
 from nextpick.server.processes import keep_running
 
@@ -36,6 +38,7 @@ def serve(
     database: str | None = None,
     key: str | None = None,
     open_page: bool = False,
+    force: bool = False,
 ) -> None:
     """Whatever can be wrong is found here, before any worker starts."""
     if key is None and not is_loopback(host):
@@ -47,10 +50,11 @@ def serve(
         raise NextpickError(f"The API key must have at least {SHORTEST_KEY} characters, all ASCII.")
     if not 1 <= workers <= 1024:
         raise NextpickError("--workers must be from 1 to 1024.")
-    load(model)
+    recommender = read_model(model)
     port = _free_port(host, port)
-    store = Store(database := database or usual_address(model))
-    store.close()
+    with closing(Store(database := database or usual_address(model))) as store:
+        join_line(recommender, store, force, if_unused=store.name == beside(model))
+    del recommender
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     serving = f"Serving {model} at {address}, with feedback in {store.name}."
     log.info(printable(f"{serving} Stop with Ctrl-C."))

@@ -18,7 +18,7 @@ import numpy as np
 from nextpick.arrays import Array, texts
 from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
-from nextpick.records import Record, Shape, default_of, shape_of, stored_name
+from nextpick.records import Record, Shape, default_of, saved_fields, shape_of, stored_name
 from nextpick.storage.atomic import check_writable, replacing
 from nextpick.storage.checks import Damaged, bind_axes, check_contents, require
 from nextpick.storage.migrations import FORMAT, migrate
@@ -96,7 +96,7 @@ class _Writer:
             if id(value) in self.written:
                 return {"same": self.written[id(value)][1]}
             self.written[id(value)] = value, name
-            held = {stored_name(f): getattr(value, f.name) for f in dataclasses.fields(value)}
+            held = {stored_name(f): getattr(value, f.name) for f in saved_fields(value)}
             fields = {key: self.node(each, f"{name}/{key}") for key, each in held.items()}
             return {"record": value.stored_as, "name": name, "fields": fields}
         if isinstance(value, Sparse):
@@ -110,6 +110,8 @@ class _Writer:
             return {
                 "dict": {k: self.node(v, f"{name}/{n}") for n, (k, v) in enumerate(value.items())}
             }
+        if isinstance(value, set):
+            return sorted(value)
         if isinstance(value, list | tuple):
             return [self.node(each, f"{name}/{n}") for n, each in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value

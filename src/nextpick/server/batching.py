@@ -11,8 +11,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from nextpick.errors import NextpickError, collected_notes
+from nextpick.feedback.live import LiveModel
 from nextpick.kernels.pool import serial_blas, threads
-from nextpick.server.live import Live, unknown_user
+from nextpick.recommender import Recommender
+from nextpick.server.answers import plain_lists
 
 Result = TypeVar("Result")
 
@@ -31,13 +33,13 @@ class _Job:
     future: "asyncio.Future[Any]"
     user: str | None
     # A function of the model, or the k and conditions of a plain list, which can share a batch.
-    work: Callable[[Live], Any] | tuple[int, tuple[str, ...]]
+    work: Callable[[Recommender], Any] | tuple[int, tuple[str, ...]]
     deadline: float
     outcome: Any = None
 
 
-class Desk:
-    def __init__(self, live: Live) -> None:
+class RequestQueue:
+    def __init__(self, live: LiveModel) -> None:
         self.live = live  # replaced when the model's file is
         self._loop = asyncio.get_running_loop()
         self._waiting: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
@@ -51,7 +53,9 @@ class Desk:
         self._writer.shutdown()
 
     async def ask(
-        self, work: Callable[[Live], Any] | tuple[int, tuple[str, ...]], user: str | None = None
+        self,
+        work: Callable[[Recommender], Any] | tuple[int, tuple[str, ...]],
+        user: str | None = None,
     ) -> tuple[Any, list[str]]:
         """The result, and the notes that were made on the way to it."""
         if self._waiting.qsize() >= MOST_WAITING:
@@ -97,24 +101,25 @@ class Desk:
         try:
             return self._waiting.get(timeout=IDLE)
         except queue.Empty:  # a job for nobody, so that the store's state stays known
-            return _Job(self._loop.create_future(), None, lambda live: None, math.inf)
+            return _Job(self._loop.create_future(), None, lambda _: None, math.inf)
 
     def _answer(self, jobs: list[_Job]) -> None:
         live, alike = self.live, defaultdict(list)
-        live.refresh({job.user for job in jobs if job.user})
+        live.refresh()
+        rec = live.recommender
         for job in jobs:
             if self._loop.time() > job.deadline:
                 job.outcome = Overloaded()
             elif isinstance(job.work, tuple):
                 alike[job.work].append(job)
             else:
-                job.outcome = _attempt(job.work, live)
+                job.outcome = _attempt(job.work, rec)
         for (k, where), group in alike.items():
-            _answer_alike(live, group, k, where)
+            _answer_alike(rec, group, k, where)
 
 
-def _answer_alike(live: Live, jobs: list[_Job], k: int, where: tuple[str, ...]) -> None:
-    outcome = _attempt(lambda live: live.lists([job.user for job in jobs], k, where), live)
+def _answer_alike(rec: Recommender, jobs: list[_Job], k: int, where: tuple[str, ...]) -> None:
+    outcome = _attempt(lambda _: plain_lists(rec, [job.user for job in jobs], k, where), rec)
     if isinstance(outcome, Exception):
         for job in jobs:
             job.outcome = outcome
@@ -122,15 +127,19 @@ def _answer_alike(live: Live, jobs: list[_Job], k: int, where: tuple[str, ...]) 
     lists, notes = outcome
     for job, rows in zip(jobs, lists, strict=True):
         if not rows and len(jobs) > 1:  # the advice on an empty list is its user's own
-            _answer_alike(live, [job], k, where)
+            _answer_alike(rec, [job], k, where)
+        elif job.user is None or rec.knows(job.user):
+            job.outcome = rows, notes
         else:
-            job.outcome = rows, notes if live.knows(job.user) else [unknown_user(job.user), *notes]
+            job.outcome = rows, [f"Unknown user {job.user!r}: treated as new.", *notes]
 
 
-def _attempt(work: Callable[[Live], Any], live: Live) -> tuple[Any, list[str]] | Exception:
+def _attempt(
+    work: Callable[[Recommender], Any], rec: Recommender
+) -> tuple[Any, list[str]] | Exception:
     try:
         with collected_notes() as notes:
-            return work(live), notes
+            return work(rec), notes
     except Exception as error:
         return error
 

@@ -1,0 +1,128 @@
+"""The events that have come since training, and the users who have been forgotten since."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.arrays import Array, Floats, Ints, Texts, flags, look_up
+from nextpick.data.entities import Catalogue
+from nextpick.data.events import Events
+from nextpick.data.rules import Rules
+from nextpick.data.weighing import LEFT_OUT, weighed
+
+
+class StoredEvents(NamedTuple):
+    """Columns, in the order in which the events were accepted. A blank number is NaN."""
+
+    change: Ints
+    user_id: Texts
+    item_id: Texts
+    event: Texts  # None where there is no type
+    rating: Floats
+    quantity: Floats
+    time: Floats
+
+
+_ROW = np.dtype(
+    [
+        ("change", "i8"),
+        ("item", "i4"),
+        ("type", "i4"),
+        ("rating", "f4"),
+        ("quantity", "f4"),
+        ("time", "f8"),
+    ]
+)
+
+
+def digest(user_id: str) -> str:
+    return hashlib.sha256(user_id.encode()).hexdigest()
+
+
+class Numbering(dict[str | None, int]):
+    def __init__(self) -> None:
+        self.names: list[str | None] = []
+
+    def __missing__(self, name: str | None) -> int:
+        self.names.append(name)
+        return self.setdefault(name, len(self))
+
+    def of(self, names: Texts) -> Ints:
+        return np.fromiter(map(self.__getitem__, names.tolist()), np.int32, len(names))
+
+
+class FreshEvents:
+    """They keep their ids and types, so they count as soon as their item is known."""
+
+    def __init__(self) -> None:
+        self.by_user: dict[str, Array] = {}
+        self._forgotten: set[str] = set()
+        self._by_digest: dict[str, str] = {}
+        self._items, self._types = Numbering(), Numbering()
+
+    def add(self, stored: StoredEvents) -> None:
+        rows, users = np.empty(len(stored.change), _ROW), Numbering()
+        rows["item"], rows["type"] = self._items.of(stored.item_id), self._types.of(stored.event)
+        for name in "change", "rating", "quantity", "time":
+            rows[name] = getattr(stored, name)
+        owners = users.of(stored.user_id)
+        rows, ends = rows[np.argsort(owners, kind="stable")], np.bincount(owners).cumsum().tolist()
+        for user, start, end in zip(map(str, users), [0, *ends], ends, strict=False):
+            if user in self.by_user:
+                self.by_user[user] = np.concatenate([self.by_user[user], rows[start:end]])
+            else:
+                self.by_user[user], self._by_digest[digest(user)] = rows[start:end], user
+
+    def forget(self, user_digest: str, change: int) -> None:
+        """What the user did after that change stays."""
+        self._forgotten.add(user_digest)
+        if (user := self._by_digest.get(user_digest)) is not None:
+            rows = self.by_user[user]
+            self.by_user[user] = rows[rows["change"] > change]
+            if not len(self.by_user[user]):
+                del self.by_user[user], self._by_digest[user_digest]
+
+    @property
+    def forgotten_count(self) -> int:
+        return len(self._forgotten)
+
+    def are_forgotten(self, user_ids: Sequence[str] | Texts) -> Array:
+        if not self._forgotten:
+            return np.zeros(len(user_ids), bool)
+        return flags(digest(user) in self._forgotten for user in user_ids)
+
+    def rows_of(self, user_ids: Iterable[str]) -> tuple[Ints, Array]:
+        """Their rows, and for each the place of its user among the given ones."""
+        own = {at: self.by_user[user] for at, user in enumerate(user_ids) if user in self.by_user}
+        owners = np.fromiter(own, np.int32).repeat([len(each) for each in own.values()])
+        # As bytes, since joining many structured arrays compares their types each time.
+        return owners, np.frombuffer(b"".join(each.tobytes() for each in own.values()), _ROW)
+
+    def item_ids(self, rows: Array) -> list[str]:
+        return [str(self._items.names[each]) for each in rows["item"].tolist()]
+
+    def type_names(self, rows: Array) -> list[str | None]:
+        return [self._types.names[each] for each in rows["type"].tolist()]
+
+    def events(self, owners: Ints, rows: Array, items: Catalogue, rules: Rules) -> Events:
+        """By these rules. A row that is no event, or whose item is unknown, has the item -1."""
+        ratings = np.where(rows["rating"] == rules.unrated, np.nan, rows["rating"])
+        distinct, codes = np.unique(rows["type"], return_inverse=True)
+        names = [self._types.names[each] for each in distinct.tolist()]
+        types = [rules.event_type(name or "") for name in names]
+        codes[~np.isnan(ratings) | flags(name is None for name in names)[codes]] = -1
+        no_event = look_up(flags(each.meaning in LEFT_OUT for each in types), codes, False)
+        if rules.scale is None:  # a rating for an earlier model says nothing without its scale
+            no_event |= ~np.isnan(ratings)
+        else:
+            no_event |= ratings == rules.filler
+            ratings = ratings.clip(min(rules.scale.low, 0), rules.scale.high)
+        events = Events(
+            user=owners,
+            item=np.where(no_event, np.int32(-1), items.positions(self.item_ids(rows))),
+            rating=ratings if rules.scale else None,
+            time=rows["time"].copy(),
+        )
+        return weighed(events, types, codes, rows["quantity"].copy(), rules)

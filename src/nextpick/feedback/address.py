@@ -1,0 +1,14 @@
+"""Where a model's feedback is. Nothing heavy is imported here, since most models have none."""
+
+import os
+from pathlib import Path
+
+ModelPath = str | os.PathLike[str]
+
+
+def beside(model: ModelPath) -> str:
+    return f"{Path(model).expanduser()}.feedback.db"
+
+
+def usual_address(model: ModelPath) -> str:
+    return os.environ.get("NEXTPICK_DATABASE") or beside(model)

@@ -1,0 +1,163 @@
+"""Connections to the store's SQLite file or PostgreSQL database."""
+
+import mmap
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy import Connection
+
+from nextpick.database_urls import parse_url, public_name
+from nextpick.errors import NextpickError, missing_extra
+
+PATIENCE = 5  # seconds, for a connection, a lock or a statement
+OLDEST_SQLITE = (3, 24)  # which brought "on conflict"
+LEAST_FREE_BYTES = 2**17
+
+# For one transaction, since a pooler shares its connections; and only where the owner set none.
+_TIMEOUTS = (
+    f"select set_config(name, '{PATIENCE}s', true) from unnest(array['statement_timeout',"
+    " 'idle_in_transaction_session_timeout']) name where current_setting(name) = '0'"
+)
+
+
+class Unavailable(NextpickError):
+    """The database is full, locked or out of reach."""
+
+
+class Database:
+    def __init__(self, address: str, read_only: bool) -> None:
+        is_path = "://" not in address
+        url = sqlalchemy.URL.create("sqlite", database=address) if is_path else parse_url(address)
+        self.path: Path | None = None
+        self._notice: mmap.mmap | None = None
+        if url.get_backend_name() in ("postgres", "postgresql"):
+            self.engine, self.name = _postgres(url), public_name(url)
+        elif url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+            raise NextpickError("Feedback is stored in an SQLite file or in PostgreSQL.")
+        else:
+            self.name, self.path = (
+                str(url.database),
+                Path(url.database or "").expanduser().resolve(),
+            )
+            self.engine = _sqlite(self.path, self.name, read_only)
+            if not read_only:
+                with self._explaining():
+                    self._notice = _shared_memory(self.path)
+        self._file = self._inode()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def announce(self, change: int | None) -> None:
+        """Tell the other workers on this file of a commit or, with None, of a write that failed."""
+        if self._notice is not None:
+            self._notice[8] = change is None
+            if change is not None:
+                self._notice[:8] = change.to_bytes(8)
+
+    @property
+    def announcement(self) -> bytes | None:
+        """It differs after every commit. A reader who asked SQLite would wait for each writer."""
+        return None if self._notice is None else self._notice[:8]
+
+    @property
+    def is_full(self) -> bool:
+        if self._notice is None or self.path is None:
+            return False
+        return bool(self._notice[8]) or shutil.disk_usage(self.path.parent).free < LEAST_FREE_BYTES
+
+    def follow_replacement(self) -> None:
+        """Open connections would go on reading a file that a backup has taken the place of."""
+        if (file := self._inode()) != self._file:
+            self._file = file
+            self.engine.dispose()
+
+    @contextmanager
+    def transaction(self, writing: bool = False) -> Iterator[Connection]:
+        """Each statement sees all that was committed before it."""
+        with self._explaining(), self.engine.connect() as connection:
+            try:
+                if self.path is None:
+                    mode = "isolation level read committed" + ("" if writing else " read only")
+                    connection.exec_driver_sql(f"begin {mode}; {_TIMEOUTS}")
+                elif writing:
+                    connection.exec_driver_sql("begin immediate")
+                yield connection
+                if writing or self.path is None:
+                    connection.exec_driver_sql("commit")
+            except BaseException:
+                connection.invalidate()  # closing it rolls back, whatever state it is in
+                raise
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlalchemy.exc.SQLAlchemyError, OSError) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise Unavailable(f"The feedback store {self.name} cannot be used: {cause}") from None
+
+    def _inode(self) -> int | None:
+        with suppress(OSError):
+            return self.path.stat().st_ino if self.path else None
+        return None
+
+
+def _engine(url: sqlalchemy.URL, **options: Any) -> sqlalchemy.Engine:
+    return sqlalchemy.create_engine(
+        url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options
+    )
+
+
+def _postgres(url: sqlalchemy.URL) -> sqlalchemy.Engine:
+    limits = {"connect_timeout": 2, "tcp_user_timeout": 1000 * PATIENCE}
+    arguments = {name: value for name, value in limits.items() if name not in url.query}
+    # A pooler may hand each transaction to another server, which lacks a prepared statement.
+    fixed = {"client_encoding": "utf8", "prepare_threshold": None}
+    try:
+        url = url.set(drivername="postgresql+psycopg")
+        return _engine(url, connect_args=arguments | fixed, pool_pre_ping=True)
+    except ImportError:
+        raise missing_extra("PostgreSQL", "postgres") from None
+
+
+def _sqlite(path: Path, name: str, read_only: bool) -> sqlalchemy.Engine:
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        raise NextpickError(
+            f"Feedback needs SQLite 3.24 or newer, and this Python has {sqlite3.sqlite_version}. "
+            "Use a newer Python, or PostgreSQL."
+        )
+    if read_only and not path.is_file():
+        raise NextpickError(f"There is no feedback store {name}.")
+
+    def connect() -> sqlite3.Connection:
+        # Even a reader opens it for writing where it may, to roll back what a crash left behind.
+        address = f"{path.as_uri()}?mode={'rw' if os.access(path, os.W_OK) else 'ro'}"
+        connection = sqlite3.connect(address, PATIENCE, check_same_thread=False, uri=True)
+        # Not WAL: before SQLite 3.51.3 it could corrupt a file that several processes write, and
+        # its log would keep a forgotten user's events.
+        durable = "journal_mode = truncate", "synchronous = full", "secure_delete = on"
+        for pragma in ["query_only = on"] if read_only else durable:
+            connection.execute(f"pragma {pragma}")
+        return connection
+
+    return _engine(sqlalchemy.URL.create("sqlite", database=str(path)), creator=connect)
+
+
+def _shared_memory(path: Path) -> mmap.mmap:
+    """Both files are made private. SQLite gives its journal the mode of the database."""
+    with suppress(FileExistsError):  # closing an existing one would drop this process's locks
+        path.touch(0o600, exist_ok=False)
+    notice = path.with_name(f"{path.name}-latest")
+    notice.touch(path.stat().st_mode & 0o777)
+    with notice.open("rb+") as file:
+        if not file.read(1):
+            file.write(bytes(16))
+            file.flush()
+        return mmap.mmap(file.fileno(), 16)

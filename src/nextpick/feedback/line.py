@@ -1,0 +1,80 @@
+"""A store belongs to one line of models: those trained on the same shop, with the same hard rules.
+
+Ids alone prove nothing, since unrelated data sets all count from 1. So a line is known by hashes
+of who had what, and of what its items are called.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+
+from nextpick.arrays import Ints, Texts
+from nextpick.data.dataset import Dataset
+from nextpick.errors import NextpickError
+from nextpick.feedback.store import Store
+from nextpick.recommender import Recommender, check_rules
+
+SAMPLED_USERS, SAMPLED_ITEMS, SAMPLED_PAIRS = 200, 500, 1000
+RELATED_SHARE = 0.3  # of the smaller sample
+
+
+class Unrelated(NextpickError):
+    pass
+
+
+def check_related(data: Dataset, store: Store) -> None:
+    _check(store.line(), data, store)
+
+
+def join_line(recommender: Recommender, store: Store, force: bool, if_unused: bool) -> None:
+    """Make this model the newest of the store's line, or refuse it."""
+    rules = recommender.hard_rules()
+
+    def joined(line: dict[str, Any] | None, is_used: bool) -> dict[str, Any]:
+        if line and not (force or recommender.forced):
+            if is_used or not if_unused:
+                _check(line, recommender.data, store)
+            check_rules(line["rules"], rules)
+        return marks | {"rules": sorted(rules)}
+
+    marks = _marks(recommender.data)
+    store.change_line(joined)
+
+
+def _check(line: dict[str, Any] | None, data: Dataset, store: Store) -> None:
+    if line is None or store.identity in (data.feedback or {}):
+        return
+    shares = [
+        len(set(ours) & set(line[name])) / min(len(ours), len(line[name]))
+        for name, ours in _marks(data).items()
+        if ours and line[name]
+    ]
+    if max(shares, default=1) < RELATED_SHARE:
+        raise Unrelated(
+            f"{store.name} holds the feedback of another model, with other users and items. Give "
+            "this one a --database of its own or, if it takes that model's place, pass --force."
+        )
+
+
+def _marks(data: Dataset) -> dict[str, list[int]]:
+    items, users = data.items, _sampled(data.users.ids, SAMPLED_USERS)
+    named = [
+        f"{items.ids[row]}\0{items.titles[row]}"
+        for row in _sampled(items.ids, SAMPLED_ITEMS).tolist()
+        if not items.titles[row].isdecimal()
+    ]
+    seen = data.histories.taste.take(users)
+    pairs = map("{}\0{}".format, data.users.ids[users[seen.rows]], items.ids[seen.columns])
+    return {"items": _hashes(named), "pairs": _hashes(pairs)[:SAMPLED_PAIRS]}
+
+
+def _hashes(names: Iterable[str]) -> list[int]:
+    return sorted(crc32(name.encode()) for name in names)
+
+
+def _sampled(ids: Texts, most: int) -> Ints:
+    """Those with the lowest hashes, so that the same ones are drawn as the data grows."""
+    hashes = np.fromiter((crc32(each.encode()) for each in ids.tolist()), np.uint32, len(ids))
+    return np.argsort(hashes)[:most]

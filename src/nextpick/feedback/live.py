@@ -1,0 +1,73 @@
+"""A recommender that follows a store. One thread at a time uses it."""
+
+import time
+from contextlib import closing
+
+from nextpick.errors import log, note, printable
+from nextpick.feedback.changes import apply_changes
+from nextpick.feedback.database import Unavailable
+from nextpick.feedback.line import Unrelated, check_related
+from nextpick.feedback.schema import change_at
+from nextpick.feedback.store import NoFeedback, Store
+from nextpick.recommender import Recommender
+
+SLOW_FAILURE, PAUSE = 0.5, 10.0  # seconds; a store that fails this slowly is left alone that long
+
+
+class LiveModel:
+    def __init__(
+        self, recommender: Recommender, store: Store, only_user: str | None = None
+    ) -> None:
+        self.recommender, self.store = recommender, store
+        data = recommender.data
+        self.applied = (data.feedback or {}).get(store.identity, 0)  # the number of a change
+        store.known_change = max(store.known_change, self.applied)
+        store.earliest = max(store.earliest, change_at(data.items.read_at))
+        self.store_works, self._retry_at = True, 0.0
+        self._announcement = store.database.announcement
+        self._restored = self._catch_up(only_user)
+        self.is_outdated = False  # it holds changes that the store no longer has
+
+    def refresh(self) -> None:
+        """Take in all that has been acknowledged. Without the store, answers go on as they are."""
+        started, announcement = time.monotonic(), self.store.database.announcement
+        if (announcement and announcement == self._announcement) or started < self._retry_at:
+            return
+        try:
+            self.is_outdated |= self._catch_up() != self._restored
+            self.store_works, self._announcement = True, announcement
+        except Unavailable as error:
+            if self.store_works:
+                log.warning(printable(f"{error}. Lists go on without fresh feedback."))
+            self.store_works = False
+            if time.monotonic() - started > SLOW_FAILURE:
+                self._retry_at = time.monotonic() + PAUSE
+
+    def doubt(self) -> None:
+        """Have the next refresh ask the database, even if nothing was announced."""
+        self._announcement = None
+
+    def _catch_up(self, only_user: str | None = None) -> int | None:
+        changes = self.store.changes(self.applied, only_user)
+        if changes.last > self.applied or changes.items:
+            self.recommender.take_in(apply_changes(self.recommender.data, changes))
+            self.applied = max(self.applied, changes.last)
+            self.store.known_change = max(self.store.known_change, changes.last)
+        return changes.restored
+
+
+def read_feedback(
+    recommender: Recommender, address: str, was_named: bool, only_user: str | None
+) -> None:
+    """Apply what a store holds now, without writing to it."""
+    try:
+        with closing(Store(address, read_only=True)) as store:
+            check_related(recommender.data, store)
+            LiveModel(recommender, store, only_user)
+    except (NoFeedback, Unrelated) as error:
+        if was_named:
+            raise
+        if isinstance(error, Unrelated):
+            note(f"Not using {store.name}, which holds the feedback of another model.")
+    except Unavailable as error:
+        raise Unavailable(f"{error}. To do without it, pass --database none.") from None

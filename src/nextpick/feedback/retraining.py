@@ -1,0 +1,161 @@
+"""A server's feedback as a part of the data for the next model."""
+
+import os
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Array, Bools, Ints, flags, look_up, texts
+from nextpick.data.account import Account
+from nextpick.data.actions import Action
+from nextpick.data.conditions import all_hold
+from nextpick.data.dataset import Dataset, Kept
+from nextpick.data.dates import DAY
+from nextpick.data.entities import renumbered
+from nextpick.data.events import Events
+from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.data.fresh import FreshEvents
+from nextpick.data.numbers import parse_number
+from nextpick.errors import NextpickError, log, note
+from nextpick.feedback.changes import apply_changes
+from nextpick.feedback.line import check_related
+from nextpick.feedback.store import Store
+from nextpick.kernels.matching import have_partners
+from nextpick.reading.keeping import LEFT_OUT
+
+SAME_MOMENT = 60.0  # seconds between a shop's own record of an event and the server's
+
+
+def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool = False) -> Dataset:
+    """The data with a store's events and item changes, and without the users that it has forgotten.
+
+    A model trained on it knows how far it has read, so a server counts nothing twice. `force`
+    accepts a store that seems to belong to another model.
+    """
+    if data.events.context is not None:
+        raise NextpickError("Feedback has no labels or context, so it cannot join rows that do.")
+    with closing(Store(os.fspath(store), read_only=True)) as opened:
+        if opened.identity in (data.feedback or {}):
+            raise NextpickError(f"The feedback of {opened.name} is already in this data.")
+        if not force:
+            check_related(data, opened)
+        changes = opened.changes(0)
+    live, kept = data.with_own_items(), data.kept or Kept([], [], [], set(), set())
+    apply_changes(live, changes)
+    assert live.fresh is not None
+    fresh, user_ids = live.fresh, texts(live.fresh.by_user)
+    owners, rows = fresh.rows_of(user_ids)
+
+    remembered = np.flatnonzero(~fresh.are_forgotten(data.users.ids))
+    users = data.users.take(remembered).admitting(user_ids)
+    items = live.items.admitting(texts(fresh.item_ids(rows)))
+    exported = data.events.but(
+        user=look_up(renumbered(remembered, len(data.users)), data.events.user, -1)
+    )
+    exported = exported.take((exported.user >= 0) | (data.events.user < 0))
+    stored = fresh.events(users.positions(user_ids)[owners], rows, items, data.rules)
+
+    # --keep has been through the data's own items and users, but not through those that are new.
+    kept_items = all_hold(kept.on_items, items.searchable, len(items), quiet=True)
+    kept_items &= ~flags(each in kept.other_items for each in items.ids)
+    kept_items[: len(data.items)] = True
+    kept_users = all_hold(kept.on_users, users.fields, len(users), quiet=True)
+    kept_users &= ~flags(each in kept.other_users for each in users.ids)
+    counting = stored.item >= 0
+    wanted = counting & kept_items[stored.item] & kept_users[stored.user]
+    wanted &= _meet_conditions(data, kept, fresh, rows, user_ids[owners])
+    stored = data.timed(stored.take(wanted))
+    repeated = _are_exported(stored, exported, data)
+
+    fates = {
+        "used": int((~repeated).sum()),
+        "already in the events": int(repeated.sum()),
+        LEFT_OUT: int((counting & ~wanted).sum()),
+        "merely shown, ignored or of an unknown type": int((~counting).sum()),
+    }
+    counts = {
+        "For items that the data does not have": int((stored.item >= len(live.items)).sum()),
+        "Changes to items": len({each.item_id for each in changes.items}),
+        "Left out, of forgotten users": len(data.events) - len(exported),
+    }
+    account = Account(
+        holds="feedback", source=opened.name, form="feedback store", rows=fates, counts=counts
+    )
+    log.info("\n".join(account.lines(full=False)))
+    events = exported.followed_by(stored.take(~repeated))
+    events.item, events.user = (
+        _among(kept_items)[events.item],
+        look_up(_among(kept_users), events.user, -1),
+    )
+    items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))
+    joined = Dataset.of(events, items, users, data.rules, [*data.accounts, account])
+    read_up_to = (data.feedback or {}) | {opened.identity: changes.last}
+    return joined.but(hidden=live.hidden, feedback=read_up_to, kept=data.kept)
+
+
+def _among(kept: Bools) -> Ints:
+    return renumbered(np.flatnonzero(kept), len(kept))
+
+
+def _meet_conditions(
+    data: Dataset, kept: Kept, fresh: FreshEvents, rows: Array, user_ids: Array
+) -> Bools:
+    """`--keep` on the events' own columns, where the store has the like of them."""
+
+    def labels(names: list[str | None]) -> Labels:
+        codes, distinct = pd.factorize(np.array(names, object))
+        return Labels.single("category", distinct, codes)
+
+    by_role: dict[str, Field] = {}
+    if kept.on_events:
+        by_role = {
+            "user": labels(user_ids.tolist()),
+            "item": labels([*fresh.item_ids(rows)]),
+            "event": labels(fresh.type_names(rows)),
+            "rating": Numbers(kind="number", values=rows["rating"].astype(str).astype(float)),
+            "weight": Numbers(kind="number", values=rows["quantity"].astype(float)),
+            "time": Numbers(kind="date", values=rows["time"]),
+        }
+    fields = {names[0]: by_role[role] for role, names in data.roles.items() if role in by_role}
+    met = np.ones(len(rows), bool)
+    for condition in kept.on_events:
+        if condition.field not in fields:
+            note(f"Stored events have no {condition.field}, so '{condition}' leaves them all in.")
+            continue
+        field = fields[condition.field]
+        if isinstance(field, Labels) and condition.operator in ("<", "<=", ">", ">="):
+            fields[condition.field] = field = _as_numbers(field)
+        unstated = ~field.known & (condition.field in data.roles.get("weight", ()))
+        met &= condition.holds(fields, quiet=True) | unstated
+    return met
+
+
+def _as_numbers(ids: Labels) -> Numbers:
+    numbers = np.array(list(map(parse_number, ids.labels)), float)
+    return Numbers(kind="number", values=np.where(ids.known, ids.members.dot(numbers), np.nan))
+
+
+def _are_exported(stored: Events, exported: Events, data: Dataset) -> Bools:
+    """Each exported row stands for one stored event: the same deed, at the same moment."""
+    nearby = exported.take(
+        np.isin(exported.user, stored.user) & np.isin(exported.item, stored.item)
+    )
+    both = Events.joined([stored, nearby])
+    actions = both.filled("action").copy()
+    actions[actions == Action.UNSTATED] = data.rules.usual_action
+    if exported.action is None and data.rules.usual_action == Action.UNSTATED:
+        actions = actions.clip(max=0)  # the export does not say what was done
+    deeds = {"user": both.user, "item": both.item, "rating": both.filled("rating")}
+    deeds |= {"action": actions, "sign": np.sign(both.filled("weight")) * (actions >= 0)}
+    keys = pd.DataFrame(deeds).groupby(list(deeds), dropna=False).ngroup().to_numpy()
+    times, within = np.zeros(len(both)), SAME_MOMENT
+    if exported.time is not None and data.rules.dated:
+        times = np.nan_to_num(both.filled("time"))
+        if not np.nan_to_num(exported.time % DAY).any():  # it has dates alone
+            times, within = times // DAY, 0.0
+    order = np.lexsort((times, keys))
+    ours, theirs = order[order < len(stored)], order[order >= len(stored)]
+    repeated = np.zeros(len(stored), bool)
+    repeated[ours] = have_partners(keys[ours], times[ours], keys[theirs], times[theirs], within)
+    return repeated

@@ -1,0 +1,23 @@
+"""Pairing the rows of two logs one to one."""
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.kernels.jit import kernel
+
+
+@kernel
+def have_partners(
+    keys: Ints, times: Floats, other_keys: Ints, other_times: Floats, within: float
+) -> Bools:
+    """Which rows get one of the others with their key and nearly their time. Both are sorted by
+    key and time, so taking the earliest that fits pairs as many as can be."""
+    paired, other = np.zeros(len(keys), np.bool_), 0
+    for row in range(len(keys)):
+        earliest = keys[row], times[row] - within
+        while other < len(other_keys) and (other_keys[other], other_times[other]) < earliest:
+            other += 1
+        if other < len(other_keys) and other_keys[other] == keys[row]:
+            paired[row] = other_times[other] <= times[row] + within
+            other += paired[row]
+    return paired

@@ -1,0 +1,86 @@
+"""Typing the fields of items one value at a time, so that no value depends on its neighbours."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, date, datetime
+from numbers import Real
+
+import numpy as np
+
+from nextpick.arrays import texts
+from nextpick.data.dates import parse_dates, times_from_numbers
+from nextpick.data.entities import Catalogue, id_text
+from nextpick.data.fields import Kind, Value
+from nextpick.data.numbers import is_placeholder, parse_numbers
+from nextpick.data.rules import Rules
+from nextpick.errors import NextpickError, unknown
+from nextpick.reading.columns.values import as_field
+from nextpick.reading.table import Column, Table, clipped
+
+EARLIEST_COUNT = 1e8  # of seconds since 1970. A smaller number is a year, a date or a mistake.
+
+
+def field_kinds(items: Catalogue) -> dict[str, Kind]:
+    return {items.title_field: "text", **{name: each.kind for name, each in items.fields.items()}}
+
+
+def typed_values(given: Mapping[str, object], items: Catalogue, rules: Rules) -> dict[str, Value]:
+    """By the catalogue's own names. "title" always names the title."""
+    kinds, values = field_kinds(items), {}
+    for name, value in given.items():
+        field = items.title_field if name == "title" and name not in kinds else name
+        if field not in kinds:
+            raise unknown("item field", name, kinds)
+        try:
+            values[field] = typed(value, kinds[field], rules)
+        except NextpickError as error:
+            raise NextpickError(f"{name} {error}") from None
+    return values
+
+
+def typed(value: object, kind: Kind, rules: Rules) -> Value:
+    """The error's message goes on from the field's name."""
+    if value is None or value != value or (isinstance(value, str) and not value.strip()):
+        return None
+    if kind == "list" and isinstance(value, list | tuple):
+        parts = (typed(each, "category", rules) for each in value)
+        return list(dict.fromkeys(str(each) for each in parts if each))
+    if not isinstance(value, str | Real | date):
+        raise NextpickError(f"takes one {kind}, not {clipped(str(value))}.")
+    if kind in ("number", "date"):
+        return None if is_placeholder(str(value)) else number_or_time(value, kind, rules)
+    text = str(value).lower() if isinstance(value, bool) else id_text(value)
+    column = Column.of("", np.zeros(1, np.int32), texts([text]))
+    labels = as_field(Table("", "", [column], range(1), verbatim=True), column, kind).shown(0)
+    return labels if kind == "list" else next(iter(labels), None)
+
+
+def number_or_time(value: object, kind: Kind, rules: Rules) -> float:
+    try:
+        number = _number(value, rules) if kind == "number" else _time(value, rules)
+    except NextpickError as error:
+        advice = "Send a JSON number." if kind == "number" else "Write it like 2024-01-31."
+        raise NextpickError(f"is ambiguous: {str(error).partition(' Pass ')[0]} {advice}") from None
+    if isinstance(value, bool) or not abs(number) < 1e30:
+        raise NextpickError(f"takes a {kind}, not {clipped(str(value))}.")
+    return number
+
+
+def _number(value: object, rules: Rules) -> float:
+    if isinstance(value, Real):
+        with suppress(OverflowError):
+            return float(value)
+    return float(parse_numbers([str(value).strip()], rules.decimal)[0])
+
+
+def _time(value: object, rules: Rules) -> float:
+    text = id_text(value)
+    with suppress(ValueError):
+        count = float(text)
+        seconds = float(times_from_numbers(np.array([count]))[0])
+        is_plain = count >= EARLIEST_COUNT or (len(text) in (4, 8) and seconds != count)
+        return seconds if is_plain else np.nan
+    with suppress(ValueError, OverflowError):
+        moment = datetime.fromisoformat(text)
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    return float(parse_dates([text], rules.dates)[0])

@@ -1,0 +1,77 @@
+"""Events and item changes are checked and typed here, once, before anything is stored."""
+
+import time
+from collections.abc import Sequence
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.event_types import UNKNOWN
+from nextpick.data.rules import Rules
+from nextpick.errors import NextpickError, listing
+from nextpick.feedback.schema import EXISTS, HIDDEN, FieldChange
+from nextpick.feedback.store import Event
+from nextpick.reading.item_values import field_kinds, number_or_time, typed_values
+from nextpick.server.messages import NewEvent, NewItem
+
+CLOCK_SKEW = 86_400.0
+
+
+def typed_events(data: Dataset, sent: Sequence[NewEvent]) -> list[Event]:
+    events, now = [], time.time()
+    for place, event in enumerate(sent):
+        try:
+            events.append(_typed_event(event, data.rules, now))
+        except NextpickError as error:
+            raise NextpickError(f"Event {place}: {error}") from None
+    return events
+
+
+def notes_on(data: Dataset, events: Sequence[Event]) -> list[str]:
+    """On events that are stored, and do not count yet."""
+    notes = []
+    items = dict.fromkeys(each.item_id for each in events)
+    if strange := [repr(item) for item in items if item not in data.items.position]:
+        notes.append(f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}.")
+    types = dict.fromkeys(each.event for each in events if each.event and each.rating is None)
+    if strange := [repr(name) for name in types if data.rules.event_type(name) == UNKNOWN]:
+        notes.append(
+            f"Unknown event types: {listing(strange, 5)}. They are stored, and count once the "
+            "model is trained with an --event-weight for them."
+        )
+    return notes
+
+
+def typed_items(data: Dataset, sent: Sequence[NewItem]) -> list[FieldChange]:
+    changes, kinds = [], field_kinds(data.items)
+    for item in sent:
+        item_id = str(item.item_id)
+        try:
+            values = typed_values(item.model_extra or {}, data.items, data.rules)
+        except NextpickError as error:
+            raise NextpickError(f"Item {item_id!r}: {error}") from None
+        changes += [
+            FieldChange(item_id, name, value, kinds[name]) for name, value in values.items()
+        ]
+        if item.hidden is not None:
+            changes.append(FieldChange(item_id, HIDDEN, item.hidden, None))
+        elif not values:
+            changes.append(FieldChange(item_id, EXISTS, None, None))
+    return changes
+
+
+def _typed_event(event: NewEvent, rules: Rules, now: float) -> Event:
+    if event.rating is not None and event.rating not in (rules.unrated, rules.filler):
+        if (scale := rules.scale) is None:
+            raise NextpickError(
+                "it has a rating, and the model was trained without any. Send an event type."
+            )
+        if not min(scale.low, 0) <= event.rating <= scale.high:
+            raise NextpickError(f"the rating must be from {scale.low:g} to {scale.high:g}.")
+    try:
+        seconds = now if event.time is None else number_or_time(event.time, "date", rules)
+    except NextpickError as error:
+        raise NextpickError(f"time {error}") from None
+    if not 0 <= seconds <= now + CLOCK_SKEW:
+        raise NextpickError("its time is before 1970 or in the future.")
+    own_id = None if event.id is None else str(event.id)
+    user, item = str(event.user_id), str(event.item_id)
+    return Event(user, item, event.rating, event.event, seconds, own_id, event.quantity)

@@ -1,0 +1,72 @@
+"""The rows that answer each kind of question."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nextpick.data.fields import Field, Labels
+from nextpick.data.queries import Queries
+from nextpick.errors import NextpickError
+from nextpick.ranking.controls import ListOptions
+from nextpick.recommender import Recommender
+from nextpick.server.messages import LARGEST_K, Request, rows_of
+
+LISTED_VALUES = 200
+
+Rows = list[dict[str, Any]]
+
+
+def plain_lists(
+    rec: Recommender, users: Sequence[str | None], k: int, where: Sequence[str]
+) -> list[Rows]:
+    """Several users' lists at once, which costs far less than one by one."""
+    queries = Queries.of_ids(rec.data, [user or "" for user in users])
+    columns = rec.answer(queries, rec.controls(k, {"where": where}), np.arange(len(users)))
+    lists: list[Rows] = [[] for _ in users]
+    for row in rows_of(columns):
+        lists[row["user_id"]].append(row)
+        row["user_id"] = users[row["user_id"]]
+    return lists
+
+
+def one_list(rec: Recommender, asked: Request) -> Rows:
+    if asked.k + asked.offset > LARGEST_K:
+        raise NextpickError(f"k and offset together may be {LARGEST_K} at most.")
+    user = None if asked.user is None else str(asked.user)
+    options: ListOptions = {name: getattr(asked, name) for name in ListOptions.__annotations__}  # type: ignore[assignment]
+    wishes = asked.liked, asked.disliked, asked.profile, asked.text, asked.prefer, asked.context
+    controls = rec.controls(asked.k + asked.offset, options)
+    query = rec.query(rec.queries_for([user]) if user else None, *wishes)
+    return rows_of(rec.answer(query, controls, np.array([user], object)))[asked.offset :]
+
+
+def titles_like(rec: Recommender, text: str, k: int) -> Rows:
+    """Among the items that anyone may be shown."""
+    items = rec.data.items
+    (permitted,) = rec.ranker.permitted(rec.query(), rec.controls(1, {}))
+    found = dict.fromkeys([*items.matches(text), *items.search(text, len(items))])
+    shown = [item for item in found if permitted[item]][:k]
+    return [{"item_id": items.ids[item], "title": items.titles[item]} for item in shown]
+
+
+def description(rec: Recommender) -> dict[str, Any]:
+    data, model = rec.data, rec.model
+    fields = [
+        {"name": name, "kind": field.kind, "values": _choices(field)}
+        for name, field in data.items.fields.items()
+    ]
+    return {
+        "model": model.name,
+        "settings": repr(model),
+        "report": model.report(),
+        "users": int(data.is_customer.sum()),
+        "items": len(data.items),
+        "fields": fields,
+    }
+
+
+def _choices(field: Field) -> list[str]:
+    if isinstance(field, Labels) and field.kind != "text":
+        return sorted(field.labels[field.members.column_counts() > 0])[:LISTED_VALUES]
+    return []
