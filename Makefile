@@ -21,6 +21,7 @@ lint: $(VENV)/ready
 
 bench: $(VENV)/ready .venv-peers/ready
 	$(BENCH)/speed.py
+	$(BENCH)/reading.py
 	$(BENCH)/limits.py
 	$(BENCH)/clicks.py
 

@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 from cases import assert_same_lists
 from distributed import Client, LocalCluster
+from shop import LINES, baskets_in, laid_out
 
 import nextpick
 from nextpick import NextpickError
@@ -85,6 +86,28 @@ def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, se
     assert sharded.accounts[0].rows == local.accounts[0].rows
     nextpick.train(sharded, build(name, settings), out=tmp_path / "m")
     same(nextpick.load(tmp_path / "m", lazily=False), nextpick.train(local, build(name, settings)))
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_sessions_and_guests_are_read_as_on_one_machine(client, tmp_path, monkeypatch, nested):
+    monkeypatch.setattr(reading, "PIECE_ROWS", 14 if nested else 40)  # which cuts an order in two
+    buyers = LINES["buyer"].where(LINES["order"] % 3 > 0, 0)
+    lines = laid_out(customer_id=buyers, order_id="order", time="when", sku="good")
+    lines = pl.DataFrame(lines.to_dict("list"))
+    if nested:
+        lines = lines.group_by("customer_id", "time", maintain_order=True).agg(
+            lines=pl.struct("sku")
+        )
+    lines.write_parquet(path := tmp_path / "orders.parquet")
+    local, sharded = (nextpick.read(path, cluster=where) for where in (None, client))
+    for told in "roles", "rows", "counts", "notes":
+        assert getattr(sharded.accounts[0], told) == getattr(local.accounts[0], told)
+    assert sharded.examples() == local.examples()
+    nextpick.train(sharded, "popular", out=tmp_path / "m")
+    stored = nextpick.load(tmp_path / "m").data
+    assert stored.users.ids.tolist() == local.users.ids.tolist()
+    assert (stored.is_customer.sum(), baskets_in(stored)) == (13, baskets_in(local))
+    assert stored.sessions.user.tolist() == local.sessions.user.tolist()
 
 
 @pytest.mark.parametrize(

@@ -52,9 +52,13 @@ def test_event_types_have_weights_that_can_be_set():
         nextpick.read(log, event_weights={"veiw": 1})
 
 
-@given(st.lists(st.tuples(*[st.integers(1, 4)] * 4), min_size=1, max_size=40), st.booleans())
+@given(
+    st.lists(st.tuples(*[st.integers(1, 4)] * 4), min_size=1, max_size=40),
+    st.sampled_from([None, "time", "position"]),
+)
 def test_merging_equals_a_group_by(rows, timed):
     log = pd.DataFrame(rows, columns=["user", "item", "rating", "timestamp"])
+    log["timestamp"] += 1_700_000_000 * (timed == "time")
     histories = nextpick.read(log if timed else log.drop(columns="timestamp")).histories
     pairs = (log.sort_values("timestamp", kind="stable") if timed else log).groupby(
         ["user", "item"]
@@ -62,4 +66,4 @@ def test_merging_equals_a_group_by(rows, timed):
     assert histories.rating.tolist() == pairs["rating"].last().tolist()
     assert histories.counts.tolist() == pairs.size().tolist()
     if timed:
-        assert histories.time.tolist() == pairs["timestamp"].max().tolist()
+        assert getattr(histories, timed).tolist() == pairs["timestamp"].max().tolist()

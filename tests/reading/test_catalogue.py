@@ -90,7 +90,8 @@ def test_retail(shared):
     data = nextpick.read(shared / "data/retail/online_retail.csv.gz")
     (account,) = data.accounts
     assert (sum(account.rows.values()), account.rows["returned"]) == (541_909, 10_624)
-    assert (len(data.anonymous), len(data.users)) == (135_080, 4372)
+    assert (len(data.anonymous), data.is_customer.sum()) == (0, 4372)
+    assert np.count_nonzero(~data.by_customers(data.events)) == 135_080
     assert data.items.titles[data.items.find("85123A")] == "WHITE HANGING HEART T-LIGHT HOLDER"
     assert not {"damaged", "check"} & set(data.items.titles[data.fans > 0])
 
@@ -126,3 +127,34 @@ def test_a_catalogue_in_the_place_of_the_events_is_recognised(shared, name):
     with pytest.raises(NextpickError, match="looks like a catalogue"):
         nextpick.read(shared / "data" / name)
     assert nextpick.read(shared / "data" / name, columns={"item": "title"}).anonymous
+
+
+VARIANTS = pd.DataFrame(
+    [
+        ["mug", "Mug", "tea, blue", "10", 5, None],
+        ["mug", None, None, "20", 6, "a.jpg"],
+        ["mug", None, None, None, None, "b.jpg"],
+        ["pot", "Pot", "tea", "30", 9, None],
+    ],
+    columns=["Handle", "Title", "Tags", "Variant SKU", "Price", "Image"],
+)
+
+
+def test_the_rows_of_a_product_are_merged():
+    items = nextpick.read(items=VARIANTS).items
+    assert (items.ids.tolist(), items.titles.tolist()) == (["mug", "pot"], ["Mug", "Pot"])
+    assert items.fields["Price"].shown(0) == ["6"]
+    by_variant = nextpick.read(LOG, items=VARIANTS)
+    assert by_variant.items.titles.tolist() == ["Mug", "Mug", "Pot", "40"]
+    assert "rejected" not in by_variant.report()
+
+
+def test_tags_on_several_rows_add_up():
+    rows = pd.DataFrame({"id": [1, 2, 1], "title": ["Up", "It", "Up"], "genre": list("abc")})
+    assert nextpick.read(items=rows).items.fields["genre"].shown(0) == ["a", "c"]
+
+
+def test_a_type_after_a_header_is_no_part_of_it(saved):
+    path = saved("id:token\ttitle:token_seq\tclass:token_seq\n1\tRed Mug\tTea Blue\n")
+    items = nextpick.read(items=path, item_columns={"id": "id:token"}).items
+    assert (items.titles[0], items.fields["class"].shown(0)) == ("Red Mug", ["Tea", "Blue"])

@@ -4,9 +4,11 @@ import gzip
 import json
 import sqlite3
 import zipfile
+from decimal import Decimal
 
 import duckdb
 import numpy as np
+import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -16,7 +18,7 @@ from hypothesis import strategies as st
 
 import nextpick
 from nextpick import NextpickError
-from nextpick.reading.formats import text
+from nextpick.reading import limits
 
 CLEAN = "user,item,rating\nu1,a,4.5\nu1,b,2\nu2,a,5\nu3,b,1\n"
 ROWS = [("u1", "a", 4.5), ("u1", "b", 2), ("u2", "a", 5), ("u3", "b", 1)]
@@ -27,17 +29,6 @@ def rows(data):
     log = data.events
     users = np.append(data.users.ids, None)[log.user]
     return list(zip(users, data.items.ids[log.item], log.filled("rating").tolist(), strict=True))
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="log.csv"):
-        path = tmp_path / name
-        path.parent.mkdir(exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return path
-
-    return save
 
 
 BODY = CLEAN.partition("\n")[2]
@@ -172,11 +163,91 @@ def test_cells_of_several_lines_are_whole_in_a_file_that_threads_share(saved):
         ("기생충", "cp949"),
         ("千と千尋の神隠し", "cp932"),
         ("Война и мир", "cp1251"),
+        ("霸王别姬", "gb18030"),
+        ("£5 mug", "cp1252"),
     ],
 )
 def test_text_after_ten_megabytes_of_ascii(saved, word, encoding):
     content = "user,item\n" + f"someone,{'x' * 1000}\n" * 10_000 + f"u,{word}\n"
     assert rows(nextpick.read(saved(content.encode(encoding))))[-1][1] == word
+
+
+@pytest.mark.parametrize("encoding", ["cp1250", "utf-16-le", "utf-32"])
+def test_any_other_encoding_can_be_named(saved, cli, encoding):
+    path = saved("user,item\nu,Łódź\n".encode(encoding))
+    assert "item Łódź" in cli("inspect", path, "--encoding", encoding).out
+    assert "Unknown encoding 'hex'" in cli("inspect", path, "--encoding=hex", status=2).err
+
+
+def test_a_stray_byte_is_named_by_its_line(saved):
+    path = saved("user,item\nu,Amélie\nv,Léon\n".encode() + b"w,caf\xe9\n")
+    assert "Line 4 is not UTF-8" in nextpick.read(path).report(full=False)
+    with pytest.raises(NextpickError, match="line 4 has bytes"):
+        nextpick.read(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("separator", ["\t", "|", "::"])
+def test_a_quote_in_a_title_opens_nothing(saved, separator):
+    titles = ["plain", '"Open Road', "b", '"Heroes" live', "c", 'Mix 12"', '"All ""of"" it"']
+    lines = "".join(f"{n}{separator}{title}{separator}7\n" for n, title in enumerate(titles))
+    items = nextpick.read(items=saved(separator.join(["id", "title", "price\n"]) + lines)).items
+    assert items.titles.tolist() == [*titles[:-1], 'All "of" it']
+
+
+def test_a_quoted_cell_between_tabs_may_still_hold_lines_and_tabs(saved):
+    items = nextpick.read(items=saved('id\ttitle\n1\t"two\nlines"\n2\t"a\tb"\n3\tc\n')).items
+    assert items.titles.tolist() == ["two\nlines", "a\tb", "c"]
+
+
+def test_rows_inside_a_quoted_cell_are_pointed_out(saved):
+    data = nextpick.read(saved('user,item,remark\nu,a,"open\nu,b,x\nv,a,12"\nv,c,x\n'))
+    assert "cell in line 2 holds 1 line like rows" in data.report(full=False)
+
+
+@pytest.mark.parametrize("kind", ["decimal(38, 0)", "decimal(30, 2)"])
+def test_decimal_and_binary_ids_are_spelled_as_text(tmp_path, kind):
+    user = 12345678901234567890123
+    path = tmp_path / "log.parquet"
+    duckdb.sql(f"copy (select {user}::{kind} as user, encode('é') as item) to '{path}'")
+    frame = pd.DataFrame({"user": [Decimal(user)], "item": ["é".encode()]})
+    for source in path, frame, pl.read_parquet(path):
+        assert rows(nextpick.read(source))[0][:2] == (str(user), "é")
+
+
+def test_every_part_of_a_parquet_folder_is_read(tmp_path):
+    for name, part in ("parts/0", FRAME[:1]), ("one.parquet", FRAME[1:2]), ("far/2.pq", FRAME[2:]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        pl.DataFrame(part.to_dict("list")).write_parquet(tmp_path / name)
+    for link, target in ("1.parquet", "one.parquet"), ("2", "far"), ("loop", "parts"):
+        (tmp_path / "parts" / link).symlink_to(tmp_path / target)
+    (tmp_path / "parts/_SUCCESS").touch()
+    (tmp_path / "parts/3.csv").write_text(CLEAN)
+    data = nextpick.read(tmp_path / "parts")
+    assert rows(data) == ROWS
+    assert "Not read, as no Parquet: 3.csv" in data.report()
+    (tmp_path / "parts/_delta_log").mkdir()
+    with pytest.raises(NextpickError, match="deleted rows"):
+        nextpick.read(tmp_path / "parts")
+
+
+def test_merged_cells_fill_their_rows_and_errors_are_blanks(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ["Ratings"], FRAME.columns, *ROWS, ["#N/A", "c", "#DIV/0!"]:
+        book.active.append(list(row))
+    book.active.merge_cells("A1:C1")
+    book.active.merge_cells("A3:A4")
+    book.save(tmp_path / "book.xlsx")
+    data = nextpick.read(tmp_path / "book.xlsx")
+    assert (rows(data)[:4], rows(data)[4][0]) == (ROWS, None)
+    assert "2 cells with an error, such as #N/A in row 7" in data.report()
+
+
+def test_a_few_rounded_ids_are_rejected_by_line(saved):
+    isbns = ["9.78031E+12" if n % 100 == 7 else 9780310000000 + n for n in range(500)]
+    path = saved("user,isbn\n" + "".join(f"u{n % 9},{isbn}\n" for n, isbn in enumerate(isbns)))
+    for data in nextpick.read(path), nextpick.read(items=path):
+        lines = [each.partition(":")[0] for each in data.accounts[0].rejections]
+        assert (len(data.items), lines) == (495, [f"line {n}" for n in range(9, 500, 100)])
 
 
 def test_movielens_colons_with_unix_times(saved):
@@ -255,7 +326,7 @@ def test_refusals(saved, content, message):
 
 
 def test_a_packed_file_may_not_swell_without_end(saved, monkeypatch):
-    monkeypatch.setattr(text, "ALWAYS_UNPACKED", 10**6)
+    monkeypatch.setattr(limits, "ALWAYS_UNPACKED", 10**6)
     with pytest.raises(NextpickError, match="too large"):
         nextpick.read(saved(gzip.compress(b"u,a\n" * 10**6)))
 

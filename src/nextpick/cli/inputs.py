@@ -32,6 +32,7 @@ def reading_options(options: Options) -> dict[str, Any]:
         "event_weights": dict(options.event_weight),
         "dates": options.dates,
         "decimal": options.decimal,
+        "encoding": options.encoding,
         "allow_unmatched": options.allow_unmatched,
     }
 

@@ -107,7 +107,7 @@ def _data(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("data")
     _option(group, "--items", "FILE", "the catalogue")
     _option(group, "--users", "FILE", "facts about the users")
-    roles = "user, item, rating, weight, event, time, age, label or context"
+    roles = "user, item, rating, weight, event, time, age, session, position, label or context"
     _repeated(group, "--column", "ROLE=NAME", f"the header or position of the {roles}", pair)
     roles = "id, title, text, tags, votes, score or time"
     _repeated(group, "--item-column", "ROLE=NAME", f"likewise for the catalogue's {roles}", pair)
@@ -135,6 +135,7 @@ def _spelling(group: Any) -> None:
         "--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024"
     )
     group.add_argument("--decimal", choices=["point", "comma"], help="how to read 1,234")
+    _option(group, "--encoding", "NAME", "of the text files, such as cp1250; default: detected")
 
 
 def _settings(group: Any) -> None:

@@ -10,12 +10,15 @@ import numpy as np
 import pandas as pd
 
 from nextpick.arrays import Ints
+from nextpick.data.account import Account
 from nextpick.errors import NextpickError
+from nextpick.reading.columns.event_roles import event_roles
 from nextpick.reading.columns.meaning import Meanings
-from nextpick.reading.columns.roles import Roles
+from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.formats.duckdb_io import connect
-from nextpick.reading.formats.typed import is_parquet, parquet_files, read_parquet
+from nextpick.reading.formats.parquet import count_cells, is_parquet, parquet_files, read_parquet
+from nextpick.reading.shapes.events import hints_for_events, with_one_event_a_row
 from nextpick.reading.table import Spelling, Table
 
 
@@ -24,23 +27,50 @@ class Piece(NamedTuple):
     file: Path
     rows: range
     spelling: Spelling
+    rows_before: int  # in the files before this one
 
-    def table(self) -> Table:
-        table = read_parquet(str(self.file), self.root, (self.file, self.rows))
-        table.spelling = self.spelling
-        return table.tidied()
+    def table(self, columns: Chosen | None) -> Table:
+        named = chosen_names(columns)
+        hints = hints_for_events(named, self.spelling)
+        table = read_parquet(str(self.file), self.root, hints, (self.file, self.rows))
+        item = chosen_item(columns)
+        return with_one_event_a_row(table.tidied(self.spelling), named, item, self.rows_before)
+
+
+class Layout(NamedTuple):
+    """What the opening rows settle for all the pieces."""
+
+    roles: Roles
+    guest_ids: list[str]
+    account: Account  # of those rows, for its reasons and notes
+
+    @classmethod
+    def of(cls, opening: Piece, chosen: Chosen | None, facts: Sequence[Table | None]) -> "Layout":
+        roles = event_roles(table := opening.table(chosen), chosen, *facts)
+        if "user" not in roles or "label" in roles:
+            raise NextpickError(
+                "On a cluster the events need a user column, and can have no label."
+            )
+        return cls(roles, Meanings(table, roles).guest_ids, table.account("events", roles, {}))
+
+    def meanings(self, piece: Piece) -> Meanings:
+        return Meanings(piece.table(self.roles), self.roles, self.guest_ids)
 
 
 def pieces_of(root: Path, spelling: Spelling, most_rows: int) -> list[Piece]:
-    pieces = []
+    pieces: list[Piece] = []
+    before = 0
     if root.is_file() and not is_parquet(root):
         raise NextpickError(f"A cluster reads events as Parquet, and {root} is not. Convert it.")
     with connect(str(root)) as connection:
-        for file in parquet_files(str(root), root):
+        files, _ = parquet_files(str(root), root)
+        count_cells(connection, str(root), files)
+        for file in files:
             asked = "select num_rows from parquet_file_metadata(?)", [glob.escape(str(file))]
             rows = range(connection.execute(*asked).fetchall()[0][0])
             starts = rows[::most_rows]
-            pieces += [Piece(root, file, rows[at:][:most_rows], spelling) for at in starts]
+            pieces += [Piece(root, file, rows[at:][:most_rows], spelling, before) for at in starts]
+            before += len(rows)
     if not pieces:
         raise NextpickError(f"{root} has no rows of data.")
     return pieces
@@ -60,8 +90,9 @@ class Survey(NamedTuple):
     rare: pd.DataFrame  # a row for each item, rating and event type that `spread` may lack
 
     @classmethod
-    def of(cls, pieces: Iterable[Piece], roles: Roles, step: int) -> "Survey":
-        return cls.joined((cls._of_one(piece.table(), roles, step) for piece in pieces), roles)
+    def of(cls, pieces: Iterable[Piece], layout: Layout, step: int) -> "Survey":
+        tables = (layout.meanings(piece).table for piece in pieces)  # without unreadable rows
+        return cls.joined((cls._of_one(each, layout.roles, step) for each in tables), layout.roles)
 
     @classmethod
     def joined(cls, surveys: Iterable["Survey"], roles: Roles) -> "Survey":
@@ -80,7 +111,6 @@ class Survey(NamedTuple):
 
     @classmethod
     def _of_one(cls, table: Table, roles: Roles, step: int) -> "Survey":
-        Meanings(table, roles)  # which rejects the rows that cannot be read
         spread, rare = np.arange(0, len(table), step), []
         for column in map(table.column, _defining(roles)):
             rows = np.zeros(len(column.values) + 1, np.int64)

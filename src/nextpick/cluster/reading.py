@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from nextpick.arrays import Ints, look_up, texts
-from nextpick.cluster.pieces import Piece, Survey, bundled, pieces_of
+from nextpick.cluster.pieces import Layout, Piece, Survey, bundled, pieces_of
 from nextpick.cluster.sharded import ShardedDataset, Shards
 from nextpick.cluster.workers import Workers, result
 from nextpick.data.account import Account
@@ -23,8 +24,10 @@ from nextpick.errors import NextpickError, plural
 from nextpick.reading import dataset
 from nextpick.reading.accounting import tallies
 from nextpick.reading.columns import facts
+from nextpick.reading.columns.event_roles import ROLES
 from nextpick.reading.columns.meaning import Meanings
-from nextpick.reading.columns.roles import Chosen, Roles, event_roles
+from nextpick.reading.columns.orders import LATER_LINES
+from nextpick.reading.columns.roles import chosen_names
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.formats.sources import read_table
 from nextpick.reading.keeping import LEFT_OUT, Keep, meeting, nothing_left
@@ -39,12 +42,16 @@ MOST_SHARDS = 256  # since a shuffle takes a task for each pair of them
 class Reader(NamedTuple):
     """What makes a piece's events, as one machine would have made them."""
 
-    roles: Roles
+    layout: Layout
     rules: Rules
     keep: Keep
 
+    @property
+    def roles(self) -> dict[str, list[str]]:
+        return self.layout.roles
+
     def kept(self, piece: Piece) -> Meanings:
-        meanings = Meanings(piece.table(), self.roles)
+        meanings = self.layout.meanings(piece)
         if self.rules.scale and "rating" in self.roles:
             meanings.reject_above(self.rules.scale.high, self.rules)
         self.keep.narrow(meanings.table)
@@ -62,7 +69,12 @@ class Reader(NamedTuple):
         ):
             if conditions:
                 table.drop(dataset.positions(table, self.roles, role, known) < 0, LEFT_OUT)
-        return dataset.events_of(meanings, self.rules, items, users).but(context=None), table
+        events = dataset.events_of(meanings, self.rules, items, users).but(context=None)
+        if events.session is not None:  # every piece must give a session the same number
+            ids = as_ids(table, table.column(self.roles["session"][0]))
+            numbers = (pd.util.hash_array(ids, categorize=False) >> 2).astype(np.int64)
+            events.session = look_up(numbers, events.session, -1)
+        return events, table
 
 
 def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedDataset:
@@ -70,58 +82,69 @@ def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedD
         raise NextpickError("On a cluster the events are the path of a Parquet file or folder.")
     workers, root = Workers(cluster), Path(events).expanduser().resolve()
     workers.check_visible(root)
-    spelling = Spelling(options.get("dates"), options.get("decimal"))
+    spelling = Spelling(options.get("dates"), options.get("decimal"), options.get("encoding"))
     pieces = result(workers.run(pieces_of, root=root, spelling=spelling, most_rows=PIECE_ROWS))
     total = sum(len(piece.rows) for piece in pieces)
     most = min(SHARDS_PER_THREAD, MOST_SHARDS // workers.slots) or 1
     count = workers.slots * min(total // (workers.slots * PIECE_ROWS) + 1, most)
     bundles = bundled(pieces, count)
-    reader, known, sampled = _survey(workers, bundles, total // SAMPLE_ROWS + 1, options)
+    reader, known, sampled, examples = _survey(workers, bundles, total // SAMPLE_ROWS + 1, options)
     even = np.sort(sampled)[np.arange(1, count) * len(sampled) // count] if len(sampled) else []
     bounds = np.unique([0, *even, len(known.users)])
-    return _shard(workers, bundles, reader, known, bounds, str(events))
+    data = _shard(workers, bundles, reader, known, bounds, str(events))
+    data.sampled_examples = examples
+    if len(pieces) > 1 and data.accounts[0].counts.get(LATER_LINES):
+        data.accounts[0].notes.append(
+            f"The lines of an order share its customer only within each of {len(pieces):,} pieces"
+        )
+    return data
 
 
 def _survey(
     workers: Workers, bundles: list[list[Piece]], step: int, options: dict[str, Any]
-) -> tuple[Reader, Dataset, Ints]:
-    """How to read; the sample's Dataset with all the items and users; and its rows' users."""
+) -> tuple[Reader, Dataset, Ints, list[str]]:
+    """How to read; a sample's Dataset with all the items and users; its rows' users; examples."""
     opening = bundles[0][0]._replace(rows=bundles[0][0].rows[:SAMPLE_ROWS])
-    roles = result(workers.run(_roles, piece=opening, chosen=options.get("columns")))
-    surveys = [workers.run(Survey.of, pieces=each, roles=roles, step=step) for each in bundles]
+    tables = [
+        None if options.get(name) is None else read_table(options[name], opening.spelling, named)
+        for name in ("items", "users")
+        for named in [chosen_names(options.get(f"{name[:-1]}_columns"))]
+    ]
+    layout = result(
+        workers.run(Layout.of, opening=opening, chosen=options.get("columns"), facts=tables)
+    )
+    roles = layout.roles
+    surveys = [workers.run(Survey.of, pieces=each, layout=layout, step=step) for each in bundles]
     survey = Survey.joined(workers.each(surveys, "Reading the events"), roles)
     sample, user_ids = survey.sample(roles), survey.users
-    columns = {"rating": None} | roles
+    columns = dict.fromkeys(ROLES) | roles
     untyped: dict[str, Any] = {"keep": (), "event_weights": None}
     untyped["columns"] = columns | {"event": None}
     small = dataset.read(sample, **options | untyped)
+    examples = small.examples()
     keep = Keep.of(options.get("keep", ()), small.items, small.users, list(sample))
     if keep.on_events or "event" in roles or options.get("event_weights"):
         # The types are settled on the rows that are kept
         kept = {"columns": columns, "keep": list(map(str, keep.on_events))}
         typed = dataset.read(sample, **options | kept)
-        small = small.but(rules=typed.rules, accounts=typed.accounts)
-    reader = Reader(roles, small.rules, keep)
+        small, examples = small.but(rules=typed.rules, accounts=typed.accounts), typed.examples()
+    small.rules.guest_ids, own = layout.guest_ids, small.accounts[0]
+    notes = list(dict.fromkeys([*layout.account.notes, *own.notes]))
+    reasons = {role: f"in the first rows, {why}" for role, why in layout.account.reasons.items()}
+    small.accounts[0] = own.but(reasons=reasons, notes=notes)
+    reader = Reader(layout, small.rules, keep)
     if keep.on_events:  # a user with no event left is not known
         user_ids.clear()
         for some in workers.each([workers.run(reader.users_in, pieces=each) for each in bundles]):
             user_ids |= some
-    if options.get("users") is not None:
-        table = read_table(options["users"], opening.spelling, small.accounts[-1].roles["id"])
-        user_ids.update(facts.read_users(table, small.accounts[-1].roles, None)[0].ids)
+    if tables[1] is not None:
+        user_ids.update(facts.read_users(tables[1], small.accounts[-1].roles, None)[0].ids)
     users = meeting(small.users.covering(in_id_order(filter(None, user_ids))), keep.on_users)
     if not len(users) or not len(items := meeting(small.items, keep.on_items)):
         raise nothing_left()
     spread = small.events.user[: len(survey.spread)]
     sampled = look_up(users.positions(small.users.ids), spread, -1)
-    return reader, small.but(items=items, users=users), sampled[sampled >= 0]
-
-
-def _roles(piece: Piece, chosen: Chosen | None) -> Roles:
-    roles = event_roles(piece.table(), chosen, None)
-    if "user" not in roles or "label" in roles:
-        raise NextpickError("On a cluster the events need a user column, and can have no label.")
-    return roles
+    return reader, small.but(items=items, users=users), sampled[sampled >= 0], examples
 
 
 def _shard(

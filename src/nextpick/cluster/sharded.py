@@ -38,6 +38,7 @@ class ShardedDataset(Dataset):
 
     workers: Workers
     shards: Shards  # each is a Dataset of its users
+    sampled_examples: list[str]
 
     def __repr__(self) -> str:
         return f"<Dataset on a cluster: {len(self.users):,} users, {len(self.items):,} items>"
@@ -45,6 +46,9 @@ class ShardedDataset(Dataset):
     @property
     def events(self) -> Events:
         raise NextpickError("That needs all the events on one machine. Read them without cluster=.")
+
+    def examples(self) -> list[str]:
+        return self.sampled_examples
 
     def of_parts(self, measure: Callable[[Dataset], Any]) -> Iterator[Any]:
         tasks = [self.workers.run(_uncached, part, measure=measure) for part in self.shards.parts]

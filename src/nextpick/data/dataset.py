@@ -12,6 +12,7 @@ from nextpick.data.account import Account
 from nextpick.data.conditions import Condition
 from nextpick.data.entities import Catalogue, Entities, ItemValues, are_guests, in_id_order
 from nextpick.data.events import Events
+from nextpick.data.examples import examples_of
 from nextpick.data.fresh import FreshEvents
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.rules import Rules
@@ -79,7 +80,15 @@ class Dataset(Record, stored_as="dataset"):
 
     def report(self, full: bool = True) -> str:
         """How the tables were read, with every row accounted for."""
-        return "\n".join(line for account in self.accounts for line in account.lines(full))
+        lines = (
+            account.lines(full, self.examples() if account.holds == "events" else ())
+            for account in self.accounts
+        )
+        return "\n".join(line for some in lines for line in some)
+
+    def examples(self) -> list[str]:
+        """A few rows as they were understood. A model file has none, as it keeps no rows."""
+        return [] if self.log is None else examples_of(self.log, self.items, self.users, self.rules)
 
     @property
     def events(self) -> Events:

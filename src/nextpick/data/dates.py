@@ -18,6 +18,7 @@ DateOrder = Literal["day-first", "month-first"]
 DAY = 86_400.0
 _EXCEL_DAYS_TO_1970 = 25_569
 _EARLIEST, _LATEST = -30_610_224_000, 253_402_300_800  # the years 1000 and 10000
+_FIRST_YEAR, _FIRST_UNIX_TIME = 1500, 1e8  # that is in 1973
 _LONGEST = 64
 
 _YEAR_FIRST = re.compile(
@@ -27,7 +28,7 @@ _YEAR_LAST = re.compile(r"(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{4}|\d\d)((?:[ ,T].*)?)
 _YEAR_MONTH = re.compile(r"\d{4}-\d\d|\d{8}T\d{6}Z?", re.A)
 _CLOCK = re.compile(
     r"[ ,T]+(오전|오후)? ?(\d\d?)(?::(\d\d))?(?::(\d\d)([.,]\d+)?)? ?([ap]\.?m\.?)?"
-    r" ?(?:z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?",
+    r" ?(?:z|utc|gmt)? ?([+-]\d\d(?::?\d\d)?)?(?:(?<=\d) [a-z]{3,4})?",
     re.A | re.I,
 )
 _MONTH_NAME = re.compile(r"(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.I)
@@ -51,6 +52,8 @@ def parse_dates(values: Iterable[str], order: DateOrder | None = None) -> Floats
     if named := [position for position in unread if _names_month(values[position])]:
         times[named] = [_parse_named(values[position]) for position in named]
     numbers = np.array([parse_number(values[position]) for position in unread], np.float64)
+    if len(unread) < len(values) and calendar_of(numbers) is None:
+        numbers[np.abs(numbers) < _FIRST_UNIX_TIME] = np.nan  # among dates, 81 is not in 1970
     if len(unread) == len(values) or np.isfinite(numbers).any():
         times[unread] = np.fmax(times[unread], times_from_numbers(numbers))
     return np.where((times >= _EARLIEST) & (times < _LATEST), times, np.nan)
@@ -58,22 +61,43 @@ def parse_dates(values: Iterable[str], order: DateOrder | None = None) -> Floats
 
 def times_from_numbers(numbers: Floats) -> Floats:
     """Years, 20240131, a spreadsheet's day numbers, or Unix seconds, milli-, micro- or nano-."""
-    known = numbers[np.isfinite(numbers)]
-    if not len(known):
-        return numbers
-    low, high, whole = known.min(), known.max(), (known % 1 == 0).all()
-    for first, last, layout in ((1500, 2200, "%Y"), (19_000_101, 22_001_231, "%Y%m%d")):
-        if whole and first <= low and high <= last:
+    numbers = without_strays(numbers)
+    match calendar_of(numbers):
+        case "days":
+            return np.round((numbers - _EXCEL_DAYS_TO_1970) * DAY)
+        case "%Y" | "%Y%m%d" as layout:
             digits = np.nan_to_num(numbers).astype(np.int64).astype(str)
             times = seconds(pd.to_datetime(digits, format=layout, utc=True, errors="coerce"))
-            if np.isfinite(times).sum() == len(known):
+            if np.isfinite(times).sum() == np.isfinite(numbers).sum():
                 return times
-    if low > 20_000 and high < 80_000:
-        return np.round((numbers - _EXCEL_DAYS_TO_1970) * DAY)
     times = numbers.copy()
     for _ in range(3):
         times[np.abs(times) > 1e11] /= 1000
     return np.where((times >= _EARLIEST) & (times < _LATEST), times, np.nan)
+
+
+def without_strays(numbers: Floats) -> Floats:
+    """NaN for a few small numbers far below others that spell dates, such as an 81."""
+    is_small = np.abs(numbers) < _FIRST_YEAR
+    rest = np.where(is_small, np.nan, numbers)
+    if not 0 < is_small.sum() < np.isfinite(rest).sum() or not calendar_of(rest):
+        return numbers
+    return rest if np.nanmin(rest) > 10 * numbers[is_small].max() else numbers
+
+
+def calendar_of(numbers: Floats) -> Literal["%Y", "%Y%m%d", "days", "unix"] | None:
+    """How numbers would spell dates, by their range. None if they are too small to."""
+    if not len(known := numbers[np.isfinite(numbers)]):
+        return None
+    low, high = known.min(), known.max()
+    if low >= _FIRST_UNIX_TIME:
+        return "unix"
+    if (known % 1 == 0).all():
+        if low >= _FIRST_YEAR and high <= 2200:
+            return "%Y"
+        if low >= 19_000_101 and high <= 29_991_231:
+            return "%Y%m%d"
+    return "days" if low > 20_000 and high < 80_000 else None
 
 
 def seconds(moments: pd.DatetimeIndex | Array) -> Floats:

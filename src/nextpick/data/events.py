@@ -68,8 +68,8 @@ class Events(Record, stored_as="events"):
         """With sessions of their own and, where positions give the order, with later ones."""
         events = self
         if earlier.session is not None and self.session is not None:
-            first = earlier.session.max(initial=-1) + 1
-            events = events.but(session=np.where(self.session < 0, -1, self.session + first))
+            first = np.int64(earlier.session.max(initial=-1)) + 1
+            events = events.but(session=np.where(self.session < 0, -1, first + self.session))
         if earlier.time is None and earlier.position is not None:
             moments = np.arange(len(self)) if self.moment is None else self.moment
             last = np.fmax.reduce(earlier.position, initial=-1)

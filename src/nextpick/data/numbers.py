@@ -27,6 +27,8 @@ _SPELLINGS = {
 _LONGEST = 60
 _PLACEHOLDERS = {"", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none"}
 _PLACEHOLDERS |= {"\\n", "unknown", "tba", "tbd", "–", "—"}
+SPREADSHEET_ERRORS = {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"}
+_PLACEHOLDERS |= {each.lower() for each in SPREADSHEET_ERRORS}
 
 
 class AmbiguousValues(NextpickError):

@@ -70,6 +70,7 @@ class Rules(Record, stored_as="reading-rules"):
     usual_weight: float = 1.0  # of one event, so that the damping does not depend on the unit
     dated: bool = True  # False where times come from ages, and have no calendar
     labelled: bool = False  # each row is an example, with 1 or 0 for its rating
+    guest_ids: list[str] | None = None  # the users' ids that stand for all the guests
     # What the user said of the spelling holds for later tables too.
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None

@@ -35,7 +35,7 @@ class Sessions(Record, stored_as="sessions"):
             rows = rows[np.argsort(events.moment[rows], kind="stable")]
         # Numbered as they begin, so a stable sort by user leaves each user's in order.
         session, keys = pd.factorize(events.user[rows] * np.int64(len(events)) + labels[rows])
-        is_new = ~pd.Index(session * items + events.item[rows]).duplicated()
+        is_new = ~pd.Series(session * items + events.item[rows]).duplicated().to_numpy()
         rows = rows[is_new][np.argsort(session[is_new], kind="stable")]
         lengths = np.bincount(session[is_new], minlength=len(keys))
         firsts = rows[lengths.cumsum() - lengths]

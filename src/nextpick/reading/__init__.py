@@ -1,1 +1,5 @@
-"""From files and frames, as people really have them, to a Dataset."""
+"""From files to a Dataset, in three steps.
+
+`formats` turns bytes into a Table, `shapes` leaves it with one event a row, and `columns` finds
+each column's role and reads its values. `dataset` takes the steps and joins the three tables.
+"""

@@ -10,12 +10,9 @@ from nextpick.data.event_types import UNKNOWN
 from nextpick.data.rules import Rules
 from nextpick.errors import NextpickError, listing, plural
 from nextpick.reading.columns.event_rules import options_for
-from nextpick.reading.columns.facts import Join
+from nextpick.reading.columns.joins import LEAST_MATCHED, Join, rows_to_match
 from nextpick.reading.columns.meaning import Meanings
 from nextpick.reading.columns.roles import free_names, is_row_number
-from nextpick.reading.columns.values import as_ids
-
-LEAST_MATCHED = 0.5
 
 
 def account_for_events(meanings: Meanings, data: Dataset) -> Account:
@@ -26,11 +23,15 @@ def account_for_events(meanings: Meanings, data: Dataset) -> Account:
             + ("" if rules.unrated is None else f"; {rules.unrated:g} is no rating")
             + ("" if rules.filler is None else f"; {rules.filler:g} is no event")
         )
-    used = [*(data.events.context or ()), *data.items.roles.get("title", ())]
+    used = [
+        *(data.events.context or ()),
+        *data.items.roles.get("title", ()),
+        *table.implied.values(),
+    ]
     free = [name for name in free_names(table, meanings.roles) if not is_row_number(table, name)]
     table.notes += unused_columns([name for name in free if name not in used])
     rows, counts = tallies(data, "user" in meanings.roles)
-    return table.account("events", meanings.roles, rows).but(counts=counts)
+    return table.account("events", meanings.roles, rows).but(counts=table.counts | counts)
 
 
 def describe_event_types(meanings: Meanings, rules: Rules) -> list[str]:
@@ -68,8 +69,8 @@ def with_matched_share(
     if join is None:
         return account
     table, column = join
-    ids = as_ids(table, column)
-    counts, missing = column.counts() * (ids != ""), known.positions(ids) < 0
+    ids, counts = rows_to_match(table, column)
+    missing = known.positions(ids) < 0
     share = 1 - counts[missing].sum() / max(counts.sum(), 1)
     shown = f"{np.floor(share * 1000) / 10:g}%"
     if share < LEAST_MATCHED and not allow_few:

@@ -16,13 +16,15 @@ from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, note, plural, unknown
 from nextpick.reading.columns import facts
+from nextpick.reading.columns.event_roles import event_roles
 from nextpick.reading.columns.meaning import Meanings
-from nextpick.reading.columns.roles import Chosen, Roles, chosen_names, event_roles
+from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names
 from nextpick.reading.columns.values import as_field, as_ids
 from nextpick.reading.dataset import events_of, positions
+from nextpick.reading.formats.frames import read_pandas
 from nextpick.reading.formats.sources import Source, read_table
-from nextpick.reading.formats.typed import read_pandas
 from nextpick.reading.item_values import typed_values
+from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling, Table
 
 
@@ -66,7 +68,8 @@ def item_rows(data: Dataset, source: Source) -> ItemValues | None:
 def table_like_events(source: Source, columns: Chosen | None, data: Dataset) -> tuple[Table, Roles]:
     """A table whose columns have the roles that the same headers had in the Dataset's events."""
     before = data.roles
-    table = read_table(source, _spelling_of(data), chosen_names(before) + chosen_names(columns))
+    named = chosen_names(before) + chosen_names(columns)
+    table = read_event_table(source, _spelling_of(data), named, chosen_item(columns))
     return table, event_roles(table, _as_before(table, before) | dict(columns or {}), None)
 
 
@@ -78,7 +81,7 @@ def read_more_events(
     Those of unknown types are kept aside in the Dataset.
     """
     table, roles = table_like_events(source, columns, data)
-    meanings = Meanings(table, roles)
+    meanings = Meanings(table, roles, data.rules.guest_ids or [])
     rules = data.rules
     rules = data.rules
     if meanings.rating_role and rules.scale is None:

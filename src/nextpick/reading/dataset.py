@@ -20,19 +20,22 @@ from nextpick.errors import NextpickError, unknown
 from nextpick.kernels.pool import gathered
 from nextpick.reading.accounting import account_for_events, describe_event_types, with_matched_share
 from nextpick.reading.columns import facts
+from nextpick.reading.columns.event_roles import event_roles, refuse_a_catalogue
+from nextpick.reading.columns.joins import Join
 from nextpick.reading.columns.meaning import Meanings
 from nextpick.reading.columns.rating_codes import Code
 from nextpick.reading.columns.roles import (
     Chosen,
     Roles,
+    chosen_item,
     chosen_names,
-    event_roles,
     free_names,
-    refuse_a_catalogue,
 )
 from nextpick.reading.columns.values import as_ids, kind_of
 from nextpick.reading.formats.sources import Source, read_table
+from nextpick.reading.formats.text import check_encoding
 from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_left
+from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling, Table
 
 _NO_IDS: Texts = np.empty(0, object)
@@ -53,28 +56,34 @@ def read(
     event_weights: EventWeights | None = None,
     dates: DateOrder | None = None,
     decimal: DecimalMark | None = None,
+    encoding: str | None = None,
     allow_unmatched: bool = False,
 ) -> Dataset:
     """Read events, a catalogue and users, from files, databases or frames.
 
     `columns`, `item_columns` and `user_columns` map roles to headers or 1-based positions, where
-    the headers do not tell. `keep` holds conditions on any of the three tables.
+    the headers do not tell. `keep` holds conditions on any of the three tables. `encoding` is
+    that of every text file among them, where it is not found by itself.
     """
     if events is None and items is None:
         raise NextpickError("There is nothing to read. Give events, a catalogue (--items) or both.")
-    spelling, started = _spelling(dates, decimal), time.time()
-    table, item_table, user_table = (
+    spelling, started = _spelling(dates, decimal, encoding), time.time()
+    item_table, user_table = (
         None if source is None else read_table(source, spelling, chosen_names(chosen))
-        for source, chosen in ((events, columns), (items, item_columns), (users, user_columns))
+        for source, chosen in ((items, item_columns), (users, user_columns))
     )
-    roles = {} if table is None else event_roles(table, columns, item_table)
+    table, roles = None, {}
+    if events is not None:
+        table = read_event_table(events, spelling, chosen_names(columns), chosen_item(columns))
+        roles = event_roles(table, columns, item_table, user_table)
     if table is not None and items is None and not columns:
         refuse_a_catalogue(table, roles)
     meanings = None if table is None else Meanings(table, roles)
     rules = meanings.rating_rules(unrated, filler, liked_at) if meanings else Rules()
     rules.dates, rules.decimal = dates, decimal
+    rules.guest_ids = meanings.guest_ids if meanings else None
 
-    def join(role: str) -> facts.Join | None:
+    def join(role: str) -> Join | None:
         return (table, table.column(roles[role][0])) if table and role in roles else None
 
     accounts = []
@@ -128,6 +137,8 @@ def events_of(meanings: Meanings, rules: Rules, items: Catalogue, users: Entitie
         item=positions(table, roles, "item", items),
         rating=meanings.ratings(rules),
         time=meanings.times(),
+        position=meanings.positions(),
+        session=meanings.sessions(),
         context=facts.read_fields(table, kinds, {}) if kinds or "label" in roles else None,
     )
     return meanings.weighed(events, rules)
@@ -154,12 +165,16 @@ def _written_at(source: Source | None, now: float) -> float:
     return now
 
 
-def _spelling(dates: DateOrder | None, decimal: DecimalMark | None) -> Spelling:
+def _spelling(
+    dates: DateOrder | None, decimal: DecimalMark | None, encoding: str | None
+) -> Spelling:
     if dates not in (None, "day-first", "month-first"):
         raise unknown("order of dates", str(dates), ["day-first", "month-first"])
     if decimal not in (None, "point", "comma"):
         raise unknown("decimal mark", str(decimal), ["point", "comma"])
-    return Spelling(dates, decimal)
+    if encoding is not None:
+        check_encoding(encoding)
+    return Spelling(dates, decimal, encoding)
 
 
 def _kept(

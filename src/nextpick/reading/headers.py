@@ -1,100 +1,115 @@
-"""What headers usually say. For each role, patterns from the surest to the weakest."""
+"""Which roles a header proposes, by the words and patterns of `headers.toml`."""
 
 import re
+import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from importlib.resources import files
+from typing import NamedTuple
 
-_WHO = "user|customer|cust|client|visitor|member|reviewer|buyer|shopper|reader|listener|viewer"
-_WHO += "|player|subscriber|person|student|rater|guest|kunden?|benutzer|utilisateur|usuario|cliente"
-_WHAT = "item|product|prod|movie|film|anime|book|song|track|article|game|app|video|hotel|course"
-_WHAT += "|recipe|post|story|business|restaurant|venue|show|content|listing|job|news|stock|ad|joke"
-_WHAT += "|artikel|produkt|produit|producto"
-_ID = "(id|code|no|nr|num|number|nummer|key|uuid|idx|ref)"
-_NAME = "(name|title)"
+Tiers = Sequence[str]
 
-_USER = (
-    rf"({_WHO}){_ID}|id({_WHO})|uid|(사용자|고객|회원|유저)(id|번호|아이디)?|(用户|ユーザー)(id)?",
-    rf"({_WHO})s?",
-    rf"({_WHO})(name|email)|(account|profile|device|household|author){_ID}|email",
-    rf"(session|order|basket|cart|invoice|transaction){_ID}|session",
-)
-_ITEM = (
-    rf"({_WHAT}){_ID}|id({_WHAT})|iid|sku|isbn(13)?|asin|(상품|영화|아이템)(id|번호|코드)?|商品(id)?",
-    rf"({_WHAT})s?|parentasin|ean|upc|gtin|artist{_ID}",
-)
-_TITLE = (
-    rf"title|({_WHAT}){_NAME}|titel|titre|제목|상품명|タイトル|标题",
-    "name|이름",
-    rf".*{_NAME}",
-)
+_TABLE = tomllib.loads(files(__package__).joinpath("headers.toml").read_text("utf-8"))
+EVENT_ROLES: Mapping[str, Tiers] = _TABLE["events"]
+WEAK: Mapping[str, Tiers] = _TABLE["weak"]
+ITEM_ROLES: Mapping[str, Tiers] = _TABLE["items"]
+USER_ROLES: Mapping[str, Tiers] = _TABLE["users"]
+OTHER: Mapping[str, Tiers] = _TABLE["other"]
+LOOKS: Mapping[str, str] = _TABLE["looks"]
 
-EVENT_ROLES: Mapping[str, Sequence[str]] = {
-    "user": _USER,
-    "item": (*_ITEM, rf"({_WHAT}){_NAME}|title|artist(name)?|제목|상품명"),
-    "rating": (
-        rf"({_WHO}|{_WHAT}|review|star|my|your)?(ratings?|stars?)(value)?|({_WHO}|review|my)score"
-        "|평점|별점|评分|評価|bewertung",
-        "score|overall|rate|grade|vote|liked?|thumbs(up)?",
-    ),
-    "label": ("label|target|clicked|isclick|click|converted",),
-    "weight": (
-        "weight|quantity|qty|(order|item)(quantity|qty)|quantityordered|units|수량|menge",
-        "(play|listen|view|click|purchase|visit)(s|counts?)|count|cnt|strength|confidence"
-        "|playtime|hoursplayed|watchtime",
-    ),
-    "event": ("event(type|name)?|(action|behaviou?r|interaction|activity)(type)?",),
-    "time": (
-        "(event|unix|unixreview)?(timestamp|time|date|datetime|ts)(ms|utc)?|날짜|일시|시간|datum",
-        "(invoice|order|review|purchase|rating|transaction|visit|click|view|watch|sale)"
-        "(date|time|timestamp|datetime)|(created|rated|ordered|purchased|viewed|occurred)(at|on)?",
-        "(?!.*(birth|release|publi|signup|join|regist|expir)).*(date|timestamp|datetime|edat)|tdat",
-    ),
-    "age": ("dayssince.*|daysago|age(in)?days",),
-}
-ITEM_ROLES: Mapping[str, Sequence[str]] = {
-    "id": (_ITEM[0], "id|code|key", _ITEM[1]),
-    "title": _TITLE,
-    "votes": (
-        "(vote|rating|review)s?count|(num|n|numberof|total)(votes|ratings|reviews)|votes",
-        "members",
-    ),
-    "score": (
-        "(vote|rating)(average|avg|mean)|(average|avg|mean)(rating|score|vote)",
-        "rating|score|stars",
-    ),
-    "time": (
-        "(release|publish|publication|launch|first?air)(e?d)?(date|at|on|time)?|datepublished",
-        "(created|added|posted)(at|on|date)?|date|time|timestamp",
-    ),
-    "text": (
-        "overview|description|summary|plot|blurb|synopsis|abstract|text|body|about|줄거리|설명",
-    ),
-    "tags": ("(genre|tag|keyword|topic|subject|theme|label)s?|categor(y|ies)|장르",),
-}
-USER_ROLES: Mapping[str, Sequence[str]] = {"id": (_USER[0], "id", *_USER[1:3])}
-# Where the events carry them, these describe the item and make a catalogue.
-EVENT_TITLES = (*_TITLE[:1], "description|name")
+_LONGEST = 60
 
-_ANY = re.compile(
-    "|".join(p for roles in (EVENT_ROLES, ITEM_ROLES) for tiers in roles.values() for p in tiers)
-)
+
+class _Step(NamedTuple):
+    words: frozenset[str] | None  # None is any text
+    is_optional: bool
 
 
 def key(header: str) -> str:
     """`Reviewer_Score`, `reviewerScore` and `reviewer score (1-10)` are one header."""
-    bare = re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]$|:(token|float)$", "", header[:200].strip())
-    return re.sub(r"[\W_]+", "", bare.casefold().replace("#", "no"))
+    bare = re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]$|:(token|float)(_seq)?$", "", header[:200].strip())
+    letters = unicodedata.normalize("NFKD", bare.casefold().replace("#", "no").replace("°", "o"))
+    return re.sub(
+        r"[\W_]+", "", unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", letters))
+    )
 
 
-def is_usual(header: str) -> bool:
-    return len(header) < 40 and bool(_ANY.fullmatch(key(header)))
+def tier_of(header: str, tiers: Tiers) -> int | None:
+    """The place of the first tier that the header fits."""
+    return next((place for place, tier in enumerate(tiers) if _fits(header, tier)), None)
 
 
-def ranked(headers: Iterable[str], tiers: Sequence[str]) -> list[list[str]]:
-    """The headers that fit each tier, without the tiers that none fits."""
-    headers = list(headers)
-    fitting = ([h for h in headers if re.fullmatch(tier, key(h))] for tier in tiers)
+def fits(header: str, tiers: Tiers) -> bool:
+    return tier_of(header, tiers) is not None
+
+
+def ranked(headers: Iterable[str], tiers: Tiers) -> list[list[str]]:
+    """The headers by the first tier that they fit, without the tiers that none fits."""
+    places = {header: tier_of(header, tiers) for header in headers}
+    fitting = ([h for h in places if places[h] == place] for place in range(len(tiers)))
     return [each for each in fitting if each]
+
+
+def in_rank_order(headers: Iterable[str], tiers: Tiers) -> list[str]:
+    return [header for tier in ranked(headers, tiers) for header in tier]
+
+
+@lru_cache(8192)
+def is_usual(header: str) -> bool:
+    if len(header) >= 40 or not any(map(str.isalpha, header)):
+        return False
+    return any(
+        fits(header, tiers) for roles in (EVENT_ROLES, ITEM_ROLES) for tiers in roles.values()
+    )
+
+
+def stem_of(header: str) -> str | None:
+    """Of a numbered header, such as `Item 2`, what stands before the number."""
+    stem = header.rstrip("0123456789")
+    return stem.rstrip(" _#.-") or None if stem != header else None
 
 
 def looks_like_id(header: str) -> bool:
     return bool(re.search(r"(?:[\W_](?i:id|code)|[a-z](?:Id|ID|Code))$", header))
+
+
+def _fits(header: str, tier: str) -> bool:
+    return any(_matches(each, pattern) for each in _keys(header) for pattern in _patterns(tier))
+
+
+@lru_cache(8192)
+def _keys(header: str) -> set[str]:
+    """A nested column, such as order.customer.id, goes by its last name or by its last two."""
+    path = re.split(r"[./](?=\S)", header) if "(" not in header else [header]
+    return {key("".join(each))[:_LONGEST] for each in (path, path[-2:], path[-1:])}
+
+
+def _matches(text: str, steps: Sequence[_Step]) -> bool:
+    if not steps:
+        return not text
+    (words, is_optional), rest = steps[0], steps[1:]
+    if is_optional and _matches(text, rest):
+        return True
+    starts = _beginnings(text) if words is None else words.intersection(_beginnings(text))
+    return any(_matches(text[len(start) :], rest) for start in starts)
+
+
+@lru_cache(8192)
+def _beginnings(text: str) -> frozenset[str]:
+    return frozenset(text[: end + 1] for end in range(len(text)))
+
+
+@cache
+def _patterns(tier: str) -> list[list[_Step]]:
+    return [list(map(_step, pattern.split())) for pattern in tier.split(",")]
+
+
+@cache
+def _step(spelled: str) -> _Step:
+    names = spelled.removesuffix("?").split("|")
+    if names == ["*"]:
+        return _Step(None, True)
+    lists = (_TABLE["words"][name].values() if name.isupper() else [name] for name in names)
+    words = (word for languages in lists for each in languages for word in each.split())
+    return _Step(frozenset(map(key, words)), spelled.endswith("?"))

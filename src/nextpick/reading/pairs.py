@@ -13,11 +13,14 @@ from nextpick.deferred import pd
 from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.additions import read_context, table_like_events
-from nextpick.reading.columns.roles import Chosen, event_roles, only
+from nextpick.reading.columns.event_roles import event_roles
+from nextpick.reading.columns.roles import Chosen, only
 from nextpick.reading.columns.values import as_numbers, ids_by_row
 from nextpick.reading.formats.sources import Source, read_table
+from nextpick.reading.shapes.events import read_event_table
+from nextpick.reading.table import Spelling
 
-_IDS_ONLY = dict.fromkeys(["rating", "weight", "time", "age", "event", "label"], "none")
+_IDS_ONLY = dict.fromkeys(["rating", "weight", "time", "age", "event", "label", "position"], "none")
 
 
 def read_pairs(
@@ -36,7 +39,7 @@ def read_pairs(
 
 def read_lists(source: Source) -> pd.DataFrame:
     """Another system's lists: user, item and rank, from ranks, scores or the order of the rows."""
-    table = read_table(source)
+    table = read_event_table(source, Spelling())
     roles = event_roles(table, _IDS_ONLY, None)
     if "user" not in roles:
         raise NextpickError(f"{table.source} needs the columns user_id, item_id and rank.")
@@ -63,6 +66,7 @@ def read_id_column(source: Source, role: str) -> list[str]:
     """The distinct users or items of a table, in order."""
     table = read_table(source)
     table.note_rejections()
-    candidates = headers.ranked(table.names, [*headers.EVENT_ROLES[role], "id"])
+    visitors = headers.EVENT_ROLES["session"] if role == "user" else []
+    candidates = headers.ranked(table.names, [*headers.EVENT_ROLES[role], *visitors, "id"])
     name = only(table, role, candidates[0])[0] if candidates else table.names[0]
     return [each for each in dict.fromkeys(ids_by_row(table, name)) if each]

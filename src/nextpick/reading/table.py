@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -17,17 +17,18 @@ import numpy as np
 from nextpick.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.data.account import Account
 from nextpick.data.dates import DateOrder
+from nextpick.data.entities import id_text
 from nextpick.data.numbers import DecimalMark
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError, listing, note, unknown
 from nextpick.kernels.pool import blocks_of, gathered, map_blocks
 
-MOST_COLUMNS = 2_000
 FEW_BAD_ROWS, FEW_BAD_SHARE = 3, 0.05  # past both, the table is refused
 LISTED_REJECTIONS = 1_000
 
 _PADDING = " \t\r\n\xa0\u3000\u200b\ufeff\x1a"
-_TOTAL = re.compile(
+_DECLARED_TYPE = re.compile(r"(?<=.):(?:token|float)(_seq)?$")  # as in genres:token_seq
+TOTAL = re.compile(
     r"(grand |sub-?)?totals?( result)?:?|sum|summe|gesamt|합계|총계|合計|合计|итого", re.I
 )
 
@@ -38,6 +39,7 @@ class Spelling:
 
     dates: DateOrder | None = None
     decimal: DecimalMark | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,7 @@ class Column:
     name: str
     codes: Ints  # -1 is blank
     values: Array  # text, numbers or datetimes
+    separator: str | None = None  # between the entries, where the format says that cells are lists
     readings: dict[str, Array] = field(default_factory=dict, init=False)  # of the values; a cache
 
     @classmethod
@@ -66,6 +69,14 @@ class Column:
         codes, values = pd.factorize(cells)
         return cls.of(name, codes, np.asarray(values))
 
+    @classmethod
+    def blank(cls, name: str, rows: int) -> Self:
+        return cls(name, np.full(rows, -1, np.int8), texts([]))
+
+    @property
+    def filled_share(self) -> float:
+        return np.count_nonzero(self.codes >= 0) / max(len(self.codes), 1)
+
     @property
     def is_text(self) -> bool:
         return self.values.dtype == object
@@ -86,11 +97,29 @@ class Column:
         return self.values[codes] if len(codes) else self.values[self.counts() > 0][:most]
 
     def take(self, rows: Ints) -> Self:
-        """The given rows, without the values that only other rows had."""
-        codes = self.codes[rows]
+        return self.with_codes(self.codes[rows])
+
+    def with_codes(self, codes: Ints) -> Self:
+        """With other rows, and without the values that none of them has."""
         used = replace(self, codes=codes).counts() > 0
+        if used.all():
+            return replace(self, codes=codes)
         places = np.cumsum(used, dtype=np.int32) - 1
         return replace(self, codes=look_up(places, codes, -1), values=self.values[used])
+
+    def without(self, values: Bools) -> Self:
+        """With blanks in the place of the marked values."""
+        return self.with_codes(np.where(look_up(values, self.codes, False), -1, self.codes))
+
+
+def pooled(columns: Sequence[Column]) -> list[Column]:
+    """The columns with one list of values between them, as text, so that their codes compare."""
+    places, values = pd.factorize(texts(id_text(v) for each in columns for v in each.values))
+    own = np.split(places.astype(np.int32), np.cumsum([len(each.values) for each in columns]))
+    return [
+        Column(each.name, look_up(mine, each.codes, -1), values)
+        for each, mine in zip(columns, own, strict=False)
+    ]
 
 
 @dataclass
@@ -106,7 +135,11 @@ class Table:
     spelling: Spelling = field(default_factory=Spelling)
     fates: Counter[str] = field(default_factory=Counter)  # of the rows that have left the table
     rejections: list[tuple[int, str]] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # of rows that are worth a remark
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)  # told even where there is no report
+    implied: dict[str, str] = field(default_factory=dict)  # by role, the column that a shape made
+    reasons: dict[str, str] = field(default_factory=dict)  # by role, why its column has it
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -117,7 +150,7 @@ class Table:
 
     def column(self, name: str | int) -> Column:
         """The column with this header, in any case, or at this 1-based position."""
-        wanted = str(name).strip()
+        wanted = _DECLARED_TYPE.sub("", str(name).strip())
         for spelled in (str, str.casefold):
             for column in self.columns:
                 if spelled(column.name) == spelled(wanted):
@@ -125,6 +158,22 @@ class Table:
         if wanted.isdecimal() and 1 <= int(wanted) <= len(self.columns):
             return self.columns[int(wanted) - 1]
         raise NextpickError(f"{self.source}: {unknown('column', wanted, self.names)}")
+
+    def has_column(self, name: str | None) -> bool:
+        try:
+            return name is not None and bool(self.column(name))
+        except NextpickError:
+            return False
+
+    def put(self, column: Column) -> None:
+        """In the place of the column of the same name."""
+        self.columns[self.names.index(column.name)] = column
+
+    def add(self, column: Column) -> str:
+        """At the end, under a name that no other has. That name is returned."""
+        name = _distinct([*self.names, column.name])[-1]
+        self.columns.append(replace(column, name=name))
+        return name
 
     def line_numbers(self) -> Ints:
         lines = self.lines
@@ -150,9 +199,10 @@ class Table:
                 "with --column ROLE=NAME."
             )
 
-    def tidied(self) -> Self:
+    def tidied(self, spelling: Spelling) -> Self:
         """Without the blank rows, repeated headers and totals that reports carry."""
-        self.columns = [c for c in self.columns if c.name or (c.codes >= 0).any()]
+        self.spelling = spelling
+        self.columns = [_as_declared(c) for c in self.columns if c.name or (c.codes >= 0).any()]
         self.columns = [
             replace(column, name=name)
             for column, name in zip(self.columns, _distinct(self.names), strict=True)
@@ -181,12 +231,16 @@ class Table:
             roles=roles,
             rows=rows | dict(self.fates),
             rejections=self._rejected()[:LISTED_REJECTIONS],
-            notes=self.notes,
+            reasons=self.reasons,
+            counts=self.counts,
+            notes=[*self.warnings, *self.notes],
             details=list(details),
         )
 
     def note_rejections(self) -> None:
         """For a table that has no report of its own."""
+        for warning in self.warnings:
+            note(f"{self.source}: {warning}")
         if self.rejections:
             note(f"{self.source}: rejected {listing(self._rejected(), 5)}")
 
@@ -203,7 +257,7 @@ class Table:
         for position, column in enumerate(self.columns[:3]):
             if not column.is_text or len(self.columns) == 1 or not len(self):
                 continue
-            short = flags(v[-1] > "9" and _TOTAL.fullmatch(v) for v in column.values.tolist())
+            short = flags(v[-1] > "9" and TOTAL.fullmatch(v) for v in column.values.tolist())
             if not short.any():
                 continue
             totals = look_up(short, column.codes, False)
@@ -216,16 +270,16 @@ class Table:
             return
 
 
-def check_width(source: str, width: int) -> None:
-    if width > MOST_COLUMNS:
-        raise NextpickError(
-            f"{source} has {width:,} columns, and the limit is {MOST_COLUMNS:,}. If it has a "
-            "column for each item, reshape it to a row for each event."
-        )
-
-
 def clipped(text: str, most: int = 60) -> str:
     return repr(text if len(text) <= most else text[:most] + "...")
+
+
+def _as_declared(column: Column) -> Column:
+    """A type after the header is no part of the name."""
+    if not (declared := _DECLARED_TYPE.search(column.name)):
+        return column
+    name = column.name[: declared.start()]
+    return replace(column, name=name, separator=" " if declared[1] else None)
 
 
 def _by_table(numbers: Ints, low: int, high: int) -> tuple[Ints, Ints]:

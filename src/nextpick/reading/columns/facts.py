@@ -1,6 +1,5 @@
 """Tables of facts: the catalogue, and the users."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,24 +9,20 @@ from nextpick.data.account import Account
 from nextpick.data.entities import Catalogue, Entities
 from nextpick.data.fields import Field, Kind, Labels, Numbers
 from nextpick.data.numbers import AmbiguousValues, is_placeholder
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError, listing, plural
+from nextpick.errors import NextpickError, plural
 from nextpick.reading import headers
+from nextpick.reading.columns.joins import LEAST_MATCHED, Join, joined_share, key_columns
+from nextpick.reading.columns.repeated_ids import complete_variants, merge_repeated_ids
 from nextpick.reading.columns.roles import (
     Chosen,
     Roles,
     chosen_roles,
     free_names,
     is_row_number,
-    joined_share,
-    key_columns,
     only,
 )
-from nextpick.reading.columns.values import as_field, ids_by_row, kind_of, unescaped
+from nextpick.reading.columns.values import as_field, kind_of, unescaped
 from nextpick.reading.table import Column, Table, clipped
-
-# The events, and their column that a table of facts should join.
-Join = tuple[Table, Column]
 
 
 def read_catalogue(
@@ -36,12 +31,13 @@ def read_catalogue(
     """`kinds` are the types of fields that are already known."""
     roles = chosen_roles(table, chosen, headers.ITEM_ROLES)
     if not roles.get("id"):
-        roles["id"] = _find_key(table, key_columns(table), headers.ITEM_ROLES["id"], join, "item")
-    ids = _unique_ids(table, roles["id"][0])
+        roles["id"] = _find_key(table, headers.ITEM_ROLES["id"], join, "item")
+    complete_variants(table, roles["id"][0], key_columns(table, "item"))
     found = {column.name: kind_of(column) for column in table.columns} | dict(kinds or {})
     _find_item_roles(table, roles, found)
     for role, kind in _KIND_OF_ROLE.items():
         found |= dict.fromkeys(roles.get(role, []), kind)
+    ids = merge_repeated_ids(table, roles["id"][0], roles.get("tags", []))
     names = [n for n in table.names if n not in roles["id"] or n in roles.get("title", [])]
     fields = read_fields(table, {name: found[name] for name in names}, roles)
     roles = {role: roles[role] for role in headers.ITEM_ROLES if roles.get(role)}
@@ -52,11 +48,8 @@ def read_catalogue(
 def read_users(table: Table, chosen: Chosen | None, join: Join | None) -> tuple[Entities, Account]:
     roles = chosen_roles(table, chosen, headers.USER_ROLES)
     if not roles.get("id"):
-        tiers = headers.USER_ROLES["id"]
-        named = [name for names in headers.ranked(table.names, tiers) for name in names]
-        keys = [table.column(name) for name in dict.fromkeys([*named, *table.names[:1]])]
-        roles["id"] = _find_key(table, keys, tiers, join, "user")
-    ids = _unique_ids(table, roles["id"][0])
+        roles["id"] = _find_key(table, headers.USER_ROLES["id"], join, "user")
+    ids = merge_repeated_ids(table, roles["id"][0])
     kinds = {name: kind_of(table.column(name)) for name in free_names(table, roles)}
     fields = read_fields(table, kinds, roles)
     account = table.account("users", roles, {"used": len(table)}, _described(fields))
@@ -81,7 +74,7 @@ def read_fields(table: Table, kinds: Mapping[str, Kind], roles: Roles) -> dict[s
 
 def catalogue_from_events(table: Table, roles: Roles, ids: Texts) -> Catalogue:
     """A catalogue of the titles beside the events. Of an item's several, the commonest wins."""
-    candidates = headers.ranked(free_names(table, roles), headers.EVENT_TITLES)
+    candidates = headers.ranked(free_names(table, roles), headers.OTHER["item_title"])
     item = table.column(roles["item"][0])
     for name in (name for names in candidates for name in names):
         column = table.column(name)
@@ -112,18 +105,19 @@ _KIND_OF_ROLE: dict[str, Kind] = {
 }
 
 
-def _find_key(
-    table: Table, keys: list[Column], tiers: Sequence[str], join: Join | None, holder: str
-) -> list[str]:
-    option = f"--{holder}-column"
+def _find_key(table: Table, tiers: Sequence[str], join: Join | None, holder: str) -> list[str]:
+    option, keys = f"--{holder}-column", key_columns(table, holder)
     names = [key.name for key in keys]
     if join is not None and keys:
         shares = {key.name: joined_share(*join, table, key) for key in keys}
-        if max(shares.values()) >= 0.5:
+        if max(shares.values()) >= LEAST_MATCHED:
             names = [name for name in names if shares[name] >= max(shares.values()) - 0.02]
         namesakes = [name for name in names if headers.key(name) == headers.key(join[1].name)]
         names = namesakes or names
-    for candidates in headers.ranked(names, tiers):
+    # An id that only some rows have, as a variant's, goes after one that all have.
+    named = headers.in_rank_order(names, tiers)
+    full = [name for name in named if table.column(name).filled_share > 0.95]
+    for candidates in headers.ranked(full or named, tiers):
         return only(table, "id", candidates, option)
     if not names:
         raise NextpickError(f"{table.source}: no column holds ids. Pass {option} id=NAME.")
@@ -156,17 +150,6 @@ def _unnamed_title(table: Table, free: list[str], kinds: Mapping[str, Kind]) -> 
         if could_be and short and kinds[name] in ("text", "category"):
             return [name]
     return []
-
-
-def _unique_ids(table: Table, name: str) -> Texts:
-    """Each row's id, once the table is left with the last row of each."""
-    table.reject(ids_by_row(table, name) == "", lambda row: f"no {name}")
-    repeated = pd.Index(ids_by_row(table, name)).duplicated(keep="last")
-    if repeated.any():
-        examples = listing(Counter(ids_by_row(table, name)[repeated]), 3)
-        table.notes.append(f"Some ids repeat, and the last row of each stands: {examples}")
-        table.drop(repeated, "merged")
-    return ids_by_row(table, name)
 
 
 def _note_unreadable(table: Table, column: Column, field: Field) -> None:

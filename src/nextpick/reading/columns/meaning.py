@@ -1,53 +1,67 @@
 """From the columns of an event table to ratings, weights and times."""
 
+import time
 from collections.abc import Callable
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints, Texts, flags, look_up
+from nextpick.arrays import Array, Bools, Floats, Ints, Texts, flags, look_up, texts
 from nextpick.data.actions import Action
 from nextpick.data.dates import DAY
-from nextpick.data.event_types import action_in_header
+from nextpick.data.event_types import UNKNOWN, action_in_header
 from nextpick.data.events import Events
 from nextpick.data.rules import EventWeights, Rules, Scale
 from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.errors import NextpickError
+from nextpick.reading import headers
 from nextpick.reading.columns.event_rules import with_event_types
+from nextpick.reading.columns.orders import complete_orders, guest_ids_in
 from nextpick.reading.columns.rating_codes import Code, rating_codes, refuse_a_lone_outlier
 from nextpick.reading.columns.roles import Roles
-from nextpick.reading.columns.values import as_ids, as_numbers, as_times, unreadable
-from nextpick.reading.table import Column, Table, clipped
+from nextpick.reading.columns.values import (
+    as_ids,
+    as_numbers,
+    as_ratings,
+    as_times,
+    reject_spoilt_ids,
+    reject_values,
+    unreadable,
+)
+from nextpick.reading.shapes.lists import WITHOUT_ITEM
+from nextpick.reading.table import Column, Table
 
 STRAY_SHARE = 0.02  # fewer ratings than this above a standard scale are typing errors
+FURTHEST_AHEAD = 366 * DAY  # of the clock; a later time among earlier ones is a typing error too
 
 _PARSERS: dict[str, tuple[Callable[[Table, Column], Floats], str]] = {
-    "rating": (lambda table, column: as_numbers(table, column, words=True), "a number"),
-    "label": (lambda table, column: as_numbers(table, column, words=True), "0 or 1"),
+    "rating": (as_ratings, "a number"),
+    "label": (as_ratings, "0 or 1"),
     "weight": (as_numbers, "a number"),
     "age": (as_numbers, "a number of days"),
     "time": (as_times, "a date"),
+    "position": (as_numbers, "a number"),
 }
 
 
 class Meanings:
     """The numeric roles of an event table. Making one rejects the rows that cannot be read."""
 
-    def __init__(self, table: Table, roles: Roles) -> None:
+    def __init__(self, table: Table, roles: Roles, guest_ids: list[str] | None = None) -> None:
+        """Without `guest_ids`, the table itself shows which ids stand for all the guests."""
         self.table, self.roles = table, roles
-        item = self._column("item")
-        itemless = as_ids(table, item) == ""
-        if itemless.any() or item.codes.min() < 0:
-            table.reject(look_up(itemless, item.codes, True), lambda row: "no item")
         for role in ("user", "item"):
-            if role in roles and (column := self._column(role)).is_text:
-                broken = np.array(["\n" in value for value in column.values], bool)
-                self._reject(role, broken, "an id: a quote is left open")
+            if role in roles:
+                reject_spoilt_ids(table, roles[role][0])
+        if guest_ids is None:
+            guest_ids = guest_ids_in(table, self._column("user")) if "user" in roles else []
+        self.guest_ids = guest_ids
+        complete_orders(table, roles, guest_ids)
+        self._drop_rows_without_items()
         for role, (_, expected) in _PARSERS.items():
             if role in roles:
-                values = self.distinct(role)
-                bad = unreadable(self._column(role), values)
-                bad = ~np.isin(values, (-1, 0, 1)) if role == "label" else bad
-                self._reject(role, bad, expected)
+                self._reject(role, self._unreadable(role), expected)
+        if "time" in roles:
+            self._reject_the_far_future()
         if "label" in roles:
             table.reject(self._column("label").codes < 0, lambda row: "no label")
 
@@ -90,8 +104,8 @@ class Meanings:
             by_name = np.bincount(codes + 1, minlength=len(names) + 1)[1:].tolist()
             counts = dict(zip(names, by_name, strict=True))
             return with_event_types(rules, counts, len(self.table), chosen)
-        headers = (name for role in ("weight", "time") for name in self.roles.get(role, []))
-        action = next(filter(None, map(action_in_header, headers)), Action.UNSTATED)
+        named = (name for role in ("weight", "time") for name in self.roles.get(role, []))
+        action = next(filter(None, map(action_in_header, named)), Action.UNSTATED)
         if not action and quantities is not None and (quantities < 0).any():
             action = Action.PURCHASE
         usual = Action.UNSTATED if rules.scale else action
@@ -117,6 +131,10 @@ class Meanings:
             return np.empty(0, object), np.full(len(self.table), -1, np.int8)
         column = self._column("event")
         names = as_ids(self.table, column)
+        if headers.fits(column.name, headers.OTHER["taken_back"]):
+            names = texts(column.name if yes else "" for yes in as_ratings(self.table, column) == 1)
+        elif headers.fits(column.name, headers.OTHER["status"]):  # a row is an event in any state
+            names = texts("" if rules.event_type(name) == UNKNOWN else name for name in names)
         codes = look_up(np.where(names == "", -1, np.arange(len(names))), column.codes, -1)
         ratings = self.ratings(rules)
         return names, codes if ratings is None else np.where(np.isnan(ratings), codes, -1)
@@ -146,6 +164,14 @@ class Meanings:
                 return look_up(self.distinct(role) * factor, self._column(role).codes, np.nan)
         return None
 
+    def positions(self) -> Floats | None:
+        if "position" not in self.roles:
+            return None
+        return look_up(self.distinct("position"), self._column("position").codes, np.nan)
+
+    def sessions(self) -> Ints | None:
+        return self._column("session").codes if "session" in self.roles else None
+
     def reject_above(self, top: float, rules: Rules) -> None:
         expected = f"on the scale up to {top:g} that the other rows use"
         self._reject("rating", (self.distinct("rating") > top) & self._are_ratings(rules), expected)
@@ -154,12 +180,41 @@ class Meanings:
         return self.table.column(self.roles[role][0])
 
     def _reject(self, role: str, bad_values: Array, expected: str) -> None:
-        column = self._column(role)
         if bad_values.any():
-            self.table.reject(
-                look_up(bad_values, column.codes, False),
-                lambda row: f"{column.name} {clipped(column.cell(row))} is not {expected}",
-            )
+            reject_values(self.table, self._column(role), bad_values, f"is not {expected}")
+
+    def _unreadable(self, role: str) -> Bools:
+        column, values = self._column(role), self.distinct(role)
+        if role == "label":
+            return ~np.isin(values, (-1, 0, 1))
+        bad = unreadable(column, values)
+        if role == "time":  # there 0 is a blank
+            bad[bad] = [str(value) not in ("0", "0.0") for value in column.values[bad]]
+        return bad
+
+    def _drop_rows_without_items(self) -> None:
+        """An event of a type that has no items, such as a page view, is no fault."""
+        table, item = self.table, self._column("item")
+        no_id = as_ids(table, item) == ""
+        if not no_id.any() and item.codes.min() >= 0:
+            return
+        itemless = look_up(no_id, item.codes, True)
+        if "event" in self.roles and not itemless.all():
+            types = self._column("event").codes + 1
+            usually_none = np.bincount(types, itemless) > 0.5 * np.bincount(types)
+            usually_none[0] = False
+            table.drop(expected := itemless & usually_none[types], WITHOUT_ITEM)
+            itemless = itemless[~expected]
+        table.reject(itemless, lambda row: "no item")
+
+    def _reject_the_far_future(self) -> None:
+        """One event dated 2999 must not become the "now" from which all the others age."""
+        ahead = self.distinct("time") > time.time() + FURTHEST_AHEAD
+        if (
+            ahead.any()
+            and (counts := self._column("time").counts())[ahead].sum() < counts.sum() / 2
+        ):
+            self._reject("time", ahead, "a date that has come")
 
     def _are_ratings(self, rules: Rules) -> Bools:
         values = self.distinct("rating")

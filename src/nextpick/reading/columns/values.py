@@ -1,10 +1,9 @@
 """What a column's distinct values mean: as ids, numbers, times or a typed field."""
 
-import ast
 import html
 import json
 import re
-import warnings
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -14,21 +13,28 @@ import numpy as np
 from nextpick.arrays import Array, Bools, Floats, Texts, flags, look_up, texts
 from nextpick.data import dates
 from nextpick.data.fields import Field, Kind, Labels, Numbers
-from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder, parse_numbers
+from nextpick.data.numbers import (
+    SPREADSHEET_ERRORS,
+    AmbiguousValues,
+    is_number,
+    is_placeholder,
+    parse_numbers,
+)
+from nextpick.data.rules import STANDARD_TOPS
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
-from nextpick.reading.table import Column, Table
+from nextpick.reading.formats.structure import as_json
+from nextpick.reading.table import Column, Table, clipped
+from nextpick.reading.verdicts import verdict_in
 
 MOSTLY = 0.9  # of a column's cells must fit a type
 
 _NO_ID = {"NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "undefined"}
+_NO_ID |= SPREADSHEET_ERRORS
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 _ESCAPED_ID = re.compile(r"'+[=+\-@]")
 _ENTITY = re.compile(r"&(?:#\d{1,6}|#x[\da-f]{1,5}|[a-z]{2,8});", re.I)
-_WORDS = dict.fromkeys(["true", "yes", "y"], "1") | dict.fromkeys(["false", "no", "n"], "0")
-_WORDS |= dict.fromkeys(["like", "liked", "up"], "1")
-_WORDS |= dict.fromkeys(["dislike", "disliked", "down"], "-1")
 
 
 def as_ids(table: Table, column: Column) -> Texts:
@@ -51,21 +57,40 @@ def _spelled_ids(table: Table, column: Column) -> Texts:
     odd = [at for at, value in enumerate(values) if not value.isdecimal()]
     values = values.copy()
     real = [value for value in values[odd] if value and value not in _NO_ID and value != "NA"]
-    if rounded := next(filter(_ROUNDED_ID.fullmatch, real), None):
-        raise _rounded_ids(table, column, rounded)
     # Among numbered ids, NULL is a blank. Among names it may be a name, and NA even more so.
     blanks = set(_NO_ID) if all(re.search(r"\d", value) for value in real) else {"NULL", "\\N"}
-    if len(values) > 1 and all(map(is_number, real)):
+    blanks |= SPREADSHEET_ERRORS
+    if len(values) > 1 and "NA" in values[odd] and all(map(is_number, real)):
         blanks.add("NA")
-    all_floats = len(odd) == len(values) and all(re.fullmatch(r"-?\d+[.,]0", v) for v in real)
+    all_floats = len(odd) == len(values) and all(re.fullmatch(r"-?\d+(\.0+|,0)", v) for v in real)
     for at in odd:
         if values[at] in blanks:
             values[at] = ""
         elif all_floats and real:
-            values[at] = values[at][:-2]
+            values[at] = values[at].rstrip("0")[:-1]
         elif _ESCAPED_ID.match(values[at]):  # as nextpick's own CSV output has it
             values[at] = values[at][1:]
     return values
+
+
+def reject_spoilt_ids(table: Table, name: str) -> None:
+    """Those that a spreadsheet has rounded, or that hold the lines after a stray quote."""
+    for is_spoilt, fault in (
+        (_ROUNDED_ID.fullmatch, "was rounded as a number; export that column as text"),
+        (lambda value: "\n" in value, "is not an id: a quote is left open"),
+    ):
+        column = table.column(name)
+        if not column.is_text or table.verbatim:
+            return
+        if (spoilt := flags(map(is_spoilt, column.values.tolist()))).any():
+            reject_values(table, column, spoilt, fault)
+
+
+def reject_values(table: Table, column: Column, bad: Bools, fault: str) -> None:
+    table.reject(
+        look_up(bad, column.codes, False),
+        lambda row: f"{column.name} {clipped(column.cell(row))} {fault}",
+    )
 
 
 def ids_by_row(table: Table, name: str) -> Texts:
@@ -73,8 +98,8 @@ def ids_by_row(table: Table, name: str) -> Texts:
     return look_up(as_ids(table, column), column.codes, "")
 
 
-def as_numbers(table: Table, column: Column, words: bool = False) -> Floats:
-    """NaN where a value is no number. With `words`, yes, no, like and dislike are numbers."""
+def as_numbers(table: Table, column: Column) -> Floats:
+    """NaN where a value is no number."""
     if column.values.dtype.kind == "M":
         return np.full(len(column.values), np.nan)
     if not column.is_text:
@@ -82,9 +107,25 @@ def as_numbers(table: Table, column: Column, words: bool = False) -> Floats:
         exact = column.values.astype(str) if column.values.dtype == np.float32 else column.values
         numbers = exact.astype(np.float64)
         return np.where(np.abs(numbers) < 1e30, numbers, np.nan)
-    values = [_WORDS.get(value.lower(), value) if words else value for value in column.values]
     with _naming(table, column):
-        return parse_numbers(values, table.spelling.decimal, table.doubt_points)
+        return parse_numbers(column.values, table.spelling.decimal, table.doubt_points)
+
+
+def as_ratings(table: Table, column: Column) -> Floats:
+    """Numbers, and also 4/5, stars, thumbs, and yes or no."""
+    ratings = as_numbers(table, column)
+    unread = np.flatnonzero(np.isnan(ratings) & column.is_text)
+    spelled = {at: verdict for at in unread if (verdict := verdict_in(column.values[at]))}
+    is_graded = any(not each.is_word for each in spelled.values()) or (np.abs(ratings) > 1).any()
+    if is_graded:  # "good" is worth 1, which among stars would be the worst
+        spelled = {at: each for at, each in spelled.items() if not each.is_word}
+    tops = Counter(verdict.top for verdict in spelled.values() if verdict.top)
+    usual = tops.most_common(1)[0][0] if tops else None
+    # 8/10 beside 4/5 is the same, and 3/4 or 15/20 comes to the nearest standard scale.
+    scale = usual if usual in STANDARD_TOPS else 5 if usual and usual < 8 else 10
+    for at, verdict in spelled.items():
+        ratings[at] = verdict.rating * scale / verdict.top if verdict.top else verdict.rating
+    return ratings
 
 
 def as_times(table: Table, column: Column) -> Floats:
@@ -108,6 +149,8 @@ def unreadable(column: Column, parsed: Floats) -> Bools:
 
 
 def kind_of(column: Column) -> Kind:
+    if column.separator:
+        return "list"
     if not column.is_text:
         return "date" if column.values.dtype.kind == "M" else "number"
     cells = [cell for cell in column.sample() if not is_placeholder(cell)]
@@ -137,8 +180,7 @@ def as_field(table: Table, column: Column, kind: Kind) -> Field:
         return Numbers(kind=kind, values=look_up(parsed, column.codes, np.nan))
     values = column.values if column.is_text else as_ids(table, column)
     if kind == "list":
-        separator = _list_separator(values) or ","
-        lists = [_parts(value, separator) for value in values]
+        lists = as_lists(table, column)
         codes, labels = pd.factorize(texts(part for parts in lists for part in parts))
         members = Sparse.of(np.array([len(parts) for parts in lists]), codes, None, len(labels))
         return Labels(kind=kind, labels=labels, members=members.take(column.codes)).tidied()
@@ -151,6 +193,12 @@ def as_field(table: Table, column: Column, kind: Kind) -> Field:
     return Labels.single(
         kind, texts(map(unescaped, values[kept])), look_up(places, column.codes, -1)
     )
+
+
+def as_lists(table: Table, column: Column) -> list[list[str]]:
+    values = column.values if column.is_text else as_ids(table, column)
+    separator = column.separator or _list_separator(values) or ","
+    return [_parts(value, separator) for value in values]
 
 
 def unescaped(text: str) -> str:
@@ -167,13 +215,7 @@ def _list_separator(cells: "Array | list[str]") -> str | None:
 def _parts(cell: str, separator: str) -> list[str]:
     parts: Any = cell.strip("[]{}").split(separator)
     if cell.startswith("["):
-        for parse in (json.loads, ast.literal_eval):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    parts = list(parse(cell))
-                break
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                continue
+        parts = listed if isinstance(listed := json.loads(as_json(cell) or "0"), list) else parts
     named = (
         part.get("name", next((v for v in part.values() if isinstance(v, str)), ""))
         if isinstance(part, dict)

@@ -1,19 +1,33 @@
-"""CSV and JSON Lines. No cell's spelling is lost, and every line is accounted for."""
+"""CSV and its kin. No cell's spelling is lost, and every line is accounted for."""
 
+import glob
 import re
-from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import duckdb
 import numpy as np
 
-from nextpick.errors import NextpickError
+from nextpick.arrays import texts
+from nextpick.errors import NextpickError, plural
 from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns
-from nextpick.reading.formats.layout import SPACES, find_layout, find_separator, split_rows
-from nextpick.reading.formats.text import LONGEST_LINE, PlainText
-from nextpick.reading.table import LISTED_REJECTIONS, Table, check_width, clipped
+from nextpick.reading.formats.hints import Hints
+from nextpick.reading.formats.layout import (
+    SPACES,
+    basket_separator,
+    find_layout,
+    find_separator,
+    has_bare_quotes,
+    split_rows,
+)
+from nextpick.reading.formats.text import PlainText, mapped
+from nextpick.reading.limits import LONGEST_LINE, check_width
+from nextpick.reading.table import LISTED_REJECTIONS, Column, Table, clipped
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
+_HEADING = re.compile(r"\s*[\w ]{1,40}:\s*")
+_NO_SEPARATOR = "\x1f"
 _FAULTS = {
     "MISSING COLUMNS": "too few cells",
     "TOO MANY COLUMNS": "too many cells",
@@ -22,78 +36,67 @@ _FAULTS = {
 }
 
 
-def read_csv(source: str, text: PlainText, known: Collection[str]) -> Table:
-    sample = text.head()
+def read_delimited(text: PlainText, hints: Hints) -> Table:
+    text.check_lines()
+    source, sample = text.source, text.head()
     check_width(source, max(map(sample.partition("\n")[0].count, ",;\t")) + 1)
     separator = find_separator(sample)
+    if hints.of_events and (between := basket_separator(sample, separator, hints.headers)):
+        return _read_lines(text, between)
     rows = split_rows(sample, separator)
-    layout = find_layout([row for _, row in rows], known)
+    layout = find_layout([row for _, row in rows], hints.headers)
     if layout.first_row >= len(rows):
         raise NextpickError(f"{source} has no rows of data.")
     check_width(source, layout.width)
     if separator == SPACES:
-        text.squeeze_spaces()
+        text = text.with_single_spaces()
+    with mapped(text.path) as content:
+        quote = "" if has_bare_quotes(content, separator) else '"'
     above = rows[layout.first_row][0]
     with connect(source) as connection:
-        load = partial(_load_cells, connection, text, above, separator)
+        load = partial(_load_cells, connection, text, above, separator, quote)
         body = [row for _, row in rows[layout.first_row :] if len(row) == layout.width]
         try:
             load([_narrowest([row[place] for row in body]) for place in range(layout.width)])
         except duckdb.InvalidInputException:  # a later cell is not such a number after all
             load(["varchar"] * layout.width)
         names = layout.names or [str(position + 1) for position in range(layout.width)]
+        columns = fetch_columns(connection, names)
         table = Table(
             source,
             f"CSV in {text.encoding}, separated by {separator!r}",
-            fetch_columns(connection, names),
+            columns if quote else list(map(_unquoted, columns)),
             range(above + 1, text.line_count + 1),
             has_header=layout.names is not None,
             doubt_points=separator == ";",
         )
         if len(table.columns[0].codes) != len(table):
-            _account_for_lines(table, text, connection)
+            _account_for_lines(table, text, connection, separator)
     if titles := layout.first_row - (layout.names is not None):
         table.fates["above the table"] = titles
     return table
 
 
-def read_json(source: str, text: PlainText, one_array: bool) -> Table:
-    with connect(source) as connection:
-        connection.execute(
-            "create temp table objects as select case when json_type(json) = 'OBJECT' then "
-            "json end "
-            "as json from read_json_objects($path, format = $format, ignore_errors = $lenient, "
-            "hive_partitioning = false)",
-            {
-                "path": str(text.path),
-                "format": "array" if one_array else "newline_delimited",
-                "lenient": not one_array,
-            },
-        )
-        keys = connection.execute(
-            "select key from (select unnest(json_keys(json)) as key, "
-            "generate_subscripts(json_keys(json), 1) as place from objects) "
-            "group by key order by min(place), key"
-        ).fetchall()
-        names = [key for (key,) in keys]
-        check_width(source, len(names))
-        if not names:
-            raise NextpickError(f"{source} holds no JSON objects.")
-        cells = ", ".join(f"cell[{at + 1}] as c{at}" for at in range(len(names)))
-        connection.execute(
-            f"create temp table cells as select {cells} "
-            "from (select json_extract_string(json, $pointers) as cell from objects)",
-            {"pointers": ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]},
-        )
-        broken = connection.execute("select json is null as broken from objects").fetchnumpy()
-        columns = fetch_columns(connection, names)
-    table = Table(source, f"JSON in {text.encoding}", columns, range(1, len(broken["broken"]) + 1))
-    if one_array:
-        table.unit = "row"
-    elif len(table) != text.line_count and len(lines := text.filled_lines(1)) == len(table):
-        table.lines = lines
-    table.reject(np.asarray(broken["broken"]), lambda row: "not a JSON object")
+def _read_lines(text: PlainText, separator: str) -> Table:
+    """Lines with any number of cells, as one column of lists."""
+    with connect(text.source) as connection:
+        _load_cells(connection, text, 0, _NO_SEPARATOR, "", ["varchar"])
+        (lines,) = fetch_columns(connection, ["items"])
+        form = f"lists in {text.encoding}, separated by {separator!r}"
+        columns, rows = [replace(lines, separator=separator)], range(1, text.line_count + 1)
+        table = Table(text.source, form, columns, rows, has_header=False)
+        if len(lines.codes) != len(table):
+            _account_for_lines(table, text, connection, separator)
     return table
+
+
+def _unquoted(column: Column) -> Column:
+    """Where quotes open nothing, those around a whole cell still are no part of it."""
+    if not column.is_text:
+        return column
+    cells = (v[1:-1].replace('""', '"') if _QUOTED.fullmatch(v) else v for v in column.values)
+    distinct = Column.of_cells(column.name, texts(cells))
+    return distinct.with_codes(np.append(distinct.codes, -1)[column.codes])
 
 
 def _narrowest(cells: list[str]) -> str:
@@ -104,7 +107,12 @@ def _narrowest(cells: list[str]) -> str:
 
 
 def _load_cells(
-    connection: Connection, text: PlainText, above: int, separator: str, kinds: list[str]
+    connection: Connection,
+    text: PlainText,
+    above: int,
+    separator: str,
+    quote: str,
+    kinds: list[str],
 ) -> None:
     """Fill the table `cells`. It fails on a number that does not spell its cell exactly."""
     typed = ", ".join(f"try_cast(t{at} as {kind}) as n{at}" for at, kind in enumerate(kinds))
@@ -116,12 +124,14 @@ def _load_cells(
     )
     connection.execute(
         f"create temp table cells as select {exact} from (select *, {typed} from read_csv($path, "
-        """auto_detect = false, header = false, skip = $above, delim = $separator, quote = '"', """
-        """escape = '"', new_line = '\\n', columns = $columns, allow_quoted_nulls = false, """
+        "auto_detect = false, header = false, skip = $above, delim = $separator, quote = $quote, "
+        "escape = $quote, new_line = '\\n', columns = $columns, allow_quoted_nulls = false, "
+        "compression = 'uncompressed', "
         "hive_partitioning = false, store_rejects = true, max_line_size = $longest, "
         "buffer_size = $buffer)) " + ("where t0 is not null" if len(kinds) == 1 else ""),
         {
-            "path": str(text.path),
+            "path": glob.escape(str(text.path)),
+            "quote": quote,
             "above": above,
             "separator": separator,
             "columns": {f"t{at}": "VARCHAR" for at in range(len(kinds))},
@@ -131,12 +141,20 @@ def _load_cells(
     )
 
 
-def _account_for_lines(table: Table, text: PlainText, connection: Connection) -> None:
+def _account_for_lines(
+    table: Table, text: PlainText, connection: Connection, separator: str
+) -> None:
     """Find each row's line where some lines are empty, broken or part of a longer cell."""
     faults = connection.execute(
         "select line_byte_position - 1, min(error_type::varchar), any_value(csv_line) "
         "from reject_errors group by all order by 1"
     ).fetchall()
+    odd = [text.opening().partition("\n")[0], *(line for _, _, line in faults)]
+    if len(headings := list(filter(_HEADING.fullmatch, odd))) > 1:
+        raise NextpickError(
+            f"{table.source} is in blocks, under headings such as {headings[0].strip()!r}, so its "
+            "rows are not complete. Put each block's heading in a column of its rows."
+        )
     starts = text.lines_at([offset for offset, _, _ in faults])
     filled = text.filled_lines(table.lines[0])
     usable = np.ones(len(filled), bool)
@@ -157,6 +175,22 @@ def _account_for_lines(table: Table, text: PlainText, connection: Connection) ->
             f"for{lost}. A quote is probably left open."
         )
     table.lines = filled[usable][np.cumsum(spans) - spans]
+    if spans.max(initial=0) > 1:
+        _warn_of_swallowed_rows(table, separator)
+
+
+def _warn_of_swallowed_rows(table: Table, separator: str) -> None:
+    """Two stray quotes make a valid cell of all the rows between them."""
+    width = len(table.columns)
+    for column in (each for each in table.columns if each.is_text and width > 1):
+        for code, value in enumerate(column.values.tolist()):
+            inner = value.split("\n")[1:-1]
+            if inner and all(line.count(separator) == width - 1 for line in inner):
+                table.warnings.append(
+                    f"The quoted cell in line {table.lines[int(np.argmax(column.codes == code))]} "
+                    f"holds {plural(len(inner), 'line')} like rows. A quote may be left open"
+                )
+                return
 
 
 def _lines_in_cells(width: int) -> str:

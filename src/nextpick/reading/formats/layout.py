@@ -6,15 +6,20 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from nextpick.data.dates import looks_like_date
 from nextpick.data.numbers import is_number
 from nextpick.reading import headers
+from nextpick.reading.verdicts import is_grid_cell
 
 SAMPLE_ROWS = 200
 LONGEST_PREAMBLE = 30
 SEPARATORS = ("\t", "::", ";", ",", "|")  # the first of two that fit alike is taken
 SPACES = " "
+UNQUOTED = ("\t", "::", "|")  # with these, many writers quote nothing
+
+_TWO_LINES = re.compile(rb"([^\n]*)\n?([^\n]*)")
 
 Row = Sequence[str]
 
@@ -36,6 +41,9 @@ def split_rows(sample: str, separator: str) -> list[tuple[int, list[str]]]:
         (line.replace("::", "\x1f") + "\n" if separator == "::" else line + "\n" for line in lines),
         delimiter="\x1f" if separator == "::" else separator,
         skipinitialspace=True,
+        quoting=csv.QUOTE_NONE
+        if has_bare_quotes(sample.encode(), separator)
+        else csv.QUOTE_MINIMAL,
     )
 
     def numbered() -> Iterator[tuple[int, list[str]]]:
@@ -49,6 +57,41 @@ def split_rows(sample: str, separator: str) -> list[tuple[int, list[str]]]:
             return
 
     return list(islice(numbered(), SAMPLE_ROWS))
+
+
+def has_bare_quotes(content: Any, separator: str) -> bool:
+    """Whether some cell starts with a quote that is just a character, as in a title.
+
+    Such a quote does not close at the end of its cell, though its line and the next are whole rows.
+    """
+    if separator not in UNQUOTED or content.find(b'"') < 0:
+        return False
+    between = separator.encode()
+    edge = re.escape(between)
+    starts_cell = rb'"(?:(?<=%s")|(?<![^\n]"))' % edge
+    counts = Counter(line.count(between) for line in content[: 2**17].split(b"\n") if line)
+    usual = max(counts, key=lambda count: (count > 0, counts[count]), default=0)
+    for quote in re.finditer(starts_cell + rb'(?!(?:[^"\n]|"")*+" *(?:%s|\n|$))' % edge, content):
+        first = content.rfind(b"\n", 0, quote.start()) + 1
+        lines = _TWO_LINES.match(content, first)
+        if lines and all(line.count(between) == usual for line in lines.groups() if line):
+            return True
+    return False
+
+
+def basket_separator(sample: str, usual: str, known: Collection[str]) -> str | None:
+    """For lines that have no header and no usual number of cells: what separates those."""
+    rows = [row for _, row in split_rows(sample, usual)]
+    if _usual_width(rows) > 1 and not _are_uneven(rows):
+        return None
+    present = [each for each in SEPARATORS if each in sample]
+    are_codes = all(re.search(r"\d", word) for word in sample[:10_000].split()[:-1])
+    for separator in sorted(present, key=sample.count)[-1:] or ([SPACES] if are_codes else []):
+        rows = [row for _, row in split_rows(sample, separator)]
+        if _are_uneven(rows) and not _telling(rows[0], rows[1:], known):
+            titled = any(_telling(row, rows[-5:], known) > 1 for row in rows[:LONGEST_PREAMBLE])
+            return None if titled else separator
+    return None
 
 
 def find_separator(sample: str) -> str:
@@ -73,27 +116,72 @@ def find_separator(sample: str) -> str:
 
 def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
     """Pass over titles above the table. `known` are headers that the user has named."""
-    named = {name.casefold() for name in known if not name.isdecimal()}
-    width = _usual_width(rows)
-
-    def telling(row: Row) -> int:
-        usual = sum(cell.casefold() in named or headers.is_usual(cell) for cell in row)
-        values = sum(is_number(cell) or looks_like_date(cell) for cell in row)
-        return usual if usual > values and (width == 1 or sum(map(bool, row)) > 1) else 0
-
-    top = rows[:LONGEST_PREAMBLE]
-    # Data that happens to hold header words (a "type" of "Movie") looks like the rows around it.
-    best = max(range(len(top)), key=lambda row: telling(top[row]), default=0)
-    few_tell = sum(bool(telling(row)) for row in top) <= max(3, len(top) // 2)
-    if top and telling(top[best]) and few_tell:
-        return _headed(rows, best)
+    width, top = _usual_width(rows), rows[:LONGEST_PREAMBLE]
     filled = [sum(map(bool, row)) if len(row) == width else 0 for row in top]
+    for at in range(len(top)):
+        if filled[at] >= width - 1 > 2 and _heads_a_grid(rows[at], rows[at + 1 :]):
+            return _headed(rows, at)
     typical = sorted(filled)[len(filled) // 2] if filled else 0
     enough = max(typical - 1, min(2, width))
     first = next((row for row, count in enumerate(filled) if count >= enough), 0)
-    if rows and (telling(rows[first]) > 1 or _stands_out(rows[first], rows[first + 1 :])):
+    if _are_uneven([list(filter(None, row)) for row in rows]) and top and len(top[0]) == width:
+        first = 0  # a short row is no title where many are short, as padded baskets are
+    telling = [
+        _telling(row, rows[at + 1 :], known) if width == 1 or sum(map(bool, row)) > 1 else 0
+        for at, row in enumerate(top)
+    ]
+    # Data that happens to hold header words (a "type" of "Movie") looks like the rows around it.
+    best = max(range(len(top)), key=telling.__getitem__, default=0)
+    few_tell = sum(map(bool, telling)) <= max(3, len(top) // 2)
+    is_data = bool(top) and telling[best] == 1 and width > 1 and filled[:best].count(width) > 1
+    if top and telling[best] and few_tell and not is_data:
+        return _headed(rows, best)
+    if rows and (telling[first] > 1 or _stands_out(rows[first], rows[first + 1 :])):
         return _headed(rows, first)
     return Layout(first, width, None)
+
+
+def _telling(row: Row, below: Sequence[Row], known: Collection[str]) -> int:
+    """How many cells are usual headers, if more are that than are values."""
+    named = {name.casefold() for name in known if not name.isdecimal()}
+    usual = [
+        at for at, cell in enumerate(row) if cell.casefold() in named or headers.is_usual(cell)
+    ]
+    usual += _numbered_headers(row, below)
+    others = [each for each in below if each != row]
+    # A word that comes again in its column, as `like` does, is a value.
+    usual = [at for at in usual if not any(each[at : at + 1] == [row[at]] for each in others)]
+    if not usual:
+        return 0
+    return len(usual) if len(usual) > sum(is_number(c) or looks_like_date(c) for c in row) else 0
+
+
+def _numbered_headers(row: Row, below: Sequence[Row]) -> list[int]:
+    """The places of a run such as Item 1, Item 2, Item 3, unless those are items themselves."""
+    stems = {at: stem for at, cell in enumerate(row) if (stem := headers.stem_of(cell))}
+    usual = max(set(stems.values()), key=list(stems.values()).count, default="")
+    run = [at for at, stem in stems.items() if stem == usual]
+    if len(run) < 2 or not headers.is_usual(usual):
+        return []
+    return [] if any(headers.stem_of(cell) == usual for each in below for cell in each) else run
+
+
+def _heads_a_grid(first: Row, rest: Sequence[Row]) -> bool:
+    """Items, which may be numbers, above rows of a few ratings and many blanks or zeros."""
+    if is_number(first[0]) or len(set(first[1:]) - {""}) < len(first) - 1 or len(rest) < 2:
+        return False
+    if first[0] and not headers.is_usual(first[0]) and any(map(is_number, first)):
+        return False
+    body = [row[1:] for row in rest[:LONGEST_PREAMBLE] if len(row) == len(first)]
+    repetitive = sum(len(set(row)) < len(row) for row in body)
+    if not body or repetitive < 0.8 * len(body):
+        return False
+    return all(map(is_grid_cell, {cell for row in body for cell in row}))
+
+
+def _are_uneven(rows: Sequence[Row]) -> bool:
+    widths = Counter(map(len, rows))
+    return len(widths) > 2 and max(widths.values()) < 0.8 * len(rows)
 
 
 def _headed(rows: Sequence[Row], header: int) -> Layout:

@@ -1,40 +1,60 @@
-"""A text file, packed or not and in any usual encoding, as a plain UTF-8 copy."""
+"""A text file in any usual encoding, as UTF-8 whose lines end in a line feed."""
 
 import io
+import mmap
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO
+from typing import Any
 
-import chardet
 import numpy as np
+from turbohtml.detect import Detection, detect
 
 from nextpick.arrays import Ints
 from nextpick.errors import NextpickError
+from nextpick.reading.limits import LONGEST_LINE
+from nextpick.reading.table import clipped
 
-LONGEST_LINE = 2_000_000  # bytes
-LARGEST_FILE = 64 * 2**30  # unpacked
-MOST_PACKED = 200  # times, for what unpacks to more than ALWAYS_UNPACKED
-ALWAYS_UNPACKED = 2**28
-
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"]
-_ENCODINGS += ["cp1252", "cp1251", "cp949", "cp932", "gb18030"]
+# The encodings that are told apart without --encoding: the web's name for each, and Python's.
+_CODECS = {
+    "UTF-8": "utf-8",
+    "UTF-8-SIG": "utf-8-sig",
+    "UTF-16LE": "utf-16",
+    "UTF-16BE": "utf-16",
+    "windows-1252": "cp1252",
+    "windows-1251": "cp1251",
+    "EUC-KR": "cp949",
+    "Shift_JIS": "cp932",
+    "GBK": "gb18030",
+}
 _CHUNK = 2**20
-_EVIDENCE = 200_000
-
-Opener = Callable[[], IO[bytes]]
 
 
 @dataclass(frozen=True)
 class PlainText:
+    source: str
     path: Path
+    scratch: Path  # a folder for rewritten copies
     encoding: str  # of the original
     line_count: int
+    has_long_line: bool
+    warnings: list[str]
+
+    def check_lines(self) -> None:
+        if self.has_long_line:
+            raise NextpickError(
+                f"{self.source} has a line of over {LONGEST_LINE:,} bytes, the limit."
+            )
+
+    def opening(self) -> str:
+        """Enough to tell the format by."""
+        with self.path.open(encoding="utf-8") as file:
+            return file.read(_CHUNK // 8).lstrip()
 
     def head(self) -> str:
+        """The first lines, whole."""
         with self.path.open(encoding="utf-8", newline="\n") as file:
             return "".join(file.readlines(_CHUNK // 8)) + "".join(file.readline() for _ in range(5))
 
@@ -54,79 +74,109 @@ class PlainText:
                 lines.append(line)
         return lines
 
-    def squeeze_spaces(self) -> None:
-        """Make each run of spaces outside quotes one space, and drop those around a line."""
-        squeezed = self.path.with_name("squeezed")
+    def with_single_spaces(self) -> "PlainText":
+        """Each run of spaces outside quotes becomes one space, and those around a line go."""
+        squeezed = self.scratch / "squeezed"
         with self.path.open("rb") as source, squeezed.open("wb") as target:
             while chunk := b"".join(source.readlines(_CHUNK)):
                 if b"  " in chunk or b"\t" in chunk:
                     chunk = re.sub(rb'("[^"\n]*")|[ \t]+', lambda match: match[1] or b" ", chunk)
                 target.write(chunk.replace(b" \n", b"\n").replace(b"\n ", b"\n").lstrip(b" "))
-        squeezed.replace(self.path)
+        return replace(self, path=squeezed)
+
+
+def plain_text(source: str, path: Path, scratch: Path, chosen: str | None) -> PlainText:
+    if not path.stat().st_size:
+        raise NextpickError(f"{source} has no rows of data.")
+    with mapped(path) as content:
+        encoding = chosen or _CODECS.get(
+            detect(content, Detection(allowed=frozenset(_CODECS))).encoding or ""
+        )
+        needs_no_copy = not chosen and content.find(b"\r") < 0 and content[-1:] == b"\n"
+    if encoding is None:
+        raise NextpickError(
+            f"{source} is not a text file in a usual encoding, nor any known format. If it is "
+            "text, pass --encoding NAME."
+        )
+    is_ascii, plain = all(chunk.isascii() for chunk in _chunks(path)), path
+    if not (is_ascii and needs_no_copy):
+        _recode(source, path, encoding, plain := scratch / "text")
+    is_guess = not (chosen or is_ascii or encoding.startswith("utf"))
+    warnings = [_show_guess(path, encoding)] if is_guess else []
+    name = "utf-8" if is_ascii and not chosen else encoding
+    return PlainText(source, plain, scratch, name, *_measure_lines(source, plain), warnings)
+
+
+def check_encoding(name: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except (LookupError, ValueError):
+        raise NextpickError(
+            f"Unknown encoding {name!r}. Give one of Python's names, such as utf-8, cp1250 or big5."
+        ) from None
 
 
 @contextmanager
-def plain_text(
-    source: str, opener: Opener, packed_size: int, lines: bool = True
-) -> Iterator[PlainText]:
-    """A temporary copy whose lines all end in a line feed."""
-    encoding = _encoding_of(source, opener, packed_size, lines)
-    with TemporaryDirectory(prefix="nextpick-") as folder:
-        path, line_count, chunk = Path(folder, "table"), 0, "\n"
-        with io.TextIOWrapper(opener(), encoding) as original, path.open("wb") as copy:
-            try:
-                for chunk in iter(lambda: original.read(_CHUNK), ""):
-                    if "\0" in chunk:
-                        line = line_count + chunk.count("\n", 0, chunk.index("\0")) + 1
-                        raise NextpickError(
-                            f"{source} is not a text file: line {line:,} holds a zero byte."
-                        )
-                    encoded = np.frombuffer(chunk.encode(), np.uint8)
-                    line_count += int(np.count_nonzero(encoded == ord("\n")))
-                    copy.write(encoded.data)
-            except UnicodeError:
-                raise NextpickError(
-                    f"{source} begins as {encoding}, but changes after line {line_count:,}. "
-                    "Save it as UTF-8."
-                ) from None
-            if not chunk.endswith("\n"):
-                line_count += copy.write(b"\n")
-        yield PlainText(path, encoding, line_count)
+def mapped(path: Path) -> Iterator[Any]:
+    """A file's bytes, without the memory that they would take."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        yield content
 
 
-def check_unpacked_size(source: str, size: int, packed_size: int) -> None:
-    if size > min(LARGEST_FILE, max(ALWAYS_UNPACKED, MOST_PACKED * packed_size)):
-        raise NextpickError(
-            f"{source} is too large: the limits are {LARGEST_FILE >> 30} GB of text, and "
-            f"{MOST_PACKED} times a packed file's size. Unpack it, or convert it to Parquet."
-        )
+def _chunks(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        yield from iter(lambda: file.read(_CHUNK), b"")
 
 
-def _encoding_of(source: str, opener: Opener, packed_size: int, lines: bool) -> str:
-    """Check the limits, and show chardet the lines that tell: ASCII ones would drown them out."""
-    check_unpacked_size(source, packed_size, packed_size)
-    evidence, size, line_length = bytearray(), 0, 0
-    with opener() as file:
-        while chunk := file.read(_CHUNK):
-            size += len(chunk)
-            check_unpacked_size(source, size, packed_size)
-            last_break = max(chunk.rfind(b"\n"), chunk.rfind(b"\r", len(chunk) // 2))
-            if (
-                lines
-                and last_break < 0
-                and (line_length := line_length + len(chunk)) > LONGEST_LINE
-            ):
-                raise NextpickError(
-                    f"{source} has a line of over {LONGEST_LINE:,} bytes, the limit."
-                )
-            line_length *= last_break < 0
-            if len(evidence) < _EVIDENCE and (not chunk.isascii() or b"\0" in chunk):
-                chunk += file.readline(LONGEST_LINE)
-                telling = (line for line in chunk.splitlines(True) if not line.isascii())
-                evidence += chunk[:_EVIDENCE] if b"\0" in chunk else b"".join(telling)
-    found = chardet.detect(
-        evidence, max_bytes=len(evidence) + 1, include_encodings=_ENCODINGS, compat_names=False
+def _recode(source: str, path: Path, encoding: str, target: Path) -> None:
+    with path.open(encoding=encoding) as original, target.open("wb") as copy:
+        try:
+            last = original.read(1).lstrip("\ufeff")
+            copy.write(last.encode())
+            for last in iter(lambda: original.read(_CHUNK), ""):
+                copy.write(last.encode())
+        except UnicodeError:
+            line, _ = _first_line(path, encoding, "\ufffd")
+            raise NextpickError(
+                f"{source} is not a text file in {encoding}: line {line:,} has bytes that are not. "
+                "Mend that line, or pass --encoding NAME."
+            ) from None
+        if not last.endswith("\n"):
+            copy.write(b"\n")
+
+
+def _measure_lines(source: str, path: Path) -> tuple[int, bool]:
+    """How many there are, and whether one is too long."""
+    count, unbroken, longest = 0, 0, 0
+    for chunk in _chunks(path):
+        if b"\0" in chunk:
+            line = count + chunk.count(b"\n", 0, chunk.index(b"\0")) + 1
+            raise NextpickError(
+                f"{source} is not a text file: line {line:,} holds a zero byte. If it is UTF-16 "
+                "without a byte order mark, pass --encoding utf-16-le."
+            )
+        breaks = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+        count, unbroken = count + breaks, 0 if breaks else unbroken + len(chunk)
+        longest = max(longest, unbroken)
+    return count, longest > LONGEST_LINE
+
+
+def _show_guess(path: Path, encoding: str) -> str:
+    """One stray byte is enough to turn a UTF-8 file into a guess, so its line is named."""
+    stray, _ = _first_line(path, "utf-8", "\ufffd")
+    line, words = _first_line(path, encoding, r"\w{0,20}[^\x00-\x7f]\S{0,20}")
+    return (
+        f"Line {stray:,} is not UTF-8, so the text is read as {encoding}, which gives "
+        f"{clipped(words)} in line {line:,}. If that is garbled, mend line {stray:,} or pass "
+        "--encoding NAME"
     )
-    if found["encoding"] is None:
-        raise NextpickError(f"{source} is not a text file, nor any known format.")
-    return found["encoding"]
+
+
+def _first_line(path: Path, encoding: str, pattern: str) -> tuple[int, str]:
+    """The number of the first line beyond ASCII in which the pattern matches, and the match."""
+    # Without a byte order mark, UTF-16 fails even when told to replace what it cannot decode.
+    with path.open(encoding=encoding, errors="replace") as file, suppress(UnicodeError):
+        for number, line in enumerate(file, 1):
+            if not line.isascii() and (match := re.search(pattern, line)):
+                return number, match[0]
+    return 1, ""

@@ -1,0 +1,143 @@
+"""Roles in a table with headers. A header proposes a role, and the values must bear it out."""
+
+from collections.abc import Mapping
+
+from nextpick.errors import NextpickError
+from nextpick.reading import headers
+from nextpick.reading.columns import evidence
+from nextpick.reading.columns.joins import best_joining
+from nextpick.reading.columns.objections import Candidate, objection_to
+from nextpick.reading.columns.roles import Roles, free_names, is_row_number, only, option
+from nextpick.reading.table import Table
+
+# By role, those that leave no room for it. Beside a label, every other column is context.
+_RULED_OUT_BY = {
+    "rating": ("label",),
+    "label": ("rating",),
+    "weight": ("label",),
+    "event": ("label",),
+    "time": ("age", "position"),
+    "age": ("time", "position"),
+    "position": ("time", "age", "label"),
+}
+
+
+def find_by_header(table: Table, roles: Roles, facts: Mapping[str, Table]) -> None:
+    """Fill in the roles that are still open. `facts` has the tables of items and users, by role."""
+    for role in headers.EVENT_ROLES:
+        is_context = role == "session" and roles.get("label") and roles.get("user")
+        if role in roles or is_context or any(map(roles.get, _RULED_OUT_BY.get(role, ()))):
+            continue
+        _settle(table, roles, role, facts.get(role))
+        if role == "item" and not roles.get("item"):
+            _find_unnamed_item(table, roles, facts.get("item"))
+    rest = _unclaimed(table, roles)
+    is_open = "user" not in roles and not roles.get("session")
+    if is_open and len(rest) == 1 and headers.looks_like_id(rest[0]):
+        roles["user"], table.reasons["user"] = rest, "the only other id"
+    if table.reasons.get("item", "").startswith("by its header"):
+        _refuse_row_numbers(table, roles)
+
+
+def _settle(table: Table, roles: Roles, role: str, facts: Table | None) -> None:
+    tiers = [*headers.EVENT_ROLES[role], *headers.WEAK.get(role, ())]
+    free = [name for name in free_names(table, roles) if name not in table.implied.values()]
+    columns = list(map(table.column, headers.in_rank_order(free, tiers)))
+    objections = {
+        each.name: objection_to(
+            role, Candidate(table, each, [rival for rival in columns if rival is not each], roles)
+        )
+        for each in columns
+    }
+    standing, why = [name for name in objections if not objections[name]], "by its header"
+    if facts is not None and len(columns) > 1:
+        # Ids go before titles, which a catalogue may happen to spell more alike.
+        ids = [name for name in objections if not headers.fits(name, headers.ITEM_ROLES["title"])]
+        usable = [name for name in ids if role == "user" or name in standing]
+        if joining := best_joining(table, usable, facts, role) or best_joining(
+            table, standing, facts, role
+        ):
+            standing = [name for name in joining if name in standing] or joining
+            why = f"by its header, and it matches {facts.source}"
+    if standing:
+        roles[role] = only(table, role, _equals(table, role, headers.ranked(standing, tiers)[0]))
+    # A weak header that came to nothing is not worth a word.
+    passed_over = [
+        f"not {name}, which {objections[name]}"
+        for name in list(objections)[: list(objections).index(roles[role][0]) if standing else None]
+        if objections[name] and headers.fits(name, headers.EVENT_ROLES[role])
+    ]
+    if standing:
+        table.reasons[role] = "; ".join([why, *passed_over])
+    elif passed_over:
+        table.reasons[role] = "; ".join(["none", *passed_over])
+
+
+def _equals(table: Table, role: str, names: list[str]) -> list[str]:
+    """Without those that say nothing beyond another."""
+    if len(names) == 1:
+        return names
+    columns = list(map(table.column, names))
+    if role == "time":  # the finest tells the others, as a timestamp tells its date
+        finest = max(columns, key=lambda each: len(each.values))
+        tells = all(not evidence.agreement(finest, each) < 0.99 for each in columns)
+        is_finer = sum(len(each.values) == len(finest.values) for each in columns) == 1
+        if tells and is_finer:
+            return [finest.name]
+    if role == "session":  # an id that is on one line of its order groups nothing
+        columns = [each for each in columns if not evidence.never_repeats(each)] or columns[:1]
+    fullest = max(columns, key=evidence.filled_share)
+    others = [c.name for c in columns if c is not fullest and not evidence.are_alike(c, fullest)]
+    return [name for name in names if name == fullest.name or name in others]
+
+
+def _find_unnamed_item(table: Table, roles: Roles, catalogue: Table | None) -> None:
+    """By the catalogue, or as the one id that repeats, or as the one column that is left."""
+    later = [tiers for role, tiers in headers.EVENT_ROLES.items() if role not in ("user", "item")]
+    free = _unclaimed(table, roles)
+    rest = [name for name in free if not any(headers.fits(name, tiers) for tiers in later)]
+    rest = [name for name in rest if not headers.fits(name, headers.EVENT_ROLES["user"])]
+    rest = [name for name in rest if table.column(name).filled_share > 0.5]
+    ids = [name for name in rest if headers.looks_like_id(name) and _may_be_items(table, name)]
+    names = [name for name in rest if not evidence.known_event_share(table.column(name))]
+    has_owner = roles.get("user") or headers.ranked(free, headers.EVENT_ROLES["session"])
+    if catalogue and (joining := best_joining(table, ids or rest, catalogue, "item")):
+        roles["item"], why = only(table, "item", joining), f"it matches {catalogue.source}"
+    elif ids:
+        roles["item"], why = only(table, "item", ids), "the only other id that repeats"
+    elif len(names) == 1 and has_owner:
+        roles["item"], why = names, "the only column left"
+    else:
+        return
+    table.reasons["item"] = why
+
+
+def _may_be_items(table: Table, name: str) -> bool:
+    column = table.column(name)
+    return evidence.varies(column) and not evidence.never_repeats(column)
+
+
+def _refuse_row_numbers(table: Table, roles: Roles) -> None:
+    """An item that only numbers the rows is doubtful where another column could name them."""
+    item = table.column(roles["item"][0])
+    owners = [table.column(name) for role in ("user", "session") for name in roles.get(role, [])]
+    if not owners or not evidence.numbers_the_rows(item):
+        return
+    others = [
+        name
+        for name in _unclaimed(table, roles)
+        if headers.looks_like_id(name) or headers.fits(name, headers.OTHER["item_title"])
+        if evidence.repeats(table.column(name))
+        if not any(evidence.agreement(owner, table.column(name)) > 0.9 for owner in owners)
+    ]
+    if others:
+        choices = " or ".join(option("item", name) for name in [*others[:4], item.name])
+        raise NextpickError(
+            f"{table.source}: {item.name} only numbers the rows, so it may not be the item. "
+            f"Pass {choices}."
+        )
+
+
+def _unclaimed(table: Table, roles: Roles) -> list[str]:
+    free = free_names(table, roles)
+    return [n for n in free if not is_row_number(table, n) and n not in table.implied.values()]

@@ -1,0 +1,95 @@
+"""Roles in a table without headers: the user, the item, and then what the values look like."""
+
+import re
+
+from nextpick.errors import NextpickError
+from nextpick.reading import headers
+from nextpick.reading.columns import evidence
+from nextpick.reading.columns.joins import best_joining
+from nextpick.reading.columns.roles import Roles, free_names, only, option
+from nextpick.reading.table import Column, Table
+
+LARGEST_LEAST_COUNT = 1000  # counts start small, and ids need not
+
+
+def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
+    is_open = "user" not in roles and "item" not in roles
+    ids = _id_columns(table, roles)
+    if (
+        is_open
+        and catalogue
+        and len(joining := best_joining(table, ids[:2], catalogue, "item")) == 1
+    ):
+        roles["item"], table.reasons["item"] = joining, f"it matches {catalogue.source}"
+        is_open = False
+    for role in ("user", "item") if len(table.columns) > 1 else ("item",):
+        if role not in roles:
+            roles[role] = [name for name in ids if name in free_names(table, roles)][:1]
+            table.reasons[role] = "by its place, as there is no header"
+    if is_open and roles.get("user") and roles["item"]:
+        _refuse_other_readings(table, roles)
+    found: Roles = {}
+    for name in free_names(table, roles) if roles["item"] else ():
+        if seeming := _role_by_look(table, table.column(name), roles):
+            found.setdefault(seeming, []).append(name)
+    has_amounts = "rating" in roles or "weight" in roles
+    for role, names in found.items():
+        if role not in roles and not (has_amounts and role in ("rating", "weight")):
+            roles[role], table.reasons[role] = only(table, role, names), "by the look of its values"
+
+
+def _id_columns(table: Table, roles: Roles) -> list[str]:
+    """All but the times and the event types, if that leaves two."""
+    free = list(map(table.column, free_names(table, roles)))
+    dated = [each for each in free if evidence.holds_dates(each)]
+    # Long numbers may be ids. They are times if they seldom repeat and nothing later is one.
+    stamped = [each for each in free if evidence.holds_times(each)][-1:]
+    dated = dated or [each for each in stamped if len(each.values) > 0.9 * len(table)]
+    ids = [c.name for c in free if not any(c is each for each in dated) and not _holds_events(c)]
+    return ids if len(ids) >= 2 else [each.name for each in free]
+
+
+def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
+    if evidence.holds_times(column):
+        return "time"
+    if _holds_events(column):
+        return "event"
+    if not evidence.varies(column) or not evidence.holds_ratings(column):
+        return None
+    is_rated = evidence.is_like_ratings(table, column)
+    numbers = evidence.known_numbers(table, column)
+    may_be_stars = is_rated and not (numbers % 0.5).any() and numbers.max(initial=0) in (5, 10)
+    if not may_be_stars and evidence.describes(column, table.column(roles["item"][0])):
+        return None  # a category or a price
+    if is_rated:
+        return "rating"
+    return "weight" if len(numbers) and numbers.min() < LARGEST_LEAST_COUNT else None
+
+
+def _holds_events(column: Column) -> bool:
+    return len(column.values) <= 20 and evidence.known_event_share(column) > 0.5
+
+
+def _refuse_other_readings(table: Table, roles: Roles) -> None:
+    user, item = (table.column(roles[role][0]) for role in ("user", "item"))
+    in_order = _looks_like("user", user) + _looks_like("item", item)
+    if _looks_like("item", user) + _looks_like("user", item) > in_order:
+        swapped = f"{option('item', user.name)} {option('user', item.name)}"
+        raise NextpickError(
+            f"{table.source} has no header, and its ids look as if the item came first "
+            f"({user.cell(0)!r}, then {item.cell(0)!r}). If so, pass {swapped}. If not, pass "
+            f"{option('user', user.name)} {option('item', item.name)}."
+        )
+    # An artist before a track, or a category before a product, is not the only reading.
+    finer = [
+        each.name
+        for each in map(table.column, free_names(table, roles))
+        if len(each.values) > 1.5 * len(item.values) and not evidence.holds_times(each)
+        if evidence.describes(item, each) and not evidence.agreement(each, user) > 0.9
+    ]
+    only(table, "item", [item.name, *finer])
+
+
+def _looks_like(role: str, column: Column) -> int:
+    cells = evidence.sampled_cells(column)
+    return int(evidence.mostly(re.fullmatch(headers.LOOKS[role], cell) for cell in cells))

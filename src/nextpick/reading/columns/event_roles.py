@@ -1,0 +1,110 @@
+"""Which column of the events holds what: by the user's word, the shape, headers and values."""
+
+from nextpick.errors import NextpickError, listing, plural
+from nextpick.reading import headers
+from nextpick.reading.columns import evidence
+from nextpick.reading.columns.by_header import find_by_header
+from nextpick.reading.columns.by_place import find_by_place
+from nextpick.reading.columns.roles import Chosen, Roles, chosen_roles, free_names, option
+from nextpick.reading.columns.verdict_columns import find_verdicts
+from nextpick.reading.table import Table
+
+ROLES = (*headers.EVENT_ROLES, "context")
+
+_BY_SHAPE = "by the table's shape"
+
+
+def event_roles(
+    table: Table, chosen: Chosen | None, catalogue: Table | None = None, users: Table | None = None
+) -> Roles:
+    """The reason for each goes to `table.reasons`."""
+    roles = chosen_roles(table, chosen, ROLES)
+    if roles.get("user") and roles["user"] == roles.get("item"):
+        raise NextpickError(f"The column {roles['user'][0]} cannot be both the user and the item.")
+    table.reasons |= {role: "as you chose" for role in roles if roles[role]}
+    has_chosen_session = bool(roles.get("session"))
+    _take_implied(table, roles, "user", "item", "time", "weight")
+    _take_grid_values(table, roles)
+    if table.has_header or table.implied:
+        facts = {role: each for role, each in (("item", catalogue), ("user", users)) if each}
+        find_by_header(table, roles, facts)
+    else:
+        find_by_place(table, roles, catalogue)
+    if not roles.get("item"):
+        raise NextpickError(
+            f"{table.source}: cannot tell which column holds the item. The columns are "
+            f"{listing(table.names, 30)}. Pass --column item=NAME, and --column user=NAME if "
+            "need be."
+        )
+    _take_implied(table, roles, "session", "position")
+    if not roles.get("user") and ("user" not in roles or has_chosen_session):
+        _find_visitors(table, roles)
+    _settle_order(table, roles)
+    find_verdicts(table, roles)
+    found = {role: roles[role] for role in ROLES if roles.get(role)}
+    table.reasons = {role: table.reasons[role] for role in ROLES if role in table.reasons}
+    for role in found.keys() & table.reasons.keys() - {"context"}:
+        table.reasons[role] = f"{_extent(table, found[role][0])}, {table.reasons[role]}"
+    return found
+
+
+def refuse_a_catalogue(table: Table, roles: Roles) -> None:
+    """Events with no users, and with hardly any item twice, say nothing."""
+    item = table.column(roles["item"][0])
+    if "user" in roles or "label" in roles or len(item.values) < max(20, 0.98 * len(table)):
+        return
+    described = (headers.ITEM_ROLES[role] for role in ("title", "text", "tags"))
+    if any(headers.ranked(free_names(table, roles), tiers) for tiers in described):
+        raise NextpickError(
+            f"{table.source} has a row for each item and no users, so it looks like a catalogue. "
+            f"Pass it after --items or, if it holds events, add {option('item', item.name)}."
+        )
+
+
+def _take_implied(table: Table, roles: Roles, *wanted: str) -> None:
+    for role in wanted:
+        if role not in roles and table.implied.get(role) in free_names(table, roles):
+            roles[role], table.reasons[role] = [table.implied[role]], _BY_SHAPE
+
+
+def _take_grid_values(table: Table, roles: Roles) -> None:
+    if (name := table.implied.get("value", "")) in free_names(table, roles):
+        role = "rating" if evidence.is_like_ratings(table, table.column(name)) else "weight"
+        if role not in roles:
+            roles[role], table.reasons[role] = [name], "the grid's cells, by their look"
+
+
+def _find_visitors(table: Table, roles: Roles) -> None:
+    if visitors := roles.get("session"):
+        roles["user"], table.reasons["user"] = visitors, "as each session is a visitor"
+    elif "visitor" in table.implied:
+        roles["user"], table.reasons["user"] = [table.implied["visitor"]], _BY_SHAPE
+    elif table.has_header:
+        ids = [name for name in free_names(table, roles) if headers.looks_like_id(name)]
+        if ids := [name for name in ids if evidence.repeats(table.column(name))]:
+            table.notes.append(
+                f"No column is the user. If one is, pass an option such as {option('user', ids[0])}"
+            )
+
+
+def _settle_order(table: Table, roles: Roles) -> None:
+    """A history has one order: by its times or, where those are no times, by positions."""
+    times = roles.get("time")
+    if (
+        times
+        and not roles.get("position")
+        and evidence.holds_an_order(table, table.column(times[0]))
+    ):
+        roles["position"] = roles.pop("time")
+        del table.reasons["time"]
+        table.reasons["position"] = "since small whole numbers are an order, and not a calendar"
+    elif (times or roles.get("age")) and roles.pop("position", None):
+        table.reasons["position"] = "none, since the times give the order"
+
+
+def _extent(table: Table, name: str) -> str:
+    column = table.column(name)
+    blank = 1 - column.filled_share
+    return plural(len(column.values), "value") + (
+        f" and {blank:.0%} blanks" if blank > 0.005 else ""
+    )

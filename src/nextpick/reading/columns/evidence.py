@@ -1,0 +1,159 @@
+"""What the values of a column show of its part in the table."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, flags
+from nextpick.data import dates
+from nextpick.data.event_types import UNKNOWN, EventType, event_type_of
+from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder
+from nextpick.reading.columns.values import as_numbers
+from nextpick.reading.table import Column, Table
+from nextpick.reading.verdicts import verdict_in
+
+ENOUGH_ROWS = 10  # fewer show no pattern
+COMPARED_ROWS = 200_000  # the first ones, where two columns are compared
+MOST_EVENT_TYPES = 100
+
+_HUGE_NUMBER = re.compile(r"\d{9,}(\.\d*)?|\d\.\d+e\+\d+")
+_CLOCK = re.compile(r"\d\d?:\d\d.*")
+
+
+def sampled_cells(column: Column) -> list[str]:
+    return [cell for cell in map(str, column.sample(200)) if not is_placeholder(cell)]
+
+
+def filled_share(column: Column) -> float:
+    """Of the rows. A word such as NULL fills none."""
+    if not column.is_text:
+        return column.filled_share
+    blanks = flags(len(value) < 8 and is_placeholder(value) for value in column.values.tolist())
+    return (column.without(blanks) if blanks.any() else column).filled_share
+
+
+def varies(column: Column) -> bool:
+    return len(column.values) > 1 or len(column.codes) < ENOUGH_ROWS
+
+
+def repeats(column: Column) -> bool:
+    """Whether it has several values, and some of them more than once."""
+    return 1 < len(column.values) < int(np.count_nonzero(column.codes >= 0))
+
+
+def never_repeats(column: Column) -> bool:
+    return ENOUGH_ROWS <= len(column.values) == int(np.count_nonzero(column.codes >= 0))
+
+
+def numbers_the_rows(column: Column) -> bool:
+    if column.values.dtype.kind not in "iu" or not never_repeats(column):
+        return False
+    steps = np.diff(column.values[column.codes[column.codes >= 0]].astype(np.int64))
+    return bool((steps > 0).all() or (steps < 0).all() or np.ptp(column.values) < len(steps) + 1)
+
+
+def agreement(key: Column, other: Column) -> float:
+    """Where a value of `key` comes again, how often `other` is as before. NaN if few do."""
+    return agreement_of(key.codes[:COMPARED_ROWS], other.codes[:COMPARED_ROWS])
+
+
+def agreement_of(keys: Ints, others: Ints) -> float:
+    both = (keys >= 0) & (others >= 0)
+    order = np.argsort(keys[both], kind="stable")
+    keys, others = keys[both][order], others[both][order]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+    if (again := len(keys) - len(firsts)) < ENOUGH_ROWS:
+        return np.nan
+    same = others == others[firsts].repeat(np.diff(firsts, append=len(keys)))
+    return float((np.count_nonzero(same) - len(firsts)) / again)
+
+
+def describes(column: Column, owner: Column) -> bool:
+    """Whether it is a fact about the owner, as a price or a category is about an item."""
+    if len(column.values) < 2 or not agreement(owner, column) >= 0.95:
+        return False
+    counts = column.counts()
+    return bool(counts.max() < 0.8 * counts.sum())  # or it would agree by chance
+
+
+def are_alike(one: Column, other: Column) -> bool:
+    """Whether they are two spellings of the same thing, as an id and a code are."""
+    return agreement(one, other) >= 0.99 and agreement(other, one) >= 0.99
+
+
+def holds_numbers(column: Column) -> bool:
+    """Numbers that are too small to be Unix times."""
+    cells = sampled_cells(column)
+    return mostly(map(is_number, cells)) and not mostly(map(_HUGE_NUMBER.fullmatch, cells))
+
+
+def holds_ratings(column: Column) -> bool:
+    return mostly(is_number(cell) or verdict_in(cell) for cell in sampled_cells(column))
+
+
+def holds_dates(column: Column) -> bool:
+    return mostly(dates.looks_like_date(cell) for cell in sampled_cells(column))
+
+
+def holds_times(column: Column) -> bool:
+    return holds_dates(column) or mostly(map(_HUGE_NUMBER.fullmatch, sampled_cells(column)))
+
+
+def holds_clock_times(column: Column) -> bool:
+    return mostly(map(_CLOCK.fullmatch, sampled_cells(column)))
+
+
+def holds_an_order(table: Table, column: Column) -> bool:
+    """Small whole numbers. As Unix times they would all fall on one day of 1970."""
+    if not holds_numbers(column) or not len(values := known_numbers(table, column)):
+        return False
+    return bool(
+        (values % 1 == 0).all()
+        and values.max() < dates.DAY
+        and not dates.calendar_of(dates.without_strays(values))
+    )
+
+
+def known_numbers(table: Table, column: Column) -> Floats:
+    """The distinct ones. There are none where the decimal mark is in doubt."""
+    try:
+        values = as_numbers(table, column)
+    except AmbiguousValues:
+        return np.empty(0)
+    return values[np.isfinite(values)]
+
+
+def is_like_ratings(table: Table, column: Column) -> bool:
+    """Ratings stay on a small scale. Counts do not, or are mostly 1."""
+    try:
+        values = as_numbers(table, column)
+    except AmbiguousValues:
+        return True
+    counts = column.counts()[np.isfinite(values)]
+    values = values[np.isfinite(values)]
+    on_scale = np.abs(values) <= 10
+    is_filler = np.isin(np.abs(values), (99, 999))
+    if not on_scale.any() or not (on_scale | is_filler).all():
+        return not len(values) and holds_ratings(column)
+    return bool(values.min() < 1 or counts[values == 1].sum() <= counts[on_scale].sum() / 2)
+
+
+def event_types_in(column: Column) -> list[EventType]:
+    """Of each value, or none at all where the values are not a few names."""
+    if not column.is_text or len(column.values) > MOST_EVENT_TYPES:
+        return []
+    return list(map(event_type_of, column.values))
+
+
+def known_event_share(column: Column) -> float:
+    """Of the filled rows, those whose value is a usual name for an event."""
+    if not (types := event_types_in(column)):
+        return 0.0
+    counts = column.counts()
+    return float(counts[flags(each != UNKNOWN for each in types)].sum() / max(counts.sum(), 1))
+
+
+def mostly(truths: Iterable[object]) -> bool:
+    found = flags(truths)
+    return bool(found.sum() > len(found) / 2)

@@ -1,0 +1,222 @@
+"""For each role, what in the values speaks against a column whose header proposes it.
+
+An objection completes "not NAME, which ...". Many are raised only if a rival does better, since a
+small file shows little and its one candidate is still the best reading.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpick.reading import headers
+from nextpick.reading.columns import evidence
+from nextpick.reading.columns.evidence import agreement, filled_share, repeats, varies
+from nextpick.reading.columns.orders import guest_ids_in
+from nextpick.reading.columns.roles import Roles
+from nextpick.reading.table import Column, Table
+
+_ITEM_IDS = headers.EVENT_ROLES["item"][:3]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    table: Table
+    column: Column
+    rivals: list[Column]  # the others that are proposed for the role
+    settled: Roles
+
+    def holder_of(self, role: str) -> Column | None:
+        return self.table.column(self.settled[role][0]) if self.settled.get(role) else None
+
+    def is_fixed_for(self, role: str) -> bool:
+        owner = self.holder_of(role)
+        return owner is not None and evidence.describes(self.column, owner)
+
+
+def objection_to(role: str, candidate: Candidate) -> str | None:
+    column, rivals = candidate.column, candidate.rivals
+    if not filled_share(column) and (role != "item" or any(map(filled_share, rivals))):
+        return "is blank"
+    if not varies(column) and any(len(each.values) > 1 for each in rivals):
+        return "never varies"
+    return _OBJECTIONS[role](candidate)
+
+
+def _to_item(candidate: Candidate) -> str | None:
+    column, share = candidate.column, filled_share(candidate.column)
+    if column.is_text and all(
+        cell[:2] in ('{"', "[{") for cell in column.sample(5).tolist() or "-"
+    ):
+        return "holds objects"
+    repeating = [each for each in candidate.rivals if repeats(each)]
+    if repeating and evidence.numbers_the_rows(column):
+        return "numbers the rows"
+    if evidence.never_repeats(column) and any(headers.fits(c.name, _ITEM_IDS) for c in repeating):
+        return "never repeats"
+    for rival in repeating:
+        if share < 0.95 * filled_share(rival) and not agreement(column, rival) < 0.9:
+            return _blank_in(share)
+    return None
+
+
+def _to_user(candidate: Candidate) -> str | None:
+    """A rival must tell people apart at least as well, which a till or a name does not."""
+    column = candidate.column
+    people = [
+        rival
+        for rival in candidate.rivals
+        if repeats(rival) and not headers.fits(rival.name, headers.OTHER["person_name"])
+        if not agreement(rival, column) < 0.8
+    ]
+    if not people:
+        return None
+    commonest = column.codes == column.counts().argmax()
+    for rival in people:
+        behind = len(np.unique(rival.codes[commonest & (rival.codes >= 0)]))
+        is_shared = bool(guest_ids_in(candidate.table, column)) or behind >= 0.2 * len(rival.values)
+        if behind >= 5 and is_shared and not agreement(column, rival) > 0.9:
+            return f"has one value for {behind:,} people"
+        if (share := filled_share(column)) < 0.9 * filled_share(rival):
+            return _blank_in(share)
+    return None
+
+
+def _to_rating(candidate: Candidate) -> str | None:
+    table, column = candidate.table, candidate.column
+    numbers = evidence.known_numbers(table, column)
+    if not varies(column) and numbers.tolist() == [0]:
+        return "is always 0"
+    is_sure = headers.tier_of(column.name, headers.EVENT_ROLES["rating"]) == 0
+    is_mean = bool((numbers % 0.5).any()) or not evidence.holds_ratings(column)
+    if (is_mean or not is_sure) and candidate.is_fixed_for("item"):
+        return "is fixed for each item"
+    if not evidence.holds_ratings(column) and (not is_sure or candidate.rivals):
+        return "holds no ratings"
+    on_scale = any(evidence.is_like_ratings(table, each) for each in candidate.rivals)
+    if on_scale and not is_sure and not evidence.is_like_ratings(table, column):
+        return "is on no small scale"
+    return None
+
+
+def _to_weight(candidate: Candidate) -> str | None:
+    column = candidate.column
+    if not evidence.holds_numbers(column) and (candidate.rivals or _is_called_weight(column)):
+        return "holds no amounts"
+    is_quantity = headers.tier_of(column.name, headers.EVENT_ROLES["weight"]) == 0
+    return "is fixed for each item" if not is_quantity and candidate.is_fixed_for("item") else None
+
+
+def _to_event(candidate: Candidate) -> str | None:
+    column, known = candidate.column, evidence.known_event_share(candidate.column)
+    if len(column.values) > evidence.MOST_EVENT_TYPES:
+        return "has too many values"
+    if not known and not varies(column):
+        return "never varies"
+    is_sure = headers.fits(column.name, headers.EVENT_ROLES["event"])
+    is_beaten = any(evidence.known_event_share(c) >= 0.5 and varies(c) for c in candidate.rivals)
+    if known < 0.5 and (is_beaten or not is_sure):
+        return "holds few names of events"
+    return "is fixed for each item" if not is_sure and candidate.is_fixed_for("item") else None
+
+
+def _to_label(candidate: Candidate) -> str | None:
+    return (
+        "has more than two values"
+        if len(set(evidence.sampled_cells(candidate.column))) > 2
+        else None
+    )
+
+
+def _to_time(candidate: Candidate) -> str | None:
+    column = candidate.column
+    if headers.fits(column.name, headers.OTHER["not_time"]):
+        return "is not when the event happened"
+    if evidence.holds_clock_times(column):
+        return "has no days"
+    dated = [
+        rival
+        for rival in candidate.rivals
+        if evidence.holds_times(rival) and not headers.fits(rival.name, headers.OTHER["not_time"])
+    ]
+    if not evidence.holds_times(column) and (dated or not evidence.holds_numbers(column)):
+        is_sure = headers.fits(column.name, headers.EVENT_ROLES["time"][:2])
+        return None if is_sure and not dated else "holds no full dates"
+    share = filled_share(column)
+    return _blank_in(share) if any(share < 0.1 * filled_share(each) for each in dated) else None
+
+
+def _to_age(candidate: Candidate) -> str | None:
+    if headers.fits(candidate.column.name, headers.OTHER["not_age"]):
+        return "counts from another event"
+    return None if evidence.holds_numbers(candidate.column) else "holds no numbers"
+
+
+def _to_session(candidate: Candidate) -> str | None:
+    column, user = candidate.column, candidate.holder_of("user")
+    is_sure = headers.fits(column.name, headers.EVENT_ROLES["session"])
+    may_count = headers.fits(column.name, headers.EVENT_ROLES["position"])
+    if user and (may_count or not is_sure) and agreement(column, user) < 0.9:
+        return "is shared by several users"
+    if not varies(column):
+        return "never varies"
+    if not is_sure:
+        return None if _is_like_order_numbers(candidate) else "is not like an order's number"
+    grouping = [
+        rival
+        for rival in candidate.rivals
+        if headers.fits(rival.name, headers.EVENT_ROLES["session"]) and repeats(rival)
+        if not (user and agreement(rival, user) < 0.9)
+    ]
+    if grouping and evidence.never_repeats(column):
+        return "never repeats"
+    share = filled_share(column)
+    return _blank_in(share) if any(share < 0.5 * filled_share(each) for each in grouping) else None
+
+
+def _to_position(candidate: Candidate) -> str | None:
+    column, user, session = candidate.column, *map(candidate.holder_of, ("user", "session"))
+    if not evidence.holds_numbers(column) or not varies(column):
+        return "holds no order"
+    if user and session and user.name != session.name:
+        rows = slice(evidence.COMPARED_ROWS)
+        pairs = user.codes[rows].astype(np.int64) * len(column.values) + column.codes[rows]
+        if evidence.agreement_of(pairs, session.codes[rows]) < 0.9:
+            return "starts again in each session"
+    return None
+
+
+def _is_like_order_numbers(candidate: Candidate) -> bool:
+    """Codes such as #1001, each on a run of rows with several items."""
+    column, item = candidate.column, candidate.holder_of("item")
+    cells = evidence.sampled_cells(column)
+    if not all(" " not in cell and any(map(str.isdigit, cell)) for cell in cells):
+        return False
+    blank, user = column.codes < 0, candidate.holder_of("user")
+    if user and blank.any() and not blank[0] and (blank == (user.codes < 0)).all():
+        return True  # it is on each order's first line, with the customer
+    codes = column.codes[~blank]
+    is_in_runs = int(np.count_nonzero(np.diff(codes))) < 1.1 * len(column.values)
+    return repeats(column) and is_in_runs and not (item and agreement(column, item) > 0.5)
+
+
+def _is_called_weight(column: Column) -> bool:
+    return headers.tier_of(column.name, headers.EVENT_ROLES["weight"]) == 1
+
+
+def _blank_in(filled: float) -> str:
+    return f"is blank in {1 - filled:.0%} of the rows"
+
+
+_OBJECTIONS: Mapping[str, Callable[[Candidate], str | None]] = {
+    "user": _to_user,
+    "item": _to_item,
+    "rating": _to_rating,
+    "label": _to_label,
+    "weight": _to_weight,
+    "event": _to_event,
+    "time": _to_time,
+    "age": _to_age,
+    "session": _to_session,
+    "position": _to_position,
+}

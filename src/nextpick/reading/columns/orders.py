@@ -1,0 +1,111 @@
+"""Whose each row is, where the rows are the lines of orders or the steps of visits."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from nextpick.arrays import Bools, flags, look_up, texts
+from nextpick.data.entities import GUEST
+from nextpick.errors import listing
+from nextpick.reading import headers
+from nextpick.reading.columns.roles import Roles
+from nextpick.reading.columns.values import as_ids
+from nextpick.reading.table import Column, Table
+
+LATER_LINES = "Later lines, which take their order's customer or time"
+GUEST_LINES = "Of guests, each of whose orders is a history of its own"
+
+_WORDS_FOR_GUESTS = {
+    "guest",
+    "anonymous",
+    "(not set)",
+    "gast",
+    "invitado",
+    "invité",
+    "游客",
+    "비회원",
+}
+_NUMBERS_FOR_GUESTS = {"0", "-1", "00000000-0000-0000-0000-000000000000"}
+_MARKS = _WORDS_FOR_GUESTS | _NUMBERS_FOR_GUESTS
+FAR_COMMONER = 3  # times the rows of the busiest other user
+GUEST_SHARE = 0.05  # of the rows, at the least
+FEWEST_OTHERS = 5  # users, for one to stand out
+
+
+def guest_ids_in(table: Table, users: Column) -> list[str]:
+    """The ids that stand for everyone without one. 0 may also be a user, so it must stand out."""
+    ids = as_ids(table, users)
+    marked = flags(len(each) < 40 and each.casefold() in _MARKS for each in ids.tolist())
+    if table.verbatim or not marked.any():
+        return []
+    counts = users.counts()
+    others = counts[~marked & (ids != "")]
+    least = max(FAR_COMMONER * others.max(initial=0), GUEST_SHARE * len(table))
+    stands_out = (counts >= least) & (len(others) >= FEWEST_OTHERS)
+    return [
+        ids[at]
+        for at in np.flatnonzero(marked)
+        if stands_out[at] or ids[at] not in _NUMBERS_FOR_GUESTS
+    ]
+
+
+def complete_orders(table: Table, roles: Roles, guest_ids: Collection[str]) -> None:
+    """Give an order's later lines what its first one says, and a guest's order a history."""
+    if "user" not in roles:
+        return
+    user = _with_blanks(table, roles["user"][0], guest_ids)
+    if guest_ids:
+        table.notes.append(f"Not one user, but all the guests: {user.name} {listing(guest_ids)}")
+    if "session" not in roles:
+        return
+    sessions = _continued(table, roles, _with_blanks(table, roles["session"][0], ()))
+    shared = [*roles["user"], *roles.get("time", []), *roles.get("position", [])]
+    shared += [n for n in roles.get("event", []) if headers.fits(n, headers.OTHER["status"])]
+    completed = [_fill_in(table, table.column(name), sessions) for name in shared]
+    user = table.column(user.name)
+    guests = (user.codes < 0) & (sessions.codes >= 0)
+    if guests.any():
+        orders = sessions.take(np.flatnonzero(guests))
+        codes = user.codes.astype(np.int32)
+        codes[guests] = len(user.values) + orders.codes.astype(np.int32)
+        ids = [*as_ids(table, user), *(GUEST + each for each in as_ids(table, orders))]
+        table.put(Column(user.name, codes, texts(ids)))
+    table.counts[LATER_LINES] = int(np.logical_or.reduce(completed).sum())
+    table.counts[GUEST_LINES] = int(guests.sum())
+
+
+def _with_blanks(table: Table, name: str, guest_ids: Collection[str]) -> Column:
+    """The column, in which whatever is no id has become a blank."""
+    column = table.column(name)
+    if column.is_text or guest_ids:
+        ids = as_ids(table, column)
+        if (none := flags(not each or each in guest_ids for each in ids.tolist())).any():
+            table.put(column := column.without(none))
+    return column
+
+
+def _continued(table: Table, roles: Roles, sessions: Column) -> Column:
+    """Some exports name an order, its customer and its time only in the first of its lines."""
+    blank = sessions.codes < 0
+    heads = [table.column(name) for name in (*roles["user"], *roles.get("time", []))]
+    if "time" not in roles or blank[0] or not blank.any():
+        return sessions
+    if any((each.codes[blank] >= 0).any() for each in heads):
+        return sessions
+    above = np.maximum.accumulate(np.where(blank, 0, np.arange(len(blank))))
+    table.put(sessions := sessions.take(above))
+    return sessions
+
+
+def _fill_in(table: Table, column: Column, sessions: Column) -> Bools:
+    """Blank cells take the value of their session, if it has just one. Which rows did?"""
+    blank, in_session = column.codes < 0, sessions.codes >= 0
+    if not (blank & in_session).any():
+        return np.zeros(len(blank), bool)
+    rows = np.flatnonzero(~blank & in_session)
+    own = np.full(len(sessions.values), -1, np.int32)
+    own[sessions.codes[rows]] = column.codes[rows]
+    own[sessions.codes[rows[own[sessions.codes[rows]] != column.codes[rows]]]] = -1
+    codes = np.where(blank, look_up(own, sessions.codes, -1), column.codes)
+    table.put(column.with_codes(codes))
+    return blank & (codes >= 0)

@@ -1,0 +1,107 @@
+"""Columns that pass a verdict on their row under a header that does not say so.
+
+To ignore one would turn every dislike and every return into a like. So a plain one is used, a
+doubtful one in a narrow table stops the run, and any other is named in the report.
+"""
+
+from nextpick.arrays import flags
+from nextpick.data.actions import Action
+from nextpick.data.event_types import UNKNOWN
+from nextpick.data.numbers import is_placeholder
+from nextpick.errors import NextpickError, listing
+from nextpick.reading import headers
+from nextpick.reading.columns import evidence
+from nextpick.reading.columns.roles import Roles, free_names, is_row_number, only, option
+from nextpick.reading.table import Column, Table
+from nextpick.reading.verdicts import verdict_in
+
+MOST_VALUES = 30
+NARROW = 2  # columns without a role
+
+
+def find_verdicts(table: Table, roles: Roles) -> None:
+    if roles.get("label") or roles.get("rating") == []:
+        return
+    item = table.column(roles["item"][0])
+    free = [name for name in free_names(table, roles) if not is_row_number(table, name)]
+    columns = [
+        each
+        for each in map(table.column, free)
+        if 1 < len(each.values) <= MOST_VALUES and not evidence.describes(each, item)
+    ]
+    if "rating" not in roles and (rated := [c.name for c in columns if _spells_ratings(c)]):
+        roles["rating"], table.reasons["rating"] = only(table, "rating", rated), "by its values"
+    columns = [each for each in columns if [each.name] != roles.get("rating")]
+    if "event" not in roles and "rating" not in roles:
+        _find_events(table, roles, columns)
+    columns = [each for each in columns if [each.name] != roles.get("event")]
+    is_plain = not {"rating", "weight", "context"} & set(roles)
+    doubtful = [each.name for each in columns if _may_be_verdict(table, each, is_plain)]
+    unexplained = [name for name in doubtful if not headers.fits(name, headers.OTHER["fact"])]
+    if is_plain and table.has_header and len(free) <= NARROW and unexplained:
+        name = unexplained[0]
+        raise NextpickError(
+            f"{table.source}: the column {name} may hold ratings. Pass {option('rating', name)}, "
+            f"{option('weight', name)} if they are amounts, or --column rating=none."
+        )
+    if doubtful:
+        first = (unexplained or doubtful)[0]
+        role = "event" if _rows_taken_back(table.column(first)) else "rating"
+        table.notes.append(
+            f"Not used, though like a verdict on the row: {listing(doubtful, 5)}. To learn from "
+            f"one, pass an option such as {option(role, first)}"
+        )
+
+
+def _find_events(table: Table, roles: Roles, columns: list[Column]) -> None:
+    flagged = [each for each in columns if headers.fits(each.name, headers.OTHER["taken_back"])]
+    statuses = [each for each in columns if headers.fits(each.name, headers.OTHER["status"])]
+    named = [c.name for c in columns if _names_events(c) and not any(c is s for s in statuses)]
+    if flagged := [each for each in flagged if _says_yes_or_no(each)]:
+        roles["event"], why = [flagged[0].name], "its yes takes a row back, or dislikes it"
+    elif statuses := [each for each in statuses if _rows_taken_back(each)]:
+        roles["event"] = [max(statuses, key=_rows_taken_back).name]
+        why = "a status, of which some values take a row back; any other is a plain row"
+    elif named:
+        roles["event"], why = only(table, "event", named), "its values are names of events"
+    else:
+        return
+    table.reasons["event"] = why
+
+
+def _spells_ratings(column: Column) -> bool:
+    """Stars, 4/5, or like and dislike. A mere yes or no may be about anything."""
+    cells = [cell for cell in column.values if not is_placeholder(cell)] if column.is_text else []
+    found = [verdict for cell in cells if (verdict := verdict_in(cell))]
+    if len(found) < max(len(cells), 2):
+        return False
+    tops = {each.top for each in found}
+    return any(each.rating < 0 or not each.is_word for each in found) and len(tops) == 1
+
+
+def _says_yes_or_no(column: Column) -> bool:
+    cells = [cell for cell in map(str, column.values) if not is_placeholder(cell)]
+    return len(cells) > 1 and all(
+        cell in ("0", "1", "-1", "0.0", "1.0") or ((v := verdict_in(cell)) and v.is_word)
+        for cell in cells
+    )
+
+
+def _names_events(column: Column) -> bool:
+    kinds = set(evidence.event_types_in(column)) - {UNKNOWN}
+    return len(kinds) > 1 and evidence.known_event_share(column) >= 0.9
+
+
+def _rows_taken_back(column: Column) -> int:
+    """Those whose value names a return or a dislike."""
+    types = evidence.event_types_in(column)
+    against = flags(t.meaning == "dislike" or t[:2] == ("undo", Action.PURCHASE) for t in types)
+    return int(column.counts()[against].sum()) if types else 0
+
+
+def _may_be_verdict(table: Table, column: Column, with_numbers: bool) -> bool:
+    if _says_yes_or_no(column) or _spells_ratings(column) or _rows_taken_back(column):
+        return True
+    if not with_numbers or headers.fits(column.name, headers.OTHER["fact"]):
+        return False
+    return evidence.holds_numbers(column) and evidence.is_like_ratings(table, column)

@@ -1,0 +1,56 @@
+"""Ratings that are not written as plain numbers: 4/5, ★★★★☆, thumbs, and yes or no."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from nextpick.data.numbers import folded, is_number, is_placeholder
+
+TICK = "x"  # in a grid, where it says that there is an event
+
+_NUMBER = r"(\d{1,3}(?:[.,]\d+)?)"
+_OUT_OF = re.compile(rf"{_NUMBER} ?(?:/|out of|of|von|de|sur|su|из) ?([1-9]\d{{0,2}})(?: ?\D*)")
+_STARS = re.compile(r"([★⭐🌟*]{0,10})(1⁄2|⯨)?[☆✩]{0,10}")  # folding makes 1⁄2 of ½
+_COUNTED_STARS = re.compile(
+    rf"{_NUMBER} ?(?:[★⭐星分点점]|stars?|sterne?|estrellas?|étoiles?|stelle)"
+)
+_EMOJI_STYLES = re.compile("[\ufe0f\U0001f3fb-\U0001f3ff]")
+
+
+class Verdict(NamedTuple):
+    rating: float
+    top: float | None = None  # of its scale, where it says so
+    is_word: bool = False
+
+
+def verdict_in(text: str) -> Verdict | None:
+    if not 0 < len(text) < 30:
+        return None
+    text = _EMOJI_STYLES.sub("", folded(text))
+    if (rating := _words().get(re.sub(r"[\s_-]+", "", text))) is not None:
+        return Verdict(rating, is_word=True)
+    if match := _OUT_OF.fullmatch(text):
+        rating, top = float(match[1].replace(",", ".")), float(match[2])
+        return Verdict(rating, top) if rating <= top else None
+    if match := _COUNTED_STARS.fullmatch(text):
+        return Verdict(float(match[1].replace(",", ".")))
+    if text.strip() and (match := _STARS.fullmatch(text.replace(" ", ""))):
+        return Verdict(len(match[1]) + 0.5 * bool(match[2]))
+    return None
+
+
+def is_grid_cell(text: str) -> bool:
+    return is_placeholder(text) or is_number(text) or text.lower() == TICK or bool(verdict_in(text))
+
+
+@cache
+def _words() -> dict[str, float]:
+    table = tomllib.loads(files(__package__).joinpath("verdicts.toml").read_text("utf-8"))
+    return {
+        folded(word).replace(" ", ""): float(rating)
+        for rating, languages in table["worth"].items()
+        for words in languages.values()
+        for word in words
+    }
