@@ -86,13 +86,13 @@ def groups():
     from dataclasses import replace
     from itertools import islice
 
-    from nextpick.auto.cases import Cases
+    from nextpick.auto.examples import Examples
     from nextpick.auto.features import layout_for
     from nextpick.auto.network import HIDDEN
     from nextpick.auto.signals import fit_signals, signals_for
     from nextpick.auto.validation import validations
 
-    nextpick.auto.cases.FOLDS = 2  # half the time
+    nextpick.auto.examples.FOLDS = 2  # half the time
     print_head("Split", "NDCG@10", *GROUPS)
     for split in SPLITS:
         data = nextpick.read(files(split)[0], items=catalogue(split))
@@ -100,9 +100,9 @@ def groups():
         count = min(4, max(1, 8000 // len(data.users)))
         for validation in islice(validations(data, 5000, 0), count):
             fitted = fit_signals(signals, validation.train, 0, int)
-            rounds.append(Cases.of(fitted, validation))
+            rounds.append(Examples.of(fitted, validation))
         group_of = {each.name: each.group for each in signals}
-        cases = Cases.stack(rounds)
+        cases = Examples.stack(rounds)
         kinds = np.array([group_of.get(name, "") for name, _ in layout_for(fitted, False)])
         whole, cells = cases.learn(HIDDEN, 0)[1].mean(), []
         for group in GROUPS:
@@ -171,9 +171,9 @@ def large():
 
 
 def overhead():
-    from nextpick.comparison.evaluate import Trial
-    from nextpick.comparison.result import Comparison
-    from nextpick.evaluation.splits import split
+    from nextpick.evaluation.evaluate import Trial
+    from nextpick.evaluation.result import Comparison
+    from nextpick.validation.splits import split
 
     parts = split(nextpick.read(files("anime")[0], items=catalogue("anime")))
     trial, ratios = Trial(parts, 10, 0), {}
@@ -183,7 +183,7 @@ def overhead():
             moments = [time.perf_counter()]
             recommender.recommend_all(users=parts.train.users.ids[parts.users])
             moments.append(time.perf_counter())
-            Comparison(trial.judge, [trial.entry(name, recommender)], [10]).sections()
+            Comparison(trial.measures, [trial.entry(name, recommender)], [10]).sections()
             turns.append(np.diff([*moments, time.perf_counter()]))
         ratios[name] = round(float(np.median([b / a for a, b in turns])), 2)
     print("Evaluating a fitted model, over producing its lists:", json.dumps(ratios))

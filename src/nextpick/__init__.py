@@ -11,15 +11,15 @@ if TYPE_CHECKING:
     from nextpick.api import train as train
     from nextpick.api import tune as tune
     from nextpick.api import write_lists as write_lists
-    from nextpick.comparison.evaluate import evaluate as evaluate
     from nextpick.data.dataset import Dataset as Dataset
     from nextpick.errors import NextpickError as NextpickError
+    from nextpick.evaluation.evaluate import evaluate as evaluate
+    from nextpick.evaluation.report.page import write_report as write_report
     from nextpick.feedback.retraining import with_feedback as with_feedback
     from nextpick.kernels.pool import threads as threads
     from nextpick.models.base import Model as Model
     from nextpick.recommender import Recommender as Recommender
     from nextpick.registry import *  # noqa: F403
-    from nextpick.report.page import write_report as write_report
     from nextpick.sample import sample_tables as sample_tables
     from nextpick.storage.tables import write_table as write_table
 
@@ -35,11 +35,11 @@ _HOMES = {
     "train": "api",
     "sample_tables": "sample",
     "write_table": "storage.tables",
-    "write_report": "report.page",
+    "write_report": "evaluation.report.page",
     "tune": "api",
     "write_lists": "api",
     "with_feedback": "feedback.retraining",
-    "evaluate": "comparison.evaluate",
+    "evaluate": "evaluation.evaluate",
 }
 
 

@@ -16,7 +16,7 @@ from nextpick.errors import NextpickError, missing_extra
 from nextpick.feedback.address import usual_address
 from nextpick.kernels import pool
 from nextpick.models.base import Model
-from nextpick.models.knowledge import Knowledge
+from nextpick.models.knowledge.model import Knowledge
 from nextpick.reading import dataset
 from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build

@@ -19,14 +19,14 @@ from nextpick.data.results import Columns
 from nextpick.data.series import Series
 from nextpick.errors import NextpickError, listing, note, plural, unknown
 from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
+from nextpick.lists.controls import Controls, ListOptions, as_list
+from nextpick.lists.lists import Lists
+from nextpick.lists.ranker import Ranker
+from nextpick.lists.rows import list_rows
 from nextpick.models.base import Model
-from nextpick.models.content import Content
+from nextpick.models.content.model import Content
 from nextpick.models.deepfm.model import DeepFM
-from nextpick.models.knowledge import hard_rules_of
-from nextpick.ranking.controls import Controls, ListOptions, as_list
-from nextpick.ranking.lists import Lists
-from nextpick.ranking.ranker import Ranker
-from nextpick.ranking.rows import list_rows
+from nextpick.models.knowledge.model import hard_rules_of
 from nextpick.records import Record
 
 

@@ -21,11 +21,11 @@ from nextpick.deferred import pd
 from nextpick.engine import Engine
 from nextpick.errors import NextpickError, listing, note, plural
 from nextpick.kernels.select import top_k
+from nextpick.lists.controls import ListOptions, positive
+from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.models.base import Model
-from nextpick.models.knowledge import Knowledge
+from nextpick.models.knowledge.model import Knowledge
 from nextpick.progress import progress
-from nextpick.ranking.controls import ListOptions, positive
-from nextpick.ranking.fallbacks import fit_fallbacks
 from nextpick.storage import model_file
 
 if TYPE_CHECKING:

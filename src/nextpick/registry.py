@@ -5,26 +5,26 @@ from typing import Any
 
 from nextpick.auto.model import Auto
 from nextpick.errors import NextpickError, unknown
-from nextpick.models.als import ALS
 from nextpick.models.base import Model
-from nextpick.models.content import Content
+from nextpick.models.charts.hacker_news import HackerNews
+from nextpick.models.charts.popular import Popular
+from nextpick.models.charts.steam import Steam
+from nextpick.models.charts.weighted_rating import WeightedRating
+from nextpick.models.composite.hybrid import Hybrid
+from nextpick.models.composite.recent import Recent
+from nextpick.models.composite.strongest import Strongest
+from nextpick.models.composite.wrapper import Wrapper
+from nextpick.models.content.model import Content
 from nextpick.models.deepfm.model import DeepFM
-from nextpick.models.ease import EASE
-from nextpick.models.hacker_news import HackerNews
-from nextpick.models.hybrid import Hybrid
-from nextpick.models.item_knn import ItemKNN
-from nextpick.models.knowledge import Knowledge
-from nextpick.models.next_item import NextItem
-from nextpick.models.popular import Popular
-from nextpick.models.random_walk import RandomWalk
-from nextpick.models.recent import Recent
+from nextpick.models.factors.als import ALS
+from nextpick.models.factors.svd import SVD
+from nextpick.models.knowledge.model import Knowledge
+from nextpick.models.linear.ease import EASE
+from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.neighbours.random_walk import RandomWalk
+from nextpick.models.neighbours.user_knn import UserKNN
+from nextpick.models.sequential.next_item import NextItem
 from nextpick.models.settings import declared_settings
-from nextpick.models.steam import Steam
-from nextpick.models.strongest import Strongest
-from nextpick.models.svd import SVD
-from nextpick.models.user_knn import UserKNN
-from nextpick.models.weighted_rating import WeightedRating
-from nextpick.models.wrapper import Wrapper
 
 MODELS: dict[str, type[Model]] = {
     model.name: model

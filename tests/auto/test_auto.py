@@ -9,14 +9,14 @@ import nextpick
 from nextpick import Auto
 from nextpick.auto import plan, search, tuning
 from nextpick.auto.candidates import Evidence
-from nextpick.auto.cases import Cases
+from nextpick.auto.examples import Examples
 from nextpick.auto.features import features_at
 from nextpick.auto.network import RankingNetwork
 from nextpick.auto.signals import signals_for
 from nextpick.auto.validation import validations
-from nextpick.evaluation.splits import split
 from nextpick.models.settings import setting
 from nextpick.registry import build
+from nextpick.validation.splits import split
 
 QUICK = {"minutes": 0.3, "tuned": {}}
 
@@ -251,7 +251,7 @@ def test_what_teaches_a_network_does_not_judge_it():
     rng = np.random.default_rng(0)
     features = np.tile(rng.normal(size=(60, 50, 30)).astype(np.float32), (2, 1, 1))
     liked = np.tile(np.arange(50) == rng.integers(0, 50, (60, 1)), (2, 1))
-    cases = Cases(
+    cases = Examples(
         np.tile(np.arange(60), 2), np.ones(120, int), features, liked, np.ones_like(liked)
     )
     networks, gains = cases.learn((64, 32), 0)
@@ -322,7 +322,7 @@ def test_interrupted_it_keeps_the_best_so_far(films, monkeypatch, caplog):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Cases, "learn", interrupt)
+    monkeypatch.setattr(Examples, "learn", interrupt)
     trained = nextpick.train(films, Auto(**QUICK))
     assert "best so far" in caplog.text
     assert set(trained.recommend(5)["source"]) == {"auto"}

@@ -16,7 +16,7 @@ import nextpick
 from nextpick import NextpickError
 from nextpick.cluster import factors, reading, workers
 from nextpick.cluster.outputs import write_histories
-from nextpick.models import ease_weights
+from nextpick.models.linear import ease_weights
 from nextpick.registry import build
 
 pytestmark = pytest.mark.xdist_group("cluster")

@@ -9,7 +9,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.entities import GUEST, Catalogue, Entities
 from nextpick.data.events import Events
 from nextpick.data.rules import Rules
-from nextpick.evaluation.splits import split
+from nextpick.validation.splits import split
 
 
 def dataset(users, user, item, **columns):

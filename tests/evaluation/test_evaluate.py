@@ -9,10 +9,10 @@ from cases import F, events, small
 
 import nextpick
 from nextpick import NextpickError
-from nextpick.evaluation import metrics
-from nextpick.evaluation.splits import split
-from nextpick.evaluation.verdict import verdict
 from nextpick.kernels.sparse import Sparse
+from nextpick.validation import metrics
+from nextpick.validation.splits import split
+from nextpick.validation.verdict import verdict
 
 
 def pairs(data):

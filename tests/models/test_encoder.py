@@ -13,9 +13,9 @@ from tokenizers import Tokenizer
 
 import nextpick
 from nextpick import Content, NextpickError
-from nextpick.models import encoder
-from nextpick.models.embeddings import DEFAULT_ENCODER
-from nextpick.models.encoder_files import TOKENIZER, WEIGHTS, Recipe, files_to_run
+from nextpick.models.content import encoder
+from nextpick.models.content.embeddings import DEFAULT_ENCODER
+from nextpick.models.content.encoder_files import TOKENIZER, WEIGHTS, Recipe, files_to_run
 
 TEXTS = ["Bread", "Astronauts travel to Mars and stay there for a year or two, growing potatoes"]
 

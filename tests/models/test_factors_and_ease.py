@@ -8,7 +8,8 @@ from cases import ids, random_ratings, small, two_groups
 import nextpick
 from nextpick import ALS, EASE, SVD, NextpickError
 from nextpick.data.queries import Queries
-from nextpick.models import als_side, ease, ease_weights
+from nextpick.models.factors import als_side
+from nextpick.models.linear import ease, ease_weights
 
 
 def everyone(data, as_trained=True):

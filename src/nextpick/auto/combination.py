@@ -14,7 +14,7 @@ from nextpick.kernels.pool import blocks_of, rows_per_block
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import reciprocal
 from nextpick.models.base import Model
-from nextpick.models.buy_again import BuyAgain
+from nextpick.models.sequential.buy_again import BuyAgain
 
 FLOOR = 1e-6  # every candidate scores above it, and every other item below
 UNRANKED = 1e-20  # the most for an item that the networks have not seen

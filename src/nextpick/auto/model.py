@@ -14,6 +14,7 @@ from nextpick.arrays import Bools, Floats, Ints
 from nextpick.auto.candidates import kind_of
 from nextpick.auto.combination import Combination
 from nextpick.auto.features import Layout, layout_for
+from nextpick.auto.lookalikes import Lookalikes
 from nextpick.auto.network import RankingNetwork
 from nextpick.auto.plan import make_plan
 from nextpick.auto.search import Combine, Search, label
@@ -22,18 +23,17 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.errors import listing, note, unknown
-from nextpick.evaluation.splits import Method, training_part
 from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Composite, Model
-from nextpick.models.buy_again import BuyAgain
-from nextpick.models.content import Content
-from nextpick.models.item_knn import ItemKNN
-from nextpick.models.knowledge import Knowledge
-from nextpick.models.lookalikes import Lookalikes
-from nextpick.models.popular import Popular
+from nextpick.models.charts.popular import Popular
+from nextpick.models.composite.wrapper import Wrapper
+from nextpick.models.content.model import Content
+from nextpick.models.knowledge.model import Knowledge
+from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.models.settings import learned, setting
-from nextpick.models.wrapper import Wrapper
 from nextpick.progress import progress
+from nextpick.validation.splits import Method, training_part
 
 REPEATED_SHARE = 0.05  # of the pairs, for reorders to be worth learning
 ONE_TIME_USERS = 1000  # from this many on, a chart is the safer guess

@@ -9,16 +9,16 @@ import numpy as np
 
 from nextpick.arrays import Floats
 from nextpick.auto import tuning
-from nextpick.auto.cases import Cases
+from nextpick.auto.examples import Examples
 from nextpick.auto.network import HIDDEN, RankingNetwork
 from nextpick.auto.plan import TUNING_USERS, Plan
 from nextpick.auto.signals import Signal, fed_by, fit_signals, with_settings
 from nextpick.auto.validation import Validation, measurably_better, validations, with_cold_items
 from nextpick.data.dataset import Dataset
-from nextpick.evaluation.splits import Method
-from nextpick.evaluation.verdict import verdict
-from nextpick.models.buy_again import BuyAgain
+from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.progress import progress
+from nextpick.validation.splits import Method
+from nextpick.validation.verdict import verdict
 
 Combine = Literal["single", "linear", "ranker"]
 
@@ -49,8 +49,8 @@ class Search:
         return with_settings(self.plan.signals, self.tuned)
 
     def run(self) -> None:
-        cases: list[Cases] = []
-        reorders: list[Cases] = []
+        cases: list[Examples] = []
+        reorders: list[Examples] = []
         rounds: dict[str, list[Floats]] = defaultdict(list)
         held_out = validations(self.data, self.plan.users, self.seed, self.method)
         for validation in islice(held_out, self.plan.rounds):
@@ -72,10 +72,10 @@ class Search:
                         self.gains[name] = rounds[name][0]
                     advance(1)
                 self.gains = {name: np.concatenate(each) for name, each in rounds.items()}
-                cases.append(Cases.of(fitted, validation))
+                cases.append(Examples.of(fitted, validation))
                 if self.repeat and validation.split.method != "random":  # which parts no repeats
                     again = validation.with_repeats()
-                    reorders.append(Cases.of(fitted, again))
+                    reorders.append(Examples.of(fitted, again))
                     earlier = self.reorder_gains.get(BuyAgain.name, np.empty(0))
                     gains = again.gains(BuyAgain().fitted(again.train))
                     self.reorder_gains[BuyAgain.name] = np.append(earlier, gains)
@@ -123,15 +123,15 @@ class Search:
                 if best is not signal.model:
                     self.tuned[signal.name] = best.changed_settings()
 
-    def _learn(self, rounds: list[Cases], reorder_rounds: list[Cases]) -> None:
-        cases = Cases.stack(rounds)
+    def _learn(self, rounds: list[Examples], reorder_rounds: list[Examples]) -> None:
+        cases = Examples.stack(rounds)
         rounds.clear()
         if _can_teach(cases):
             for name, hidden in LAYERS.items():
                 if self.combine in (None, name):
                     networks, self.gains[name] = cases.learn(hidden, self.seed)
                     self.networks[name] = networks
-        if reorder_rounds and _can_teach(cases := Cases.stack(reorder_rounds)):
+        if reorder_rounds and _can_teach(cases := Examples.stack(reorder_rounds)):
             networks, gains = cases.learn(HIDDEN, self.seed)
             if not measurably_better(self.reorder_gains[BuyAgain.name], gains):
                 self.reorder_networks, self.reorder_gains["ranker"] = networks, gains
@@ -141,6 +141,6 @@ def label(name: str) -> str:
     return {"linear": "a linear blend", "ranker": "the learned ranker"}.get(name, name)
 
 
-def _can_teach(cases: Cases) -> bool:
+def _can_teach(cases: Examples) -> bool:
     teachers = set(cases.users[cases.liked.any(axis=1)])
     return cases.liked.sum() >= FEWEST_HITS and len(teachers) >= FEWEST_USERS

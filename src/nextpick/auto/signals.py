@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.models.als import ALS
 from nextpick.models.base import Model
-from nextpick.models.content import Content
-from nextpick.models.ease import EASE, usual_regularization
-from nextpick.models.item_knn import ItemKNN
-from nextpick.models.knowledge import Knowledge
-from nextpick.models.next_item import NextItem
-from nextpick.models.popular import Popular
-from nextpick.models.random_walk import RandomWalk
-from nextpick.models.recent import Recent
-from nextpick.models.segments import segment_fields
+from nextpick.models.charts.popular import Popular
+from nextpick.models.charts.weighted_rating import WeightedRating
+from nextpick.models.composite.recent import Recent
+from nextpick.models.composite.strongest import Strongest
+from nextpick.models.content.model import Content
+from nextpick.models.factors.als import ALS
+from nextpick.models.factors.svd import SVD
+from nextpick.models.knowledge.model import Knowledge
+from nextpick.models.knowledge.segments import segment_fields
+from nextpick.models.linear.ease import EASE, usual_regularization
+from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.neighbours.random_walk import RandomWalk
+from nextpick.models.neighbours.user_knn import UserKNN
+from nextpick.models.sequential.next_item import NextItem
 from nextpick.models.settings import rounded
-from nextpick.models.strongest import Strongest
-from nextpick.models.svd import SVD
-from nextpick.models.user_knn import UserKNN
-from nextpick.models.weighted_rating import WeightedRating
 
 
 @dataclass(frozen=True)

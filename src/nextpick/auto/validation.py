@@ -10,12 +10,12 @@ from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
-from nextpick.evaluation import metrics
-from nextpick.evaluation.splits import Method, Split, split
 from nextpick.kernels.sparse import Sparse
+from nextpick.lists.controls import Controls
+from nextpick.lists.ranker import Ranker
 from nextpick.models.base import Model
-from nextpick.ranking.controls import Controls
-from nextpick.ranking.ranker import Ranker
+from nextpick.validation import metrics
+from nextpick.validation.splits import Method, Split, split
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "random": 0.15}

@@ -10,7 +10,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.errors import NextpickError
 
 if TYPE_CHECKING:
-    from nextpick.ranking.controls import ListOptions
+    from nextpick.lists.controls import ListOptions
 
 
 def read_data(options: Options, cluster: str | None = None) -> Dataset:

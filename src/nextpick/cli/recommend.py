@@ -55,7 +55,7 @@ def _one_list(options: Options, asked: dict[str, Any]) -> None:
     recommender = with_store(read_model(options.model), options.model, options.database, only_user)
     rows = recommender.recommend(options.user, **asked)
     if options.plot:
-        from nextpick.report.bars import plot_list
+        from nextpick.evaluation.report.bars import plot_list
 
         whom = f" for user {options.user}" if options.user else ""
         plot_list(rows, recommender, f"Recommended{whom}", options.plot)

@@ -22,7 +22,7 @@ def run(options: Options) -> None:
         similar = recommender.similar_users(options.user, options.k, where=options.where)
         subject = f"user {options.user}"
     if options.plot:
-        from nextpick.report.bars import plot_list
+        from nextpick.evaluation.report.bars import plot_list
 
         plot_list(similar, recommender, f"Similar to {subject}", options.plot)
     emit(similar, options)

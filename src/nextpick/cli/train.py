@@ -8,7 +8,7 @@ from nextpick.data.non_products import hint_at_non_products
 from nextpick.errors import NextpickError, log, printable
 from nextpick.feedback.address import usual_address
 from nextpick.models.base import Model
-from nextpick.models.knowledge import Knowledge, hard_rules_of
+from nextpick.models.knowledge.model import Knowledge, hard_rules_of
 from nextpick.recommender import check_rules, read_model
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage.model_file import check_replaceable

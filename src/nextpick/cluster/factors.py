@@ -9,11 +9,11 @@ from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, result
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.descent import Descent, advance, begin
-from nextpick.kernels.lanes import padded
 from nextpick.kernels.least_squares import Problem, products, pulls
+from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.als import ALS, with_taste
-from nextpick.models.als_side import Side, gram_of, transposed_tiles, turn
+from nextpick.models.factors.als import ALS, with_taste
+from nextpick.models.factors.als_side import Side, gram_of, transposed_tiles, turn
 from nextpick.storage.model_file import Streamed
 
 

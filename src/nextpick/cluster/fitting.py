@@ -9,14 +9,14 @@ from nextpick.cluster.neighbours import ShardedColumns, nearest_items
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.data.series import Series
 from nextpick.errors import NextpickError, listing
-from nextpick.models.als import ALS
+from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.models.base import Model
-from nextpick.models.ease import EASE
-from nextpick.models.item_knn import ItemKNN
-from nextpick.models.knowledge import Knowledge
-from nextpick.models.neighbourhood import Neighbourhood
-from nextpick.models.popular import Popular
-from nextpick.ranking.fallbacks import fit_fallbacks
+from nextpick.models.charts.popular import Popular
+from nextpick.models.factors.als import ALS
+from nextpick.models.knowledge.model import Knowledge
+from nextpick.models.linear.ease import EASE
+from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.neighbours.neighbourhood import Neighbourhood
 from nextpick.recommender import Recommender, read_model
 from nextpick.storage.model_file import check_replaceable
 

@@ -12,7 +12,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.kernels.gram import lower_gram
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.ease_weights import ItemColumns, weights_from_gram
+from nextpick.models.linear.ease_weights import ItemColumns, weights_from_gram
 
 
 def nearest_items(workers: Workers, by_item: Shards, k: int, shrink: float) -> Sparse:

@@ -1,1 +1,1 @@
-"""What judging a model takes: splits, metrics and paired tests."""
+"""`evaluate`: trained recommenders side by side on one split."""

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextpick.kernels.jit import shared
-from nextpick.kernels.lanes import sum_of
+from nextpick.kernels.simd import sum_of
 
 _TINY = np.float32(1e-30)  # a solved system takes steps of length 0
 

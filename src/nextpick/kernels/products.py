@@ -10,9 +10,9 @@ import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.kernels.jit import helper, kernel
-from nextpick.kernels.lanes import WIDE, load, lowest_bit, padded, reaching, size_of, store, zeros
 from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.select import NOTHING, pack, ranked, score_of
+from nextpick.kernels.simd import WIDE, load, lowest_bit, padded, reaching, size_of, store, zeros
 from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
 
 FEWEST_IN_LANES = 16  # queries; with fewer, most of the lanes would stay empty

@@ -7,8 +7,8 @@ import numpy as np
 
 from nextpick.arrays import Array, Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
-from nextpick.kernels.lanes import prefetch
 from nextpick.kernels.pool import LEAST_BLOCK_WORK, blocks_of, gathered, map_blocks, thread_count
+from nextpick.kernels.simd import prefetch
 
 _AHEAD = 4  # rows
 

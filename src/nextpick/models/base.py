@@ -14,7 +14,7 @@ from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, unknown
 from nextpick.kernels.products import Product
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.neighbourhood import Neighbourhood
+from nextpick.models.neighbours.neighbourhood import Neighbourhood
 from nextpick.models.reasons import because_of_history
 from nextpick.models.settings import checked, declared_settings, learned
 from nextpick.records import Record, default_of, shape_of

@@ -8,7 +8,7 @@ import numpy as np
 from nextpick.data.fields import Field, Labels
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError
-from nextpick.ranking.controls import ListOptions
+from nextpick.lists.controls import ListOptions
 from nextpick.recommender import Recommender
 from nextpick.server.messages import LARGEST_K, Request, rows_of
 

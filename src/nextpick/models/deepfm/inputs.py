@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.arrays import Array, Floats, Ints, Texts, look_up, tally, texts
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.terms import counted, words
+from nextpick.models.content.terms import counted, words
 from nextpick.records import Record, stored
 
 MISSING, UNSEEN, FIRST_VALUE = 0, 1, 2  # a rare value shares the slot of the unseen ones

@@ -26,7 +26,7 @@ from nextpick.models.deepfm.examples import Examples, history_weight
 from nextpick.models.deepfm.inputs import LEAST_ROWS, Bags, Encoder, Slots, single
 from nextpick.models.deepfm.leaks import gives_away
 from nextpick.models.deepfm.network import Network, Side, sigmoid
-from nextpick.models.item_knn import ItemKNN
+from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.reasons import NO_CAUSE, because_of_history
 from nextpick.models.settings import learned, setting
 

@@ -1,1 +1,0 @@
-"""`evaluate`: trained recommenders side by side on one split."""

@@ -1,0 +1,145 @@
+"""Evaluation on labelled rows: AUC, log loss and calibration."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Bools, Floats, tally
+from nextpick.data.dataset import Dataset
+from nextpick.data.events import Events
+from nextpick.data.histories import taste_of
+from nextpick.errors import NextpickError, plural
+from nextpick.evaluation.result import flattened, with_margins
+from nextpick.kernels.auc import placements
+from nextpick.models.deepfm.model import DeepFM
+from nextpick.validation.metrics import Estimate, estimate
+from nextpick.validation.splits import moment_of, training_part
+from nextpick.validation.verdict import outcome
+
+BASE_RATE = "base rate"
+BINS = 10
+Z = 1.959964
+
+
+@dataclass(repr=False)
+class ClickComparison:
+    train: Dataset
+    description: str
+    labels: Bools
+    chances: dict[str, Floats] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+    losses: dict[str, list[list[float]]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        table = self.sections()["Prediction"].to_string(index=False)
+        return "\n".join([self.method, "", table, "", *self.verdicts])
+
+    @property
+    def method(self) -> str:
+        return (
+            f"Tested on {self.description}: {plural(len(self.labels), 'row')}, "
+            f"{self.labels.mean():.1%} of them labelled 1."
+        )
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each model, best first. X_low and X_high bound the 95% interval of X."""
+        rows = []
+        for name, chances in self.chances.items():
+            said, seen, counts = self.calibration(name)
+            of_label = np.where(self.labels, chances, 1 - chances)
+            figures: dict[str, Estimate | float] = {
+                "auc": _area(*placements(chances, self.labels)),
+                "log_loss": estimate(-np.log(of_label.clip(1e-15))),
+                "calibration_error": float(np.abs(said - seen) @ counts / counts.sum()),
+                "predicted_over_observed": float(chances.mean() / self.labels.mean()),
+            }
+            seconds = self.seconds.get(name, 0.0)
+            rows.append({"model": name, **flattened(figures), "fit_seconds": seconds})
+        table = pd.DataFrame(rows)
+        return table.sort_values("auc", ascending=False, kind="stable", ignore_index=True)
+
+    def calibration(self, name: str) -> tuple[Floats, Floats, Floats]:
+        """For each tenth of the rows by chance: the mean chance, the share of 1s, and its size."""
+        chances = self.chances[name]
+        bins = np.searchsorted(np.quantile(chances, np.arange(1, BINS) / BINS), chances)
+        counts, said, seen = (tally(bins, BINS, each) for each in (None, chances, self.labels))
+        used = counts > 0
+        return said[used] / counts[used], seen[used] / counts[used], counts[used]
+
+    @property
+    def verdicts(self) -> list[str]:
+        """The first model against each simpler one, by DeLong's paired test."""
+        first, *others = self.chances
+        ours, sentences = placements(self.chances[first], self.labels), []
+        for name in others:
+            theirs = placements(self.chances[name], self.labels)
+            gain = _area(ours[0] - theirs[0], ours[1] - theirs[1])
+            sentences.append(
+                f"{first} {outcome(gain)} {name}: AUC {ours[0].mean():.4f} against "
+                f"{theirs[0].mean():.4f} "
+                f"({gain.value:+.4f}; 95% interval {gain.low:+.4f} to {gain.high:+.4f})."
+            )
+        losses = self.table.set_index("model")["log_loss"]
+        if losses[first] > losses[BASE_RATE]:
+            sentences.append(f"{first}'s chances are worse than the base rate, by log loss.")
+        return sentences
+
+    def sections(self) -> dict[str, pd.DataFrame]:
+        labels = {"auc": "AUC", "log_loss": "Log loss", "calibration_error": "Calibration error"}
+        labels |= {"predicted_over_observed": "Predicted / observed", "fit_seconds": "Fit s"}
+        return {"Prediction": with_margins(self.table, labels)}
+
+
+def split_rows(
+    data: Dataset, method: str | None, share: float, at: str | None, seed: int
+) -> tuple[Dataset, Events, str]:
+    """Each row is an example of its own, so a user and item may be on both sides."""
+    log = data.events
+    if method == "last" or ((method == "time" or at) and log.time is None) or not 0 < share < 1:
+        raise NextpickError(
+            "Labelled rows are split at random or, with times, in time, by a share between 0 and 1."
+        )
+    if log.time is not None and method != "random":
+        tested, description = log.time >= moment_of(log.time, share, at), "the latest rows"
+    else:
+        tested = np.random.default_rng(seed).random(len(log)) < share
+        description = f"a random {share:.0%} of the rows"
+    return training_part(data, log.take(~tested)), log.take(tested), description
+
+
+def compare_on_rows(
+    train: Dataset, test: Events, description: str, models: Mapping[str, DeepFM], seed: int
+) -> ClickComparison:
+    """The models, beside the first one's FM-only and linear-only versions and the base rate."""
+    labels = taste_of(test, train.rules) > 0
+    if min(labels.sum(), (~labels).sum()) < 2 or not len(train.events):
+        raise NextpickError(
+            f"There is too little data to evaluate on: {description} must hold rows of both labels."
+        )
+    test = test.but(
+        user=np.where(test.user < len(train.users), test.user, -1),
+        item=np.where(test.item < len(train.items), test.item, -1),
+    )
+    first = next(iter(models.values()))
+    fewer = [terms for terms in ("fm", "linear") if terms != first.terms]
+    simpler = {f"{terms} only": first.but(terms=terms) for terms in fewer}
+    result = ClickComparison(train, description, labels)
+    for name, model in {**models, **simpler}.items():
+        started = time.perf_counter()
+        fitted = model.fitted(train, seed)
+        result.seconds[name], result.losses[name] = time.perf_counter() - started, fitted.losses
+        result.chances[name] = fitted.chances(test)
+    result.chances[BASE_RATE] = np.full(len(test), np.mean(taste_of(train.events, train.rules) > 0))
+    return result
+
+
+def _area(positives: Floats, negatives: Floats) -> Estimate:
+    value = float(positives.mean())
+    variance = sum(each.var(ddof=1) / len(each) for each in (positives, negatives))
+    margin = Z * float(np.sqrt(variance))
+    return Estimate(value, value - margin, value + margin)

@@ -1,0 +1,212 @@
+"""`evaluate`: models, other systems' lists and the obvious baselines on one split."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Ints
+from nextpick.auto.model import Auto
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.data.series import Series
+from nextpick.errors import NextpickError, note, plural
+from nextpick.evaluation.clicks import ClickComparison, compare_on_rows, split_rows
+from nextpick.evaluation.measures import Entry, Measures
+from nextpick.evaluation.result import Comparison
+from nextpick.kernels import pool
+from nextpick.lists.controls import as_list, positive
+from nextpick.lists.fallbacks import fit_fallbacks
+from nextpick.models.base import Model
+from nextpick.models.charts.popular import Popular
+from nextpick.models.content.model import Content
+from nextpick.models.deepfm.model import DeepFM
+from nextpick.models.sequential.buy_again import BuyAgain
+from nextpick.reading.additions import read_more_events
+from nextpick.reading.formats.sources import Source
+from nextpick.reading.pairs import read_lists
+from nextpick.recommender import Recommender
+from nextpick.registry import DEFAULT_MODEL, build
+from nextpick.validation import splits
+from nextpick.validation.splits import TEST_SHARE, Method, Split
+
+Candidate = Model | Recommender | str
+
+
+def evaluate(
+    data: Dataset,
+    models: Candidate | Iterable[Candidate] | Mapping[str, Candidate] | None = None,
+    *,
+    k: int | Iterable[int] = 10,
+    split: Method | None = None,
+    split_at: str | None = None,
+    test_share: float = TEST_SHARE,
+    test: Source | None = None,
+    lists: Mapping[str, Source] | None = None,
+    repeat: bool = False,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Comparison | ClickComparison:
+    """Train each model on one part of the events, and score its lists against the other part.
+
+    With `test`, all of `data` is for training, and trained Recommenders and other systems'
+    `lists` (by name) can take part too. Popularity always does. On labelled rows, deepfm is
+    judged by its predictions instead, beside its FM-only and linear-only versions.
+    """
+    ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
+    usual = DeepFM.name if data.rules.labelled else DEFAULT_MODEL
+    candidates = _named(models if models is not None or lists else usual)
+    trained = any(isinstance(each, Recommender) for each in candidates.values())
+    if test is None and (lists or trained):
+        raise NextpickError(
+            "Lists and trained models may have seen any part of the data, so they need events "
+            "that they have not seen. Pass --test FILE."
+        )
+    if test is not None and (split or split_at):
+        raise NextpickError("Give a test file or a split, not both.")
+    with pool.threads(threads):
+        networks = {name: each for name, each in candidates.items() if isinstance(each, DeepFM)}
+        if data.rules.labelled and networks and len(networks) == len(candidates):
+            if test is None:
+                rows = split_rows(data, split, test_share, split_at, seed)
+            else:
+                rows = splits.training_part(data), read_more_events(data, test)[1], "the test file"
+            return compare_on_rows(*rows, networks, seed)
+        if test is None:
+            parts = splits.split(
+                data, split, share=test_share, at=split_at, repeat=repeat, seed=seed
+            )
+            names = data
+        else:
+            parts, names = _given_split(data, test, repeat)
+        trial = Trial(parts.checked(), max(ks), seed)
+        baselines = _baselines(parts.train, repeat)
+        entries = [trial.entry(name, model, True) for name, model in baselines.items()]
+        entries += [
+            trial.entry(name, _as_tested(each, parts, is_own_split=test is None))
+            for name, each in candidates.items()
+            if repr(baselines.get(name)) != repr(each)
+        ]
+        entries += [
+            Entry(name, _positions(read_lists(each), parts, names, max(ks), name))
+            for name, each in (lists or {}).items()
+        ]
+        for place, entry in enumerate(entries):
+            if entry.name in [earlier.name for earlier in entries[:place]]:
+                entry.name += f" ({place + 1})"
+        return Comparison(trial.measures, entries, ks)
+
+
+class Trial:
+    """Runs models on one split, through the path that serves, with fallbacks fitted once."""
+
+    def __init__(self, split: Split, k: int, seed: int) -> None:
+        self.split, self.k, self.seed = split, k, seed
+        self._series = Series.of(split.train)
+        self._fallbacks = fit_fallbacks(split.train, BuyAgain(), [])
+        described = next((each for each in self._fallbacks if isinstance(each, Content)), None)
+        self.measures = Measures(split, described)
+
+    def entry(self, name: str, candidate: Model | Recommender, is_baseline: bool = False) -> Entry:
+        seconds = {}
+        if isinstance(candidate, Recommender):
+            ours, theirs = self.split.train, candidate.data
+            pairs = (ours.items, theirs.items), (ours.users, theirs.users)
+            if not all(np.array_equal(one.ids, other.ids) for one, other in pairs):
+                raise NextpickError(f"{name} was trained on other data than the Dataset given.")
+            recommender = candidate
+        else:
+            started = time.perf_counter()
+            recommender = self.around(candidate.fitted(self.split.train, self.seed))
+            seconds["fit_seconds"] = time.perf_counter() - started
+        started = time.perf_counter()
+        lists = self.lists(recommender, f"Ranking with {name}")
+        seconds["query_ms"] = 1000 * (time.perf_counter() - started) / len(lists)
+        losses = recommender.model.losses if isinstance(recommender.model, DeepFM) else []
+        errors = self.measures.rating_errors(recommender)
+        return Entry(name, lists, is_baseline, seconds, errors, losses)
+
+    def around(self, fitted: Model) -> Recommender:
+        return Recommender(
+            data=self.split.train, model=fitted, fallbacks=self._fallbacks, series=self._series
+        )
+
+    def lists(self, recommender: Recommender, label: str | None = None) -> Ints:
+        queries = Queries.of_users(recommender.data, self.split.trained_users)
+        controls = recommender.controls(self.k, {"repeat": self.split.repeat})
+        return recommender.ranker.rank(queries, controls, label).items
+
+
+def _as_tested(
+    candidate: Model | Recommender, split: Split, is_own_split: bool
+) -> Model | Recommender:
+    """`auto` validates the way that it is tested, unless its settings say otherwise."""
+    if not isinstance(candidate, Auto):
+        return candidate
+    method = candidate.split or (split.method if is_own_split else None)
+    repeat = split.repeat if candidate.repeat is None else candidate.repeat
+    return candidate.but(split=method, repeat=repeat)
+
+
+def _named(models: Any) -> dict[str, Model | Recommender]:
+    given = list(models.values()) if isinstance(models, Mapping) else as_list(models)
+    built = [build(each) if isinstance(each, str) else each for each in given]
+    if not all(isinstance(each, Model | Recommender) for each in built):
+        raise NextpickError("Give models, such as [nextpick.EASE()], or their names.")
+    if isinstance(models, Mapping):
+        return dict(zip(models, built, strict=True))
+    names = [each.name for each in built if isinstance(each, Model)]
+
+    def label(each: Model | Recommender, place: int) -> str:
+        if isinstance(each, Recommender):
+            return f"{each.model.name} (trained, {place})"
+        clashes = names.count(each.name) > 1 or (isinstance(each, Popular) and each.half_life)
+        return repr(each) if clashes else each.name
+
+    return {label(each, place): each for place, each in enumerate(built, 1)}
+
+
+def _baselines(train: Dataset, repeat: bool) -> dict[str, Model]:
+    baselines: dict[str, Model] = {"popular": Popular()}
+    if (recent := Popular.now(train)).half_life:
+        baselines["recent-popular"] = recent
+    return baselines | ({"buy-again": BuyAgain()} if repeat else {})
+
+
+def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Dataset]:
+    """The split, and a Dataset that has the test file's ids as well."""
+    if not data.has_histories:
+        raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
+    names, events = read_more_events(data, test)
+    if (events.user < 0).all():
+        raise NextpickError("The test file has no user column.")
+    for what, ours, theirs, positions in (
+        ("item", data.items, names.items, events.item),
+        ("user", data.users, names.users, events.user),
+    ):
+        if not ((positions >= 0) & (positions < len(ours))).any():
+            raise NextpickError(
+                f"The test file shares no {what} ids with the training data: it has "
+                f"{theirs.ids[positions.max()]!r}, and they have {ours.ids[0]!r}."
+            )
+    train = splits.training_part(data).but(rules=names.rules)
+    split = Split.of(train, events.take(names.by_customers(events)), "the test file", repeat)
+    if seen := len(split.test.likes.columns) - len(split.relevant.columns):
+        note(f"Left out of the test as already seen: {plural(seen, 'pair')}. --repeat counts them.")
+    return split, names
+
+
+def _positions(lists: pd.DataFrame, split: Split, names: Dataset, k: int, name: str) -> Ints:
+    lists = lists[lists["rank"] < k]
+    users, items = names.users.positions(lists["user"]), names.items.positions(lists["item"])
+    rows = np.searchsorted(split.users, users).clip(max=len(split.users) - 1)
+    tested = split.users[rows] == users
+    if not tested.any() or (items < 0).all():
+        raise NextpickError(f"{name} has no list for any test user, or no item that the data has.")
+    positions = np.full((len(split.users), lists["rank"].max() + 1), -1, np.int32)
+    positions[rows[tested], lists["rank"].to_numpy()[tested]] = items[tested]
+    if missing := len(split.users) - len(np.unique(rows[tested])):
+        note(f"{name} has no list for {plural(missing, 'test user')}, who score 0.")
+    return positions

@@ -1,0 +1,113 @@
+"""Everything that is measured of one system's lists on one split."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.data.summary import audience, head_of
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.content.model import Content
+from nextpick.models.content.term_vectors import TermVectors
+from nextpick.models.ratings import rated_entries
+from nextpick.recommender import Recommender
+from nextpick.validation import metrics
+from nextpick.validation.metrics import Estimate, estimate
+from nextpick.validation.splits import Split
+
+DIVERSITY_SAMPLE = 100  # lists
+
+
+@dataclass
+class Entry:
+    """One system in a comparison."""
+
+    name: str
+    lists: Ints  # a row for each test user, padded with -1
+    is_baseline: bool = False
+    seconds: dict[str, float] = field(default_factory=dict)
+    errors: dict[str, Estimate] = field(default_factory=dict)
+    losses: list[list[float]] = field(default_factory=list)
+
+
+class Measures:
+    def __init__(self, split: Split, described: Content | None) -> None:
+        self.split, self._described = split, described
+        self.popularity = audience(split.train)
+
+    @cached_property
+    def user_groups(self) -> dict[str, Bools]:
+        lengths = self.split.history_lengths
+        median = np.median(lengths[lengths > 0]) if lengths.any() else 0
+        return {
+            "new users": lengths == 0,
+            "light users": (lengths > 0) & (lengths <= median),
+            "heavy users": lengths > median,
+        }
+
+    @cached_property
+    def item_groups(self) -> dict[str, Bools]:
+        """Each has one more place at its end, for the padding of lists."""
+        counts = np.pad(self.popularity, (0, self.split.relevant.width - len(self.popularity)))
+        head = np.pad(head_of(self.popularity), (0, len(counts) - len(self.popularity)))
+        groups = {"head items": head, "tail items": ~head & (counts > 0), "new items": counts == 0}
+        return {name: np.append(members, False) for name, members in groups.items()}
+
+    def figures(self, lists: Ints, hits: Bools, k: int) -> dict[str, Estimate | float]:
+        lists, items = lists[:, :k], len(self.popularity)
+        lists = np.where(lists < items, lists, -1)
+        counts = np.bincount(lists.ravel() + 1, minlength=items + 1)[1:]
+        sizes = np.count_nonzero(lists >= 0, axis=1)
+        in_head = np.count_nonzero(self.item_groups["head items"][lists], axis=1)
+        by_user = metrics.accuracy(hits, self.split.relevant.lengths, k)
+        by_user["tail_share"] = 1 - in_head[sizes > 0] / sizes[sizes > 0]
+        some = lists[:: len(lists) // DIVERSITY_SAMPLE + 1]
+        by_user["diversity"] = metrics.diversity(some, self._unit_vectors)
+        spread = {"coverage": np.count_nonzero(counts) / items, "gini": metrics.gini(counts)}
+        return {name: within_unit(estimate(each)) for name, each in by_user.items()} | spread
+
+    def breakdown(self, lists: Ints, hits: Bools, k: int) -> list[tuple[str, str, int, Estimate]]:
+        """NDCG for each group of users, and recall of each group of items."""
+        gains = metrics.ndcg(hits, self.split.relevant.lengths, k)
+        parts = [(name, "ndcg", gains[members]) for name, members in self.user_groups.items()]
+        for name, members in self.item_groups.items():
+            wanted = self.split.relevant.dot(members)
+            in_group = members[lists[:, :k].clip(max=len(members) - 1)]
+            found = np.count_nonzero(hits[:, :k] & in_group, axis=1)
+            parts.append((name, "recall", found[wanted > 0] / wanted[wanted > 0]))
+        return [
+            (name, metric, len(each), within_unit(estimate(each)))
+            for name, metric, each in parts
+            if len(each)
+        ]
+
+    def rating_errors(self, recommender: Recommender) -> dict[str, Estimate]:
+        ratings, train = rated_entries(self.split.test), self.split.train
+        ratings = ratings.where(~train.histories.taste.has(ratings.rows, ratings.columns))
+        if not len(ratings.values) or not recommender.model.predicts_ratings():
+            return {}
+        users, items = ratings.rows, ratings.columns
+        known = (
+            np.where(users < len(train.users), users, -1),
+            np.where(items < len(train.items), items, -1),
+        )
+        errors: Floats = np.abs(recommender.predictions(*known) - ratings.values)
+        squared = metrics.pooled_estimate(errors**2, users)
+        return {
+            "rmse": Estimate(*np.sqrt(np.maximum(squared, 0)).tolist()),
+            "mae": metrics.pooled_estimate(errors, users),
+        }
+
+    @cached_property
+    def _unit_vectors(self) -> Sparse:
+        """Items are alike by their content where there is any, and otherwise by who likes them."""
+        if self._described and isinstance(self._described.space, TermVectors):
+            return self._described.space.vectors
+        likes = self.split.train.histories.likes
+        some = np.arange(0, likes.height, len(likes.columns) // 200_000 + 1)
+        return likes.take(some).transposed().unit_rows()
+
+
+def within_unit(figure: Estimate) -> Estimate:
+    return Estimate(figure.value, max(figure.low, 0.0), min(figure.high, 1.0))

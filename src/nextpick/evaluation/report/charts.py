@@ -1,0 +1,124 @@
+"""The report's charts, as SVG images in data addresses."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from nextpick.data.summary import HEAD_SHARE, head_of
+from nextpick.evaluation.clicks import ClickComparison
+from nextpick.evaluation.result import Comparison
+
+MODEL, BASELINE = "#2563a8", "#8b95a1"
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "nextpick",
+    "text.parse_math": False,
+    "font.family": "sans-serif",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def of(comparison: Comparison | ClickComparison) -> dict[str, str]:
+    if isinstance(comparison, Comparison):
+        images = _of_lists(comparison)
+    else:
+        images = _of_chances(comparison)
+    if comparison.losses:
+        with chart(images, "losses") as axes:
+            for name, epochs in comparison.losses.items():
+                numbers = np.arange(len(epochs)) + 1
+                (line,) = axes.plot(numbers, [each[-1] for each in epochs], marker=".", label=name)
+                axes.plot(numbers, [each[0] for each in epochs], ":", color=line.get_color())
+            axes.set(xlabel="Epoch", ylabel="Loss on validation (dotted: training)")
+            axes.xaxis.get_major_locator().set_params(integer=True)
+            axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
+    return images
+
+
+def _of_chances(comparison: ClickComparison) -> dict[str, str]:
+    images: dict[str, str] = {}
+    with chart(images, "calibration") as axes:
+        axes.axline((0, 0), slope=1, color=BASELINE, linewidth=1)
+        for name in comparison.losses:
+            axes.plot(*comparison.calibration(name)[:2], marker=".", label=name)
+        axes.set(xlabel="Predicted chance", ylabel="Observed share")
+        axes.legend(frameon=False)
+    return images
+
+
+def _of_lists(comparison: Comparison) -> dict[str, str]:
+    images: dict[str, str] = {}
+    table = comparison.table[comparison.table["k"] == comparison.ks[0]]
+    baselines = {entry.name for entry in comparison.entries if entry.is_baseline}
+    colours = [BASELINE if name in baselines else MODEL for name in table["model"]]
+    metric = f"NDCG@{comparison.ks[0]}"
+
+    with chart(images, "leaderboard", (9, 0.9 + 0.4 * len(table))) as axes:
+        margins = table["ndcg"] - table["ndcg_low"], table["ndcg_high"] - table["ndcg"]
+        bars = axes.barh(
+            table["model"], table["ndcg"], 0.62, color=colours, xerr=margins, capsize=3
+        )
+        axes.bar_label(bars, [f"{each:.4f}" for each in table["ndcg"]], padding=5)
+        axes.set(xlabel=f"{metric}, with its 95% interval (baselines in grey)")
+        axes.margins(x=0.12)
+        axes.invert_yaxis()
+
+    with chart(images, "tail") as axes:
+        counts = comparison.measures.popularity
+        share = np.append(0, np.cumsum(np.sort(counts)[::-1])) / counts.sum()
+        places = np.unique(np.linspace(0, 1, 300) ** 2 * len(counts)).astype(int)
+        in_head = counts[head_of(counts)].sum() / counts.sum()
+        axes.plot(places / len(counts), share[places], color=MODEL)
+        axes.axvspan(0, HEAD_SHARE, color=MODEL, alpha=0.08)
+        axes.text(
+            HEAD_SHARE + 0.03,
+            0.08,
+            f"The most popular {HEAD_SHARE:.0%} of items\nhave {in_head:.0%} of the events",
+        )
+        axes.set(
+            xlabel="Items, most popular first",
+            ylabel="Share of events",
+            xlim=(0, 1),
+            ylim=(0, 1.02),
+        )
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+
+    with chart(images, "coverage") as axes:
+        axes.scatter(table["coverage"], table["ndcg"], color=colours, s=45, clip_on=False)
+        top, label_height = 1.15 * (table["ndcg"].max() or 1), np.inf
+        for name, x, y in zip(table["model"], table["coverage"], table["ndcg"], strict=True):
+            label_height = min(y, label_height - 0.055 * top)  # so that labels never overlap
+            place = x + 0.06 * table["coverage"].max(), label_height
+            axes.annotate(
+                name,
+                (x, y),
+                place,
+                va="center",
+                arrowprops={"arrowstyle": "-", "color": "#ccc", "relpos": (0, 0.5)},
+            )
+        axes.set(xlabel="Share of the catalogue recommended", ylabel=metric, ylim=(0, top))
+        axes.set_xlim(0, 1.45 * (table["coverage"].max() or 1))
+        axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return images
+
+
+@contextmanager
+def chart(
+    images: dict[str, str], name: str, size: tuple[float, float] = (4.8, 3.4)
+) -> Iterator[Any]:
+    with rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+        figure, buffer = Figure(figsize=size, layout="constrained"), io.BytesIO()
+        yield figure.subplots()
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    images[name] = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

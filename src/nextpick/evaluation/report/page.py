@@ -1,0 +1,83 @@
+"""An evaluation as one page that needs no other file."""
+
+import os
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextpick.data.summary import summary
+from nextpick.errors import NextpickError
+from nextpick.evaluation.clicks import ClickComparison
+from nextpick.evaluation.result import Comparison
+from nextpick.storage.atomic import check_writable, replacing
+
+SAMPLE_USERS, SHOWN_ITEMS = 4, 10
+
+
+def check_report_path(path: str | os.PathLike[str]) -> None:
+    check_writable(path)
+    if Path(path).suffix.lower() not in (".html", ".htm"):
+        raise NextpickError(f"Cannot write the report to {path}. End its name with .html.")
+
+
+def write_report(comparison: Comparison | ClickComparison, path: str | os.PathLike[str]) -> None:
+    """The verdict, the leaderboard, the long tail, and some users' lists beside their histories."""
+    import jinja2
+
+    from nextpick.evaluation.report import charts
+
+    check_report_path(path)
+    template = files(__package__).joinpath("page.html").read_text("utf-8")
+    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
+        template
+    )
+    html = page.render(
+        comparison=comparison,
+        k=comparison.ks[0] if isinstance(comparison, Comparison) else None,
+        sections=comparison.sections(),
+        charts=charts.of(comparison),
+        samples=_samples(comparison) if isinstance(comparison, Comparison) else [],
+        data=summary(comparison.train),
+    )
+    with replacing(path) as partial:
+        partial.write_text(html, "utf-8")
+
+
+def _samples(comparison: Comparison) -> list[dict[str, Any]]:
+    """Users from short histories to long ones, chosen without a look at how their lists did."""
+    split, ranking = comparison.measures.split, comparison.table["model"].tolist()
+    entries = sorted(comparison.entries, key=lambda entry: ranking.index(entry.name))
+    shown = [
+        next(e for e in entries if e.is_baseline == side)
+        for side in sorted({e.is_baseline for e in entries})
+    ]
+    known = np.flatnonzero(split.history_lengths)
+    by_length = known[np.argsort(split.history_lengths[known], kind="stable")]
+    places = (np.linspace(0.1, 0.9, SAMPLE_USERS) * len(known)).astype(int)
+    titles, samples = split.train.items.titles, []
+    for row in dict.fromkeys(by_length[places].tolist() if len(known) else []):
+        history = split.train.histories.take(split.users[[row]])
+        recency = history.taste.values if history.moment is None else np.nan_to_num(history.moment)
+        order = np.argsort(-recency, kind="stable")
+        liked = history.taste.columns[order][history.taste.values[order] > 0]
+        wanted = set(split.relevant.columns[split.relevant.span(row)].tolist())
+        lists = {
+            entry.name: [
+                (titles[i], i in wanted)
+                for i in entry.lists[row, :SHOWN_ITEMS]
+                if 0 <= i < len(titles)
+            ]
+            for entry in shown
+        }
+        user = split.train.users.ids[split.users[row]]
+        samples.append(
+            {
+                "user": user,
+                "likes": len(liked),
+                "history": titles[liked[:SHOWN_ITEMS]],
+                "lists": lists,
+            }
+        )
+    return samples

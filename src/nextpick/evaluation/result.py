@@ -1,0 +1,156 @@
+"""The result of an evaluation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from nextpick.arrays import Bools, Floats
+from nextpick.data.dataset import Dataset
+from nextpick.errors import plural
+from nextpick.evaluation.measures import Entry, Measures
+from nextpick.validation import metrics
+from nextpick.validation.metrics import Estimate
+from nextpick.validation.verdict import verdict
+
+
+@dataclass(repr=False)
+class Comparison:
+    measures: Measures
+    entries: Sequence[Entry]
+    ks: Sequence[int]
+
+    def __repr__(self) -> str:
+        table = next(iter(self.sections().values())).to_string(index=False)
+        return "\n".join([self.method, "", table, "", *self.verdicts])
+
+    @property
+    def train(self) -> Dataset:
+        return self.measures.split.train
+
+    @property
+    def losses(self) -> dict[str, list[list[float]]]:
+        return {entry.name: entry.losses for entry in self.entries if entry.losses}
+
+    @property
+    def method(self) -> str:
+        split = self.measures.split
+        return (
+            f"Tested on {split.description}: {plural(len(split.users), 'user')} with "
+            f"{plural(len(split.relevant.columns), 'liked item')} to find"
+            f"{', repeats included' if split.repeat else ''}."
+        )
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row for each system and k, best first. X_low and X_high bound the 95% interval of X."""
+        rows = [
+            {
+                "model": entry.name,
+                "k": k,
+                **flattened(self.measures.figures(entry.lists, hits, k) | entry.errors),
+                **entry.seconds,
+            }
+            for k in self.ks
+            for entry, hits in zip(self.entries, self._hits, strict=True)
+        ]
+        table = pd.DataFrame(rows)
+        order = np.lexsort((-table["ndcg"], table["k"].map(self.ks.index)))
+        return table.iloc[order].reset_index(drop=True)
+
+    @cached_property
+    def breakdown(self) -> pd.DataFrame:
+        """At the first k: NDCG of new, light and heavy users; recall of head, tail, new items."""
+        return pd.DataFrame(
+            {
+                "model": entry.name,
+                "group": group,
+                "metric": metric,
+                "users": users,
+                **flattened({"value": figure}),
+            }
+            for entry, hits in zip(self.entries, self._hits, strict=True)
+            for group, metric, users, figure in self.measures.breakdown(
+                entry.lists, hits, self.ks[0]
+            )
+        )
+
+    @cached_property
+    def verdicts(self) -> list[str]:
+        """The best model against the best baseline, for known users and for new ones."""
+        k, split = self.ks[0], self.measures.split
+        gains = [metrics.ndcg(hits, split.relevant.lengths, k) for hits in self._hits]
+        sentences = []
+        known = split.history_lengths > 0
+        for who, users in ("known user", known), ("new user", ~known):
+            models: dict[str, Floats] = {}
+            baselines: dict[str, Floats] = {}
+            for entry, gain in zip(self.entries, gains, strict=True):
+                (baselines if entry.is_baseline else models)[entry.name] = gain[users]
+            if users.any():
+                sentences.append(verdict(who, f"NDCG@{k}", models, baselines))
+        return sentences
+
+    def sections(self) -> dict[str, pd.DataFrame]:
+        """`table` and `breakdown` for people to read, by heading."""
+        table, k = self.table, self.ks[0]
+        first = table[table["k"] == k]
+        sections = {
+            f"Accuracy at {each}": with_margins(table[table["k"] == each], metrics.ACCURACY)
+            for each in self.ks
+        }
+        if "rmse" in table:
+            errors = {"rmse": "RMSE", "mae": "MAE"}
+            sections["Rating errors"] = with_margins(first.dropna(subset="rmse"), errors)
+        sections["Reach and speed"] = with_margins(first, _BEYOND_ACCURACY)
+        for metric, heading in ("ndcg", f"NDCG@{k} by user"), ("recall", f"Recall@{k} by item"):
+            long = self.breakdown[self.breakdown["metric"] == metric]
+            cells = with_margins(long, {"value": "cell"}).assign(group=long["group"])
+            wide = cells.pivot(index="model", columns="group", values="cell")
+            sections[heading] = wide.loc[first["model"], long["group"].unique()].reset_index()
+        return sections
+
+    @cached_property
+    def _hits(self) -> list[Bools]:
+        return [
+            metrics.hits_of(entry.lists, self.measures.split.relevant) for entry in self.entries
+        ]
+
+
+_BEYOND_ACCURACY = {
+    "coverage": "Coverage",
+    "tail_share": "Tail",
+    "gini": "Gini",
+    "diversity": "Diversity",
+    "fit_seconds": "Fit s",
+    "query_ms": "ms/list",
+}
+
+
+def flattened(figures: dict[str, Estimate | float]) -> dict[str, float]:
+    columns: dict[str, float] = {}
+    for name, figure in figures.items():
+        if isinstance(figure, Estimate):
+            columns |= {name: figure.value, f"{name}_low": figure.low, f"{name}_high": figure.high}
+        else:
+            columns[name] = figure
+    return {name: float(value) for name, value in columns.items()}
+
+
+def with_margins(table: pd.DataFrame, labels: Mapping[str, str]) -> pd.DataFrame:
+    """The named figures as text, each with the wider side of its interval."""
+    shown = table[["model"]].copy()
+    for name in filter(table.__contains__, labels):
+        values = table[name]
+        low, high = (table.get(f"{name}_{end}", np.nan) for end in ("low", "high"))
+        margins = np.maximum(high - values, values - low)
+        shown[labels[name]] = list(map(_with_margin, values, margins))
+    return shown
+
+
+def _with_margin(value: float, margin: float) -> str:
+    if np.isnan(value):
+        return ""
+    return f"{value:.3f}" if np.isnan(margin) else f"{value:.4f} ±{margin:.3f}"

@@ -1,0 +1,1 @@
+"""Rankings that need no user."""

@@ -1,0 +1,111 @@
+"""A weighted mean of other models.
+
+    score(u, i) = sum of weight * scaled score / sum of weight, over the parts with an opinion
+
+So an item with no events competes through its content.
+"""
+
+import dataclasses
+from typing import Any, Literal
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.data.queries import Queries
+from nextpick.errors import NextpickError
+from nextpick.kernels.select import top_k
+from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.models.base import Composite, Model
+from nextpick.models.content.model import Content
+from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.settings import setting
+
+LEADERS = 10  # each part's scores are scaled so that this many of its best average 1
+NAMED_SHARE = 0.1  # of a score, for a part to be named in its reason
+
+
+class Hybrid(Composite, stored_as="hybrid"):
+    name = "hybrid"
+
+    parts: list[Model] = dataclasses.field(default_factory=lambda: [ItemKNN(), Content()])
+    weights: list[float] | None = setting(
+        None, "The parts' weights. By default 0.7 and 0.3, or equal."
+    )
+    caution: float = setting(
+        0.15,
+        "How much a part with no opinion of an item counts against it, from 0 to 1.",
+        least=0,
+        most=1,
+        search=(0, 1),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.weights is None:
+            usual = [part.name for part in self.parts] == ["item-knn", "content"]
+            self.weights = [0.7, 0.3] if usual else [1.0] * len(self.parts)
+        if len(self.weights) != len(self.parts) or min(self.weights, default=0) <= 0:
+            raise NextpickError("A hybrid needs one weight above 0 for each of its parts.")
+
+    def score(self, queries: Queries) -> Floats:
+        return self._shares([part.score(queries) for part in self.parts], queries.taste).sum(axis=0)
+
+    def similar_items(self, item: int, most: int | None = None) -> Floats:
+        scores = [
+            part.similar_items(item)[None] * (1 if part.personal else np.nan) for part in self.parts
+        ]
+        alone = Sparse.from_rows([[item]], len(self.data.items))
+        if not any(part.personal for part in self.parts):
+            return super().similar_items(item)
+        return self._shares(scores, alone).sum(axis=0)[0]
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        shares = self._shares([part.score(query) for part in self.parts], query.taste)
+        shares = np.nan_to_num(shares[:, 0, items]).clip(0)
+        shares *= reciprocal(shares.sum(axis=0))
+        said: list[list[tuple[float, str]]] = [[] for _ in items]
+        for part, share in zip(self.parts, shares, strict=True):
+            backed = np.flatnonzero(share >= NAMED_SHARE)
+            for at, reason in zip(backed, part.reasons(query, items[backed]), strict=True):
+                said[at].append((share[at], f"{reason} ({part.name}, {share[at]:.0%})"))
+        return [
+            "; ".join(text for _, text in sorted(each, reverse=True)) or "no part speaks for it"
+            for each in said
+        ]
+
+    def as_config(self) -> dict[str, Any]:
+        weighted = enumerate(zip(self.parts, self.weights or [], strict=True), 1)
+        parts = {
+            f"part{n}": part.as_config() | {"weight": weight} for n, (part, weight) in weighted
+        }
+        return {"model": self.name, "caution": self.caution} | parts
+
+    def understands(self, part: Literal["text", "preferences"]) -> bool:
+        return any(each.understands(part) for each in self.parts)
+
+    def _shares(self, scores: list[Floats], seen: Sparse) -> Floats:
+        """What each part (the first axis) adds to each score."""
+        unseen = np.ones(scores[0].shape, bool)
+        unseen[seen.rows, seen.columns] = False
+        shares = np.stack(
+            [_scaled(s, part.signed, unseen) for s, part in zip(scores, self.parts, strict=True)]
+        )
+        weights = np.array(self.weights, np.float32)[:, None, None]
+        silent = np.isnan(shares)
+        # A part that has nothing to say to the whole query counts against no item.
+        doubt = np.float32(self.caution) * ~silent.all(axis=2, keepdims=True)
+        total = (weights * np.where(silent, doubt, np.float32(1))).sum(axis=0)
+        total[silent.all(axis=0)] = np.nan
+        shares[silent] = 0
+        return shares * weights / total
+
+
+def _scaled(scores: Floats, signed: bool, unseen: Bools) -> Floats:
+    """0 for an ordinary item, and 1 on average for the best unseen ones."""
+    if not signed:
+        scores = scores - np.fmin.reduce(scores, axis=1, keepdims=True) + np.float32(1e-6)
+    _, best = top_k(scores, unseen, min(LEADERS, scores.shape[1]), above=0)
+    level = np.nansum(best, axis=1) * reciprocal((best > 0).sum(axis=1))
+    # With nothing to say for any item, a part may still speak against some.
+    level = np.where(level > 0, level, -np.fmin.reduce(scores, axis=1, initial=0))
+    return scores / np.where(level > 0, level, np.nan).astype(np.float32)[:, None]

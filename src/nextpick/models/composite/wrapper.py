@@ -1,0 +1,26 @@
+"""A model that asks one other model in a way of its own."""
+
+import dataclasses
+from typing import Any
+
+from nextpick.arrays import Floats
+from nextpick.errors import NextpickError
+from nextpick.models.base import Composite, Model
+from nextpick.models.neighbours.item_knn import ItemKNN
+
+
+class Wrapper(Composite):
+    parts: list[Model] = dataclasses.field(default_factory=lambda: [ItemKNN()])
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.parts) != 1 or not (self.parts[0].personal and self.parts[0].signed):
+            raise NextpickError(
+                f"{self.name} takes one model that scores from a history, such as ease."
+            )
+
+    def as_config(self) -> dict[str, Any]:
+        return {"model": self.name, **Model.changed_settings(self), "of": self.parts[0].as_config()}
+
+    def similar_items(self, item: int, most: int | None = None) -> Floats:
+        return self.parts[0].similar_items(item, most)

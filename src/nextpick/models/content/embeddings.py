@@ -1,0 +1,63 @@
+"""Items as sentence embeddings."""
+
+from dataclasses import field
+from typing import Self
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.entities import Catalogue
+from nextpick.data.fields import Labels
+from nextpick.kernels.sparse import Sparse, unit_rows
+from nextpick.models.content.encoder import encode, recipe_of
+from nextpick.models.content.encoder_files import Recipe
+from nextpick.records import Record, stored
+
+DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
+
+
+class Embeddings(Record, stored_as="embeddings"):
+    fields: list[str]
+    encoder: str
+    recipe: Recipe = field(default_factory=Recipe)
+    vectors: Floats = stored("items", "dimensions")
+
+    @classmethod
+    def of(cls, items: Catalogue, fields: list[str], encoder: str) -> Self:
+        recipe = recipe_of(encoder)
+        vectors = encode(_descriptions(items, fields), encoder, recipe, recipe.item_prefix)
+        return cls(fields=fields, encoder=encoder, recipe=recipe, vectors=vectors)
+
+    def updated(self, items: Catalogue, changed: Ints) -> Self:
+        vectors = np.pad(self.vectors, [(0, len(items) - len(self.vectors)), (0, 0)])
+        texts = _descriptions(items.take(changed), self.fields)
+        vectors[changed] = encode(texts, self.encoder, self.recipe, self.recipe.item_prefix)
+        return self.but(vectors=vectors)
+
+    def cosines(self, tastes: Sparse, text: str | None) -> Floats:
+        profiles = unit_rows(tastes.times(self.vectors))
+        if text:
+            wish = encode([text], self.encoder, self.recipe, self.recipe.query_prefix)
+            profiles = unit_rows(profiles + wish)
+        scores = profiles @ self.vectors.T
+        scores[:, self.vectors[:, 0] == 0] = np.nan
+        return scores
+
+    def between(self, some: Ints, others: Ints) -> Floats:
+        return self.vectors[some] @ self.vectors[others].T
+
+    def shared(self, one: int, other: int) -> list[str]:
+        return []
+
+    def shared_with_text(self, text: str, item: int) -> list[str]:
+        return []
+
+
+def _descriptions(items: Catalogue, names: list[str]) -> list[str]:
+    # The title goes first, since a long text is cut off.
+    names = sorted(names, key=lambda name: name not in items.roles.get("title", []))
+    fields = [each for name in names if isinstance(each := items.fields[name], Labels)]
+    return [
+        ". ".join(", ".join(labels[:8]) for each in fields if (labels := each.shown(row)))
+        for row in range(len(items))
+    ]

@@ -1,0 +1,189 @@
+"""Items described like the ones that the user liked.
+
+    score(u, i) = cosine(sum over u's history of taste * vector(j), vector(i))
+
+It needs no events, so it serves a new community and new items.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.entities import Catalogue
+from nextpick.data.fields import Labels
+from nextpick.data.queries import Queries
+from nextpick.errors import NextpickError, unknown
+from nextpick.kernels.select import top_k
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.base import Model
+from nextpick.models.charts.weighted_rating import weighted_ratings
+from nextpick.models.content.embeddings import DEFAULT_ENCODER, Embeddings
+from nextpick.models.content.term_vectors import TermVectors
+from nextpick.models.reasons import NO_CAUSE, History
+from nextpick.models.settings import learned, setting
+
+ROLE_WEIGHTS = {"text": 1.0, "tags": 1.0, "title": 1.0}
+OTHER_WEIGHT = 0.5
+TIE_BREAK = 1e-4  # the most that the weighted rating changes a score, as a share of it
+NAMED_TERMS = 3
+
+_BARE_NUMBER = re.compile(r"^[\d ]+$|\b(?:18|19|20)\d\ds?\b")
+
+
+class Content(Model, stored_as="content"):
+    name = "content"
+
+    vectors: Literal["count", "tfidf", "embedding"] = setting(
+        "tfidf", "Counts of terms, counts weighted by rarity, or sentence embeddings."
+    )
+    rerank: int = setting(0, "Re-order this many of the nearest items by weighted rating.", least=0)
+    fields: dict[str, float] = setting(
+        {},
+        "The fields to use and their weights. By default text, tags and title at 1, other "
+        "lists and categories at 0.5.",
+    )
+    ngrams: int = setting(1, "The longest run of words that is a term.", least=1, most=4)
+    stop_words: Literal["english"] | list[str] = setting(
+        "english", "Words to leave out: english, none, or a list."
+    )
+    min_frequency: float = setting(
+        1.0, "Drop terms that are in fewer items than this; below 1 it is a share.", least=0
+    )
+    pooled: bool = setting(
+        False, "Join all fields into one text, so that tags count as their words."
+    )
+    encoder: str = setting(
+        DEFAULT_ENCODER, "For embeddings: a Hugging Face model with ONNX weights, or its folder."
+    )
+
+    space: TermVectors | Embeddings = learned()
+    ratings: Floats | None = learned("items", blanks=True)
+
+    def lacks(self, data: Dataset) -> str | None:
+        if self.fields or _usual_fields(data.items):
+            return None
+        return (
+            "text, tags or categories. Give a catalogue with --items, and --item-column "
+            "text=NAME if need be."
+        )
+
+    def fit(self, data: Dataset) -> None:
+        weights = self._checked_fields(data.items) or _usual_fields(data.items)
+        if self.vectors == "embedding":
+            self.space = Embeddings.of(data.items, list(weights), self.encoder)
+        else:
+            self.space = TermVectors.of(
+                data.items,
+                weights,
+                by_rarity=self.vectors == "tfidf",
+                ngrams=self.ngrams,
+                stop_words=self._stop_words(),
+                min_frequency=self.min_frequency,
+                pooled=self.pooled,
+            )
+        self.ratings = weighted_ratings(data)
+        if self.rerank and self.ratings is None:
+            raise NextpickError("content needs ratings for rerank. Pass --item-column score=NAME.")
+
+    def update(self, items: Ints, users: Ints) -> None:
+        if len(items):
+            self.space = self.space.updated(self.data.items, items)
+
+    def score(self, queries: Queries) -> Floats:
+        return self._ordered(self.space.cosines(queries.taste, queries.text), queries.taste)
+
+    def similar_items(self, item: int, most: int | None = None) -> Floats:
+        alone = Sparse.from_rows([[item]], len(self.data.items))
+        return self._ordered(self.space.cosines(alone, None), alone)[0]
+
+    def likeness(self, items: Ints) -> Floats:
+        return self.space.between(items, items)
+
+    def understands(self, part: str) -> bool:
+        return part == "text"
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        history = History(self.data, query)
+        shares = query.taste.values[:, None] * self.space.between(history.items, items)
+        reasons = []
+        others = history.without_namesakes(shares, items)
+        for item, by_entry, with_own in zip(items.tolist(), others.T, shares.T, strict=True):
+            if query.text and (terms := self.space.shared_with_text(query.text, item)):
+                reasons.append(f"matches {_named(terms)}")
+            elif item in history.items[query.taste.values > 0]:
+                reasons.append(history.again(int(np.searchsorted(history.items, item))))
+            elif by_entry.max(initial=0) > 0:
+                reasons.append(self._likeness_in_words(history.items[by_entry.argmax()], item))
+            elif with_own.max(initial=0) > 0:
+                reasons.append("has the same name as an item in your history")
+            else:
+                reasons.append("is close in meaning to your text" if query.text else NO_CAUSE)
+        return reasons
+
+    def _likeness_in_words(self, source: int, item: int) -> str:
+        """A bare number, such as the year in a title, is no word to name."""
+        titles, shared = self.data.items.titles, self.space.shared(source, item)
+        if terms := [term for term in shared if not _BARE_NUMBER.search(term)]:
+            return f"shares {_named(terms)} with {titles[source]}"
+        if any(f"({term})" in titles[source] and f"({term})" in titles[item] for term in shared):
+            return f"is from the same year as {titles[source]}"
+        return f"is described like {titles[source]}"
+
+    def _ordered(self, scores: Floats, seen: Sparse) -> Floats:
+        """Let the weighted rating settle ties and, with `rerank`, order the nearest."""
+        if self.ratings is None:
+            return scores
+        scores *= 1 - TIE_BREAK * (1 - self._standing)
+        if self.rerank:
+            unseen = np.ones(scores.shape, bool)
+            unseen[seen.rows, seen.columns] = False
+            nearest, _ = top_k(scores, unseen, min(self.rerank, scores.shape[1]), above=0)
+            rows, ranks = np.nonzero(nearest >= 0)
+            scores[rows, nearest[rows, ranks]] = 1 + self._standing[nearest[rows, ranks]]
+        return scores
+
+    @cached_property
+    def _standing(self) -> Floats:
+        """Each item's place by weighted rating, from near 0 to 1."""
+        assert self.ratings is not None
+        ratings = np.nan_to_num(self.ratings, nan=-np.inf)
+        places = np.searchsorted(np.sort(ratings), ratings, "right")
+        return (places / len(ratings)).astype(np.float32)
+
+    def _checked_fields(self, items: Catalogue) -> dict[str, float]:
+        usable = [name for name, field in items.fields.items() if isinstance(field, Labels)]
+        for name, weight in self.fields.items():
+            if name not in usable:
+                raise unknown("text, list or category field", name, usable)
+            if weight <= 0:
+                raise NextpickError(f"The weight of the field {name} must be above 0.")
+        return self.fields
+
+    def _stop_words(self) -> list[str]:
+        if self.stop_words != "english":
+            return [word.casefold() for word in self.stop_words]
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        return sorted(ENGLISH_STOP_WORDS)
+
+
+def _usual_fields(items: Catalogue) -> dict[str, float]:
+    weights = {
+        name: weight for role, weight in ROLE_WEIGHTS.items() for name in items.roles.get(role, [])
+    }
+    for name, field in items.fields.items():
+        if name not in weights and isinstance(field, Labels):
+            recurring = len(field.labels) <= 0.75 * len(field.members.columns)
+            if field.kind == "text" or (recurring and len(field.labels) > 1):
+                weights[name] = OTHER_WEIGHT
+    return {name: weight for name, weight in weights.items() if name in items.fields}
+
+
+def _named(terms: Sequence[str]) -> str:
+    *others, last = (f"'{term}'" for term in terms[:NAMED_TERMS])
+    return f"{', '.join(others)} and {last}" if others else last

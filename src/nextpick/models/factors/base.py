@@ -1,0 +1,88 @@
+"""What the two factor models share: a vector for each item, and one solved from each history."""
+
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.data.histories import Histories
+from nextpick.data.queries import Queries
+from nextpick.kernels.least_squares import EXACT, Problem, divided_by_system, improve
+from nextpick.kernels.pool import blocks_of, map_blocks
+from nextpick.kernels.simd import padded
+from nextpick.kernels.sparse import Sparse, unit_rows
+from nextpick.models.base import Model
+from nextpick.models.settings import learned
+
+
+class Factors(Model):
+    item_vectors: Floats = learned("items", "width")  # zeros for an item with no events
+    user_vectors: Floats = learned("users", "width")  # as `solve` gives them, kept to save time
+
+    def system(self, histories: Histories) -> tuple[Sparse, Problem, Floats]:
+        """The rows, the problem and the ridges whose solutions are these histories' vectors."""
+        raise NotImplementedError
+
+    def solve(self, histories: Histories) -> Floats:
+        vectors = padded(len(histories), self.item_vectors.shape[1])
+        improve(vectors, *self.system(histories), EXACT)
+        return vectors
+
+    def vectors_of(self, queries: Queries) -> Floats:
+        if not queries.as_trained:
+            return self.solve(queries.histories)
+        known = queries.users >= 0
+        if known.all():
+            return self.user_vectors[queries.users]
+        vectors = padded(len(queries), self.item_vectors.shape[1])
+        if known.any():
+            vectors[known] = self.user_vectors[queries.users[known]]
+        return vectors
+
+    def influence(self, query: Queries, items: Ints) -> Floats:
+        """How much a unit of each history entry's target (rows) moves each item's score."""
+        row, problem, ridge = self.system(query.histories)
+        divided = divided_by_system(problem.vectors[items], row, problem, ridge)
+        return problem.vectors[query.taste.columns] @ divided.T
+
+    def update(self, items: Ints, users: Ints) -> None:
+        if len(users):
+            self.user_vectors = self.user_vectors.copy()
+            self.user_vectors[users] = self.solve(self.data.histories.take(users))
+
+    def similar_items(self, item: int, most: int | None = None) -> Floats:
+        return self._unit_items @ self._unit_items[item]
+
+    def similar_users(self, user: int) -> Floats:
+        return self._unit_users @ self._unit_users[user]
+
+    def likeness(self, items: Ints) -> Floats:
+        return self._unit_items[items] @ self._unit_items[items].T
+
+    def tastes(self, vectors: Floats) -> Floats:
+        """The part of the vectors that similarity compares."""
+        return vectors
+
+    @cached_property
+    def _unit_items(self) -> Floats:
+        return unit_rows(self.tastes(self.item_vectors))
+
+    @cached_property
+    def _unit_users(self) -> Floats:
+        return unit_rows(self.tastes(self.user_vectors))
+
+
+def random_start(active: Bools, factors: int, width: int, seed: int, earlier: int = 0) -> Floats:
+    """Small random vectors for the active rows alone, so that empty ones change nothing.
+
+    After `earlier` active rows, they are the same as if all had been drawn together.
+    """
+    vectors, places = padded(len(active), width), np.flatnonzero(active)
+
+    def draw(block: slice) -> None:
+        rng = np.random.Generator(np.random.PCG64(seed).advance((earlier + block.start) * factors))
+        rows = places[block]
+        vectors[rows, :factors] = rng.uniform(-0.05, 0.05, (len(rows), factors))
+
+    map_blocks(draw, blocks_of(len(places), 2048))
+    return vectors

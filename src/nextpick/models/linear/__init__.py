@@ -1,0 +1,1 @@
+"""Items as regressions on other items."""

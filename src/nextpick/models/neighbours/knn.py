@@ -1,0 +1,53 @@
+"""What the two neighbour models share."""
+
+from functools import cached_property
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.base import COLLABORATIVE, Model
+from nextpick.models.neighbours.neighbourhood import (
+    SCALING_HELP,
+    SHRINK_HELP,
+    Neighbourhood,
+    Scaling,
+)
+from nextpick.models.ratings import Baseline
+from nextpick.models.settings import setting
+
+DOUBT = 0.3  # as much similarity again speaks for the baseline
+
+
+class Neighbours(Model):
+    needs = COLLABORATIVE
+
+    scaling: Scaling = setting("none", SCALING_HELP)
+    shrink: float = setting(10.0, SHRINK_HELP, least=0, search=(1, 1000))
+
+    def lacks(self, data: Dataset) -> str | None:
+        if self.scaling != "none" and data.rules.scale is None:
+            return (
+                f"ratings for scaling={self.scaling}. Pass --column rating=NAME, or use "
+                "scaling=none."
+            )
+        return super().lacks(data)
+
+    def predict(self, queries: Queries, rows: Ints, items: Ints) -> Floats:
+        """The baseline, and the neighbours' mean departure from it, weighted by similarity."""
+        biases, surprises = self._baseline.of(queries.histories)
+        totals, weights = self.departures(queries, surprises)
+        surprise = totals[rows, items] / (weights[rows, items] + DOUBT)
+        return self._baseline.rating(biases[rows], items, surprise)
+
+    def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
+        """For each query and item, the sums of similarity * departure and of similarity."""
+        raise NotImplementedError
+
+    @cached_property
+    def _baseline(self) -> Baseline:
+        return Baseline(self.data)
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        return Neighbourhood(self.data, self.scaling, self.shrink)

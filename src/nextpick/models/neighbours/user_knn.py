@@ -1,0 +1,103 @@
+"""What similar users liked.
+
+    weighted: score(u, i) = sum over u's nearest users v of similarity(u, v) * value(v, i)
+    vote:     score(u, i) = how many of them name i among their best items that u has not seen
+
+Neighbours are found for each query, so there is nothing to train and new events count at once.
+"""
+
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.errors import plural
+from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.votes import cast_votes
+from nextpick.models.neighbours.knn import Neighbours
+from nextpick.models.reasons import crowd_verb
+from nextpick.models.settings import setting
+
+USUAL_NEIGHBOURS = {"weighted": 50, "vote": 10}
+
+
+class UserKNN(Neighbours, stored_as="user-knn"):
+    name = "user-knn"
+
+    neighbors: int | None = setting(
+        None,
+        "How many similar users count. By default 50, or 10 for a vote.",
+        least=1,
+        most=100_000,
+        search=(10, 500),
+    )
+    method: Literal["weighted", "vote"] = setting(
+        "weighted", "Sum the neighbours' values by similarity, or count their votes."
+    )
+    votes: int = setting(5, "How many items each neighbour names in a vote.", least=1, most=1000)
+
+    def fit(self, data: Dataset) -> None:
+        pass
+
+    def score(self, queries: Queries) -> Floats:
+        neighbours = self._neighbours(queries)
+        if self.method == "weighted":
+            scores = neighbours.times(self.neighbourhood.by_user)
+        else:
+            # The voters' similarity adds less than one vote in all, and so only breaks ties.
+            worth = 1 + neighbours.values / (2 * self._count)
+            voters = Sparse.of(neighbours.lengths, np.arange(len(worth)), worth, len(worth))
+            scores = voters.times(self._ballots(neighbours, queries))
+        scores[:, self._unknown] = np.nan
+        return scores
+
+    def displayed(self, scores: Floats) -> Floats:
+        return np.floor(scores) if self.method == "vote" else scores
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        neighbours = self._neighbours(query)
+        if self.method == "vote":
+            support, verb = self._ballots(neighbours, query), "a favourite of"
+        else:
+            support = self.neighbourhood.by_user.take(neighbours.columns)
+            verb = f"{crowd_verb(self.data) if self.scaling == 'none' else 'rated highly'} by"
+        backers = (support.at_columns(items) > 0).sum(axis=0)
+        return [f"{verb} {plural(count, 'user')} with tastes like yours" for count in backers]
+
+    def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
+        neighbours = self._neighbours(queries)
+        return neighbours.times(self._baseline.surprises), neighbours.times(self._rated)
+
+    @cached_property
+    def _rated(self) -> Sparse:
+        return self._baseline.surprises.as_ones()
+
+    @property
+    def _count(self) -> int:
+        return self.neighbors or USUAL_NEIGHBOURS[self.method]
+
+    def _neighbours(self, queries: Queries) -> Sparse:
+        # A twin of the history has nothing new to offer, and for a stranger may be the user itself.
+        return self.neighbourhood.nearest_users(queries.histories, queries.users, self._count, True)
+
+    def _ballots(self, neighbours: Sparse, queries: Queries) -> Sparse:
+        named = cast_votes(neighbours, self._favourites, queries.taste, self.votes)
+        return Sparse.of((named >= 0).sum(axis=1), named[named >= 0], None, len(self.data.items))
+
+    @cached_property
+    def _favourites(self) -> Sparse:
+        """Each user's liked items, best first; of equals, the one that more people like."""
+        histories = self.data.histories
+        taste, liked = histories.taste, histories.taste.values > 0
+        ratings = histories.rating
+        worth = taste.values if ratings is None else np.nan_to_num(ratings, nan=-np.inf)
+        likes = taste.holding(worth).where(liked)
+        order = np.lexsort((-self.data.fans[likes.columns], -likes.values, likes.rows))
+        return likes._replace(columns=likes.columns[order])
+
+    @cached_property
+    def _unknown(self) -> Ints:
+        return np.flatnonzero(self.neighbourhood.by_item.lengths == 0)

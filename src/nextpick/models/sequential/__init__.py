@@ -1,0 +1,1 @@
+"""Models that go by the order of a history, and by its repeats."""

@@ -1,0 +1,1 @@
+"""What judging a model takes: splits, metrics and paired tests."""
