@@ -31,6 +31,14 @@ EVIDENCE = {
         laid_out(user="buyer", game_id=7, sku="good"),
         "user=user item=sku",
     ),
+    "nor is the one app": (
+        laid_out(user="buyer", app_id="shop", ti_sku="good"),
+        "user=user item=ti_sku",
+    ),
+    "one time in two spellings": (
+        laid_out(**PLAIN, time=pd.to_datetime(UNIX, unit="s").astype(str), timestamp=UNIX),
+        "user=user_id item=item_id time=time",
+    ),
     "the one id that repeats": (
         laid_out(user="buyer", message_id=[f"m{n}" for n in ROW], widget_id="good"),
         "user=user item=widget_id",
@@ -126,6 +134,9 @@ def test_headers_in_other_languages(saved, header):
         (["buyer", "good", "units", 0], "user=1 item=2 rating=3"),
         (["buyer", "good", LINES["good"] % 3 + 40, STEPS, UNIX], "user=1 item=2 event=4 time=5"),
         (["buyer", "when", "good"], "user=1 item=3 time=2"),
+        (["buyer", LINES["good"] / 9, "good"], "user=1 item=3"),
+        ([ROW, EMAIL, "title"], "user=2 item=3"),
+        ([ROW, "good", "stars", UNIX], "user=1 item=2 rating=3 time=4"),
         ([UNIX, "buyer", STEPS, "good"], "user=2 item=4 event=3 time=1"),
         ([EMAIL, "title", np.where(ROW == 7, "like", "buy")], "user=1 item=2 event=3"),
     ],
@@ -141,6 +152,8 @@ def test_without_a_header(saved, columns, roles):
     [
         (laid_out(a="good", b=EMAIL), False, 60),
         (laid_out(**PLAIN, mood=LIKED), True, LIKED.sum()),
+        (laid_out(asiakas="buyer", item="good"), True, 60),
+        (laid_out(steamid="buyer", item="good", store_id=ROW % 11), True, 60),
         (laid_out(user="buyer", item_id=ROW, widget_code="good"), True, 60),
         (laid_out(user="buyer", product_id="good", article_id=ROW % 4), True, 60),
     ],

@@ -88,6 +88,14 @@ def test_an_item_alone_in_a_view_and_in_a_list_in_an_order(saved):
     assert liked_in(nextpick.read(saved(as_lines(rows)))) == pairs()
 
 
+def test_a_value_that_is_wrapped_in_its_type():
+    rows = [
+        {"user": {"$oid": n.buyer}, "item": {"S": n.good}, "rating": {"$numberInt": str(n.stars)}}
+        for n in LINES.itertuples()
+    ]
+    assert liked_in(nextpick.read(rows)) == pairs(rows=LIKED)
+
+
 def test_a_list_beside_the_rows_own_item_is_not_opened():
     rows = [{"user": n.buyer, "sku": n.good, "also": [{"sku": 1}]} for n in LINES.itertuples()]
     assert liked_in(nextpick.read(rows)) == pairs()
@@ -188,6 +196,16 @@ def test_a_list_in_a_cell(spell, header):
     data = nextpick.read(pd.DataFrame({"customer": BUYERS, header: map(spell, GOODS)}))
     assert liked_in(data) == pairs()
     assert baskets_in(data) == [list(map(str, goods)) for goods in GOODS]
+
+
+def test_a_list_in_a_cell_without_a_header(saved):
+    lines = (
+        f"{n}\tu{user}\t2024-03-01 09:00\t{' '.join(f'N{good}' for good in goods)}\n"
+        for n, (user, goods) in enumerate(zip(BUYERS, GOODS, strict=True))
+    )
+    assert liked_in(nextpick.read(saved("".join(lines)))) == {
+        (f"u{u}", f"N{i}") for u, i in pairs()
+    }
 
 
 def test_a_history_in_a_cell_is_in_order_and_takes_its_ratings():

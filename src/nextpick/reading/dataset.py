@@ -20,7 +20,11 @@ from nextpick.errors import NextpickError, unknown
 from nextpick.kernels.pool import gathered
 from nextpick.reading.accounting import account_for_events, describe_event_types, with_matched_share
 from nextpick.reading.columns import facts
-from nextpick.reading.columns.event_roles import event_roles, refuse_a_catalogue
+from nextpick.reading.columns.event_roles import (
+    event_roles,
+    refuse_a_catalogue,
+    refuse_a_possible_user,
+)
 from nextpick.reading.columns.joins import Join
 from nextpick.reading.columns.meaning import Meanings
 from nextpick.reading.columns.rating_codes import Code
@@ -78,6 +82,8 @@ def read(
         roles = event_roles(table, columns, item_table, user_table)
     if table is not None and items is None and not columns:
         refuse_a_catalogue(table, roles)
+    if table is not None and "user" not in (columns or {}):
+        refuse_a_possible_user(table, roles)
     meanings = None if table is None else Meanings(table, roles)
     rules = meanings.rating_rules(unrated, filler, liked_at) if meanings else Rules()
     rules.dates, rules.decimal = dates, decimal

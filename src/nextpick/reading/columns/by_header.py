@@ -80,9 +80,12 @@ def _equals(table: Table, role: str, names: list[str]) -> list[str]:
     columns = list(map(table.column, names))
     if role == "time":  # the finest tells the others, as a timestamp tells its date
         finest = max(columns, key=lambda each: len(each.values))
-        tells = all(not evidence.agreement(finest, each) < 0.99 for each in columns)
         is_finer = sum(len(each.values) == len(finest.values) for each in columns) == 1
-        if tells and is_finer:
+        if all(
+            evidence.are_same_days(table, finest, each)
+            or (is_finer and not evidence.agreement(finest, each) < 0.99)
+            for each in columns
+        ):
             return [finest.name]
     if role == "session":  # an id that is on one line of its order groups nothing
         columns = [each for each in columns if not evidence.never_repeats(each)] or columns[:1]

@@ -23,13 +23,15 @@ def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
         roles["item"], table.reasons["item"] = joining, f"it matches {catalogue.source}"
         is_open = False
     for role in ("user", "item") if len(table.columns) > 1 else ("item",):
-        if role not in roles:
-            roles[role] = [name for name in ids if name in free_names(table, roles)][:1]
-            table.reasons[role] = "by its place, as there is no header"
-    if is_open and roles.get("user") and roles["item"]:
+        free = free_names(table, roles)
+        if role not in roles and (first := [name for name in ids if name in free][:1]):
+            roles[role], table.reasons[role] = first, "by its place, as there is no header"
+    if not roles.get("item"):
+        return
+    if is_open and roles.get("user"):
         _refuse_other_readings(table, roles)
     found: Roles = {}
-    for name in free_names(table, roles) if roles["item"] else ():
+    for name in (each for each in free_names(table, roles) if each not in table.implied.values()):
         if seeming := _role_by_look(table, table.column(name), roles):
             found.setdefault(seeming, []).append(name)
     has_amounts = "rating" in roles or "weight" in roles
@@ -39,14 +41,25 @@ def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
 
 
 def _id_columns(table: Table, roles: Roles) -> list[str]:
-    """All but the times and the event types, if that leaves two."""
-    free = list(map(table.column, free_names(table, roles)))
+    """All but times, event types, fractions and row numbers, if that leaves enough."""
+    free = [table.column(n) for n in free_names(table, roles) if n not in table.implied.values()]
     dated = [each for each in free if evidence.holds_dates(each)]
     # Long numbers may be ids. They are times if they seldom repeat and nothing later is one.
     stamped = [each for each in free if evidence.holds_times(each)][-1:]
     dated = dated or [each for each in stamped if len(each.values) > 0.9 * len(table)]
-    ids = [c.name for c in free if not any(c is each for each in dated) and not _holds_events(c)]
-    return ids if len(ids) >= 2 else [each.name for each in free]
+    ids = [
+        each
+        for each in free
+        if not (
+            any(each is c for c in dated) or _holds_events(each) or evidence.holds_fractions(each)
+        )
+    ]
+    needed = sum(role not in roles for role in ("user", "item"))
+    # Users may well be numbered with a row each, so the rest must be words, and no ratings.
+    if 0 < needed < len(ids) and evidence.numbers_the_rows(ids[0]) and ids[needed].is_text:
+        is_own = not evidence.agreement(ids[1], ids[needed]) > 0.9 or needed == 1
+        ids = ids[1:] if is_own and not evidence.holds_ratings(ids[needed]) else ids
+    return [each.name for each in (ids if len(ids) >= needed or table.implied else free)]
 
 
 def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
@@ -54,7 +67,11 @@ def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
         return "time"
     if _holds_events(column):
         return "event"
-    if not evidence.varies(column) or not evidence.holds_ratings(column):
+    if (
+        not evidence.varies(column)
+        or evidence.numbers_the_rows(column)
+        or not evidence.holds_ratings(column)
+    ):
         return None
     is_rated = evidence.is_like_ratings(table, column)
     numbers = evidence.known_numbers(table, column)

@@ -25,7 +25,7 @@ def event_roles(
     has_chosen_session = bool(roles.get("session"))
     _take_implied(table, roles, "user", "item", "time", "weight")
     _take_grid_values(table, roles)
-    if table.has_header or table.implied:
+    if table.has_header:
         facts = {role: each for role, each in (("item", catalogue), ("user", users)) if each}
         find_by_header(table, roles, facts)
     else:
@@ -79,12 +79,26 @@ def _find_visitors(table: Table, roles: Roles) -> None:
         roles["user"], table.reasons["user"] = visitors, "as each session is a visitor"
     elif "visitor" in table.implied:
         roles["user"], table.reasons["user"] = [table.implied["visitor"]], _BY_SHAPE
-    elif table.has_header:
-        ids = [name for name in free_names(table, roles) if headers.looks_like_id(name)]
-        if ids := [name for name in ids if evidence.repeats(table.column(name))]:
-            table.notes.append(
-                f"No column is the user. If one is, pass an option such as {option('user', ids[0])}"
-            )
+
+
+def refuse_a_possible_user(table: Table, roles: Roles) -> None:
+    """Events without users teach next to nothing, so a column that may be them is asked about."""
+    if "user" in roles or "label" in roles or not table.has_header:
+        return
+    item, free = table.column(roles["item"][0]), free_names(table, roles)
+    possible = [
+        name
+        for name in free
+        if evidence.is_like_ids(column := table.column(name), is_alone=len(free) == 1)
+        and not headers.fits(name, headers.OTHER["not_user"])
+        and not evidence.describes(column, item)
+    ]
+    if possible:
+        choices = " or ".join(option("user", name) for name in possible[:5])
+        raise NextpickError(
+            f"{table.source}: no header says which column is the user. Pass {choices}, or "
+            "--column user=none if the rows have no users."
+        )
 
 
 def _settle_order(table: Table, roles: Roles) -> None:

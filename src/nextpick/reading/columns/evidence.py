@@ -5,11 +5,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, flags
+from nextpick.arrays import Floats, Ints, flags, look_up
 from nextpick.data import dates
 from nextpick.data.event_types import UNKNOWN, EventType, event_type_of
 from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder
-from nextpick.reading.columns.values import as_numbers
+from nextpick.reading import headers
+from nextpick.reading.columns.values import as_numbers, as_times
 from nextpick.reading.table import Column, Table
 from nextpick.reading.verdicts import verdict_in
 
@@ -18,6 +19,8 @@ COMPARED_ROWS = 200_000  # the first ones, where two columns are compared
 MOST_EVENT_TYPES = 100
 
 _HUGE_NUMBER = re.compile(r"\d{9,}(\.\d*)?|\d\.\d+e\+\d+")
+_FRACTION = re.compile(r"-?\d{1,3}[.,]\d*[1-9]\d*")
+_CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[\w-]+|\S+@\S+", re.I | re.A)
 _CLOCK = re.compile(r"\d\d?:\d\d.*")
 
 
@@ -80,6 +83,37 @@ def describes(column: Column, owner: Column) -> bool:
 def are_alike(one: Column, other: Column) -> bool:
     """Whether they are two spellings of the same thing, as an id and a code are."""
     return agreement(one, other) >= 0.99 and agreement(other, one) >= 0.99
+
+
+def are_same_days(table: Table, one: Column, other: Column) -> bool:
+    """Whether two columns of times tell of the same moments, in whatever zone or spelling."""
+    rows = np.arange(0, len(table), len(table) // 200 + 1)
+    try:
+        ours, theirs = (
+            look_up(as_times(table, each), each.codes, np.nan)
+            for each in (one.take(rows), other.take(rows))
+        )
+    except AmbiguousValues:
+        return False
+    return bool(np.mean(np.abs(ours - theirs) <= dates.DAY) > 0.9)
+
+
+def is_like_ids(column: Column, is_alone: bool) -> bool:
+    """Many values that repeat: under a header that ends in id, or codes, or the only numbers."""
+    if len(column.values) < ENOUGH_ROWS or not repeats(column):
+        return False
+    if (is_named := headers.key(column.name).endswith("id")) or holds_times(column):
+        return is_named
+    cells = sampled_cells(column)
+    is_numbered = mostly(map(str.isdecimal, cells)) and not headers.fits(
+        column.name, headers.OTHER["fact"]
+    )
+    are_codes = mostly(_CODE.fullmatch(cell) for cell in cells)
+    return are_codes or (is_alone and is_numbered)
+
+
+def holds_fractions(column: Column) -> bool:
+    return mostly(map(_FRACTION.fullmatch, sampled_cells(column)))
 
 
 def holds_numbers(column: Column) -> bool:

@@ -49,6 +49,8 @@ def _to_item(candidate: Candidate) -> str | None:
         cell[:2] in ('{"', "[{") for cell in column.sample(5).tolist() or "-"
     ):
         return "holds objects"
+    if not varies(column) and headers.fits(column.name, headers.OTHER["circumstance"]):
+        return "never varies"
     repeating = [each for each in candidate.rivals if repeats(each)]
     if repeating and evidence.numbers_the_rows(column):
         return "numbers the rows"
@@ -93,6 +95,10 @@ def _to_rating(candidate: Candidate) -> str | None:
         return "is fixed for each item"
     if not evidence.holds_ratings(column) and (not is_sure or candidate.rivals):
         return "holds no ratings"
+    is_weak = not headers.fits(column.name, headers.EVENT_ROLES["rating"])
+    is_proven = len(table) >= evidence.ENOUGH_ROWS and evidence.is_like_ratings(table, column)
+    if is_weak and len(numbers) and not is_proven:
+        return "may hold any numbers"
     on_scale = any(evidence.is_like_ratings(table, each) for each in candidate.rivals)
     if on_scale and not is_sure and not evidence.is_like_ratings(table, column):
         return "is on no small scale"

@@ -108,7 +108,9 @@ def find_separator(sample: str) -> str:
     best = max(fits, key=fits.__getitem__)
     named, share, width = fits[best]
     spaced = fit(SPACES)
-    if named or (share >= 0.5 and not (spaced[1] >= share and spaced[2] > width + 1)):
+    if named or (best == "\t" and share > 0.9 and width > 2):
+        return best
+    if share >= 0.5 and not (spaced[1] >= share and spaced[2] > width + 1):
         return best
     one_column = headers.is_usual(sample.strip().partition("\n")[0]) and not spaced[0]
     return SPACES if spaced[1] >= 0.7 and not one_column else best if share else ","

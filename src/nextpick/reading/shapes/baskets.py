@@ -94,7 +94,11 @@ def _in_columns(table: Table, item: str | None) -> Lists | None:
 
 def _in_cells(table: Table, item: str | None) -> Lists | None:
     tiers = [*_ITEM, *headers.OTHER["basket"], *headers.OTHER["history"]]
-    names = headers.in_rank_order(table.names, tiers) or table.names[1:2] * (len(table.names) == 2)
+    names = headers.in_rank_order(table.names, tiers)
+    if not names and (len(table.names) == 2 or not table.has_header):
+        # Beside a user and an item, a list is a remark on them.
+        ids = [each.name for each in table.columns[1:] if not _is_repeated_id(each)]
+        names = ids if len(ids) == len(table.names) - 1 else []
     if item is not None:
         names = [item] if item in table.names else []
     for column in map(table.column, names):
@@ -102,13 +106,18 @@ def _in_cells(table: Table, item: str | None) -> Lists | None:
         if separator := _separator(column, is_plural):
             lists = _split(table, column, separator)
             is_declared = separator == "[" or column.separator or (is_plural and separator != " ")
-            if is_declared or (
-                (len(set(lists.lengths)) > 1 or is_plural) and _are_of_one_kind(lists)
-            ):
+            is_pair = not is_plural and set(lists.lengths) == {2}  # as a key in two parts is
+            if is_declared or (not is_pair and _are_of_one_kind(lists)):
                 return lists
         if headers.fits(column.name, _ITEM) and not is_plural and column.filled_share:
             return None  # a plain column of items, so any list is something else
     return None
+
+
+def _is_repeated_id(column: Column) -> bool:
+    cells = list(map(str, column.sample(50)))
+    is_plain = all(re.fullmatch(r"[\w-]+", cell) and not looks_like_date(cell) for cell in cells)
+    return is_plain and len(column.values) < 0.5 * len(column.codes)
 
 
 def _separator(column: Column, is_plural: bool) -> str | None:

@@ -31,7 +31,8 @@ def open_grid(table: Table, rows_before: int) -> bool:
         for role in ("user", "session", "item")
     }
     person = named["user"] or named["session"]
-    owner = person or named["item"] or next(iter(others), None)
+    undated = (each for each in others if not headers.fits(each.name, headers.EVENT_ROLES["time"]))
+    owner = person or named["item"] or next(undated, None)
     if (person and named["item"]) or (owner and len(owner.values) < 0.9 * len(table)):
         return False
     if not (

@@ -1,6 +1,7 @@
 """Objects become columns, such as `properties.product_id`, and a list of them becomes rows."""
 
 import json
+import re
 import shlex
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,6 +18,10 @@ from nextpick.reading.table import Column, Table, pooled
 
 _ITEM = headers.EVENT_ROLES["item"]
 _NO_ITEM = len(_ITEM)  # the rank of columns among which none proposes one
+_TYPE_NAME = re.compile(
+    r"\$(oid|date|number\w+)|[SN]|BOOL|NULL"
+    r"|(string|int|integer|long|float|double|bool|boolean|null)(_?[vV]alue)?|timestampValue"
+)
 
 
 class _Cell(NamedTuple):
@@ -31,6 +36,16 @@ class _Cell(NamedTuple):
             _Cell(f"{self.name}.{key}", f"struct_extract({self.sql}, {_literal(key)})", kind)
             for key, kind in fields
         ]
+
+    def is_typed_value(self) -> bool:
+        """Whether its keys only name the type of one value, as in {"$oid": ...}."""
+        keys = [part.name.removeprefix(f"{self.name}.") for part in self.parts()]
+        return bool(keys) and all(map(_TYPE_NAME.fullmatch, keys))
+
+    def value(self) -> str:
+        """As text. Of an object with a field for each type, the one that is filled."""
+        parts = ", ".join(part.value() for part in self.parts())
+        return f"coalesce({parts})" if parts else f"{self.sql}::varchar"
 
     def entry(self) -> "_Cell | None":
         """In a list of objects, any one of them."""
@@ -127,7 +142,9 @@ def _opened(table: Table, column: Column, named: Collection[str]) -> list[Column
             [json.dumps(structure)],
         )
         parts = fetch_nested(connection, [column.name], named, "typed")
-    if len(parts) == 1 and parts[0].name == column.name and not isinstance(parts[0], Lists):
+    if isinstance(structure, list) and [(type(c), c.name) for c in parts] == [
+        (Column, column.name)
+    ]:
         return []  # a list that holds no items stays as it was
     if lost := int(column.counts()[odd & flags(cell == "null" for cell in cells)].sum()):
         table.warnings.append(f"Left blank, as no JSON: {plural(lost, 'cell')} of {column.name}")
@@ -140,6 +157,9 @@ def _leaves(
     if cell.kind.id == "map" and cell.name not in named:
         entries = f"map_entries({cell.sql})"
         cell = _Cell(cell.name, entries, connection.sql(f"select {entries} from {table}").types[0])
+    if cell.is_typed_value():
+        yield _Cell(cell.name, cell.value())
+        return
     entry = cell.entry()
     fields = {each.name.rpartition(".")[2]: each for each in entry.parts()} if entry else {}
     if cell.name in named or not (
@@ -152,8 +172,6 @@ def _leaves(
     else:  # a list of keys and values is an object by another spelling
         value = fields.pop("value")
         (key,) = (f"{each.sql}::varchar" for each in fields.values())
-        # The value may have a field for each type, of which one is filled.
-        filled = ", ".join(f"{each.sql}::varchar" for each in value.parts() or [value])
         keys = connection.execute(
             f"select distinct {key} as key from (select unnest({cell.sql}) as entry from {table}) "
             "where key is not null order by key"
@@ -164,7 +182,7 @@ def _leaves(
         wanted |= {each for (each,) in keys if headers.is_usual(each)}
         for each in sorted(wanted):
             pairs = f"list_filter({cell.sql}, lambda entry: {key} = {_literal(each)})"
-            sql = f"list_transform({pairs}, lambda entry: coalesce({filled}))[1]"
+            sql = f"list_transform({pairs}, lambda entry: {value.value()})[1]"
             yield _Cell(f"{cell.name}.{each}", sql)
         if len(wanted) < len(keys) or not wanted:
             yield _Cell(cell.name, "null::varchar")  # for the report to name as unused
