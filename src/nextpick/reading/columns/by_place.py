@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
@@ -56,7 +58,7 @@ def _id_columns(table: Table, roles: Roles) -> list[str]:
     ]
     needed = sum(role not in roles for role in ("user", "item"))
     # Users may well be numbered with a row each, so the rest must be words, and no ratings.
-    if 0 < needed < len(ids) and evidence.numbers_the_rows(ids[0]) and ids[needed].is_text:
+    if 0 < needed < len(ids) and _numbers_the_lines(table, ids[0]) and ids[needed].is_text:
         is_own = not evidence.agreement(ids[1], ids[needed]) > 0.9 or needed == 1
         ids = ids[1:] if is_own and not evidence.holds_ratings(ids[needed]) else ids
     return [each.name for each in (ids if len(ids) >= needed or table.implied else free)]
@@ -69,7 +71,7 @@ def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
         return "event"
     if (
         not evidence.varies(column)
-        or evidence.numbers_the_rows(column)
+        or _numbers_the_lines(table, column)
         or not evidence.holds_ratings(column)
     ):
         return None
@@ -81,6 +83,13 @@ def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
     if is_rated:
         return "rating"
     return "weight" if len(numbers) and numbers.min() < LARGEST_LEAST_COUNT else None
+
+
+def _numbers_the_lines(table: Table, column: Column) -> bool:
+    """A line with a list of items has become several rows."""
+    if table.implied:
+        column = column.take(np.flatnonzero(np.diff(table.line_numbers(), prepend=0)))
+    return evidence.numbers_the_rows(column)
 
 
 def _holds_events(column: Column) -> bool:
