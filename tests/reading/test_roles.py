@@ -135,6 +135,7 @@ def test_headers_in_other_languages(saved, header):
         (["buyer", "good", LINES["good"] % 3 + 40, STEPS, UNIX], "user=1 item=2 event=4 time=5"),
         (["buyer", "when", "good"], "user=1 item=3 time=2"),
         (["buyer", LINES["good"] / 9, "good"], "user=1 item=3"),
+        (["buyer", ROW + 9780310000000, "stars"], "user=1 item=2 rating=3"),
         ([ROW, EMAIL, "title"], "user=2 item=3"),
         ([ROW, "good", "stars", UNIX], "user=1 item=2 rating=3 time=4"),
         ([UNIX, "buyer", STEPS, "good"], "user=2 item=4 event=3 time=1"),
@@ -227,6 +228,12 @@ def test_each_guests_order_is_a_history(guest):
     recommender = nextpick.train(data, "popular")
     recommender.add_events(pd.DataFrame({"customer": [guest], "item": 71, "invoice_no": 9}))
     assert recommender.recommend_all()["user_id"].nunique() == 12
+
+
+def test_to_a_condition_a_guest_is_a_blank():
+    frame = laid_out(customer=LINES["buyer"].where(ROW >= 24), item="good", invoice_no="order")
+    for keep, users in ("customer is known", 12), ("customer > 518", 2):
+        assert len(nextpick.read(frame, keep=keep).users) == users
 
 
 def test_user_zero_is_a_user_unless_it_stands_out():

@@ -140,6 +140,12 @@ def test_a_grid(saved, grid, item, rows):
     assert len(data.events) == 60
 
 
+def test_a_stray_word_in_a_grid_is_one_rejected_row(saved):
+    data = nextpick.read(saved(GRID.to_csv().replace(",,", ",oops,", 1)))
+    assert liked_in(data) == pairs(item="title", rows=LIKED)
+    assert data.accounts[0].rejections == ["line 2: value 'oops' is not a number"]
+
+
 def test_a_grid_in_a_frame_a_sheet_or_an_object(tmp_path):
     GRID.to_excel(tmp_path / "grid.xlsx")
     rows = [{"user": user, "ratings": row.dropna().to_dict()} for user, row in GRID.iterrows()]
@@ -161,6 +167,7 @@ def test_a_grid_without_a_header_is_refused(saved, blank):
             for each in (",", ";", "\t", ", ")
         ),
         "".join(",".join(f'"{item}"' for item in basket) + "\n" for basket in UNEVEN),
+        *(top + "\n".join(map(",".join, UNEVEN)) for top in ("sep=,\n", "Baskets, March\n\n")),
         pd.DataFrame(PADDED).to_csv(index=False, header=False),
         pd.DataFrame(PADDED, columns=["Item 1", "Item 2", "Item 3"]).to_csv(index=False),
         pd.DataFrame({"items": map(",".join, UNEVEN)}).to_csv(index=False),

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from nextpick.data.conditions import Condition, all_hold, parse_conditions
-from nextpick.data.entities import Catalogue, Entities
+from nextpick.data.entities import Catalogue, Entities, are_guests
 from nextpick.errors import NextpickError
 from nextpick.reading.columns.values import as_field, kind_of
 from nextpick.reading.table import Table
@@ -40,6 +40,8 @@ class Keep(NamedTuple):
     def narrow(self, events: Table) -> None:
         if self.on_events:
             columns = [events.column(each.field) for each in self.on_events]
+            # To a condition, a guest's order still has no customer.
+            columns = [c.without(are_guests(c.values)) if c.is_text else c for c in columns]
             fields = {each.name: as_field(events, each, kind_of(each)) for each in columns}
             events.drop(~all_hold(self.on_events, fields, len(events)), LEFT_OUT)
 

@@ -12,6 +12,7 @@ from nextpick.reading.columns.roles import Roles, free_names, only, option
 from nextpick.reading.table import Column, Table
 
 LARGEST_LEAST_COUNT = 1000  # counts start small, and ids need not
+_RECENT_UNIX_TIME = re.compile(r"1\d{9}(\d{3})*(\.\d*)?")
 
 
 def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
@@ -45,16 +46,12 @@ def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
 def _id_columns(table: Table, roles: Roles) -> list[str]:
     """All but times, event types, fractions and row numbers, if that leaves enough."""
     free = [table.column(n) for n in free_names(table, roles) if n not in table.implied.values()]
-    dated = [each for each in free if evidence.holds_dates(each)]
-    # Long numbers may be ids. They are times if they seldom repeat and nothing later is one.
-    stamped = [each for each in free if evidence.holds_times(each)][-1:]
-    dated = dated or [each for each in stamped if len(each.values) > 0.9 * len(table)]
+    timed = [each for each in free if evidence.holds_times(each)]
     ids = [
         each
         for each in free
-        if not (
-            any(each is c for c in dated) or _holds_events(each) or evidence.holds_fractions(each)
-        )
+        if not (_holds_events(each, 0.5) or evidence.holds_fractions(each))
+        and not (timed and _is_surely_time(table, each, timed[-1]))
     ]
     needed = sum(role not in roles for role in ("user", "item"))
     # Users may well be numbered with a row each, so the rest must be words, and no ratings.
@@ -67,7 +64,8 @@ def _id_columns(table: Table, roles: Roles) -> list[str]:
 def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
     if evidence.holds_times(column):
         return "time"
-    if _holds_events(column):
+    is_fixed = evidence.describes(column, table.column(roles["item"][0]))
+    if _holds_events(column, 0.2) and not is_fixed:
         return "event"
     if (
         not evidence.varies(column)
@@ -78,7 +76,7 @@ def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
     is_rated = evidence.is_like_ratings(table, column)
     numbers = evidence.known_numbers(table, column)
     may_be_stars = is_rated and not (numbers % 0.5).any() and numbers.max(initial=0) in (5, 10)
-    if not may_be_stars and evidence.describes(column, table.column(roles["item"][0])):
+    if is_fixed and not may_be_stars:
         return None  # a category or a price
     if is_rated:
         return "rating"
@@ -92,8 +90,15 @@ def _numbers_the_lines(table: Table, column: Column) -> bool:
     return evidence.numbers_the_rows(column)
 
 
-def _holds_events(column: Column) -> bool:
-    return len(column.values) <= 20 and evidence.known_event_share(column) > 0.5
+def _is_surely_time(table: Table, column: Column, last_timed: Column) -> bool:
+    """A long number may be an id. It is not if it seldom repeats, and no later column is a time."""
+    is_recent = evidence.mostly(map(_RECENT_UNIX_TIME.fullmatch, evidence.sampled_cells(column)))
+    is_stamp = is_recent and column is last_timed and len(column.values) > 0.9 * len(table)
+    return is_stamp or evidence.holds_dates(column)
+
+
+def _holds_events(column: Column, known_share: float) -> bool:
+    return len(column.values) <= 20 and evidence.known_event_share(column) > known_share
 
 
 def _refuse_other_readings(table: Table, roles: Roles) -> None:

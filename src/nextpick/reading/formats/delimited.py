@@ -18,6 +18,7 @@ from nextpick.reading.formats.layout import (
     find_layout,
     find_separator,
     has_bare_quotes,
+    lines_above_baskets,
     split_rows,
 )
 from nextpick.reading.formats.text import PlainText, mapped
@@ -42,7 +43,7 @@ def read_delimited(text: PlainText, hints: Hints) -> Table:
     check_width(source, max(map(sample.partition("\n")[0].count, ",;\t")) + 1)
     separator = find_separator(sample)
     if hints.of_events and (between := basket_separator(sample, separator, hints.headers)):
-        return _read_lines(text, between)
+        return _read_lines(text, between, lines_above_baskets(sample))
     rows = split_rows(sample, separator)
     layout = find_layout([row for _, row in rows], hints.headers)
     if layout.first_row >= len(rows):
@@ -77,14 +78,15 @@ def read_delimited(text: PlainText, hints: Hints) -> Table:
     return table
 
 
-def _read_lines(text: PlainText, separator: str) -> Table:
+def _read_lines(text: PlainText, separator: str, above: int) -> Table:
     """Lines with any number of cells, as one column of lists."""
     with connect(text.source) as connection:
-        _load_cells(connection, text, 0, _NO_SEPARATOR, "", ["varchar"])
+        _load_cells(connection, text, above, _NO_SEPARATOR, "", ["varchar"])
         (lines,) = fetch_columns(connection, ["items"])
         form = f"lists in {text.encoding}, separated by {separator!r}"
-        columns, rows = [replace(lines, separator=separator)], range(1, text.line_count + 1)
+        columns, rows = [replace(lines, separator=separator)], range(above + 1, text.line_count + 1)
         table = Table(text.source, form, columns, rows, has_header=False)
+        table.fates["above the table"] = above
         if len(lines.codes) != len(table):
             _account_for_lines(table, text, connection, separator)
     return table

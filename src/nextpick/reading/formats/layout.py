@@ -94,6 +94,15 @@ def basket_separator(sample: str, usual: str, known: Collection[str]) -> str | N
     return None
 
 
+def lines_above_baskets(sample: str) -> int:
+    """A spreadsheet's hint and comments, or a title with the sample's only blank line below it."""
+    lines = sample.split("\n")[:-1]
+    blank = [at for at, line in enumerate(lines) if not line.strip(" ,;\t")]
+    if len(blank) == 1 and blank[0] < min(4, len(lines) // 4):
+        return blank[0] + 1
+    return next((at for at, line in enumerate(lines) if not line.startswith(("sep=", "# "))), 0)
+
+
 def find_separator(sample: str) -> str:
     """The separator that cuts most rows into the same number of cells."""
 
@@ -178,7 +187,7 @@ def _heads_a_grid(first: Row, rest: Sequence[Row]) -> bool:
     repetitive = sum(len(set(row)) < len(row) for row in body)
     if not body or repetitive < 0.8 * len(body):
         return False
-    return all(map(is_grid_cell, {cell for row in body for cell in row}))
+    return sum(not is_grid_cell(cell) for cell in {cell for row in body for cell in row}) < 2
 
 
 def _are_uneven(rows: Sequence[Row]) -> bool:

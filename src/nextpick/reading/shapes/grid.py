@@ -15,6 +15,7 @@ from nextpick.reading.verdicts import TICK, is_grid_cell, verdict_in
 
 FEWEST_ITEMS = 3
 FEWEST_WITHOUT_HEADER = 6  # fewer numbers in a row may be a user, an item, a rating and so on
+STRAY_SHARE = 0.02  # of the rows
 MOST_VALUES = 5000  # distinct, in one column
 
 
@@ -74,7 +75,9 @@ def _holds_cells(column: Column) -> bool:
         return False
     if not column.is_text:
         return column.values.dtype.kind != "M"
-    return all(map(is_grid_cell, column.values.tolist()))
+    # A stray word is a row to reject later, and no reason to lose the item.
+    odd = ~flags(map(is_grid_cell, column.values.tolist()))
+    return bool(column.counts()[odd].sum() <= max(1, STRAY_SHARE * len(column.codes)))
 
 
 def _numbers(column: Column) -> Floats:
@@ -97,7 +100,8 @@ def _as_lists(table: Table, cells: list[Column], across: str) -> Lists | None:
         absent |= numbers == 0  # where nothing is blank, 0 says that there is no event
     usual = max(len(table) * len(cells) - counts[~absent].sum(), counts.max(initial=0))
     is_sparse = usual >= 0.2 * len(table) * len(cells)
-    if absent.all() or not (is_sparse or np.abs(numbers[~absent]).max() <= 10):
+    is_wordy = counts[~absent & np.isnan(numbers)].sum() > 0.1 * counts.sum()
+    if absent.all() or is_wordy or (not is_sparse and (np.abs(numbers[~absent]) > 10).any()):
         return None
     kept = ~absent[value.codes]
     lengths = np.bincount(np.arange(len(table)).repeat(lengths)[kept], minlength=len(table))
