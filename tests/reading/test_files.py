@@ -94,6 +94,7 @@ def test_other_sources(tmp_path):
         f"sqlite:///{tmp_path}/shop.db#select * from orders where user like 'u%'",
         FRAME,
         FRAME.set_index("user"),
+        FRAME.set_axis([0, 1, 2], axis=1),
         FRAME.astype({"item": "category"}),
         FRAME.to_dict("records"),
         pl.DataFrame(FRAME.to_dict("list")),
@@ -345,6 +346,13 @@ PIECES = [
     "2024-01-01",
     "{",
     "[",
+    "]",
+    "}",
+    '"item":',
+    "a,b,c\n",
+    "order",
+    "★",
+    "0",
 ]
 
 

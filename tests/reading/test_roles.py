@@ -136,6 +136,7 @@ def test_headers_in_other_languages(saved, header):
         (["buyer", "when", "good"], "user=1 item=3 time=2"),
         (["buyer", LINES["good"] / 9, "good"], "user=1 item=3"),
         (["buyer", ROW + 9780310000000, "stars"], "user=1 item=2 rating=3"),
+        (["buyer", "good", 20 + 7 * ROW], "user=1 item=2 weight=3"),
         ([ROW, EMAIL, "title"], "user=2 item=3"),
         ([ROW, "good", "stars", UNIX], "user=1 item=2 rating=3 time=4"),
         ([UNIX, "buyer", STEPS, "good"], "user=2 item=4 event=3 time=1"),

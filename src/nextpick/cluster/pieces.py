@@ -53,6 +53,12 @@ class Layout(NamedTuple):
             )
         return cls(roles, Meanings(table, roles).guest_ids, table.account("events", roles, {}))
 
+    def explain(self, sampled: Account) -> Account:
+        """A sample is read with its roles given, so its account lacks the reasons for them."""
+        reasons = {role: f"in the first rows, {why}" for role, why in self.account.reasons.items()}
+        notes = list(dict.fromkeys([*self.account.notes, *sampled.notes]))
+        return sampled.but(reasons=reasons, notes=notes)
+
     def meanings(self, piece: Piece) -> Meanings:
         return Meanings(piece.table(self.roles), self.roles, self.guest_ids)
 

@@ -104,15 +104,7 @@ def _survey(
     workers: Workers, bundles: list[list[Piece]], step: int, options: dict[str, Any]
 ) -> tuple[Reader, Dataset, Ints, list[str]]:
     """How to read; a sample's Dataset with all the items and users; its rows' users; examples."""
-    opening = bundles[0][0]._replace(rows=bundles[0][0].rows[:SAMPLE_ROWS])
-    tables = [
-        None if options.get(name) is None else read_table(options[name], opening.spelling, named)
-        for name in ("items", "users")
-        for named in [chosen_names(options.get(f"{name[:-1]}_columns"))]
-    ]
-    layout = result(
-        workers.run(Layout.of, opening=opening, chosen=options.get("columns"), facts=tables)
-    )
+    layout, user_table = _find_layout(workers, bundles[0][0], options)
     roles = layout.roles
     surveys = [workers.run(Survey.of, pieces=each, layout=layout, step=step) for each in bundles]
     survey = Survey.joined(workers.each(surveys, "Reading the events"), roles)
@@ -125,26 +117,39 @@ def _survey(
     keep = Keep.of(options.get("keep", ()), small.items, small.users, list(sample))
     if keep.on_events or "event" in roles or options.get("event_weights"):
         # The types are settled on the rows that are kept
-        kept = {"columns": columns, "keep": list(map(str, keep.on_events))}
+        kept: dict[str, Any] = {"columns": columns, "keep": list(map(str, keep.on_events))}
         typed = dataset.read(sample, **options | kept)
         small, examples = small.but(rules=typed.rules, accounts=typed.accounts), typed.examples()
-    small.rules.guest_ids, own = layout.guest_ids, small.accounts[0]
-    notes = list(dict.fromkeys([*layout.account.notes, *own.notes]))
-    reasons = {role: f"in the first rows, {why}" for role, why in layout.account.reasons.items()}
-    small.accounts[0] = own.but(reasons=reasons, notes=notes)
+    small.rules.guest_ids, small.accounts[0] = layout.guest_ids, layout.explain(small.accounts[0])
     reader = Reader(layout, small.rules, keep)
     if keep.on_events:  # a user with no event left is not known
         user_ids.clear()
         for some in workers.each([workers.run(reader.users_in, pieces=each) for each in bundles]):
             user_ids |= some
-    if tables[1] is not None:
-        user_ids.update(facts.read_users(tables[1], small.accounts[-1].roles, None)[0].ids)
+    if user_table is not None:
+        user_ids.update(facts.read_users(user_table, small.accounts[-1].roles, None)[0].ids)
     users = meeting(small.users.covering(in_id_order(filter(None, user_ids))), keep.on_users)
     if not len(users) or not len(items := meeting(small.items, keep.on_items)):
         raise nothing_left()
     spread = small.events.user[: len(survey.spread)]
     sampled = look_up(users.positions(small.users.ids), spread, -1)
     return reader, small.but(items=items, users=users), sampled[sampled >= 0], examples
+
+
+def _find_layout(
+    workers: Workers, first: Piece, options: dict[str, Any]
+) -> tuple[Layout, Table | None]:
+    """From the opening rows, and how they match the other tables. The users' is returned too."""
+    items, users = (
+        None if source is None else read_table(source, first.spelling, chosen_names(chosen))
+        for source, chosen in (
+            (options.get("items"), options.get("item_columns")),
+            (options.get("users"), options.get("user_columns")),
+        )
+    )
+    opening, chosen = first._replace(rows=first.rows[:SAMPLE_ROWS]), options.get("columns")
+    layout = workers.run(Layout.of, opening=opening, chosen=chosen, facts=(items, users))
+    return result(layout), users
 
 
 def _shard(

@@ -50,10 +50,12 @@ def never_repeats(column: Column) -> bool:
 
 
 def numbers_the_rows(column: Column) -> bool:
-    if column.values.dtype.kind not in "iu" or not never_repeats(column):
+    """Whole numbers that never repeat, and leave fewer gaps than deleted rows would."""
+    if not never_repeats(column) or column.values.dtype.kind not in "iuO":
         return False
-    steps = np.diff(column.values[column.codes[column.codes >= 0]].astype(np.int64))
-    return bool((steps > 0).all() or (steps < 0).all() or np.ptp(column.values) < len(steps) + 1)
+    if column.is_text and not all(v.isdecimal() and len(v) < 18 for v in column.values.tolist()):
+        return False
+    return bool(np.ptp(column.values.astype(np.int64)) < 3 * len(column.values))
 
 
 def agreement(key: Column, other: Column) -> float:

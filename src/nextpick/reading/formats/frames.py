@@ -18,7 +18,7 @@ def read_pandas(frame: pd.DataFrame, source: str = "the data frame") -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index()
     check_width(source, frame.shape[1])
-    has_header = not isinstance(frame.columns, pd.RangeIndex)
+    has_header = list(frame.columns) != list(range(frame.shape[1]))
     columns = [
         _column(str(name).strip() if has_header else str(position + 1), frame.iloc[:, position])
         for position, name in enumerate(frame.columns)
