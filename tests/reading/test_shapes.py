@@ -168,6 +168,7 @@ def test_a_grid_without_a_header_is_refused(saved, blank):
         ),
         "".join(",".join(f'"{item}"' for item in basket) + "\n" for basket in UNEVEN),
         *(top + "\n".join(map(",".join, UNEVEN)) for top in ("sep=,\n", "Baskets, March\n\n")),
+        "\n".join(map(",".join, [*UNEVEN[:2], [], *UNEVEN[2:]])),
         pd.DataFrame(PADDED).to_csv(index=False, header=False),
         pd.DataFrame(PADDED, columns=["Item 1", "Item 2", "Item 3"]).to_csv(index=False),
         pd.DataFrame({"items": map(",".join, UNEVEN)}).to_csv(index=False),

@@ -18,7 +18,7 @@ ENOUGH_ROWS = 10  # fewer show no pattern
 COMPARED_ROWS = 200_000  # the first ones, where two columns are compared
 MOST_EVENT_TYPES = 100
 
-_HUGE_NUMBER = re.compile(r"\d{9,}(\.\d*)?|\d\.\d+e\+\d+|\d{1,3}([,. ]\d{3}){3,}")
+_HUGE_NUMBER = re.compile(r"\d{9,}(\.\d*)?|\d\.\d+e\+\d+|\d{1,3}([,.\s]\d{3}){3,}")
 _FRACTION = re.compile(r"-?\d{1,3}[.,]\d*[1-9]\d*")
 _CODE = re.compile(r"(?=.*\d)(?=.*[a-z])[\w-]+|\S+@\S+", re.I | re.A)
 _CLOCK = re.compile(r"\d\d?:\d\d.*")

@@ -99,7 +99,12 @@ def lines_above_baskets(sample: str) -> int:
     lines = sample.split("\n")[:-1]
     blank = [at for at, line in enumerate(lines) if not line.strip(" ,;\t")]
     if len(blank) == 1 and blank[0] < min(4, len(lines) // 4):
-        return blank[0] + 1
+        title, below = (
+            re.split(r" *[,;\t|] *", ",".join(part))
+            for part in (lines[: blank[0]], lines[blank[0] :])
+        )
+        if set(filter(None, title)).isdisjoint(below):  # or those lines are baskets too
+            return blank[0] + 1
     return next((at for at, line in enumerate(lines) if not line.startswith(("sep=", "# "))), 0)
 
 
