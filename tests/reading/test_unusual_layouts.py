@@ -25,3 +25,57 @@ RELAYS = [f"r{n}@relay.test" for n in ROW]
 def test_the_user_is_the_id_that_lasts(columns, user):
     data = nextpick.read(laid_out(**columns, item="good"))
     assert data.roles["user"] == [list(columns)[user]]
+
+
+@pytest.mark.parametrize(
+    ("spelled", "meant"),
+    [
+        ("3 de março de 2024 09:30 hs.", "2024-03-03 09:30"),
+        ("segunda-feira, 5 de fevereiro de 2024", "2024-02-05"),
+        ("3. Mai 2024 um 9:30 Uhr", "2024-05-03 09:30"),
+        ("1er juil. 2024", "2024-07-01"),
+        ("14 января 2024 г.", "2024-01-14"),
+        ("3 Mar 2024 09:30:00 GMT", "2024-03-03 09:30"),
+        ("2024/01/02 1:00:00 PM GMT+1", "2024-01-02 12:00"),
+        ("2024/01/02 1:00:00 AM GMT-5:30", "2024-01-02 06:30"),
+        ("Jan 2, 2024 13:00 GMT+1", "2024-01-02 12:00"),
+    ],
+)
+def test_dates_in_words(spelled, meant):
+    data = nextpick.read(laid_out(**PLAIN, time=spelled))
+    assert set(data.events.time.tolist()) == {pd.Timestamp(meant).timestamp()}
+
+
+def test_a_short_name_that_fits_two_months_is_no_date():
+    with pytest.raises(NextpickError, match="is not a date"):
+        nextpick.read(laid_out(**PLAIN, time="3 jui 2024"))
+
+
+def test_dates_under_an_unknown_header_are_pointed_out():
+    days = (pd.Timestamp("2024-03-01") + pd.to_timedelta(ROW, "D")).astype(str)
+    frame = laid_out(**PLAIN, aika=days, born="when")
+    assert "like a time: aika. " in nextpick.read(frame).report()
+    assert "like a time" not in nextpick.read(frame, columns={"time": "none"}).report()
+
+
+LATER = (pd.to_datetime(LINES["when"]) + pd.Timedelta(days=3)).astype(str)
+HEADERS = {
+    "time=Data da venda session=N.º de venda": {"N.º de venda": "order", "Data da venda": "when"},
+    "time=date_added": {"date_updated": LATER, "date_added": "when"},
+    "time=date_updated": {"date_updated": LATER},
+    "time=time session=web_sessionid": {
+        "web_sessionidx": ROW // 30,
+        "web_sessionid": "order",
+        "time": "when",
+    },
+}
+
+
+@pytest.mark.parametrize("roles", HEADERS)
+def test_times_and_sessions_need_no_option(roles):
+    assert roles_in(nextpick.read(laid_out(**PLAIN, **HEADERS[roles]))).endswith(f"_id {roles}")
+
+
+def test_an_items_uri_is_its_id():
+    frame = laid_out(user="buyer", radio_track_uri="good", platform="a", country="b")
+    assert liked_in(nextpick.read(frame)) == pairs()

@@ -40,6 +40,7 @@ def event_roles(
     if not roles.get("user") and ("user" not in roles or has_chosen_session):
         _find_visitors(table, roles)
     _settle_order(table, roles)
+    _point_out_dates(table, roles)
     find_verdicts(table, roles)
     found = {role: roles[role] for role in ROLES if roles.get(role)}
     table.reasons = {role: table.reasons[role] for role in ROLES if role in table.reasons}
@@ -114,6 +115,24 @@ def _settle_order(table: Table, roles: Roles) -> None:
         table.reasons["position"] = "since small whole numbers are an order, and not a calendar"
     elif (times or roles.get("age")) and roles.pop("position", None):
         table.reasons["position"] = "none, since the times give the order"
+
+
+def _point_out_dates(table: Table, roles: Roles) -> None:
+    """Without a time nothing is recent, so dates under an unknown header deserve a word."""
+    if {"time", "age", "position", "label"} & set(roles):
+        return
+    owners = [table.column(roles[role][0]) for role in ("user", "item") if roles.get(role)]
+    dated = [
+        each.name
+        for each in map(table.column, free_names(table, roles))
+        if not headers.fits(each.name, headers.OTHER["not_time"]) and evidence.holds_dates(each)
+        if not any(evidence.describes(each, owner) for owner in owners)
+    ]
+    if dated:
+        table.notes.append(
+            f"Not used, though like a time: {listing(dated, 5)}. If that is when the events "
+            f"happened, pass {option('time', dated[0])}"
+        )
 
 
 def _extent(table: Table, name: str) -> str:

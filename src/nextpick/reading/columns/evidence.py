@@ -11,6 +11,7 @@ from nextpick.data.event_types import UNKNOWN, EventType, event_type_of
 from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder
 from nextpick.reading import headers
 from nextpick.reading.columns.values import as_numbers, as_times
+from nextpick.reading.date_words import plain_date
 from nextpick.reading.table import Column, Table
 from nextpick.reading.verdicts import verdict_in
 
@@ -129,7 +130,7 @@ def holds_ratings(column: Column) -> bool:
 
 
 def holds_dates(column: Column) -> bool:
-    return mostly(dates.looks_like_date(cell) for cell in sampled_cells(column))
+    return mostly(dates.looks_like_date(plain_date(cell)) for cell in sampled_cells(column))
 
 
 def holds_times(column: Column) -> bool:

@@ -157,6 +157,11 @@ def _to_time(candidate: Candidate) -> str | None:
         is_sure = headers.fits(column.name, headers.EVENT_ROLES["time"][:2])
         return None if is_sure and not dated else "holds no full dates"
     share = filled_share(column)
+    if headers.fits(column.name, headers.OTHER["last_change"]) and any(
+        filled_share(each) >= share and not headers.fits(each.name, headers.OTHER["last_change"])
+        for each in dated
+    ):
+        return "is when the row was last changed"
     return _blank_in(share) if any(share < 0.1 * filled_share(each) for each in dated) else None
 
 

@@ -24,6 +24,7 @@ from nextpick.data.rules import STANDARD_TOPS
 from nextpick.deferred import pd
 from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
+from nextpick.reading.date_words import plain_date
 from nextpick.reading.formats.structure import as_json
 from nextpick.reading.table import Column, Table, clipped
 from nextpick.reading.verdicts import verdict_in
@@ -137,7 +138,7 @@ def as_times(table: Table, column: Column) -> Floats:
         numbers = np.where(column.values == "", "nan", column.values).astype(np.float64)
         return dates.times_from_numbers(numbers)
     with _naming(table, column):
-        return dates.parse_dates(column.values, table.spelling.dates)
+        return dates.parse_dates(map(plain_date, column.values), table.spelling.dates)
 
 
 def unreadable(column: Column, parsed: Floats) -> Bools:
@@ -156,7 +157,7 @@ def kind_of(column: Column) -> Kind:
     cells = [cell for cell in column.sample() if not is_placeholder(cell)]
     if not cells:
         return "category"
-    if np.mean([dates.looks_like_date(cell) for cell in cells]) >= MOSTLY:
+    if np.mean([dates.looks_like_date(plain_date(cell)) for cell in cells]) >= MOSTLY:
         return "date"
     # A leading zero marks a code, such as a postcode.
     if np.mean([is_number(c) and not re.match(r"0\d", c) for c in cells]) >= MOSTLY:
