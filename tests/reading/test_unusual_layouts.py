@@ -79,3 +79,23 @@ def test_times_and_sessions_need_no_option(roles):
 def test_an_items_uri_is_its_id():
     frame = laid_out(user="buyer", radio_track_uri="good", platform="a", country="b")
     assert liked_in(nextpick.read(frame)) == pairs()
+
+
+@pytest.mark.parametrize("with_orders", [False, True])
+def test_a_cancelled_order_spares_one_that_was_kept(with_orders):
+    frame = laid_out(**PLAIN, order_id="order", status=np.where(LIKED, "shipped", "cancelled"))
+    again = frame[LIKED][:3].assign(order_id=9, status="cancelled")
+    frame = pd.concat([frame, again]).drop(columns=[] if with_orders else "order_id")
+    assert liked_in(nextpick.read(frame)) == pairs(rows=LIKED)
+
+
+def test_a_refund_within_an_order_still_takes_its_purchase_back():
+    frame = laid_out(**PLAIN, order_id="order", status=np.where(ROW < 40, "paid", "cancelled"))
+    frame = pd.concat([frame, frame[:3].assign(status="refunded")])
+    assert liked_in(nextpick.read(frame)) == pairs(rows=slice(3, 40))
+
+
+def test_so_does_each_refund_of_a_ledger():
+    frame = laid_out(**PLAIN, status="paid")
+    frame = pd.concat([frame, frame[~LIKED].assign(status="refunded")])
+    assert liked_in(nextpick.read(frame)) == pairs(rows=LIKED)

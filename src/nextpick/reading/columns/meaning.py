@@ -15,7 +15,7 @@ from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.columns.event_rules import with_event_types
-from nextpick.reading.columns.orders import complete_orders, guest_ids_in
+from nextpick.reading.columns.orders import complete_orders, guest_ids_in, sparing_other_orders
 from nextpick.reading.columns.rating_codes import Code, rating_codes, refuse_a_lone_outlier
 from nextpick.reading.columns.roles import Roles
 from nextpick.reading.columns.values import (
@@ -143,7 +143,12 @@ class Meanings:
         if "weight" not in self.roles and "event" not in self.roles:
             return events
         names, codes = self.event_types(rules)
-        return weighed(events, list(map(rules.event_type, names)), codes, self.quantities(), rules)
+        types, quantities = list(map(rules.event_type, names)), self.quantities()
+        events = weighed(events, types, codes, quantities, rules)
+        states = [*headers.OTHER["status"], *headers.OTHER["taken_back"]]
+        if any(headers.fits(name, states) for name in self.roles.get("event", [])):
+            return sparing_other_orders(events, quantities)
+        return events
 
     def ratings(self, rules: Rules) -> Floats | None:
         if not (role := self.rating_role) or rules.scale is None:

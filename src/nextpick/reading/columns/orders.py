@@ -4,8 +4,10 @@ from collections.abc import Collection
 
 import numpy as np
 
-from nextpick.arrays import Bools, flags, look_up, texts
+from nextpick.arrays import Bools, Floats, Ints, flags, look_up, texts
+from nextpick.data.actions import Action
 from nextpick.data.entities import GUEST
+from nextpick.data.events import Events
 from nextpick.errors import listing
 from nextpick.reading import headers
 from nextpick.reading.columns.roles import Roles
@@ -30,6 +32,7 @@ _MARKS = _WORDS_FOR_GUESTS | _NUMBERS_FOR_GUESTS
 FAR_COMMONER = 3  # times the rows of the busiest other user
 GUEST_SHARE = 0.05  # of the rows, at the least
 FEWEST_OTHERS = 5  # users, for one to stand out
+LEDGER_SHARE = 0.8  # of the rows taken back; if so many have a purchase, they are its refund
 
 
 def guest_ids_in(table: Table, users: Column) -> list[str]:
@@ -72,6 +75,28 @@ def complete_orders(table: Table, roles: Roles, guest_ids: Collection[str]) -> N
         table.put(Column(user.name, codes, texts(ids)))
     table.counts[LATER_LINES] = int(np.logical_or.reduce(completed).sum())
     table.counts[GUEST_LINES] = int(guests.sum())
+
+
+def sparing_other_orders(events: Events, quantities: Floats | None) -> Events:
+    """A cancelled order takes back itself, and not the same item in an order that was kept."""
+    if events.action is None or events.weight is None:
+        return events
+    cancelled = events.undoes if quantities is None else events.undoes & ~(quantities < 0)
+    kept = ~events.undoes & (events.user >= 0)
+
+    def also_kept(owners: Ints) -> Bools:
+        pairs = owners * (np.int64(events.item.max()) + 1) + events.item
+        return cancelled & (owners >= 0) & np.isin(pairs, pairs[kept])
+
+    spared = also_kept(events.user)
+    if spared.sum() >= LEDGER_SHARE * cancelled.sum():
+        return events
+    if events.session is not None:
+        spared &= ~also_kept(events.session)
+    return events.but(
+        weight=np.where(spared, np.float32(0), events.weight),
+        action=np.where(spared, np.int8(Action.OTHER), events.action),
+    )
 
 
 def _with_blanks(table: Table, name: str, guest_ids: Collection[str]) -> Column:
