@@ -99,3 +99,30 @@ def test_so_does_each_refund_of_a_ledger():
     frame = laid_out(**PLAIN, status="paid")
     frame = pd.concat([frame, frame[~LIKED].assign(status="refunded")])
     assert liked_in(nextpick.read(frame)) == pairs(rows=LIKED)
+
+
+SIDES = np.where(LIKED, "Right", "Left")
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("swipe", SIDES),
+        ("swipeDirection", np.where(LIKED, np.where(ROW % 2, "right", "up"), "left")),
+        ("x", np.where(LIKED, "swipe_right", "swipe_left")),
+        ("event", np.where(LIKED, "Swiped Right", "Swiped Left")),
+        ("skipped", ~LIKED),
+    ],
+)
+def test_swipes_and_skips_count(header, cells):
+    data = nextpick.read(laid_out(**PLAIN, **{header: cells}, a="a", b="b", c="c"))
+    assert liked_in(data) == pairs(rows=LIKED)
+
+
+def test_left_and_right_under_any_other_header_are_asked_about():
+    frame = laid_out(**PLAIN, direction=SIDES)
+    with pytest.raises(NextpickError, match="--column rating=direction"):
+        nextpick.read(frame)
+    assert liked_in(nextpick.read(frame, columns={"rating": "direction"})) == pairs(rows=LIKED)
+    wide = nextpick.read(frame.assign(a="a", b="b"))
+    assert "like a verdict on the row: direction" in wide.report()

@@ -17,6 +17,7 @@ from nextpick.reading.verdicts import verdict_in
 
 MOST_VALUES = 30
 NARROW = 2  # columns without a role
+_SIDES = ("left", "right")
 
 
 def find_verdicts(table: Table, roles: Roles) -> None:
@@ -58,7 +59,7 @@ def _find_events(table: Table, roles: Roles, columns: list[Column]) -> None:
     statuses = [each for each in columns if headers.fits(each.name, headers.OTHER["status"])]
     named = [c.name for c in columns if _names_events(c) and not any(c is s for s in statuses)]
     if flagged := [each for each in flagged if _says_yes_or_no(each)]:
-        roles["event"], why = [flagged[0].name], "its yes takes a row back, or dislikes it"
+        roles["event"], why = [flagged[0].name], "its yes says that the row is no like"
     elif statuses := [each for each in statuses if _rows_taken_back(each)]:
         roles["event"] = [max(statuses, key=_rows_taken_back).name]
         why = "a status, of which some values take a row back; any other is a plain row"
@@ -74,6 +75,8 @@ def _spells_ratings(column: Column) -> bool:
     cells = [cell for cell in column.values if not is_placeholder(cell)] if column.is_text else []
     found = [verdict for cell in cells if (verdict := verdict_in(cell))]
     if len(found) < max(len(cells), 2):
+        return False
+    if any(cell.casefold() in _SIDES for cell in cells):  # a hand or a place, as often as a swipe
         return False
     tops = {each.top for each in found}
     return any(each.rating < 0 or not each.is_word for each in found) and len(tops) == 1
