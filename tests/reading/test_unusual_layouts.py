@@ -10,7 +10,6 @@ from nextpick import NextpickError
 
 ROW = np.arange(60)
 PLAIN = {"user_id": "buyer", "item_id": "good"}
-RELAYS = [f"r{n}@relay.test" for n in ROW]
 
 
 @pytest.mark.parametrize(
@@ -18,7 +17,7 @@ RELAYS = [f"r{n}@relay.test" for n in ROW]
     [
         ({"Buyer Email": "r" + LINES["order"].astype(str), "Buyer Username": ROW // 12}, 1),
         ({"customer_id": ROW, "email": [f"b{n // 12}@shop.test" for n in ROW]}, 1),
-        ({"email": RELAYS, "device_id": ROW // 30, "customer_name": ROW // 20}, 0),
+        ({"customer_id": ROW, "device_id": ROW // 30, "customer_name": "Kim"}, 0),
         ({"device_id": ROW // 6, "distinct_id": ROW // 12}, 1),
     ],
 )

@@ -65,6 +65,15 @@ def _to_item(candidate: Candidate) -> str | None:
 def _to_user(candidate: Candidate) -> str | None:
     """A rival must tell people apart at least as well, which a till or a name does not."""
     column = candidate.column
+    # An id made anew for each row joins no history. A device may be shared, so it proves nothing.
+    if evidence.never_repeats(column) and any(
+        headers.fits(each.name, headers.OTHER["own_id"])
+        and filled_share(each) >= 0.9 * filled_share(column)
+        and repeats(each)
+        and np.median(each.counts()) > 1
+        for each in candidate.rivals
+    ):
+        return "never repeats"
     people = [
         rival
         for rival in candidate.rivals
@@ -73,14 +82,6 @@ def _to_user(candidate: Candidate) -> str | None:
     ]
     if not people:
         return None
-    # An id made anew for each row joins no history. A device may be shared, so it proves nothing.
-    if evidence.never_repeats(column) and any(
-        headers.fits(each.name, headers.OTHER["own_id"])
-        and filled_share(each) >= 0.9 * filled_share(column)
-        and len(each.values) < 0.8 * len(column.values)
-        for each in people
-    ):
-        return "never repeats"
     commonest = column.codes == column.counts().argmax()
     for rival in people:
         behind = len(np.unique(rival.codes[commonest & (rival.codes >= 0)]))
