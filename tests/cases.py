@@ -9,9 +9,12 @@ import pandas as pd
 import nextpick
 from nextpick.auto.features import layout_for
 from nextpick.auto.network import RankingNetwork
-from nextpick.auto.signals import fit_signals, signals_for
+from nextpick.auto.signals import fit_signals, retrievers_among, signals_for
+from nextpick.data.queries import Queries
+from nextpick.lists.resolving import resolved
 from nextpick.models.layers import Layer
 from nextpick.registry import build
+from nextpick.request import Request
 
 F = {"u1": "a b", "u2": "a b c", "u3": "b c", "u4": "d e", "u5": "d e f"}
 
@@ -21,10 +24,10 @@ class RankingAuto(nextpick.Auto):
 
     def fit(self, data):
         super().fit(data)
-        fitted = fit_signals(signals_for(data), data, self.seed, int)
+        fitted = fit_signals(signals := signals_for(data), data, self.seed, int)
         self.names, self.parts = list(fitted), list(fitted.values())
         self.chosen, self.tried = "ranker", {"ranker": 1.0}
-        self.features = layout_for(fitted, False)
+        self.features, self.retrievers = layout_for(fitted, False), retrievers_among(signals)
         trusted = [form == "share" and "als" not in name for name, form in self.features]
         weights = np.linspace(0.05, 0.15, 4) * (0.01 + np.array(trusted))[:, None]
         layers = (weights, np.arange(4)), (np.ones((4, 1)), np.zeros(1))
@@ -94,6 +97,11 @@ def random_ratings(seed, users=25, items=18, share=0.4):
         "users": pd.DataFrame({"user": range(users)}),
     }
     return matrix, nextpick.read(log, liked_at=7, **everything)
+
+
+def query_for(recommender, user="", **options):
+    start = recommender.queries_for([user]) if user else Queries.of_ids(recommender.data, [""])
+    return resolved(start, Request(**options), recommender.data, recommender.pipeline.sources)
 
 
 def ids(frame):

@@ -1,6 +1,7 @@
 """Small inputs that recommenders get wrong, through the library, the command line and HTTP."""
 
 import io
+import itertools
 import shlex
 
 import pandas as pd
@@ -23,6 +24,8 @@ def served(path):
 def ask(request, cli, tmp_path):
     """One list from a recommender, by each way in."""
 
+    numbers = itertools.count()
+
     def options(name, value):
         if isinstance(value, dict):
             value = [f"{key}={each}" for key, each in value.items()]
@@ -37,7 +40,7 @@ def ask(request, cli, tmp_path):
             return (
                 recommender.similar_items(like, **asked) if like else recommender.recommend(**asked)
             )
-        recommender.save(path := tmp_path / "asked.nextpick")
+        recommender.save(path := tmp_path / f"{next(numbers)}.nextpick")
         if request.param == "command":
             words = [word for name, value in asked.items() for word in options(name, value)]
             command = ["similar", path, "--item", like] if like else ["recommend", path]

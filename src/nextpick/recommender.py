@@ -3,60 +3,72 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import nextpick
-from nextpick.arrays import Ints
+from nextpick.arrays import Floats, Ints, Texts, flags, texts
+from nextpick.auto.model import Auto
 from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
-from nextpick.data.results import frame_of
+from nextpick.data.events import Events
+from nextpick.data.fields import Field
+from nextpick.data.owner_rules import in_words
+from nextpick.data.queries import Queries
+from nextpick.data.results import Columns, frame_of
 from nextpick.data.rules import EventWeights
 from nextpick.data.series import Series
 from nextpick.deferred import pd
-from nextpick.engine import Engine
 from nextpick.errors import NextpickError, listing, note, plural
+from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
 from nextpick.kernels.select import top_k
-from nextpick.lists.controls import ListOptions, positive
 from nextpick.lists.fallbacks import fit_fallbacks
-from nextpick.models.base import Model
-from nextpick.models.knowledge.model import Knowledge
+from nextpick.lists.pipeline import Pipeline
+from nextpick.lists.resolving import context_fields
+from nextpick.models.base import Model, members_of
+from nextpick.models.deepfm.model import DeepFM
+from nextpick.models.knowledge.model import Knowledge, rules_of
 from nextpick.progress import progress
+from nextpick.records import Record
+from nextpick.request import Request, as_list, positive
 from nextpick.storage import model_file
 
 if TYPE_CHECKING:
     from nextpick.reading.columns.roles import Chosen
     from nextpick.reading.formats.sources import Source
 
+_NONE: Ints = np.empty(0, np.int32)
 
-class Recommender(Engine, stored_as="recommender"):
+
+class Recommender(Record, stored_as="recommender"):
+    data: Dataset
+    model: Model
+    fallbacks: list[Model]
+    series: Series
+    forced: bool = False  # it may replace a model with other data, or with more hard rules
+
+    def __post_init__(self) -> None:
+        self.series = self.series or Series.of(self.data)  # which a migration may have dropped
+        for model in self._models:
+            model.width = len(self.data.items)
+
     def __repr__(self) -> str:
         users, items = plural(len(self.data.users), "user"), plural(len(self.data.items), "item")
         return f"<Recommender: {self.model!r}, {users}, {items}>"
 
-    def recommend(
-        self,
-        user: object = None,
-        k: int = 10,
-        *,
-        liked: Any = (),
-        disliked: Any = (),
-        profile: Mapping[str, object] | None = None,
-        text: str | None = None,
-        prefer: str | Iterable[str] = (),
-        context: Mapping[str, object] | None = None,
-        **options: Unpack[ListOptions],
-    ) -> pd.DataFrame:
-        """One list, with reasons: for a known user, a basket of ids or titles, or a newcomer."""
-        controls = self.controls(k, options)
-        user_id = None if user is None else id_text(user)
-        start = None if user_id is None else self.queries_for([user_id])
-        query = self.query(start, liked, disliked, profile, text, prefer, context)
-        return frame_of(**self.answer(query, controls, np.array([user_id or np.nan], object)))
+    def recommend(self, user: object = None, k: int = 10, **options: Any) -> pd.DataFrame:
+        """One list, with reasons: for a known user, a basket of ids or titles, or a newcomer.
+
+        It takes `liked`, `disliked`, `profile`, `prefer`, `text` and `recommend_all`'s options.
+        """
+        return frame_of(
+            **self.one_list(None if user is None else id_text(user), Request.of(k, options))
+        )
 
     def recommend_all(
         self,
@@ -64,18 +76,22 @@ class Recommender(Engine, stored_as="recommender"):
         *,
         users: Iterable[object] | None = None,
         reasons: bool = False,
-        context: Mapping[str, object] | None = None,
-        **options: Unpack[ListOptions],
+        **options: Any,
     ) -> pd.DataFrame:
-        """A list for every known user, or for each of `users`."""
-        return frame_of(**self.batch(k, users=users, reasons=reasons, context=context, **options))
+        """A list for every known user, or for each of `users`.
 
-    def similar_items(
-        self, item: object, k: int = 10, **options: Unpack[ListOptions]
-    ) -> pd.DataFrame:
-        """The items most like one, given by its id or title."""
-        lists = self.nearest_items(self.data.items.find(item), self.controls(k, options))
-        found, items = lists.items[0, : lists.lengths[0]], self.data.items
+        The options are `context`, `repeat`, `sequels` and those of `similar_items`.
+        """
+        return frame_of(**self.batch(k, users=users, reasons=reasons, **options))
+
+    def similar_items(self, item: object, k: int = 10, **options: Any) -> pd.DataFrame:
+        """The items most like one, given by its id or title.
+
+        The options are `where`, `exclude`, `allow`, `diversity` and `max_per`.
+        """
+        items = self.data.items
+        lists = self.pipeline.similar(items.find(item), Request.of(k, options, for_one=False))
+        found = lists.items[0, : lists.lengths[0]]
         scores = lists.scores[0, : len(found)].astype(float)
         return frame_of(
             rank=np.arange(len(found)) + 1,
@@ -114,17 +130,16 @@ class Recommender(Engine, stored_as="recommender"):
         """For each row of users and items, in order, the expected rating or chance of a click."""
         from nextpick.reading.pairs import read_pairs
 
-        fields = self.model.context_fields()
+        fields = context_fields([self.model])
         user_ids, item_ids, context = read_pairs(pairs, columns, self.data, fields)
-        users, items = self.data.users.positions(user_ids), self.data.items.positions(item_ids)
-        if self.data.fresh:
-            users[self.data.fresh.are_forgotten(user_ids)] = -1
-        if strangers := int(np.count_nonzero(((users < 0) & (user_ids != "")) | (items < 0))):
+        items = self.data.items.positions(item_ids)
+        known = flags(not user or self.knows(user) for user in user_ids.tolist())
+        if strangers := int(np.count_nonzero(~known | (items < 0))):
             note(
                 "With an unknown user or item, and so given what is usual: "
                 f"{plural(strangers, 'pair')}."
             )
-        scores = self.predictions(users, items, context)
+        scores = self.predictions(user_ids, items, context)
         return frame_of(user_id=user_ids, item_id=item_ids, score=scores)
 
     def add_items(self, items: Source, columns: Chosen | None = None) -> None:
@@ -134,7 +149,7 @@ class Recommender(Engine, stored_as="recommender"):
         if not columns and (values := item_rows(self.data, items)):
             self.take_in(self.data.change_items(values, values, {}))
         else:
-            self._adopt(*with_items(self.data, items, columns), np.empty(0, np.int32))
+            self._adopt(*with_items(self.data, items, columns))
 
     def add_events(
         self,
@@ -156,27 +171,123 @@ class Recommender(Engine, stored_as="recommender"):
         new_items = np.arange(len(self.data.items), len(data.items))
         self._adopt(data, new_items, np.unique(added.user[added.user >= 0]))
 
-    def prepare_for_changes(self) -> None:
-        """Do now what the first change to an item would have to do."""
-        self.data.items.prepare_for_changes()
-
-    def take_in(self, items: Ints) -> None:
-        """Take account of items that have been added to `data`, or changed, in place."""
-        if len(items):
-            self._adopt(self.data, items, np.empty(0, np.int32))
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds everything. An earlier one stays whole if this fails."""
         sizes = {"items": len(self.data.items), "users": len(self.data.users)}
+        for model in self._models if vars(self).pop("_has_changed", False) else ():
+            model.widen()
         with progress(f"Writing {path}"):
             model_file.write(self, sizes, path, nextpick.__version__)
 
-    def _adopt(self, data: Dataset, items: Ints, users: Ints) -> None:
-        model = self.model.updated(data, items, users)
-        kept = [each.updated(data, items, users) for each in self.fallbacks]
-        fallbacks = fit_fallbacks(data, model, kept)
-        series = self.series.widened(len(data.items))
-        self.__dict__ = vars(self.but(data=data, model=model, fallbacks=fallbacks, series=series))
+    # The commands, the server, evaluation and the cluster use what follows.
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.data, [self.model, *self.fallbacks], self.series)
+
+    def one_list(self, user: str | None, request: Request) -> Columns:
+        start = self.queries_for([user]) if user is not None else Queries.of_ids(self.data, [""])
+        return self.pipeline.rows(start, request, np.array([user or np.nan], object), reasons=True)
+
+    def batch(
+        self,
+        k: int = 10,
+        *,
+        users: Iterable[object] | None = None,
+        reasons: bool = False,
+        **options: Any,
+    ) -> Columns:
+        """`recommend_all` as columns, which go to a file quicker than a frame does."""
+        request, data = Request.of(k, options, for_one=False), self.data
+        if users is not None:
+            queries = self.queries_for(ids := texts(map(id_text, as_list(users))))
+        elif not len(ids := data.customer_ids):
+            raise NextpickError("The model knows no users. Ask for one list, or name some.")
+        elif data.fresh:
+            queries = Queries.of_ids(data, ids)
+        else:  # which spares looking every id up
+            queries = Queries.of_users(data, np.flatnonzero(data.is_customer))
+        return self.pipeline.rows(queries, request, ids, reasons)
+
+    def queries_for(self, user_ids: Sequence[str] | Texts) -> Queries:
+        queries = Queries.of_ids(self.data, user_ids)
+        if queries.users.min(initial=0) < 0:
+            absent = (user_ids[at] for at in np.flatnonzero(queries.users < 0).tolist())
+            if new := list(dict.fromkeys(repr(each) for each in absent if not self.knows(each))):
+                who = "user" if len(new) == 1 else "users"
+                note(f"Unknown {who} {listing(new, 3)}: treated as new.")
+        return queries
+
+    def knows(self, user_id: str) -> bool:
+        fresh = self.data.fresh
+        if fresh and (user_id in fresh.by_user or fresh.are_forgotten([user_id])[0]):
+            return user_id in fresh.by_user
+        return user_id in self.data.users.position
+
+    def hard_rules(self) -> set[str]:
+        return in_words(rules_of([self.model, *self.fallbacks]), self.data)
+
+    def predictions(
+        self, user_ids: Texts, items: Ints, context: Mapping[str, Field] | None = None
+    ) -> Floats:
+        model, (rows, distinct) = self.model, pd.factorize(user_ids)
+        items, everyone = (
+            np.where(items < model.width, items, -1),
+            Queries.of_ids(self.data, distinct),
+        )
+        if isinstance(model, DeepFM) and self.data.rules.labelled:
+            users = everyone.users[rows]
+            return model.chances(Events(user=users, item=items, context=dict(context or {})))
+        order, scores = np.argsort(rows), np.empty(len(rows))
+        starts = np.searchsorted(rows[order], np.arange(len(distinct) + 1))
+
+        def work(block: slice) -> None:
+            pairs, queries = order[starts[block.start] : starts[block.stop]], everyone.take(block)
+            scores[pairs] = model.predict(
+                queries.within(model.width), rows[pairs] - block.start, items[pairs]
+            )
+
+        map_blocks(work, blocks_of(len(distinct), rows_per_block(model.width)), "Predicting")
+        return scores
+
+    def prepare_for_changes(self) -> None:
+        """Do now what the first change to an item would have to do."""
+        self.data.items.prepare_for_changes()
+        self.take_in(np.zeros(1, np.int32))
+
+    def take_in(self, items: Ints) -> None:
+        """Take account of items of `data` that have been added or changed in place."""
+        if not len(items):
+            return
+        for model in self._models:
+            if isinstance(model, Auto):
+                model.prepare_for_changes()
+        for model in self._models:
+            if type(model).scorer is Model.scorer:  # it scores every item, so needs room for each
+                model.widen()
+            model.update(items, _NONE)
+        self._changed()
+
+    def _adopt(self, data: Dataset, items: Ints, users: Ints | None = None) -> None:
+        self.data = data
+        for model in self._models:
+            model.rebind(data)
+            model.widen()
+        self.take_in(items)
+        if users is not None:
+            for model in self._models:
+                model.update(_NONE, users)
+        self.fallbacks = fit_fallbacks(data, self.model, self.fallbacks)
+        self._changed()
+
+    def _changed(self) -> None:
+        self.series = self.series.widened(len(self.data.items))
+        vars(self).update(_has_changed=True)
+        vars(self).pop("pipeline", None)
+
+    @property
+    def _models(self) -> list[Model]:
+        return members_of([self.model, *self.fallbacks])
 
 
 def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recommender:

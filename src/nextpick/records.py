@@ -86,7 +86,7 @@ class Record:
 
     def but(self, **changes: Any) -> Self:
         """A copy with some fields changed, and without anything cached."""
-        names = {field.name for field in dataclasses.fields(self)}
+        names = self.__dataclass_fields__
         values = {name: value for name, value in vars(self).items() if name in names}
         return self.restore(values | changes, vars(self).get("_unread", {}))
 

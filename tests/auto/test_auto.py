@@ -3,15 +3,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from cases import assert_same_lists, ids
+from cases import assert_same_lists, ids, query_for
 
 import nextpick
 from nextpick import Auto
-from nextpick.auto import plan, search, tuning
-from nextpick.auto.candidates import Evidence
+from nextpick.auto import plan, ranker, search, tuning
 from nextpick.auto.examples import Examples
-from nextpick.auto.features import features_at
-from nextpick.auto.network import RankingNetwork
+from nextpick.auto.network import Ensemble
+from nextpick.auto.selection import useful_features
 from nextpick.auto.signals import signals_for
 from nextpick.auto.validation import validations
 from nextpick.models.settings import setting
@@ -101,22 +100,32 @@ def test_under_evaluate_it_validates_as_it_is_tested(films, monkeypatch, method)
     assert method in methods[0]
 
 
-def test_the_ranker_orders_what_a_narrow_filter_leaves(rec):
-    query, model = rec.query(rec.queries_for(["5"])), rec.model
-    evidence = Evidence.of(
-        dict(zip(model.names, model.parts, strict=True)), query.without_dislikes()
-    )
-    beyond = np.setdiff1d(
-        np.flatnonzero(rec.data.fans), [*evidence.candidates[0], *query.taste.columns]
-    )[:30]
-    features = features_at(evidence, beyond[None], model.features)[0]
-    by_ranker = beyond[np.argsort(-sum(network(features) for network in model.networks))]
-    assert by_ranker.tolist() != beyond[np.argsort(-evidence.support[0, beyond])].tolist()
-    history = query.without_dislikes()
-    found = rec.ranker.rank(
-        history, rec.controls(30, {"allow": rec.data.items.ids[beyond], "sequels": True})
-    )
-    assert found.items[0].tolist() == by_ranker.tolist()
+@pytest.mark.parametrize("most", [2048, 20])
+def test_the_ranker_orders_what_a_narrow_filter_leaves(rec, monkeypatch, most):
+    monkeypatch.setattr(ranker, "ALL_RANKED", most)
+    model, query = rec.model, query_for(rec, liked=["12", "40"])
+    evidence = model._rankers[0].evidence(query)
+    beyond = np.setdiff1d(np.flatnonzero(rec.data.fans), [*evidence.candidates[0], 11, 39])[:32]
+    values = evidence.features_of(evidence.scores_at(beyond[None].astype(np.int32)))[0].T
+    total = 0
+    for network in model.networks:
+        hidden = values
+        for layer in network.layers:
+            hidden = (sums := hidden @ layer.weights + layer.biases).clip(0)
+        total += sums[:, 0]
+    found = rec.recommend(liked=["12", "40"], allow=rec.data.items.ids[beyond], sequels=True)
+    assert ids(found) == rec.data.items.ids[beyond[np.argsort(-total)[:10]]].tolist()
+    assert set(found["source"]) == {"auto"}
+
+
+def test_a_signal_that_adds_nothing_is_dropped():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(1500, 4, 16)).astype(np.float32)
+    features[:, 1] = features[:, 0]
+    wanted = (features[:, 0] + features[:, 2] + rng.gumbel(size=(1500, 16))).argmax(axis=1)
+    liked, layout = np.arange(16) == wanted[:, None], [[name, "raw"] for name in "abcd"]
+    examples = Examples(np.arange(1500), np.ones(1500), features, liked, np.ones_like(liked))
+    assert useful_features(examples, layout, "dcba", 0)[:3].tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize("settings", [{"combine": "single"}, {}])
@@ -188,7 +197,7 @@ def test_reasons_name_only_what_the_user_liked(rec):
 
 def test_a_dislike_lowers_what_is_like_it_and_raises_nothing(rec):
     liked, disliked = ids(rec.recommend(k=2))
-    query = rec.query(None, liked, disliked)
+    query = query_for(rec, liked=liked, disliked=disliked)
     with_it, merely_seen = rec.model.score(query)[0], rec.model.score(query.without_dislikes())[0]
     near = rec.data.items.positions(ids(rec.similar_items(disliked, k=3, exclude=liked)))
     assert (with_it[near] < merely_seen[near]).all()
@@ -249,37 +258,14 @@ def test_it_learns_reorders():
 def test_what_teaches_a_network_does_not_judge_it():
     """With features that are pure noise, only a leak could beat chance."""
     rng = np.random.default_rng(0)
-    features = np.tile(rng.normal(size=(60, 50, 30)).astype(np.float32), (2, 1, 1))
-    liked = np.tile(np.arange(50) == rng.integers(0, 50, (60, 1)), (2, 1))
+    features = np.tile(rng.normal(size=(60, 30, 48)).astype(np.float32), (2, 1, 1))
+    liked = np.tile(np.arange(48) == rng.integers(0, 48, (60, 1)), (2, 1))
     cases = Examples(
         np.tile(np.arange(60), 2), np.ones(120, int), features, liked, np.ones_like(liked)
     )
     networks, gains = cases.learn((64, 32), 0)
     assert gains.mean() < 0.2
-    assert liked[np.arange(120), networks[0](features).argmax(axis=1)].mean() > 0.6
-
-
-def test_gradients_equal_finite_differences():
-    rng = np.random.default_rng(0)
-    features, liked, real = (
-        rng.normal(size=(8, 6, 3)).astype(np.float32),
-        np.tile(np.arange(6) < 2, (8, 1)),
-        np.tile(np.arange(6) < 5, (8, 1)),
-    )
-    network = RankingNetwork.trained(features, liked, real, np.arange(8), (4,), 0)
-    features = rng.normal(size=features.shape)
-
-    def loss():
-        scores = network(features)[:, :5]
-        return (
-            -(scores - np.log(np.exp(scores).sum(axis=1, keepdims=True)))[:, :2].sum()
-            / np.sqrt(2)
-            / 8
-        )
-
-    gradient, before = network.gradients(features, liked, real)[0], loss()
-    network.layers[0].weights[1, 2] += 1e-4
-    assert (loss() - before) / 1e-4 == pytest.approx(gradient[1, 2], rel=0.02, abs=1e-3)
+    assert liked[np.arange(120), Ensemble(networks[:1], 30)(features).argmax(axis=1)].mean() > 0.6
 
 
 def test_the_simplest_that_is_not_measurably_worse_is_chosen(films):
@@ -292,18 +278,18 @@ def test_the_simplest_that_is_not_measurably_worse_is_chosen(films):
         None,
         False,
         0,
-        networks={"linear": [], "ranker": []},
+        learned={"linear": None, "ranker": None},
     )
-    for linear, ranker, expected in (
+    for linear, network, expected in (
         (0.001, 0.002, "ease"),
         (0.05, 0.051, "linear"),
         (0.01, 0.05, "ranker"),
     ):
-        found.gains = {
+        found.ndcgs = {
             "popular": base / 2,
             "ease": base,
             "linear": base + linear - noise,
-            "ranker": base + ranker + noise,
+            "ranker": base + network + noise,
         }
         assert found.choice() == expected
 

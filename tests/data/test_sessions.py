@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from cases import query_for
 
 import nextpick
 from nextpick import NextpickError
@@ -49,7 +50,7 @@ def test_equal_positions_are_a_basket_and_added_events_come_last():
     recommender.add_events([{"user": "ada", "item": "b", "time": "2024-01-01"}])
     assert baskets(recommender.data, "ada") == ["a", "bc", "a", "b"]
     assert recommender.data.histories.later.tolist() == [1, 0, 2]
-    query = recommender.query(recommender.queries_for(["ada"]), liked=["c"])
+    query = query_for(recommender, "ada", liked=["c"])
     assert query.histories.later.tolist() == [2, 1, 0]
 
 

@@ -4,13 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextpick.kernels import jit
-from nextpick.kernels.blend import main_causes
 from nextpick.kernels.masks import packed, permitted_items, unpacked
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_by_work, blocks_of, gathered, map_blocks, threads
-from nextpick.kernels.products import ByLength, Dots, Pulled, Pushed, top_of
-from nextpick.kernels.select import top_k
+from nextpick.kernels.products import ByLength, top_arriving, top_dots
+from nextpick.kernels.select import main_causes, top_k
 from nextpick.kernels.sparse import Sparse, order_of_pairs
+from nextpick.models.scorers import Graph
 
 seeds = st.integers(0, 2**31)
 
@@ -54,12 +54,12 @@ def test_the_top_of_a_product_equals_that_of_the_dense_product(seed, height, ite
     scores = np.where(permitted, left @ right.T, 0)
     order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
     expected = np.take_along_axis(scores, order, axis=1)
-    for product in (
-        Dots(left, ByLength.of(right)),
-        Pushed(sparse(left), sparse(right.T)),
-        Pulled(sparse(left), sparse(right)),
+    asked = packed(permitted), min(k, items)
+    for positions, best in (
+        top_dots(left, ByLength.of(right), *asked),
+        top_arriving(sparse(left), sparse(right), *asked),
+        Graph(sparse(right.T)).top(sparse(left), *asked[::-1]),
     ):
-        positions, best = top_of(product, packed(permitted), min(k, items))
         assert np.array_equal(positions, np.where(expected > 0, order, -1))
         assert np.array_equal(best[expected > 0], expected[expected > 0])
 

@@ -44,7 +44,7 @@ def test_diversity_makes_lists_less_alike(rec):
             "item_id"
         ]
         return np.mean(
-            [rec.ranker.likeness(rec.data.items.positions(each)).mean() for _, each in lists]
+            [rec.pipeline.likeness(rec.data.items.positions(each)).mean() for _, each in lists]
         )
 
     assert likeness(0) > likeness(0.4) > likeness(0.9)

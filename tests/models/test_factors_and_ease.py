@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from cases import ids, random_ratings, small, two_groups
+from cases import ids, query_for, random_ratings, small, two_groups
 
 import nextpick
 from nextpick import ALS, EASE, SVD, NextpickError
@@ -148,7 +148,9 @@ def test_a_dislike_pushes_similar_items_down(films, name):
     first, second = ids(rec.recommend(k=2))
     near = ids(rec.similar_items(second, k=5, exclude=first))
     with_it, without = (
-        rec.model.score(rec.query(None, [first], disliked))[0, films.items.positions(near)]
+        rec.model.score(query_for(rec, liked=first, disliked=disliked))[
+            0, films.items.positions(near)
+        ]
         for disliked in ([second], [])
     )
     assert with_it.sum() < without.sum()

@@ -1,70 +1,92 @@
-"""From the signals' scores for the whole catalogue to a few candidates for each query."""
+"""Retrieval: a few cheap signals propose candidates, and all signals are read at those alone."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
+from nextpick.arrays import Floats, Ints
+from nextpick.auto.features import FeatureSet, history_at
 from nextpick.data.queries import Queries
-from nextpick.kernels.blend import add_scaled
-from nextpick.kernels.select import top_k
-from nextpick.kernels.sparse import reciprocal
+from nextpick.kernels import scratch
+from nextpick.kernels.features import merge_lists, shaped, yardsticks
+from nextpick.kernels.masks import Bits, all_but
+from nextpick.kernels.select import empty_keys, ranked
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
+from nextpick.models.scorers import Ranked
 
-CANDIDATES = 200
-LEADERS = 20  # a signal's scores are scaled so that this many of its best average 1
+CANDIDATES = 128  # a multiple of the network's lanes
+PROPOSED_SHARE = 0.75  # of that many, from each retriever
 
 
-@dataclass(frozen=True)
 class Evidence:
-    """What the signals say to a batch of queries."""
+    """What the signals say to a batch of queries, which hold no dislikes."""
 
-    queries: Queries
-    now: float
-    scores: Mapping[str, Floats]  # by signal, for every item
-    scales: Mapping[str, Floats]  # by signal, for each query; 0 where it speaks for no item
-    linked: Bools  # for each query, whether the events link its history to any item
-    support: Floats  # for every item: the scaled signals' mean, and a share of their highest
-    candidates: Ints  # padded with -1
+    def __init__(
+        self,
+        signals: Mapping[str, Model],
+        retrievers: Sequence[str],
+        features: FeatureSet,
+        queries: Queries,
+        count: int = CANDIDATES,
+    ) -> None:
+        self.queries, self.features, self.retrievers = queries, features, retrievers
+        self._count, self._now = count, signals[retrievers[0]].data.newest
+        names = dict.fromkeys([*retrievers, *features.signals])
+        self.scorers = {name: signals[name].bound_to(queries) for name in names}
 
-    @classmethod
-    def of(cls, signals: Mapping[str, Model], queries: Queries) -> Self:
-        """Candidates are chosen before any filter, so that a filter never changes the order."""
-        taste, width = queries.taste, queries.taste.width
-        wanted = np.ones((len(queries), width), bool)
-        unwanted = taste.where(taste.values <= 0) if queries.repeat else taste
-        wanted[unwanted.rows, unwanted.columns] = False
-        scores = {name: signal.score(queries) for name, signal in signals.items()}
-        scales = dict.fromkeys(signals, np.ones(len(queries), np.float32))
-        total, highest = np.zeros((2, len(queries), width), np.float32)
-        for name in (name for name, signal in signals.items() if signal.signed):
-            _, best = top_k(scores[name], wanted, min(LEADERS, width), above=0)
-            leaders = (best > 0).sum(axis=1, dtype=np.float32)
-            scales[name] = leaders * reciprocal(np.nansum(best, axis=1))
-            add_scaled(scores[name], scales[name], total, highest)
-        support = total / np.float32(len(signals)) + np.float32(0.3) * highest
-        if queries.repeat:  # what a user picks most often is always worth a look
-            liked = taste.values > 0
-            picks = queries.histories.counts[liked]
-            support[taste.rows[liked], taste.columns[liked]] += 0.25 * np.log2(1 + picks)
-        candidates, _ = top_k(support, wanted, min(CANDIDATES, width), above=0)
-        now = next(iter(signals.values())).data.newest
-        links = [scales[name] > 0 for name, each in signals.items() if kind_of(each) == "histories"]
-        linked = np.any(links, axis=0) if links else queries.likes_anything()
-        return cls(queries, now, scores, scales, linked, support, candidates)
-
-    def take(self, row: int) -> Self:
-        rows = slice(row, row + 1)
-        scores, scales = (
-            {n: v[rows] for n, v in each.items()} for each in (self.scores, self.scales)
+    @cached_property
+    def proposals(self) -> list[Ranked]:
+        """Each retriever's best. No filter plays a part, so that none changes the order."""
+        taste = self.queries.taste
+        return self._proposed(
+            self._count, all_but(taste.where(taste.values <= 0) if self.queries.repeat else taste)
         )
-        by_row = self.linked[rows], self.support[rows], self.candidates[rows]
-        return type(self)(self.queries.take(rows), self.now, scores, scales, *by_row)
 
+    @cached_property
+    def candidates(self) -> Ints:
+        taste, histories = self.queries.taste, self.queries.histories
+        if not self.queries.repeat:
+            return self.merged(self.proposals, self._count)
+        # What a user picks most often is always worth a look.
+        repeats = taste.holding(0.25 * np.log2(1 + histories.counts)).where(taste.values > 0)
+        return self.merged(self.proposals, self._count, repeats)
 
-def kind_of(signal: Model) -> str:
-    if not signal.personal or not signal.signed:
-        return "charts"
-    return "content" if any(each.name == "content" for each in signal.family()) else "histories"
+    @cached_property
+    def scores(self) -> Floats:
+        """At the candidates."""
+        return self.scores_at(self.candidates)
+
+    @cached_property
+    def yardsticks(self) -> Floats:
+        return yardsticks(self.scores)
+
+    def retrieved(self, count: int, permitted: Bits) -> Ints:
+        return self.merged(self._proposed(count, permitted), count)
+
+    def scores_at(self, items: Ints) -> Floats:
+        """Sources, queries, items."""
+        signals, of_history = self.features.signals, self.features.of_history
+        scores = np.empty((len(signals) + len(of_history), *items.shape), np.float32)
+        for place, name in enumerate(signals):
+            scores[place] = self.scorers[name].at(items)
+        for place, form in enumerate(of_history, len(signals)):
+            scores[place] = history_at(self.queries.histories, form, items, self._now)
+        return scores
+
+    def features_of(self, scores: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """Queries, features, items. `scores` are those of the given rows."""
+        own = np.ascontiguousarray(self.yardsticks[:, rows])
+        return shaped(scores, own, self.features.sources, self.features.forms)
+
+    def _proposed(self, count: int, permitted: Bits) -> list[Ranked]:
+        n = int(PROPOSED_SHARE * count)
+        return [self.scorers[name].top(n, permitted) for name in self.retrievers]
+
+    def merged(self, lists: list[Ranked], count: int, extra: Sparse | None = None) -> Ints:
+        taste, best = self.queries.taste, empty_keys(len(self.queries), count)
+        extra = extra or taste._replace(starts=np.zeros_like(taste.starts))
+        items, scores = map(np.array, zip(*lists, strict=True))
+        merge_lists(items, scores, extra, best, scratch.zeros(taste.width))
+        return ranked(best)[0]

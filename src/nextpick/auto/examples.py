@@ -1,67 +1,118 @@
 """Validation users' candidates, and learning to rank them without judging on what was learned."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
 from nextpick.auto.candidates import Evidence
-from nextpick.auto.features import features_at, layout_for
-from nextpick.auto.network import RankingNetwork
+from nextpick.auto.features import FeatureSet, Layout
+from nextpick.auto.network import BATCH, Ensemble, RankingNetwork
 from nextpick.auto.validation import K, Validation
-from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
+from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
 from nextpick.validation import metrics
 
 FOLDS = 4
+EPOCHS, LEAST_STEPS, MOST_STEPS = 5, 200, 1500
 
 
 @dataclass(frozen=True)
 class Examples:
+    """A case is one user in one round of validation."""
+
     users: Ints
     wanted: Ints  # how many items each has to find, among the candidates or not
-    features: Floats
+    features: Floats  # cases, features, candidates
     liked: Bools
     real: Bools
 
     @classmethod
-    def of(cls, signals: Mapping[str, Model], validation: Validation) -> Self:
-        layout = layout_for(signals, validation.split.repeat)
+    def of(
+        cls,
+        signals: Mapping[str, Model],
+        retrievers: Sequence[str],
+        layout: Layout,
+        validation: Validation,
+    ) -> tuple[Self, dict[str, Floats]]:
+        """With each retriever's own NDCG for each case."""
+        features, everyone = FeatureSet(layout), validation.queries.without_dislikes()
 
-        def work(block: slice) -> Examples:
-            queries, relevant = validation.queries.take(block), validation.relevant.take(block)
-            evidence = Evidence.of(signals, queries.without_dislikes())
-            items = evidence.candidates
-            features, liked = features_at(evidence, items, layout), metrics.hits_of(items, relevant)
-            return Examples(queries.users, relevant.lengths, features, liked, items >= 0)
+        def work(block: slice) -> tuple[Examples, list[Floats]]:
+            queries, relevant = everyone.take(block), validation.relevant.take(block)
+            evidence = Evidence(signals, retrievers, features, queries)
+            items, shaped = evidence.candidates, evidence.features_of(evidence.scores)
+            hits = (metrics.hits_of(found[:, :K], relevant) for found, _ in evidence.proposals)
+            examples = Examples(
+                queries.users,
+                relevant.lengths,
+                shaped,
+                metrics.hits_of(items, relevant),
+                items >= 0,
+            )
+            return examples, [metrics.ndcg(each, relevant.lengths, K) for each in hits]
 
-        size = rows_per_block(len(validation.train.items) * len(signals) // 4)
-        return cls.stack(map_blocks(work, blocks_of(len(validation), size)))
+        parts, ndcgs = zip(*map_blocks(work, blocks_of(len(validation), BLOCK_ROWS)), strict=True)
+        return cls.stack(parts), dict(zip(retrievers, np.concatenate(ndcgs, axis=1), strict=True))
 
     @classmethod
     def stack(cls, parts: Sequence["Examples"]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
+    def take(self, rows: Ints) -> Self:
+        return type(self)(*(each[rows] for each in vars(self).values()))
+
+    def with_features(self, kept: Ints) -> Self:
+        return replace(self, features=self.features.take(kept, axis=1))
+
+    def sample(self) -> Floats:
+        """Some real candidates (rows) and their features."""
+        some = slice(None, None, len(self.users) // 300 + 1)
+        return self.features[some].transpose(0, 2, 1)[self.real[some]]
+
+    def standardise(self) -> tuple[Floats, Floats]:
+        """In place. Returns the centre and the spread that the features had."""
+        sample = self.sample()
+        centre, spread = sample.mean(axis=0), sample.std(axis=0) + np.float32(1e-3)
+
+        def work(block: slice) -> None:
+            self.features[block] -= centre[:, None]
+            self.features[block] /= spread[:, None]
+
+        map_blocks(work, blocks_of(len(self.users), 64))
+        return centre, spread
+
+    def folds(self, seed: int) -> Ints:
+        """Each case's fold. A user's cases are all in one."""
+        _, user = np.unique(self.users, return_inverse=True)
+        return (np.random.default_rng(seed).permutation(user.max() + 1) % FOLDS)[user]
+
+    def trained(
+        self, cases: Bools, hidden: Sequence[int], seed: int, effort: float = 1
+    ) -> RankingNetwork:
+        taught = np.flatnonzero(cases & self.liked.any(axis=1))
+        steps = np.clip(effort * EPOCHS * len(taught) / BATCH, LEAST_STEPS, effort * MOST_STEPS)
+        steps = int(steps if hidden else 1.5 * LEAST_STEPS)
+        return RankingNetwork.trained(
+            self.features, self.liked, self.real, taught, hidden, steps, seed
+        )
+
     def learn(self, hidden: Sequence[int], seed: int) -> tuple[list[RankingNetwork], Floats]:
         """A network for each fold of the users, and every case's NDCG under the one that has not
         seen its user. Together the networks are the ranker."""
-        _, user = np.unique(self.users, return_inverse=True)
-        fold = (np.random.default_rng(seed).permutation(user.max() + 1) % FOLDS)[user]
-        gains, useful = np.zeros(len(fold)), self.liked.any(axis=1)
+        fold, ndcgs = self.folds(seed), np.zeros(len(self.users))
 
         def work(one: slice) -> RankingNetwork:
-            taught = np.flatnonzero((fold != one.start) & useful)
-            network = RankingNetwork.trained(
-                self.features, self.liked, self.real, taught, hidden, seed + one.start
-            )
-            judged = np.flatnonzero(fold == one.start)
+            network = self.trained(fold != one.start, hidden, seed + one.start)
+            judged = np.flatnonzero((fold == one.start) & self.liked.any(axis=1))
+            score = Ensemble([network], self.features.shape[1])
             for rows in (judged[block] for block in blocks_of(len(judged), 64)):
-                best, _ = top_k(network(self.features[rows]), self.real[rows], K)
+                best, _ = top_k(score(self.features[rows]), self.real[rows], K)
                 hits = self.liked[rows[:, None], best] & (best >= 0)
-                gains[rows] = metrics.ndcg(hits, self.wanted[rows], K)
+                ndcgs[rows] = metrics.ndcg(hits, self.wanted[rows], K)
             return network
 
-        return map_blocks(work, blocks_of(FOLDS, 1), "Learning to rank"), gains
+        return map_blocks(work, blocks_of(FOLDS, 1), "Learning to rank"), ndcgs

@@ -3,21 +3,29 @@
 Likeness is by description at first, and more and more by audience as an item's own events come in.
 """
 
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
+from nextpick.arrays import Bools, Floats, Ints, Texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.kernels.select import top_k
+from nextpick.kernels import scratch
+from nextpick.kernels.graph import dots_at
+from nextpick.kernels.growing import grown, with_rows
+from nextpick.kernels.masks import all_but
+from nextpick.kernels.select import largest_entries
 from nextpick.kernels.sparse import Sparse, reciprocal
 from nextpick.models.base import Model
-from nextpick.models.neighbours.neighbourhood import Neighbourhood
+from nextpick.models.content.likenesses import Likenesses
+from nextpick.models.scorers import Scorer, SparseScorer
 from nextpick.records import Record, stored
 
 LENDERS = 5
+LENDING = 200  # of a user's best items lend their scores
 EVEN_FANS = 10  # with this many, an item's audience counts as much as its description
+MOST_FRESH_USERS = 200  # of an item are heard, so that an event costs little however popular it is
 
 
 class Lookalikes(Record, stored_as="lookalikes"):
@@ -31,73 +39,130 @@ class Lookalikes(Record, stored_as="lookalikes"):
         lenders = Sparse.from_rows([], items).resized(len(unliked), items)
         return cls(trained_items=items, lenders=lenders, unliked=unliked)
 
-    @property
+    @cached_property
     def borrowers(self) -> Ints:
-        """The item of each row of `lenders`."""
-        unliked = np.empty(0, int) if self.unliked is None else self.unliked
-        return np.append(
-            unliked, self.trained_items + np.arange(self.lenders.height - len(unliked))
-        )
+        """The item of each row of `lenders`, in order."""
+        unliked = np.empty(0, np.int32) if self.unliked is None else self.unliked
+        added = self.trained_items + np.arange(self.lenders.height - len(unliked))
+        return np.append(unliked, added).astype(np.int32)
 
-    def updated(self, data: Dataset, described: Model | None, changed: Ints) -> Self:
-        """With new lenders for the changed ones among the borrowers."""
-        height = (
-            len(data.items) - self.trained_items + len(() if self.unliked is None else self.unliked)
-        )
-        grown = self.but(lenders=self.lenders.resized(height, len(data.items)))
-        borrowers, rows, parts = grown.borrowers, np.arange(height), [grown.lenders]
-        trained = data.fans > 0
-        trained[borrowers] = False
-        taste, by_audience = data.histories.taste, Neighbourhood(data, "none", shrink=0)
-        critics = np.bincount(taste.columns[taste.values < 0], minlength=len(trained))
-        for row in np.flatnonzero(np.isin(borrowers, changed)).tolist():
-            item = borrowers[row]
-            if item >= self.trained_items or data.fans[item] or critics[item]:
-                rows[row] = height + len(parts) - 1
-                lenders = _lenders(data, item, trained, described, by_audience)
-                approval = (1 + data.fans[item]) / (1 + data.fans[item] + critics[item])
-                parts.append(lenders.holding(lenders.values * approval))
-        return self.but(lenders=Sparse.stack(parts).take(rows))
+    def can_lend(self, data: Dataset) -> Bools:
+        can_lend = data.fans[: self.trained_items] > 0
+        can_lend[self.borrowers[self.borrowers < self.trained_items]] = False
+        return can_lend
 
-    def filled(self, scores: Floats, queries: Queries) -> Floats:
+    def put(self, data: Dataset, by_words: Likenesses | None, changed: Ints) -> None:
+        """Find new lenders for those of the changed items that borrow. In place."""
+        known, size = self.borrowers, len(data.items)
+        first_new = (
+            self.trained_items + len(known) - int(known.searchsorted(np.int32(self.trained_items)))
+        )
+        self.borrowers = grown(known, len(known) + size - first_new, np.arange(first_new, size))
+        changed = changed[self._rows_of(changed) >= 0] if data.has_histories else changed[:0]
+        lenders = Sparse.from_rows([], size)
+        if len(changed):
+            tastes, likes = _audience(data, changed)
+            speaks = (changed >= self.trained_items) | (tastes.lengths > 0)
+            lenders = self._lenders(data, changed, by_words, tastes, likes).scaled(speaks)
+            lenders = lenders.where(lenders.values > 0)
+        wider = self.lenders._replace(width=size)
+        self.lenders = with_rows(wider, self._rows_of(changed), lenders, len(self.borrowers))
+        vars(self).pop("_borrowing", None)
+
+    def scorer(self, usual: Scorer, queries: Queries) -> SparseScorer:
         """A lender that the user liked counts as much as their best unseen item."""
-        if not len(self.lenders.columns):
-            return scores
-        lent, taste = np.nan_to_num(scores).clip(0), queries.taste
-        lent[taste.rows, taste.columns] = 0
-        liked = queries.histories.likes
-        lent[liked.rows, liked.columns] = lent.max(axis=1)[liked.rows]
-        borrowing = np.flatnonzero(self.lenders.lengths)
-        borrowed = self.lenders.take(borrowing).times(np.ascontiguousarray(lent.T)).T
-        scores[:, self.borrowers[borrowing]] = borrowed
-        return scores
+        width = self.lenders.width
+        items, scores = usual.top(LENDING, all_but(queries.taste._replace(width=width)))
+        likes = queries.histories.likes._replace(width=width).scaled(np.nan_to_num(scores[:, 0]))
+        lent = Sparse.summed([Sparse.of_padded(items, scores, width), likes])
+        rows = np.tile(self._borrowing, (len(queries), 1))
+        borrowed = dots_at(lent, self.lenders, rows, scratch.zeros(width))
+        borrowers = np.where(borrowed > 0, self.borrowers[rows], -1)
+        return _Borrowed(usual.model, queries, Sparse.of_padded(borrowers, borrowed, width), self)
 
-    def reasons(self, data: Dataset, items: Ints) -> dict[int, str]:
-        """For those of the items that borrow."""
-        rows = np.flatnonzero(np.isin(self.borrowers, items) & (self.lenders.lengths > 0))
-        nearest = self.lenders.columns[self.lenders.starts[rows]]
-        return {
-            item: f"new, and popular with fans of {title}"
-            if data.fans[item] >= EVEN_FANS
-            else f"new, and like {title}"
-            for item, title in zip(
-                self.borrowers[rows].tolist(), data.items.titles[nearest], strict=True
+    def nearest_lender(self, item: int) -> int:
+        span = self.lenders.span(self._rows_of(np.array([item]))[0])
+        return int(self.lenders.columns[span][self.lenders.values[span].argmax()])
+
+    @cached_property
+    def _borrowing(self) -> Ints:
+        return np.flatnonzero(self.lenders.lengths).astype(np.int32)
+
+    def _rows_of(self, items: Ints) -> Ints:
+        rows = np.searchsorted(self.borrowers, items.astype(np.int32))
+        inside = np.flatnonzero(rows < len(self.borrowers))
+        found = np.full(len(items), -1)
+        found[inside] = np.where(self.borrowers[rows[inside]] == items[inside], rows[inside], -1)
+        return found
+
+    def _lenders(
+        self, data: Dataset, items: Ints, by_words: Likenesses | None, tastes: Sparse, likes: Sparse
+    ) -> Sparse:
+        """An item with as many fans as its lenders gets half as much again."""
+        fans, critics = (tastes.holding(side * tastes.values > 0).row_sums() for side in (1, -1))
+        likeness = (
+            by_words.nearest(items, LENDERS) if by_words else Sparse.from_rows([[]] * len(items), 0)
+        )
+        if fans.any():
+            shared = tastes.where(tastes.values > 0).as_ones().times_sparsely(likes)
+            shared = shared.where(self._rows_of(shared.columns) < 0)
+            shared = largest_entries(
+                shared.holding(shared.values / np.sqrt(data.fans[shared.columns])), LENDERS
             )
-        }
+            trust = fans / (fans + EVEN_FANS) * (shared.lengths > 0)
+            parts = [
+                likeness.scaled(1 - trust),
+                shared.scaled(trust * reciprocal(_row_maxima(shared))),
+            ]
+            likeness = largest_entries(Sparse.summed(parts), LENDERS)
+        approval = (1 + fans) / (1 + fans + critics)
+        weights = likeness.scaled(
+            _row_maxima(likeness) * reciprocal(likeness.row_sums()) * approval
+        )
+        own_fans = np.repeat(fans, weights.lengths)
+        lift = 1 + own_fans / (own_fans + data.fans[weights.columns])
+        return weights.holding(weights.values * lift)._replace(width=len(data.items))
 
 
-def _lenders(
-    data: Dataset, item: int, trained: Bools, described: Model | None, by_audience: Neighbourhood
-) -> Sparse:
-    """One row. An item with as many fans as its lenders gets half as much again."""
-    fans = data.fans[item]
-    by_words = np.nan_to_num(described.similar_items(item)) if described else np.zeros(len(trained))
-    likeness = by_words
-    if fans and (shared := by_audience.similar_items(item) * trained).any():
-        trust = fans / (fans + EVEN_FANS)
-        likeness = (1 - trust) * by_words + trust * shared / shared.max()
-    (found,), (nearness,) = top_k(likeness[None], trained[None], LENDERS, above=0)
-    found, nearness = found[found >= 0], nearness[found >= 0]
-    weights = nearness * reciprocal(nearness.sum(keepdims=True)) * nearness[:1]
-    weights *= 1 + fans / (fans + data.fans[found])
-    return Sparse.of(np.array([len(found)]), found, weights, len(trained))
+class _Borrowed(SparseScorer):
+    def __init__(
+        self, model: Model, queries: Queries, scores: Sparse, lookalikes: Lookalikes
+    ) -> None:
+        super().__init__(model, queries, scores)
+        self._lookalikes = lookalikes
+
+    def reasons(self, items: Ints) -> Texts:
+        reasons, titles = np.empty(items.shape, object), self.model.data.items.titles
+        for at in zip(*np.nonzero(items >= 0), strict=True):
+            title = titles[self._lookalikes.nearest_lender(items.item(at))]
+            reasons[at] = "new" if title == titles[items[at]] else f"new, and like {title}"
+        return reasons
+
+
+def _audience(data: Dataset, items: Ints) -> tuple[Sparse, Sparse]:
+    """The tastes for these items (rows) of those who have seen any, and those users' likes.
+
+    Of fresh events, only those on the items themselves play a part.
+    """
+    histories, fresh = data.histories, data.fresh
+    users = np.empty(0, int)
+    if data.seen_by[items].any():
+        entries = np.flatnonzero(np.isin(histories.taste.columns, items))
+        users = np.unique(np.searchsorted(histories.taste.starts, entries, "right") - 1)
+    heard = (
+        [user for item in data.items.ids[items] for user in fresh.audience(item, MOST_FRESH_USERS)]
+        if fresh
+        else []
+    )
+    if not len(users) and not heard:
+        return Sparse.from_rows([[]] * len(items), 0), Sparse.from_rows([], len(data.items))
+    queries = Queries.of_ids(data, list(dict.fromkeys([*data.users.ids[users], *heard])))
+    order = np.argsort(items)
+    places = np.searchsorted(items, queries.taste.columns, sorter=order).clip(max=len(items) - 1)
+    by_user = queries.taste._replace(columns=order[places].astype(np.int32), width=len(items))
+    tastes = by_user.where(items[by_user.columns] == queries.taste.columns).transposed()
+    return tastes, histories.take(queries.users).likes
+
+
+def _row_maxima(matrix: Sparse) -> Floats:
+    return largest_entries(matrix, 1).row_sums()

@@ -1,37 +1,44 @@
 """The best lists that this data allows, with nothing to tune.
 
-It holds out a part of the events as real use would, tries and tunes the models that the data can
-feed, learns to combine them, and takes the simplest candidate that is not measurably worse.
+It holds out a part of the events as real use would, and fits the models that the data can feed. A
+few of them propose candidates, and a small network learns to rank those by what all of them say.
 """
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints
-from nextpick.auto.candidates import kind_of
-from nextpick.auto.combination import Combination
-from nextpick.auto.features import Layout, layout_for
+from nextpick.auto.candidates import CANDIDATES
+from nextpick.auto.features import Layout, kind_of
 from nextpick.auto.lookalikes import Lookalikes
 from nextpick.auto.network import RankingNetwork
+from nextpick.auto.overruling import Labelled, Overruled
 from nextpick.auto.plan import make_plan
-from nextpick.auto.search import Combine, Search, label
-from nextpick.auto.signals import Signal, fit_signals, signals_for, with_settings
+from nextpick.auto.ranker import Ranker, RankerScorer
+from nextpick.auto.search import Combine, Learned, Search, label
+from nextpick.auto.signals import (
+    Signal,
+    fit_signals,
+    signals_for,
+    with_parts,
+    with_settings,
+)
 from nextpick.data.dataset import Dataset
-from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.errors import listing, note, unknown
 from nextpick.kernels.pool import serial_blas
-from nextpick.models.base import Composite, Model
+from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.charts.popular import Popular
-from nextpick.models.composite.wrapper import Wrapper
+from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.content.model import Content
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.scorers import RankingScorer, Scorer
 from nextpick.models.sequential.buy_again import BuyAgain
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import Configurable, learned, setting
 from nextpick.progress import progress
 from nextpick.validation.splits import Method, training_part
 
@@ -55,15 +62,16 @@ class Auto(Composite, stored_as="auto"):
         None, "The signals, or groups of them, to use. By default all that fit."
     )
     tuned: dict[str, dict[str, Any]] | None = setting(
-        None, "Settings by signal, in the place of tuning."
+        None, "Settings by signal, in the place of those that follow from the data."
     )
     repeat: bool | None = setting(None, "Learn reorders too. By default where users repeat items.")
-
     split: Method | None = setting(
         None, "How to validate: time, last or random. By default as the model will be used."
     )
 
     names: list[str] = learned()  # of the parts
+    retrievers: list[str] | None = learned(default=None)  # None is every part that can be one
+    candidates: int = learned(default=200)
     networks: list[RankingNetwork] = learned()  # none where one part was chosen
     features: Layout = learned(default=[])  # their inputs
     reorder_networks: list[RankingNetwork] = learned()
@@ -72,11 +80,11 @@ class Auto(Composite, stored_as="auto"):
     chosen: str = learned()
     tried: dict[str, float] = learned()  # NDCG@10 on validation
     story: list[str] = learned()
-    found_settings: dict[str, dict[str, Any]] = learned()
+    found_settings: dict[str, dict[str, Any]] = learned()  # by signal
     lookalikes: Lookalikes = learned()
 
     def changed_settings(self) -> dict[str, Any]:
-        return Model.changed_settings(self)
+        return Configurable.changed_settings(self)
 
     def lacks(self, data: Dataset) -> str | None:
         return ItemKNN().lacks(data) if data.has_histories else None
@@ -90,70 +98,69 @@ class Auto(Composite, stored_as="auto"):
         if search is None or choice is None:
             self._choose_unvalidated(data)
             return
-        self.chosen, self.found_settings = choice, (self.tuned or {}) | search.tuned
-        self.networks = search.networks.get(choice, [])
-        self.reorder_networks = search.reorder_networks
-        self.tried = {name: float(gains.mean()) for name, gains in search.gains.items()}
-        self.story = _story(search, choice)
-        signals = search.signals
-        if not self.networks and not self.reorder_networks:
-            needed = {choice, *(each.of for each in signals if each.name == choice)}
-            signals = [each for each in signals if each.name in needed]
-        with progress("Fitting on all the data", len(signals)) as advance:
-            fitted = fit_signals(signals, training_part(data), self.seed, advance)
+        self.chosen, self.found_settings = choice, self.tuned or {}
+        self.networks, self.features = search.learned.get(choice, Learned([], []))
+        self.reorder_networks, self.reorder_features = search.for_reorders or Learned([], [])
+        self.tried = {name: float(ndcgs.mean()) for name, ndcgs in search.ndcgs.items()}
+        signals, read = (
+            search.plan.signals,
+            {name for name, _ in self.features + self.reorder_features},
+        )
+        self.retrievers, self.candidates = search.retrievers if read else [], CANDIDATES
+        # With a ranker, item-knn stays to find similar items and to weigh dislikes.
+        needed = with_parts(
+            signals, {choice, *read, *self.retrievers, *(["item-knn"] if read else [])}
+        )
+        self.story = _story(search, choice, [e.name for e in signals if read and e not in needed])
+        with progress("Fitting on all the data", len(needed)) as advance:
+            fitted = fit_signals(needed, training_part(data), self.seed, advance, search.described)
         self.names, self.parts = list(fitted), list(fitted.values())
-        self.features, self.reorder_features = layout_for(fitted, False), layout_for(fitted, True)
 
-    def score(self, queries: Queries) -> Floats:
-        return self._completed(self._answering(queries).score(queries), queries)
-
-    def score_for_lists(self, queries: Queries, permitted: Bools, k: int) -> Floats:
-        scores = self._answering(queries).score_for_lists(queries, permitted, k)
-        return self._completed(scores, queries)
-
-    def reasons(self, query: Queries, items: Ints) -> list[str]:
-        told = self.lookalikes.reasons(self.data, items)
-        if self._puts_repeats_first(query):
-            again = items[np.isin(items, query.histories.likes.columns)]
-            told |= zip(
-                again.tolist(), BuyAgain().fitted(self.data).reasons(query, again), strict=True
+    def scorer(self, queries: Queries) -> Scorer:
+        ranker, chosen = self._rankers[queries.repeat], self._part(self.chosen)
+        scorer: Scorer
+        if ranker is not None:
+            chosen, has_history = None, queries.taste.values.max(initial=0) > 0
+            scorer = (
+                RankerScorer(self, queries, ranker) if has_history else RankingScorer(self, queries)
             )
-        rest = items[~np.isin(items, list(told))]
-        told |= zip(rest.tolist(), self._answering(query).reasons(query, rest), strict=True)
-        return [told[item] for item in items.tolist()]
+        else:
+            assert chosen is not None
+            scorer = chosen.bound_to(queries)
+        if len(self.lookalikes.lenders.columns) and scorer.neutral == 0:
+            scorer = Overruled(scorer, self.lookalikes.scorer(scorer, queries))
+        if queries.repeat and self.repeats_first and not self.reorder_networks:
+            chosen, again = None, BuyAgain().fitted(self.data).scorer(queries)
+            scorer = Overruled(scorer, again, lambda scores: scores / (1 + np.abs(scores)))
 
-    def stand_ins(self, queries: Queries) -> Mapping[str, Bools]:
-        chosen = self._part(self.chosen)
-        reorders = queries.repeat and (self.repeats_first or self.reorder_networks)
-        if chosen and not reorders and kind_of(chosen) != "histories":
-            name = Content.name if kind_of(chosen) == "content" else chosen.name
-            return {name: np.ones(len(self.data.items), bool)}
-        return {Content.name: self.data.fans == 0}
+        def stand_ins(items: Ints) -> Mapping[str, Bools]:
+            if chosen and kind_of(chosen) != "histories":
+                return {Content.name if kind_of(chosen) == "content" else chosen.name: items >= 0}
+            return {Content.name: self.data.fans[items] == 0}
+
+        return Labelled(scorer, stand_ins)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         usual = self._part("item-knn") or self._part(self.chosen) or self.parts[0]
-        return usual.similar_items(item, most)
+        return similarities(usual, item, most)
 
-    def profile_fields(self) -> Mapping[str, Field]:
-        return self.data.users.fields
+    def likeness(self, items: Ints) -> Floats:
+        return super().likeness(np.where(items < self.neighbourhood.by_item.height, items, -1))
+
+    def prepare_for_changes(self) -> None:
+        """Index the trained items' descriptions, before any of them changes."""
+        self._by_words  # noqa: B018
 
     def update(self, items: Ints, users: Ints) -> None:
-        updated: dict[int, Model] = {}
-        data = training_part(self.data) if self.tried else self.data
-        for part in self.parts:  # a wrapper goes on sharing its part with the plain signal
-            if isinstance(part, Wrapper):
-                bare = part.but(parts=[]).updated(data, items, users)
-                updated[id(part)] = bare.but(parts=[updated[id(part.parts[0])]])
-            else:
-                updated[id(part)] = part.updated(data, items, users)
-        self.parts = list(updated.values())
-        if not self.tried and self.chosen != self._without_validation().name:
+        self.width = len(self.data.items)
+        if not len(items) and not self.tried and self.chosen != self._without_validation().name:
             self._choose_unvalidated(self.data)  # as when a community gets its first events
-        else:
-            self._find_lookalikes(np.append(items, self.data.histories.take(users).taste.columns))
-
-    def understands(self, part: Literal["text", "preferences"]) -> bool:
-        return len(self.parts) == 1 and self.parts[0].understands(part)
+            self.rebind(self.data)
+            return
+        if self._by_words and self._by_words.described not in self.parts:
+            self._by_words.described.update(items, users)
+        seen = self.data.histories.take(users).taste.columns if len(users) else items
+        self.lookalikes.put(self.data, self._by_words, np.unique(seen))
 
     def report(self) -> list[str]:
         """What was tried, what was chosen, and its gain over popularity."""
@@ -168,7 +175,7 @@ class Auto(Composite, stored_as="auto"):
     def as_config(self) -> dict[str, Any]:
         """Settings that train the same choice again without the search."""
         if not (self.networks or self.reorder_networks or self.repeats_first):
-            return self.parts[-1].as_config()
+            return self.parts[self.names.index(self.chosen)].as_config()
         return {
             "model": self.name,
             "minutes": self.minutes,
@@ -177,25 +184,6 @@ class Auto(Composite, stored_as="auto"):
             "signals": self.names,
             "tuned": self.found_settings,
         } | ({"split": self.split} if self.split else {})
-
-    def _find_lookalikes(self, changed: Ints) -> None:
-        data, known = self.data, self.lookalikes
-        changed = changed[(changed >= known.trained_items) | np.isin(changed, known.borrowers)]
-        changed = changed if data.has_histories else changed[:0]
-        described = self._part("content")
-        if len(changed) and not described and not Content().lacks(data):
-            described = Content().fitted(data)
-        self.lookalikes = known.updated(data, described, changed)
-
-    def _completed(self, scores: Floats, queries: Queries) -> Floats:
-        scores = self.lookalikes.filled(scores, queries)
-        if self._puts_repeats_first(queries):
-            again = BuyAgain().fitted(self.data).score(queries)
-            return np.where(again > 0, again, scores / (1 + np.abs(scores)))
-        return scores
-
-    def _puts_repeats_first(self, queries: Queries) -> bool:
-        return queries.repeat and self.repeats_first and not self.reorder_networks
 
     def _choose_unvalidated(self, data: Dataset) -> None:
         self.lookalikes = Lookalikes.none(data)
@@ -214,50 +202,59 @@ class Auto(Composite, stored_as="auto"):
         return next((model for model in fitting if not model.lacks(data)), Knowledge())
 
     def _search(self, data: Dataset) -> Search:
-        signals = self._wanted(with_settings(signals_for(training_part(data)), self.tuned or {}))
-        plan = make_plan(data, signals, self.minutes)
-        if self.tuned is not None:
-            plan.trials.clear()
-        search = Search(data, plan, self.combine, self.repeats_first, self.seed, self.split)
+        signals = with_settings(signals_for(training_part(data)), self.tuned or {})
+        plan = make_plan(data, self._wanted(signals), self.minutes)
+        how = self.combine, self.repeats_first, self.seed, self.split
+        search = Search(data, plan, *how, drops_signals=self.signals is None)
         try:
             with serial_blas():  # rounding that changed with the threads would change the ranker
                 search.run()
         except KeyboardInterrupt:
-            if not search.gains:
+            if not search.ndcgs:
                 raise
             note("Interrupted: fitting the best so far. Interrupt again to stop.")
         return search
 
     def _wanted(self, signals: list[Signal]) -> list[Signal]:
         if self.signals is None:
-            return signals
+            return [each for each in signals if each.role != "on request"]
         known = [name for each in signals for name in (each.name, each.group)]
         for name in self.signals:
             if name not in known:
                 raise unknown("signal", name, known)
         asked = set(self.signals)
-        names = {"popular", *(each.name for each in signals if {each.name, each.group} & asked)}
-        names |= {each.of for each in signals if each.name in names and each.of}
-        return [each for each in signals if each.name in names]
+        named = (each.name for each in signals if {each.name, each.group} & asked)
+        return with_parts(signals, {"popular", *named})
 
     def _part(self, name: str) -> Model | None:
         return self.parts[self.names.index(name)] if name in self.names else None
 
-    def _answering(self, queries: Queries) -> Combination | Model:
-        return self._answerers[queries.repeat]
+    @cached_property
+    def _rankers(self) -> list[Ranker | None]:
+        """For lists of unseen items, and for those that permit repeats."""
+        signals = dict(zip(self.names, self.parts, strict=True))
+        retrievers = self.retrievers or [name for name, each in signals.items() if each.signed]
+        usual, for_repeats = (
+            Ranker(signals, retrievers, self.candidates, networks, layout, repeat)
+            if networks
+            else None
+            for networks, layout, repeat in (
+                (self.networks, self.features, False),
+                (self.reorder_networks, self.reorder_features, True),
+            )
+        )
+        return [usual, for_repeats or usual]
 
     @cached_property
-    def _answerers(self) -> list[Combination | Model]:
-        """For lists of unseen items, and for those that permit repeats."""
-        usual: Combination | Model
-        signals = dict(zip(self.names, self.parts, strict=True))
-        if self.networks:
-            usual = Combination(signals, self.networks, self.features)
-        else:
-            usual = signals[self.chosen]
-        if not self.reorder_networks:
-            return [usual, usual]
-        return [usual, Combination(signals, self.reorder_networks, self.reorder_features, True)]
+    def _by_words(self) -> Likenesses | None:
+        data = self.data
+        if not data.has_histories or Content().lacks(data):
+            return None
+        described = next(
+            (p for p in self.parts if isinstance(p, Content)), None
+        ) or Content().fitted(data)
+        lending = np.flatnonzero(self.lookalikes.can_lend(data))
+        return Likenesses(described, lending[np.argsort(-data.fans[lending], kind="stable")])
 
 
 def _has_reorders(data: Dataset) -> bool:
@@ -266,10 +263,12 @@ def _has_reorders(data: Dataset) -> bool:
     return bool(np.mean(data.histories.counts > 1) > REPEATED_SHARE)
 
 
-def _story(search: Search, choice: str) -> list[str]:
+def _story(search: Search, choice: str, dropped: list[str]) -> list[str]:
     story = [f"Validated on {search.description}. NDCG@10 of what was tried:"]
     if search.plan.left_out:
         story.append(f"Left out for time or memory: {listing(search.plan.left_out, 30)}.")
+    if dropped:
+        story.append(f"Dropped, since they added nothing: {'; '.join(dropped)}.")
     why = "the simplest that is not measurably worse than the best"
     if choice.startswith("popular"):
         why = "since nothing personal is measurably better"

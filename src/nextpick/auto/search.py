@@ -1,20 +1,22 @@
 """Trying signals and ways to combine them, and choosing the simplest that is good enough."""
 
-from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from nextpick.arrays import Floats
-from nextpick.auto import tuning
 from nextpick.auto.examples import Examples
+from nextpick.auto.features import Layout, layout_for
 from nextpick.auto.network import HIDDEN, RankingNetwork
-from nextpick.auto.plan import TUNING_USERS, Plan
-from nextpick.auto.signals import Signal, fed_by, fit_signals, with_settings
+from nextpick.auto.plan import Plan
+from nextpick.auto.selection import useful_features, useful_retrievers
+from nextpick.auto.signals import fed_by, fit_signals, retrievers_among
 from nextpick.auto.validation import Validation, measurably_better, validations, with_cold_items
 from nextpick.data.dataset import Dataset
+from nextpick.models.base import Model
 from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.progress import progress
 from nextpick.validation.splits import Method
@@ -23,8 +25,14 @@ from nextpick.validation.verdict import verdict
 Combine = Literal["single", "linear", "ranker"]
 
 FEWEST_USERS, FEWEST_HITS = 50, 100  # to validate at all, and to learn a combination
+FEWEST_TO_DROP = 1000  # cases with a liked candidate; fewer cannot show that a signal adds nothing
 BEST_OF_MANY = 2  # standard errors over the baseline, since luck alone gives that signal one
 LAYERS: dict[str, tuple[int, ...]] = {"linear": (), "ranker": HIDDEN}
+
+
+class Learned(NamedTuple):
+    networks: list[RankingNetwork]
+    layout: Layout
 
 
 @dataclass
@@ -37,110 +45,135 @@ class Search:
     repeat: bool
     seed: int
     method: Method | None = None
+    drops_signals: bool = True
     description: str = ""
-    tuned: dict[str, dict[str, Any]] = field(default_factory=dict)
-    gains: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
-    networks: dict[str, list[RankingNetwork]] = field(default_factory=dict)
-    reorder_gains: dict[str, Floats] = field(default_factory=dict)
-    reorder_networks: list[RankingNetwork] = field(default_factory=list)
-
-    @property
-    def signals(self) -> list[Signal]:
-        return with_settings(self.plan.signals, self.tuned)
+    retrievers: list[str] = field(default_factory=list)
+    described: dict[str, Model] = field(default_factory=dict)  # what was fitted to the catalogue
+    ndcgs: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
+    learned: dict[str, Learned] = field(default_factory=dict)
+    reorder_ndcgs: dict[str, Floats] = field(default_factory=dict)
+    for_reorders: Learned | None = None
 
     def run(self) -> None:
-        cases: list[Examples] = []
-        reorders: list[Examples] = []
-        rounds: dict[str, list[Floats]] = defaultdict(list)
+        rounds: dict[bool, list[Examples]] = {False: [], True: []}  # by whether repeats are wanted
         held_out = validations(self.data, self.plan.users, self.seed, self.method)
-        for validation in islice(held_out, self.plan.rounds):
+        for number, validation in enumerate(islice(held_out, self.plan.rounds)):
             fed = fed_by(validation.train, self.plan.signals)
-            if len(validation) < FEWEST_USERS or (cases and fed != self.plan.signals):
+            if len(validation) < FEWEST_USERS or (number and fed != self.plan.signals):
                 break
-            if not cases:
-                self.plan = replace(self.plan, signals=fed)
-                self.description = validation.split.description
-                self._tune(validation)
-            if any(each.name == "content" for each in self.signals):
-                validation = with_cold_items(validation, self.seed + len(cases))
-            doing = f"Trying signals, round {len(cases) + 1} of {self.plan.rounds}"
-            with progress(doing, 2 * len(self.signals)) as advance:
-                fitted = fit_signals(self.signals, validation.train, self.seed, advance)
-                for name, model in fitted.items():
-                    rounds[name].append(validation.gains(model))
-                    if not cases:
-                        self.gains[name] = rounds[name][0]
-                    advance(1)
-                self.gains = {name: np.concatenate(each) for name, each in rounds.items()}
-                cases.append(Examples.of(fitted, validation))
-                if self.repeat and validation.split.method != "random":  # which parts no repeats
-                    again = validation.with_repeats()
-                    reorders.append(Examples.of(fitted, again))
-                    earlier = self.reorder_gains.get(BuyAgain.name, np.empty(0))
-                    gains = again.gains(BuyAgain().fitted(again.train))
-                    self.reorder_gains[BuyAgain.name] = np.append(earlier, gains)
-        if cases:
-            self._learn(cases, reorders)
+            if not number:
+                self.plan, self.description = (
+                    replace(self.plan, signals=fed),
+                    validation.split.description,
+                )
+            if any(each.name == "content" for each in fed):
+                validation = with_cold_items(validation, self.seed + number)
+            with progress(
+                f"Trying signals, round {number + 1} of {self.plan.rounds}", len(fed)
+            ) as advance:
+                self._try(validation, advance, rounds)
+        if rounds[False]:
+            self._learn(rounds)
 
     def choice(self) -> str | None:
         """A signal's name, "linear" or "ranker". None if nothing could be validated."""
-        if not self.gains:
+        if not self.ndcgs:
             return None
-        tried = [each for each in self.signals if each.name in self.gains and each.model.signed]
-        charts = [each.name for each in tried if not each.model.personal]
-        personal = [each.name for each in tried if each.model.personal]
-        baseline = max(charts, key=self._mean)
-        if self.combine in self.networks:
+        if self.combine in self.learned:
             return self.combine
+        tried = [each for each in self.plan.signals if each.name in self.ndcgs]
+        baseline = max((each.name for each in tried if not each.model.personal), key=self._mean)
+        personal = [each.name for each in tried if each.model.personal]
         errors = {max(personal, key=self._mean): BEST_OF_MANY} if personal else {}
-        errors |= dict.fromkeys(self.networks, 1)
-        gains = self.gains
-        candidates = [n for n in errors if measurably_better(gains[n], gains[baseline], errors[n])]
-        if not candidates:
+        errors |= dict.fromkeys(self.learned, 1)
+        ndcgs = self.ndcgs
+        better = [n for n in errors if measurably_better(ndcgs[n], ndcgs[baseline], errors[n])]
+        if not better:
             return baseline
-        best = max(candidates, key=self._mean)
-        as_good = (n for n in candidates if not measurably_better(self.gains[best], self.gains[n]))
-        return next(as_good)
+        best = max(better, key=self._mean)
+        return next(name for name in better if not measurably_better(ndcgs[best], ndcgs[name]))
 
     def verdicts(self, choice: str) -> list[str]:
-        charts = {name: gains for name, gains in self.gains.items() if name.startswith("popular")}
-        ours = {label(choice): self.gains[choice]}
+        charts = {name: each for name, each in self.ndcgs.items() if name.startswith("popular")}
+        ours = {label(choice): self.ndcgs[choice]}
         sentences = [verdict("validation case", "NDCG@10", ours, charts)]
-        if self.reorder_networks:
-            baseline = {BuyAgain.name: self.reorder_gains[BuyAgain.name]}
-            ours = {"the ranker for repeats": self.reorder_gains["ranker"]}
+        if self.for_reorders:
+            baseline = {BuyAgain.name: self.reorder_ndcgs[BuyAgain.name]}
+            ours = {"the ranker for repeats": self.reorder_ndcgs["ranker"]}
             sentences.append(verdict("validation case", "NDCG@10", ours, baseline))
         return sentences
 
     def _mean(self, name: str) -> tuple[float, str]:
-        return float(self.gains[name].mean()), name
+        return float(self.ndcgs[name].mean()), name
 
-    def _tune(self, validation: Validation) -> None:
-        some = Validation(validation.split, TUNING_USERS)
-        for signal in self.plan.signals:
-            if trials := self.plan.trials.get(signal.name):
-                best, _, _ = tuning.search(signal.model, some, trials, self.seed, tuning.run_here)
-                if best is not signal.model:
-                    self.tuned[signal.name] = best.changed_settings()
+    def _try(
+        self,
+        validation: Validation,
+        advance: Callable[[int], None],
+        rounds: dict[bool, list[Examples]],
+    ) -> None:
+        signals = self.plan.signals
+        fitted = fit_signals(signals, validation.train, self.seed, advance, self.described)
+        self.described = {
+            e.name: fitted[e.name].but(data=self.data) for e in signals if e.group == "content"
+        }
+        self.retrievers = retrievers = self.retrievers or useful_retrievers(
+            fitted, retrievers_among(signals), validation
+        )
+        examples, ndcgs = Examples.of(fitted, retrievers, self._layout(False), validation)
+        charts = (name for name in fitted if name.startswith("popular") and name not in ndcgs)
+        ndcgs |= {name: validation.ndcgs(fitted[name]) for name in list(charts)}
+        self.ndcgs = {
+            name: np.append(self.ndcgs.get(name, ()), each) for name, each in ndcgs.items()
+        }
+        rounds[False].append(examples)
+        if self.repeat and validation.split.method != "random":  # which parts no repeats
+            again = validation.with_repeats()
+            rounds[True].append(Examples.of(fitted, retrievers, self._layout(True), again)[0])
+            earlier, baseline = (
+                self.reorder_ndcgs.get(BuyAgain.name, ()),
+                BuyAgain().fitted(again.train),
+            )
+            self.reorder_ndcgs[BuyAgain.name] = np.append(earlier, again.ndcgs(baseline))
 
-    def _learn(self, rounds: list[Examples], reorder_rounds: list[Examples]) -> None:
-        cases = Examples.stack(rounds)
+    def _layout(self, repeat: bool) -> Layout:
+        return layout_for({each.name: each.model for each in self.plan.signals}, repeat)
+
+    def _learn(self, rounds: dict[bool, list[Examples]]) -> None:
+        wanted = {n: hidden for n, hidden in LAYERS.items() if self.combine in (None, n)}
+        for name, learned, ndcgs in self._rankers(rounds.pop(False), False, wanted):
+            self.learned[name], self.ndcgs[name] = learned, ndcgs
+        for name, learned, ndcgs in self._rankers(rounds.pop(True), True, {"ranker": HIDDEN}):
+            if not measurably_better(self.reorder_ndcgs[BuyAgain.name], ndcgs):
+                self.for_reorders, self.reorder_ndcgs[name] = learned, ndcgs
+
+    def _rankers(
+        self, rounds: list[Examples], repeat: bool, layers: Mapping[str, Sequence[int]]
+    ) -> Iterator[tuple[str, Learned, Floats]]:
+        if not rounds or not layers:
+            return
+        examples, layout = Examples.stack(rounds), self._layout(repeat)
         rounds.clear()
-        if _can_teach(cases):
-            for name, hidden in LAYERS.items():
-                if self.combine in (None, name):
-                    networks, self.gains[name] = cases.learn(hidden, self.seed)
-                    self.networks[name] = networks
-        if reorder_rounds and _can_teach(cases := Examples.stack(reorder_rounds)):
-            networks, gains = cases.learn(HIDDEN, self.seed)
-            if not measurably_better(self.reorder_gains[BuyAgain.name], gains):
-                self.reorder_networks, self.reorder_gains["ranker"] = networks, gains
+        teaching = examples.liked.any(axis=1)
+        if examples.liked.sum() < FEWEST_HITS or len(set(examples.users[teaching])) < FEWEST_USERS:
+            return
+        centre, spread = examples.standardise()
+        if self.drops_signals and teaching.sum() >= FEWEST_TO_DROP:
+            retrievers = self.retrievers
+            optional = [
+                each.name for each in self.plan.signals[::-1] if each.name not in retrievers
+            ]
+            kept = np.flatnonzero(useful_features(examples, layout, optional, self.seed))
+            examples, layout = examples.with_features(kept), [layout[at] for at in kept]
+            centre, spread = centre[kept], spread[kept]
+        for name, hidden in layers.items():
+            networks, ndcgs = examples.learn(hidden, self.seed)
+            yield (
+                name,
+                Learned([each.for_raw_features(centre, spread) for each in networks], layout),
+                ndcgs,
+            )
 
 
 def label(name: str) -> str:
     return {"linear": "a linear blend", "ranker": "the learned ranker"}.get(name, name)
-
-
-def _can_teach(cases: Examples) -> bool:
-    teachers = set(cases.users[cases.liked.any(axis=1)])
-    return cases.liked.sum() >= FEWEST_HITS and len(teachers) >= FEWEST_USERS

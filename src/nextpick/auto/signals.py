@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,6 +24,10 @@ from nextpick.models.neighbours.user_knn import UserKNN
 from nextpick.models.sequential.next_item import NextItem
 from nextpick.models.settings import rounded
 
+LINKS = 2.5e7  # that one signal keeps at most, so each item of a large catalogue has fewer
+SCANNED = 8e6  # numbers that a signal may read for one query
+EXACT_ITEMS, EASE_ITEMS = 4000, 50_000  # the most popular that EASE solves as one, and at all
+
 
 @dataclass(frozen=True)
 class Signal:
@@ -31,60 +35,95 @@ class Signal:
     group: str
     model: Model
     seconds: float = 0.0  # to fit, on two cores; an estimate from sizes, so that plans repeat
-    per_query: float = 0.0  # likewise
     of: str | None = None  # the signal whose fitted model is this one's part
-    tunable: bool = False
+    # A retriever proposes candidates too. What is on request is used only if `signals` names it.
+    role: Literal["retriever", "feature", "on request"] = "feature"
 
 
 def signals_for(data: Dataset) -> list[Signal]:
     """Those that the data can feed, the most useful first."""
     pairs, items = len(data.histories.taste.columns), len(data.items)
-    liked = np.count_nonzero(data.fans)
-    history, audience = data.typical_lengths
-    walk, scan = 1e-9 * data.fans.sum() * history + 1e-5 * liked, 3e-9 * items + 1e-5
-    inverse = 4.5e-12 * liked**3 if liked <= EASE().dense_items else 5e-4 * liked
+    liked = int(np.count_nonzero(data.fans))
+    history, _ = data.typical_lengths
+    walk = 1e-9 * data.fans.sum() * history * (1 + 8 * min(liked / 1e6, 1)) + 3e-6 * liked
+    solve, factorise = (
+        1 + 1e-4 * min(liked, EASE_ITEMS),
+        1.2e-6 * pairs + 1e-5 * (liked + len(data.users)),
+    )
     now = Popular.now(data)
-    pace = now.half_life
 
-    def faded(of: str, half_life: float, group: str = "time") -> Signal:
-        name = f"{of}, last {half_life:g}"
-        return Signal(name, group, Recent(half_life=half_life), 0, 3 * scan, of)
+    def links(most: int) -> int:
+        return int(np.clip(LINKS / liked, 20, most))
 
-    def strongest(of: str, group: str) -> Signal:
-        return Signal(f"{of}, strongest link", group, Strongest(), 1.5 * items * scan, scan, of)
+    def faded(of: str, half_life: float, role: Any = "feature", group: str = "time") -> Signal:
+        return Signal(f"{of}, last {half_life:g}", group, Recent(half_life=half_life), 0, of, role)
 
-    factorise = 1.2e-6 * pairs + 2e-5 * (liked + len(data.users))
-    find_users = 2e-9 * len(data.users) + 3e-10 * history * audience
-    sharp = EASE(regularization=usual_regularization(data) / 6, keep=200)
-    segments = Signal("segments", "profiles", Knowledge(), 0, 5 * scan)
+    def strongest(of: str, role: Any = "feature", group: str = "strongest links") -> Signal:
+        model = Strongest(neighbors=links(50))
+        return Signal(f"{of}, strongest link", group, model, 1e-5 * items, of, role)
+
+    def within(numbers: float, role: Any, otherwise: Any) -> Any:
+        return role if numbers <= SCANNED else otherwise
+
+    ease = EASE(keep=links(200), dense_items=EXACT_ITEMS, most_items=_ease_items(data), block=1500)
+    sharp = ease.but(regularization=usual_regularization(data) / 6, keep=links(100))
+    als = ALS(iterations=6, factors=None if pairs < 5e6 else 64)
+    knn, plain = ItemKNN(neighbors=links(100)), RandomWalk(neighbors=links(100), alpha=1, beta=0)
+    segments = Signal(
+        "segments", "profiles", Knowledge(), role=within(100 * items, "feature", "on request")
+    )
     signals = [
-        Signal("popular", "popularity", Popular(), 0, scan),
-        Signal("item-knn", "neighbours", ItemKNN(), walk, 2 * scan, tunable=True),
-        Signal("ease", "factors", EASE(keep=500), walk + inverse, 3 * scan, tunable=True),
-        Signal("als", "factors", ALS(), factorise, scan, tunable=True),
-        strongest("ease", "strongest links"),
-        Signal("content", "content", Content(), 5e-5 * items, 3 * scan),
-        Signal("random-walk", "neighbours", RandomWalk(), 2 * walk, scan, tunable=True),
-        Signal("user-knn", "neighbours", UserKNN(), 0, scan + find_users, tunable=True),
-        Signal("item-knn by history", "neighbours", ItemKNN(keeper="history"), walk, scan),
-        Signal("ease, sharp", "factors", sharp, walk + inverse, 3 * scan),
-        strongest("content", "content"),
-        strongest("ease, sharp", "strongest links"),
-        Signal("random-walk, plain", "neighbours", RandomWalk(alpha=1, beta=0), 2 * walk, scan),
-        Signal("weighted-rating", "ratings", WeightedRating(), 0, scan),
-        Signal("svd", "ratings", SVD(), 1.2e-6 * pairs, scan),
-        *([segments] if segment_fields(data) else []),
-        *(
-            Signal(f"popular {speed}", "time", now.but(half_life=rounded(pace * n)), 0, scan)
-            for speed, n in (("just now", 0.3), ("now", 1), ("lately", 4))
-            if pace
+        Signal("popular", "popularity", Popular(), role="retriever"),
+        Signal("item-knn", "neighbours", knn, walk, role="retriever"),
+        Signal("ease", "factors", ease, walk + solve, role="retriever"),
+        Signal("als", "factors", als, factorise, role=within(128 * liked, "retriever", "feature")),
+        strongest("ease", "retriever"),
+        Signal("content", "content", Content(), 2e-5 * items),
+        strongest("content", "retriever", "content"),
+        Signal(
+            "random-walk",
+            "neighbours",
+            RandomWalk(neighbors=links(100)),
+            2 * walk,
+            role="retriever",
         ),
-        Signal("next-item", "time", NextItem(), 3e-7 * pairs + 1e-5 * liked, scan),
-        *(faded(of, half_life) for of in ("ease", "next-item") for half_life in (3, 15)),
+        Signal("next-item", "time", NextItem(neighbors=links(100)), 1e-6 * pairs + 1e-5 * liked),
+        *(
+            Signal(
+                f"popular {speed}", "time", now.but(half_life=rounded(now.half_life * n)), role=role
+            )
+            for speed, n, role in PACES
+            if now.half_life
+        ),
+        faded("next-item", 3, "retriever"),
+        faded("ease", 15, "retriever"),
+        faded("ease", 3),
+        faded("next-item", 15),
         faded("item-knn", 6),
-        faded("content", 6, "content"),
+        faded("content", 6, group="content"),
+        Signal("item-knn by history", "neighbours", knn.but(keeper="history")),
+        Signal("weighted-rating", "ratings", WeightedRating()),
+        *([segments] if segment_fields(data) else []),
+        Signal("ease, sharp", "factors", sharp, walk + solve),
+        strongest("ease, sharp"),
+        Signal("random-walk, plain", "neighbours", plain, 2 * walk),
+        Signal("user-knn", "neighbours", UserKNN(), role="on request"),
+        Signal("svd", "ratings", SVD(), factorise, role="on request"),
     ]
     return fed_by(data, signals)
+
+
+PACES: tuple[tuple[str, float, Any], ...] = (
+    ("just now", 0.3, "feature"),
+    ("now", 1, "retriever"),
+    ("lately", 4, "feature"),
+)
+
+
+def _ease_items(data: Dataset) -> int:
+    """Where a few thousand items have nearly all the likes, solving those exactly is best."""
+    head = np.sort(data.fans)[-EXACT_ITEMS:].sum()
+    return EXACT_ITEMS if head >= 0.9 * data.fans.sum() else EASE_ITEMS
 
 
 def fed_by(data: Dataset, signals: Iterable[Signal]) -> list[Signal]:
@@ -92,22 +131,48 @@ def fed_by(data: Dataset, signals: Iterable[Signal]) -> list[Signal]:
     return [signal for signal in fed.values() if signal.of is None or signal.of in fed]
 
 
+def with_parts(signals: Iterable[Signal], names: Iterable[str]) -> list[Signal]:
+    """The named signals, and those that they are made of."""
+    signals, names = list(signals), set(names)
+    names |= {each.of for each in signals if each.name in names and each.of}
+    return [each for each in signals if each.name in names]
+
+
+def retrievers_among(signals: Iterable[Signal]) -> list[str]:
+    able = [each for each in signals if each.model.signed]
+    usual = [each for each in able if each.role == "retriever"]
+    return [each.name for each in (usual if any(e.model.personal for e in usual) else able)]
+
+
 def with_settings(
     signals: Iterable[Signal], tuned: Mapping[str, Mapping[str, Any]]
 ) -> list[Signal]:
     def settled(signal: Signal) -> Signal:
-        settings = signal.model.settings() | dict(tuned[signal.name])
-        return replace(signal, model=signal.model.from_settings(settings), tunable=False)
+        settings = signal.model.changed_settings() | dict(tuned[signal.name])
+        settings.pop("parts", None)
+        return replace(signal, model=signal.model.from_settings(settings))
 
     return [settled(each) if each.name in tuned else each for each in signals]
 
 
 def fit_signals(
-    signals: Iterable[Signal], data: Dataset, seed: int, after_each: Callable[[int], None]
+    signals: Iterable[Signal],
+    data: Dataset,
+    seed: int,
+    after_each: Callable[[int], None],
+    earlier: Mapping[str, Model] | None = None,
 ) -> dict[str, Model]:
+    """What the `earlier` signals learned from the catalogue alone is not learned again."""
     fitted: dict[str, Model] = {}
     for signal in signals:
         model = signal.model.but(parts=[fitted[signal.of]]) if signal.of else signal.model
-        fitted[signal.name] = model.fitted(data, seed)
+        twin = fitted.get("item-knn") if isinstance(model, ItemKNN) else None
+        if signal.group == "content" and earlier and signal.name in earlier:
+            parts = {"parts": [fitted[signal.of]]} if signal.of else {}
+            fitted[signal.name] = earlier[signal.name].but(data=data, **parts)
+        elif twin and twin.settings() | {"keeper": ""} == model.settings() | {"keeper": ""}:
+            fitted[signal.name] = twin.but(keeper=model.settings()["keeper"])
+        else:
+            fitted[signal.name] = model.fitted(data, seed)
         after_each(1)
     return fitted

@@ -39,7 +39,7 @@ def tune(
     best, before, after = search(model, validation, trials, seed, runner or run_here, together)
     outcome = f"the defaults stay, since no trial clearly beat their NDCG@10 of {before.mean():.4f}"
     if best is not model:
-        outcome = f"{best!r}, NDCG@10 {after.mean():.4f}, against {before.mean():.4f} untuned"
+        outcome = f"{best!r}, NDCG@10 {after.mean():.4f}, andcgst {before.mean():.4f} untuned"
     log.info(f"Tuned on {validation.split.description}: {outcome}")
     return best
 
@@ -47,13 +47,13 @@ def tune(
 def search(
     model: Model, validation: Validation, trials: int, seed: int, runner: Runner, together: int = 1
 ) -> tuple[Model, Floats, Floats]:
-    """The best model, and the gains before and after. It stays unless measurably beaten."""
+    """The best model, and the ndcgs before and after. It stays unless measurably beaten."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(3, trials // 3))
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    before = validation.gains(model.fitted(validation.train, seed))
+    before = validation.ndcgs(model.fitted(validation.train, seed))
     best, after = model, before
     with progress(f"Tuning {model.name}", trials) as advance:
         for done in range(0, trials, together):
@@ -63,12 +63,12 @@ def search(
                 for trial in asked
             ]
             results = runner(models, validation, seed)
-            for trial, tried, gains in zip(asked, models, results, strict=True):
-                study.tell(trial, 0.0 if gains is None else float(gains.mean()))
-                if gains is None or gains.mean() <= after.mean():
+            for trial, tried, ndcgs in zip(asked, models, results, strict=True):
+                study.tell(trial, 0.0 if ndcgs is None else float(ndcgs.mean()))
+                if ndcgs is None or ndcgs.mean() <= after.mean():
                     continue
-                if measurably_better(gains, before):
-                    best, after = tried, gains
+                if measurably_better(ndcgs, before):
+                    best, after = tried, ndcgs
             advance(len(asked))
     return best, before, after
 
@@ -79,7 +79,7 @@ def run_here(models: Sequence[Model], validation: Validation, seed: int) -> list
 
 def try_model(model: Model, validation: Validation, seed: int) -> Floats | None:
     try:
-        return validation.gains(model.fitted(validation.train, seed))
+        return validation.ndcgs(model.fitted(validation.train, seed))
     except NextpickError:  # as with a penalty too small for the data
         return None
 

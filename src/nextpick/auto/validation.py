@@ -11,14 +11,15 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.kernels.sparse import Sparse
-from nextpick.lists.controls import Controls
-from nextpick.lists.ranker import Ranker
+from nextpick.lists.pipeline import Pipeline
 from nextpick.models.base import Model
+from nextpick.request import Request
 from nextpick.validation import metrics
 from nextpick.validation.splits import Method, Split, split
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "random": 0.15}
+ENOUGH_USERS = 130  # for validation in time, as 200 are for a test part of the usual share
 BASKET_SIZE, FEWEST_BUYERS = 5, 55  # from these on, even a small shop is validated in time
 COLD_SHARE = 0.01  # of the items lose their events, so that a ranker learns to place new items
 
@@ -55,11 +56,10 @@ class Validation:
     def with_repeats(self) -> "Validation":
         return replace(self, split=replace(self.split, repeat=True))
 
-    def gains(self, fitted: Model) -> Floats:
-        """Each user's NDCG."""
-        items = len(self.train.items)
-        controls = Controls(min(K, items), np.ones(items, bool), repeat=self.split.repeat)
-        lists = Ranker([fitted], Series.none(items), fitted.likeness).rank(self.queries, controls)
+    def ndcgs(self, fitted: Model) -> Floats:
+        """For each user."""
+        pipeline = Pipeline(self.train, [fitted], Series.none(len(self.train.items)))
+        lists = pipeline.answer(self.queries, Request(K, repeat=self.split.repeat)).lists
         return metrics.ndcg(metrics.hits_of(lists.items, self.relevant), self.relevant.lengths, K)
 
 
@@ -67,30 +67,33 @@ def validations(
     data: Dataset, most_users: int, seed: int, method: Method | None = None
 ) -> Iterator[Validation]:
     """As many as are taken. With an order each lies further back; without, each is drawn anew."""
-    if method is None or (method == "time" and not _leaves_enough_in_time(data)):
-        method = _method_for(data, seed)
-    while data.has_histories:
-        parts = split(data, method, share=SHARES[method], seed=seed)
+    parts = _first_split(data, method, seed)
+    while True:
         yield Validation(parts, most_users)
-        data, seed = data if method == "random" else parts.train, seed + 1
+        method, seed = parts.method, seed + 1
+        if not (data := data if method == "random" else parts.train).has_histories:
+            return
+        parts = split(data, method, share=SHARES[method], seed=seed)
 
 
-def _method_for(data: Dataset, seed: int) -> Method:
+def _first_split(data: Dataset, method: Method | None, seed: int) -> Split:
     histories = data.histories
-    if histories.time is None:
-        return "random" if histories.position is None else "last"
-    if (usual := split(data, seed=seed).method) == "time":
-        return usual
-    # The end of a history of orders is the rest of a basket, which says little of the next order.
+    if method in (None, "time") and histories.time is not None:
+        by_time = split(data, "time", share=SHARES["time"])
+        known = len(Validation(by_time, ENOUGH_USERS))
+        if known == ENOUGH_USERS or (known >= FEWEST_BUYERS and (method or _are_baskets(data))):
+            return by_time
+        method = None
+    method = method or ("random" if histories.moment is None else "last")
+    return split(data, method, share=SHARES[method], seed=seed)
+
+
+def _are_baskets(data: Dataset) -> bool:
+    """The end of a history of orders is the rest of a basket, which says little of the next."""
+    histories = data.histories
+    assert histories.time is not None
     baskets = np.unique(histories.taste.rows + 1j * histories.time)
-    if len(histories.time) < BASKET_SIZE * len(baskets):
-        return usual
-    return "time" if _leaves_enough_in_time(data) else usual
-
-
-def _leaves_enough_in_time(data: Dataset) -> bool:
-    by_time = Validation(split(data, "time", share=SHARES["time"]), FEWEST_BUYERS)
-    return len(by_time) == FEWEST_BUYERS
+    return len(histories.time) >= BASKET_SIZE * len(baskets)
 
 
 def with_cold_items(validation: Validation, seed: int) -> Validation:

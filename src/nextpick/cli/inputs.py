@@ -3,14 +3,12 @@
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from nextpick.cli.options import Options
 from nextpick.data.dataset import Dataset
 from nextpick.errors import NextpickError
-
-if TYPE_CHECKING:
-    from nextpick.lists.controls import ListOptions
+from nextpick.request import OPTIONS, Scope, options_in
 
 
 def read_data(options: Options, cluster: str | None = None) -> Dataset:
@@ -70,14 +68,16 @@ def with_settings(config: dict[str, Any], pairs: Iterable[tuple[str, str]]) -> d
     return settings
 
 
-def list_options(options: Options) -> "ListOptions":
-    allowed = options.allow + (read_ids(options.allow_from, "item") if options.allow_from else [])
+def list_options(options: Options, *scopes: Scope) -> dict[str, Any]:
+    """Those that were given, as the library's keywords."""
+    given = {name: getattr(options, name) for name in options_in(*scopes)}
+    if "allow" in given and options.allow_from:
+        given["allow"] = given["allow"] + read_ids(options.allow_from, "item")
+    joined: dict[str, Any] = {"facts": grouped, "limits": dict}
     return {
-        "where": options.where,
-        "exclude": options.exclude,
-        "allow": allowed or None,
-        "diversity": options.diversity,
-        "max_per": dict(options.max_per),
+        name: joined[kind](value) if (kind := OPTIONS[name].kind) in joined else value
+        for name, value in given.items()
+        if value
     }
 
 

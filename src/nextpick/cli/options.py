@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 from nextpick import __version__
 from nextpick.errors import NextpickError
+from nextpick.request import Scope, options_in
 
 Options = argparse.Namespace
 
@@ -211,24 +212,29 @@ def _store(parser: argparse.ArgumentParser) -> None:
     _option(parser, "--database", "FILE|URL|none", about, type=_database, default=True)
 
 
+def _list_options(group: Any, *scopes: Scope) -> None:
+    repeated = {"items": str, "conditions": str, "facts": pair, "limits": _numbered(int)}
+    for name, (kind, _, placeholder, help) in options_in(*scopes).items():
+        flag = f"--{name.replace('_', '-')}"
+        if kind in repeated:
+            _repeated(group, flag, placeholder, help, repeated[kind])
+        elif kind == "switch":
+            _switch(group, flag, help)
+        else:
+            _option(group, flag, placeholder, help, type=number if kind == "share" else str)
+
+
 def _recommend(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for whom (with none of these: a newcomer)")
     who = group.add_mutually_exclusive_group()
     who.add_argument("--user", metavar="ID")
     _switch(who, "--all", "every known user")
     _option(who, "--users-from", "FILE", "the users in a table")
-    _repeated(group, "--liked", "ITEM", "an id or a title")
-    _repeated(group, "--disliked", "ITEM", "an id or a title")
-    _repeated(group, "--profile", "FIELD=VALUE", "a fact about the user", pair)
-    _repeated(group, "--prefer", "PREFERENCE", "such as 'genre has Comedy * 2' or 'price near 20'")
-    _repeated(group, "--context", "FIELD=VALUE", "a circumstance of the query, for deepfm", pair)
-    group.add_argument("--text", help="what is wanted, in words")
+    _list_options(group, "one", "batch")
     _option(
         group, "--cluster", "ADDRESS", "with --all: Dask workers write --out as a Parquet folder"
     )
     _switch(group, "--reasons", "explain batch lists too")
-    _switch(group, "--repeat", "permit items already seen")
-    _switch(group, "--sequels", "do not hold back sequels of series not started")
 
 
 def _similar(parser: argparse.ArgumentParser) -> None:
@@ -240,12 +246,8 @@ def _similar(parser: argparse.ArgumentParser) -> None:
 def _list_controls(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the list")
     _option(group, "-k", "N", "its length (default: 10)", type=int, default=10)
-    _repeated(group, "--where", "CONDITION", "such as 'price < 5' or 'genre has Comedy'")
-    _repeated(group, "--exclude", "ITEM", "never this item")
-    _repeated(group, "--allow", "ITEM", "only these items")
+    _list_options(group, "similar")
     _option(group, "--allow-from", "FILE", "only the items in a table")
-    _option(group, "--diversity", "0..1", "trade score for variety", type=number, default=0.0)
-    _repeated(group, "--max-per", "FIELD=N", "such as genre=3 or series=1", _numbered(int))
     _option(group, "--plot", "FILE", "draw it as .png, .svg or .pdf")
 
 

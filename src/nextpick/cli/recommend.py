@@ -1,7 +1,7 @@
 from typing import Any
 
 from nextpick.api import load, with_store, write_lists
-from nextpick.cli.inputs import grouped, list_options, read_ids
+from nextpick.cli.inputs import list_options, read_ids
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, write
 from nextpick.data.entities import id_text
@@ -11,13 +11,7 @@ from nextpick.recommender import read_model
 
 
 def run(options: Options) -> None:
-    personal = {
-        "liked": options.liked,
-        "disliked": options.disliked,
-        "profile": grouped(options.profile),
-        "text": options.text,
-        "prefer": options.prefer,
-    }
+    personal = list_options(options, "one")
     is_batch = options.all or options.users_from
     for name, given in (personal | {"plot": options.plot}).items():
         if given and is_batch:
@@ -28,13 +22,7 @@ def run(options: Options) -> None:
         check_output(options, [options.users_from, options.allow_from])
     elif not (options.all and options.out):
         raise NextpickError("--cluster goes with --all and --out FOLDER.")
-    asked = {
-        "k": options.k,
-        "context": grouped(options.context),
-        "repeat": options.repeat,
-        "sequels": options.sequels,
-        **list_options(options),
-    }
+    asked = {"k": options.k} | list_options(options, "batch", "similar")
     if is_batch:
         _batch(options, asked | {"reasons": options.reasons})
     else:

@@ -9,7 +9,7 @@ from nextpick.recommender import read_model
 def run(options: Options) -> None:
     check_output(options, [options.allow_from])
     recommender = with_store(read_model(options.model), options.model, options.database, "")
-    controls = list_options(options)
+    controls = list_options(options, "similar")
     if options.item is not None:
         similar = recommender.similar_items(options.item, options.k, **controls)
         items = recommender.data.items

@@ -5,10 +5,11 @@ from nextpick.api import cluster_module, train, tune
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.data.non_products import hint_at_non_products
+from nextpick.data.owner_rules import in_words
 from nextpick.errors import NextpickError, log, printable
 from nextpick.feedback.address import usual_address
 from nextpick.models.base import Model
-from nextpick.models.knowledge.model import Knowledge, hard_rules_of
+from nextpick.models.knowledge.model import Knowledge, rules_of
 from nextpick.recommender import check_rules, read_model
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage.model_file import check_replaceable
@@ -28,7 +29,7 @@ def run(options: Options) -> None:
         address = options.feedback or usual_address(options.out)
         data = with_feedback(data, address, force=options.force)
     if not options.force:
-        rules = hard_rules_of([model, *filter(None, [knowledge])], data)
+        rules = in_words(rules_of([model, *filter(None, [knowledge])]), data)
         check_rules(_hard_rules_in(options.out), rules)
     started = time.perf_counter()
     if options.tune and model.name != DEFAULT_MODEL:  # auto tunes anyway

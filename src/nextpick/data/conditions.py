@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, flags
+from nextpick.arrays import Bools, Floats
 from nextpick.data.dates import DAY, parse_dates
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.data.numbers import folded, parse_number
@@ -112,12 +112,12 @@ class Condition:
                 f"{self.field} is a {field.kind} field, so '{self}' has no meaning. "
                 "Use = != in has or lacks."
             )
-        wanted = {folded(choice) for choice in self.choices}
+        wanted = frozenset(map(folded, self.choices))
         if self.operator in ("has", "lacks") and field.kind != "list":
             phrase = _as_whole_words(next(iter(wanted)))
-            labels = flags(map(phrase.search, field.folded))
+            labels = field.labels_that(phrase, phrase.search)
         else:
-            labels = flags(label in wanted for label in field.folded)
+            labels = field.labels_that(wanted, wanted.__contains__)
         if not quiet and not labels.any():
             near = field.labels if field.kind != "text" and len(field.labels) < 5000 else ()
             hint = f" {unknown(self.field, self.choices[0], near)}" if len(near) else ""

@@ -150,7 +150,7 @@ class Dataset(Record, stored_as="dataset"):
         self, values: ItemValues, listed: Iterable[str], hidden: Mapping[str, bool]
     ) -> Ints:
         """In place, at a cost that follows the change. Returns the items that have new values."""
-        shown, fans, items = self.shown, vars(self).get("fans"), self.items
+        shown, items = self.shown, self.items
         changed, size = items.put(values, listed), len(items)
         self.hidden.difference_update(hidden)
         self.hidden.update(item for item, is_hidden in hidden.items() if is_hidden)
@@ -164,8 +164,8 @@ class Dataset(Record, stored_as="dataset"):
             self.histories = self.histories.widened(size)
             if self.sessions is not None:
                 self.sessions = self.sessions.but(items=self.sessions.items._replace(width=size))
-            if fans is not None:
-                self.fans = grown(fans, size, 0)
+            for counts in vars(self).keys() & {"fans", "seen_by"}:
+                setattr(self, counts, grown(getattr(self, counts), size, 0))
         return changed
 
     def with_own_items(self) -> Self:
@@ -193,7 +193,12 @@ class Dataset(Record, stored_as="dataset"):
         """How many users like each item."""
         return self.total(lambda part: part.histories.likes.column_sums())
 
-    @property
+    @cached_property
+    def seen_by(self) -> Floats:
+        """How many users have seen each item."""
+        return self.total(lambda part: part.histories.taste.column_counts())
+
+    @cached_property
     def typical_lengths(self) -> tuple[float, float]:
         """For a like picked at random: how many likes its user has, and how many its item has."""
 

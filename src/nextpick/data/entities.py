@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from nextpick.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
-from nextpick.data.fields import Field, Labels, Numbers, Value
+from nextpick.data.conditions import Condition
+from nextpick.data.fields import REMEMBERED_TESTS, Field, Labels, Numbers, Value
 from nextpick.errors import NextpickError, listing, note
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored
@@ -151,8 +152,23 @@ class Catalogue(Entities, stored_as="catalogue"):
             self.listed = grown(self.listed, len(self), False)
             self.listed[self.positions(listed)] = True
         self.titles = grown(titles, len(self), texts(new))
+        self._met.clear()
         self._retitle(dict.fromkeys(range(known, len(self))) | by_field[self.title_field], known)
         return self.positions(changes)
+
+    def meeting(self, condition: Condition, quiet: bool = False) -> Bools:
+        """Which items meet it. The answers to the last few are kept, so do not change one."""
+        if (met := self._met.get(condition)) is None:
+            met = condition.holds(self.searchable, quiet)
+            if len(self._met) >= REMEMBERED_TESTS:
+                self._met.clear()
+            if met.any() and not met.all():  # otherwise it may come with a note
+                self._met[condition] = met
+        return met
+
+    @cached_property
+    def _met(self) -> dict[Condition, Bools]:
+        return {}
 
     def prepare_for_changes(self) -> None:
         for field in self.fields.values():

@@ -1,19 +1,21 @@
 """Typed facts about items, users or events: one value, or list of values, a row."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import chain, count
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, look_up, texts
+from nextpick.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
 from nextpick.data.dates import format_day
 from nextpick.data.numbers import folded
 from nextpick.deferred import pd
 from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
+
+REMEMBERED_TESTS = 64
 
 Kind = Literal["number", "date", "category", "text", "list"]
 
@@ -76,6 +78,17 @@ class Labels(Record, stored_as="labels"):
     @property
     def known(self) -> Bools:
         return self.members.lengths > 0
+
+    def labels_that(self, key: Hashable, test: Callable[[str], object]) -> Bools:
+        """Which pass a test. The last few tests are remembered, and run on new labels alone."""
+        remembered = vars(self).setdefault("_tested", {})
+        passed = remembered.pop(key, np.empty(0, bool))
+        if len(passed) < len(self.labels):
+            passed = np.append(passed, flags(map(test, self.folded[len(passed) :])))
+        remembered[key] = passed
+        for oldest in list(remembered)[:-REMEMBERED_TESTS]:
+            remembered.pop(oldest, None)
+        return passed
 
     def rows_with(self, labels: Bools) -> Bools:
         return self.members.dot(labels) > 0

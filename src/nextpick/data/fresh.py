@@ -1,7 +1,8 @@
 """The events that have come since training, and the users who have been forgotten since."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import heapq
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -60,6 +61,7 @@ class FreshEvents:
         self.by_user: dict[str, Array] = {}
         self._forgotten: set[str] = set()
         self._by_digest: dict[str, str] = {}
+        self._audiences: dict[str, set[str]] = {}
         self._items, self._types = Numbering(), Numbering()
 
     def add(self, stored: StoredEvents) -> None:
@@ -75,14 +77,32 @@ class FreshEvents:
             else:
                 self.by_user[user], self._by_digest[digest(user)] = rows[start:end], user
 
-    def forget(self, user_digest: str, change: int) -> None:
-        """What the user did after that change stays."""
+    def note_audiences(self, stored: StoredEvents, is_followed: Callable[[str], bool]) -> set[str]:
+        """Keep who has had to do with some of the items. Returns those among these events."""
+        followed = set(filter(is_followed, set(stored.item_id.tolist())))
+        pairs = zip(stored.item_id.tolist(), stored.user_id.tolist(), strict=True)
+        for item, user in pairs if followed else ():
+            if item in followed:
+                self._audiences.setdefault(item, set()).add(user)
+        return followed
+
+    def audience(self, item_id: str, most: int) -> list[str]:
+        """The same users, in whatever order their events came."""
+        return heapq.nsmallest(most, self._audiences.get(item_id, ()))
+
+    def forget(self, user_digest: str, change: int) -> set[str]:
+        """What the user did after that change stays. Returns the items whose audiences shrank."""
         self._forgotten.add(user_digest)
-        if (user := self._by_digest.get(user_digest)) is not None:
-            rows = self.by_user[user]
-            self.by_user[user] = rows[rows["change"] > change]
-            if not len(self.by_user[user]):
-                del self.by_user[user], self._by_digest[user_digest]
+        if (user := self._by_digest.get(user_digest)) is None:
+            return set()
+        rows = self.by_user[user]
+        self.by_user[user] = left = rows[rows["change"] > change]
+        followed = set(self.item_ids(rows)) & self._audiences.keys()
+        for item in followed.difference(self.item_ids(left)):
+            self._audiences[item].discard(user)
+        if not len(left):
+            del self.by_user[user], self._by_digest[user_digest]
+        return followed
 
     @property
     def forgotten_count(self) -> int:

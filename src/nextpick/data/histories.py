@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Array, Floats, Ints
 from nextpick.data.actions import Action
 from nextpick.data.events import Events
 from nextpick.data.merging import ByAction, merged
 from nextpick.data.rules import DISLIKE, Rules
-from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.sparse import Sparse, later_entries
 from nextpick.records import Record, stored
 
 PAIR_COLUMNS = ("rating", "weight", "time", "position", "count")
@@ -66,26 +66,26 @@ class Histories(Record, stored_as="histories"):
         taste = self.taste
         if self.moment is None:
             return np.zeros_like(taste.values)
-        rows, times = taste.rows, np.nan_to_num(self.moment, nan=-np.inf)
-        order = np.lexsort((-times, rows))
-        times = times[order]
-        begins = np.ones(len(order), bool)
-        begins[1:] = (times[1:] != times[:-1]) | (rows[1:] != rows[:-1])
-        firsts = np.flatnonzero(begins)
-        sizes = np.diff(firsts, append=len(order))
-        later = np.empty_like(taste.values)
-        later[order] = np.repeat(firsts + (sizes - 1) / 2, sizes) - taste.starts[rows]
-        return later
+        return later_entries(taste.starts, self.moment)
 
     def take(self, rows: Ints | slice) -> Self:
         """The histories of the given users; -1 gives an empty one."""
         taste = self.taste
         starts, entries = taste.entries_of(rows)
+        return self._of_entries(
+            Sparse(starts, taste.columns[entries], taste.values[entries], taste.width), entries
+        )
+
+    def within(self, items: int) -> Self:
+        """Without the items from that position on."""
+        known = self.taste.columns < items
+        return self._of_entries(self.taste.where(known)._replace(width=items), known)
+
+    def _of_entries(self, taste: Sparse, entries: Array | slice) -> Self:
         columns = {name: getattr(self, name) for name in PAIR_COLUMNS}
         fields = {name: None if each is None else each[entries] for name, each in columns.items()}
-        taken = Sparse(starts, taste.columns[entries], taste.values[entries], taste.width)
         by_action = self.by_action and {n: each[entries] for n, each in self.by_action.items()}
-        return self.restore(fields | {"taste": taken, "by_action": by_action}, {})
+        return self.restore(fields | {"taste": taste, "by_action": by_action}, {})
 
     def widened(self, items: int) -> Self:
         wider = self.but(taste=self.taste._replace(width=items))
@@ -101,14 +101,14 @@ class Histories(Record, stored_as="histories"):
         both = np.column_stack([weights, self.counts * (weights > 0)])
         return {Action(rules.usual_action).name: both}
 
-    def strongest_actions(self, rules: Rules) -> tuple[Ints, Floats]:
-        """For each entry, the strongest thing that the user did, and how often."""
-        actions, times = np.zeros(len(self.counts), np.int8), self.counts.copy()
-        standing = self.standing(rules)
-        for action in sorted(Action[name] for name in standing):
-            done = standing[action.name][:, 0] > 0
-            actions[done], times[done] = action, standing[action.name][done, 1]
-        return actions, times
+    def strongest_action(self, entry: int, rules: Rules) -> tuple[Action, int]:
+        """The strongest thing that the user did with the entry's item, and how often."""
+        if self.by_action is None:
+            return Action(rules.usual_action), 1 if self.count is None else int(self.count[entry])
+        done = (
+            (Action[name], int(n[entry, 1])) for name, n in self.by_action.items() if n[entry, 0]
+        )
+        return max(done, default=(Action.UNSTATED, 1))
 
     def as_events(self) -> Events:
         """One event for each pair."""

@@ -1,30 +1,33 @@
 """A batch of queries. A known user, a stranger's basket and a newcomer are all just histories."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
-from nextpick.arrays import Bools, Ints, Texts
+from nextpick.arrays import Bools, Floats, Ints, Texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.histories import Histories
 from nextpick.data.rules import DISLIKE
 from nextpick.kernels.sparse import Sparse
 
+Derived = TypeVar("Derived")
+
 
 @dataclass(frozen=True)
 class Queries:
     histories: Histories
     users: Ints  # each query's user, or -1
-    as_trained: bool = False  # every known user's history is the one that the Dataset holds
+    as_trained: Bools | bool = False  # for each, whether the history is the one in the Dataset
     # These hold for every query of the batch; each field has one row.
     profile: Mapping[str, Field] = field(default_factory=dict)
     context: Mapping[str, Field] = field(default_factory=dict)
     text: str | None = None
     repeat: bool = False  # seen items are wanted too
     preferences: Sequence[str] = ()
+    anchor: int | None = None  # the item that the lists are to be like
     stated: frozenset[int] = frozenset()  # items that the query itself calls liked or disliked
 
     @classmethod
@@ -32,10 +35,16 @@ class Queries:
         in_a_row = len(users) and users[0] >= 0 and (len(users) == 1 or (np.diff(users) == 1).all())
         if in_a_row:
             return cls(data.histories.take(slice(users[0], users[-1] + 1)), users, True)
-        if (users < 0).all():  # newcomers need no history read from the model file
+        if users.max(initial=-1) < 0:  # newcomers need no history read from the model file
             nothing = Sparse.from_rows([[]] * len(users), len(data.items))
             return cls(Histories(taste=nothing), users, True)
         return cls(data.histories.take(users), users, True)
+
+    @classmethod
+    def of_items(cls, items: Ints, width: int) -> Self:
+        """Strangers who like one item each."""
+        taste = Sparse.of(np.ones_like(items), items, None, width)
+        return cls(Histories(taste=taste), np.full(len(items), -1, np.int32))
 
     @classmethod
     def of_ids(cls, data: Dataset, user_ids: Sequence[str] | Texts) -> Self:
@@ -50,7 +59,9 @@ class Queries:
         events = data.timed(fresh.events(owners, rows, data.items, data.rules))
         known, sizes = events.take(events.item >= 0), (len(users), len(data.items))
         histories = queries.histories.extended(known, data.rules, *sizes)
-        return replace(queries, histories=histories, as_trained=False)
+        return replace(
+            queries, histories=histories, as_trained=np.bincount(owners, minlength=len(users)) == 0
+        )
 
     def __len__(self) -> int:
         return len(self.users)
@@ -63,14 +74,37 @@ class Queries:
         return self.histories.likes.lengths > 0
 
     def take(self, rows: Ints | slice) -> Self:
-        return replace(self, histories=self.histories.take(rows), users=self.users[rows])
+        as_trained = self.as_trained if isinstance(self.as_trained, bool) else self.as_trained[rows]
+        histories = self.histories.take(rows)
+        return replace(self, histories=histories, users=self.users[rows], as_trained=as_trained)
+
+    def row(self, row: int) -> Self:
+        return self if len(self) == 1 else self.take(slice(row, row + 1))
+
+    def with_tastes(self, values: Floats) -> Self:
+        histories = self.histories.but(taste=self.taste.holding(values))
+        return replace(self, histories=histories, as_trained=False)
+
+    def within(self, items: int) -> Self:
+        """For a model that knows only that many items."""
+        if items >= self.taste.width:
+            return self
+        return self.derived(
+            ("within", items), lambda: replace(self, histories=self.histories.within(items))
+        )
+
+    def derived(self, key: Hashable, make: Callable[[], Derived]) -> Derived:
+        """Something that several models work out from the same queries, made once."""
+        known = vars(self).setdefault("_derived", {})
+        return known[key] if key in known else known.setdefault(key, make())
 
     def without_dislikes(self) -> Self:
         """Disliked items become merely seen."""
         if self.taste.values.min(initial=0) >= 0:
             return self
-        histories = self.histories.but(taste=self.taste.holding(self.taste.values.clip(0)))
-        return replace(self, histories=histories)
+        return replace(
+            self.with_tastes(np.maximum(self.taste.values, 0)), as_trained=self.as_trained
+        )
 
     def user_field(self, data: Dataset, name: str) -> Field | None:
         """A fact about each query's user: from the profile, or else from the users table."""

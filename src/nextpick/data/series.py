@@ -14,6 +14,7 @@ import numpy as np
 from nextpick.arrays import Bools, Floats, Ints, Texts, flags
 from nextpick.data.dataset import Dataset
 from nextpick.data.titles import LONGEST_TITLE, Title, read_title
+from nextpick.kernels.growing import grown
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 
@@ -54,9 +55,11 @@ class Series(Record, stored_as="series"):
     def widened(self, items: int) -> Self:
         """Until the next training, an added item is a series of its own."""
         added = np.arange(len(self.first), items, dtype=np.int32)
-        return self.but(
-            first=np.append(self.first, added), sequel=np.pad(self.sequel, (0, len(added)))
+        wider = self.but(
+            first=grown(self.first, items, added), sequel=grown(self.sequel, items, False)
         )
+        wider.unlocks = self.unlocks
+        return wider
 
     @cached_property
     def unlocks(self) -> Sparse:

@@ -17,7 +17,6 @@ from nextpick.evaluation.clicks import ClickComparison, compare_on_rows, split_r
 from nextpick.evaluation.measures import Entry, Measures
 from nextpick.evaluation.result import Comparison
 from nextpick.kernels import pool
-from nextpick.lists.controls import as_list, positive
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.models.base import Model
 from nextpick.models.charts.popular import Popular
@@ -29,6 +28,7 @@ from nextpick.reading.formats.sources import Source
 from nextpick.reading.pairs import read_lists
 from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build
+from nextpick.request import Request, as_list, positive
 from nextpick.validation import splits
 from nextpick.validation.splits import TEST_SHARE, Method, Split
 
@@ -135,8 +135,8 @@ class Trial:
 
     def lists(self, recommender: Recommender, label: str | None = None) -> Ints:
         queries = Queries.of_users(recommender.data, self.split.trained_users)
-        controls = recommender.controls(self.k, {"repeat": self.split.repeat})
-        return recommender.ranker.rank(queries, controls, label).items
+        request = Request(self.k, repeat=self.split.repeat)
+        return recommender.pipeline.answer(queries, request, label=label).lists.items
 
 
 def _as_tested(

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
+from nextpick.arrays import Bools, Floats, Ints, look_up
 from nextpick.data.summary import audience, head_of
 from nextpick.kernels.sparse import Sparse
+from nextpick.models.base import Model
 from nextpick.models.content.model import Content
 from nextpick.models.content.term_vectors import TermVectors
 from nextpick.models.ratings import rated_entries
@@ -85,11 +86,12 @@ class Measures:
     def rating_errors(self, recommender: Recommender) -> dict[str, Estimate]:
         ratings, train = rated_entries(self.split.test), self.split.train
         ratings = ratings.where(~train.histories.taste.has(ratings.rows, ratings.columns))
-        if not len(ratings.values) or not recommender.model.predicts_ratings():
+        predicts = type(recommender.model).predict is not Model.predict
+        if not len(ratings.values) or not predicts or train.histories.rating is None:
             return {}
         users, items = ratings.rows, ratings.columns
         known = (
-            np.where(users < len(train.users), users, -1),
+            look_up(train.users.ids, np.where(users < len(train.users), users, -1), ""),
             np.where(items < len(train.items), items, -1),
         )
         errors: Floats = np.abs(recommender.predictions(*known) - ratings.values)

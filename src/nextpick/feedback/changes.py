@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+import numpy as np
+
 from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day
@@ -15,16 +17,25 @@ from nextpick.reading.item_values import field_kinds, typed
 
 
 def apply_changes(data: Dataset, changes: Changes) -> Ints:
-    """In place, and with the same result in any batches. Returns the items with new values."""
-    data.fresh = data.fresh or FreshEvents()
-    data.fresh.add(changes.events)
+    """In place, and with the same result in any batches. Returns the items that have new
+    values, or new events that training has none like."""
+
+    def is_untrained(item: str) -> bool:
+        return (row := data.items.position.get(item)) is None or not data.fans[row]
+
+    data.fresh = fresh = data.fresh or FreshEvents()
+    fresh.add(changes.events)
+    heard = fresh.note_audiences(changes.events, is_untrained)
     for user_digest, change in changes.forgotten.items():
-        data.fresh.forget(user_digest, change)
-    return _change_items(data, changes.items)
+        heard |= fresh.forget(user_digest, change)
+    changed = np.append(_change_items(data, changes.items), data.items.positions(heard))
+    return np.unique(changed[changed >= 0])
 
 
 def _change_items(data: Dataset, changes: Sequence[FieldChange]) -> Ints:
     """The catalogue is the truth as of its reading, and lacks only what came after its writing."""
+    if not changes:
+        return np.empty(0, np.int32)
     items, kinds = data.items, field_kinds(data.items)
     read, written = change_at(items.read_at), change_at(items.written_at)
     values: dict[str, dict[str, Value]] = defaultdict(dict)

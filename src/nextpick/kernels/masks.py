@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick.arrays import Bools
+from nextpick.arrays import Bools, Ints
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.sparse import Sparse, column, entries
 
@@ -29,6 +29,8 @@ def permitted_items(hidden: Sparse, seen: Sparse, usual: Bits, unlocks: Sparse) 
             permitted[row, place] = usual[place]
         if len(unlocks.columns):
             for outer in entries(seen, row):
+                if column(seen, outer) >= len(unlocks.starts) - 1:  # added since training
+                    continue
                 for inner in entries(unlocks, column(seen, outer)):
                     item = column(unlocks, inner)
                     permitted[row, item >> 3] |= 1 << (item & 7)
@@ -36,6 +38,65 @@ def permitted_items(hidden: Sparse, seen: Sparse, usual: Bits, unlocks: Sparse) 
             item = column(hidden, entry)
             permitted[row, item >> 3] &= ~(1 << (item & 7))
     return permitted
+
+
+@kernel
+def without(bits: Bits, items: Sparse) -> Bits:
+    fewer = bits.copy()
+    for row in range(len(fewer)):
+        for entry in entries(items, row):
+            item = column(items, entry)
+            fewer[row, item >> 3] &= ~(1 << (item & 7))
+    return fewer
+
+
+def all_but(items: Sparse) -> Bits:
+    everything = np.full((items.height, -(-items.width // 8)), 255, np.uint8)
+    everything[:, -1] >>= -items.width % 8
+    return without(everything, items)
+
+
+@kernel
+def are_set(bits: Bits, items: Ints) -> Bools:
+    found = np.zeros(items.shape, np.bool_)
+    for row in range(len(items)):
+        for place in range(items.shape[1]):
+            found[row, place] = items[row, place] >= 0 and is_set(bits, row, items[row, place])
+    return found
+
+
+@kernel
+def first_set(bits: Bits, order: Ints, k: int) -> Ints:
+    """For each row, the first k of these items that are set, padded with -1."""
+    found = np.full((len(bits), k), -1, np.int32)
+    for row in range(len(bits)):
+        count = 0
+        for item in order:
+            if count == k:
+                break
+            found[row, count] = item
+            count += is_set(bits, row, item)
+        found[row, count:] = -1
+    return found
+
+
+def counts_of(bits: Bits) -> Ints:
+    return np.bitwise_count(bits).sum(axis=1, dtype=np.int64)
+
+
+@kernel
+def set_items(bits: Bits, most: int) -> Ints:
+    """For each row, the first `most` items that are set, padded with -1."""
+    found = np.full((len(bits), most), -1, np.int32)
+    for row in range(len(bits)):
+        count = 0
+        for byte in range(bits.shape[1]):
+            if bits[row, byte]:
+                for item in range(8 * byte, 8 * byte + 8):
+                    if count < most and is_set(bits, row, item):
+                        found[row, count] = item
+                        count += 1
+    return found
 
 
 @helper

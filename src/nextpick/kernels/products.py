@@ -4,16 +4,16 @@ Two of the kernels give each lane a query of its own. An item's scores for all o
 then meet the lowest scores of their lists in one comparison, and only the few that pass are stored.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.masks import Bits, is_set
-from nextpick.kernels.select import NOTHING, pack, ranked, score_of
+from nextpick.kernels.select import empty_keys, enter_heap, pack, ranked
 from nextpick.kernels.simd import WIDE, load, lowest_bit, padded, reaching, size_of, store, zeros
-from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
+from nextpick.kernels.sparse import Sparse, column, entries
 
 FEWEST_IN_LANES = 16  # queries; with fewer, most of the lanes would stay empty
 _SIZE = size_of(WIDE)
@@ -36,38 +36,33 @@ class ByLength(NamedTuple):
         return ByLength(vectors, order, lengths[order])
 
 
-class Dots(NamedTuple):
-    """queries @ items'. Once no shorter vector can enter any list, the rest are passed over."""
-
-    queries: Floats
-    items: ByLength
-
-
-class Pushed(NamedTuple):
-    """queries @ links, along the links that leave each query's items."""
-
-    queries: Sparse
-    links: Sparse
-
-
-class Pulled(NamedTuple):
-    """queries @ arriving', along all links, for many queries at once."""
-
-    queries: Sparse
-    arriving: Sparse
-
-
-Product: TypeAlias = Dots | Pushed | Pulled
-
-
-def top_of(product: Product, permitted: Bits, k: int) -> tuple[Ints, Floats]:
-    """As `select.top_k` above 0."""
-    heaps = np.full((len(permitted), k), NOTHING)
-    search: Any = {Dots: _dot, Pushed: _push, Pulled: _pull}[type(product)]
-    if search is _dot and len(permitted) < FEWEST_IN_LANES:
-        search = _dot_each
-    search(*product, permitted, heaps)
+def top_dots(queries: Floats, items: ByLength, permitted: Bits, k: int) -> tuple[Ints, Floats]:
+    """Of queries @ items'. Once no shorter vector can enter any list, the rest are passed over."""
+    heaps = empty_keys(len(permitted), k)
+    (_dot_each if len(heaps) < FEWEST_IN_LANES else _dot)(queries, items, permitted, heaps)
     return ranked(heaps)
+
+
+def top_arriving(queries: Sparse, arriving: Sparse, permitted: Bits, k: int) -> tuple[Ints, Floats]:
+    """Of queries @ arriving', along all links, for many queries at once."""
+    heaps = empty_keys(len(permitted), k)
+    _pull(queries, arriving, permitted, heaps)
+    return ranked(heaps)
+
+
+@kernel
+def dense_dots_at(queries: Floats, vectors: Floats, known: Bools, items: Ints) -> Floats:
+    """Each query times the vectors of some items. One that is -1 or not `known` gives NaN."""
+    dots = np.full(items.shape, np.nan, np.float32)
+    for row in range(len(items)):
+        for place in range(items.shape[1]):
+            item = np.uint32(items[row, place])
+            if item < len(known) and known[item]:
+                dot = np.float32(0)
+                for factor in range(queries.shape[1]):
+                    dot += queries[row, factor] * vectors[item, factor]
+                dots[row, place] = dot
+    return dots
 
 
 @kernel
@@ -115,7 +110,7 @@ def _dot_each(queries: Floats, items: ByLength, permitted: Bits, heaps: Ints) ->
             for factor in range(queries.shape[1]):
                 score += queries[row, factor] * vectors[item, factor]
             if score >= bar and is_set(permitted, row, item):
-                bar = _enter(heaps, row, pack(score, item))
+                bar = enter_heap(heaps, row, pack(score, item))
 
 
 @kernel
@@ -132,23 +127,6 @@ def _pull(queries: Sparse, arriving: Sparse, permitted: Bits, heaps: Ints) -> No
             for link in entries(arriving, item):
                 scores += load(lanes, column(arriving, link), _SIZE) * arriving.values[link]
             _offer(scores, item, group, permitted, heaps, bars, passing)
-
-
-@kernel
-def _push(queries: Sparse, links: Sparse, permitted: Bits, heaps: Ints) -> None:
-    sums = np.zeros(links.width, np.float32)
-    for row in range(len(heaps)):
-        for outer in entries(queries, row):
-            ask_ahead(queries, outer, links)
-            for link in entries(links, column(queries, outer)):
-                sums[column(links, link)] += queries.values[outer] * links.values[link]
-        bar = _LEAST_POSITIVE
-        for outer in entries(queries, row):  # the same walk finds every sum, and clears it
-            for link in entries(links, column(queries, outer)):
-                item = column(links, link)
-                if sums[item] >= bar and is_set(permitted, row, item):
-                    bar = _enter(heaps, row, pack(sums[item], item))
-                sums[item] = 0
 
 
 @kernel
@@ -171,19 +149,4 @@ def _offer(
         lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
         row = group * WIDE + lane
         if is_set(permitted, row, item):
-            bars[row] = _enter(heaps, row, pack(passing[lane], item))
-
-
-@helper
-def _enter(heaps: Ints, row: int, key: Any) -> Any:
-    """Put a key in the place of a heap's lowest, if it is higher. Returns the score to reach."""
-    place, k = 0, heaps.shape[1]
-    if key > heaps[row, 0]:
-        while 2 * place + 1 < k:
-            child, other = 2 * place + 1, min(2 * place + 2, k - 1)
-            child += heaps[row, other] < heaps[row, child]
-            if heaps[row, child] >= key:
-                break
-            heaps[row, place], place = heaps[row, child], child
-        heaps[row, place] = key
-    return _LEAST_POSITIVE if heaps[row, 0] == NOTHING else score_of(heaps[row, 0])
+            bars[row] = enter_heap(heaps, row, pack(passing[lane], item))

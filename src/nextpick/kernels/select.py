@@ -16,13 +16,20 @@ NOTHING = np.iinfo(np.int64).min  # the key of an empty slot
 _LOW_BITS = 0xFFFFFFFF
 _NO_SCORE = np.int32(np.iinfo(np.int32).min)
 _CHUNK = 64
+_LEAST_POSITIVE = np.finfo(np.float32).tiny
 
 
 def top_k(scores: Floats, permitted: Bools, k: int, above: float = -np.inf) -> tuple[Ints, Floats]:
     """Positions and scores, best first, of permitted scores over `above`. -1 pads short rows."""
-    best = np.full((len(permitted), k), NOTHING)
+    best = empty_keys(len(permitted), k)
     _select(best, np.require(scores, np.float32, ["C", "W"]), permitted, np.float32(above))
     return ranked(best)
+
+
+def empty_keys(height: int, k: int) -> Ints:
+    keys = np.empty((height, k), np.int64)
+    keys.fill(NOTHING)
+    return keys
 
 
 def ranked(keys: Ints) -> tuple[Ints, Floats]:
@@ -59,6 +66,21 @@ def score_of(key: Any) -> Any:
 @helper
 def position_of(key: Any) -> int:
     return _LOW_BITS - (key & _LOW_BITS)
+
+
+@helper
+def enter_heap(heaps: Ints, row: int, key: Any) -> Any:
+    """Put a key in the place of a heap's lowest, if it is higher. Returns the score to reach."""
+    place, k = 0, heaps.shape[1]
+    if key > heaps[row, 0]:
+        while 2 * place + 1 < k:
+            child, other = 2 * place + 1, min(2 * place + 2, k - 1)
+            child += heaps[row, other] < heaps[row, child]
+            if heaps[row, child] >= key:
+                break
+            heaps[row, place], place = heaps[row, child], child
+        heaps[row, place] = key
+    return _LEAST_POSITIVE if heaps[row, 0] == NOTHING else score_of(heaps[row, 0])
 
 
 @kernel
@@ -133,3 +155,41 @@ def _unpack(ascending: Ints) -> tuple[Ints, Floats]:
             positions[row, rank] = -1 if key == NOTHING else position_of(key)
             scores[row, rank] = np.nan if key == NOTHING else score_of(key)
     return positions, scores
+
+
+@kernel
+def main_causes(shares: Floats, least_second: float) -> Ints:
+    """For each column, the rows of its two largest positive shares, or -1. The second counts
+    only from `least_second` times the first."""
+    causes = np.empty((shares.shape[1], 2), np.int64)
+    for item in range(shares.shape[1]):
+        first, second, most, next_most = -1, -1, 0.0, 0.0
+        for row in range(len(shares)):
+            share = shares[row, item]
+            if share > most:
+                first, second, most, next_most = row, first, share, most
+            elif share > next_most:
+                second, next_most = row, share
+        causes[item, 0], causes[item, 1] = first, second if next_most >= least_second * most else -1
+    return causes
+
+
+@kernel
+def largest_entries(matrix: Sparse, k: int) -> Sparse:
+    """Each row's k highest positive entries, in no particular order."""
+    starts, count = np.zeros_like(matrix.starts), 0
+    room = min(len(matrix.columns), k * (len(starts) - 1))
+    columns, values = np.empty(room, np.int32), np.empty(room, np.float32)
+    keys = np.empty(matrix.width + 1, np.int64)
+    for row in range(len(starts) - 1):
+        found = 0
+        for entry in span(matrix.starts[row], matrix.starts[row + 1]):
+            keys[found] = pack(matrix.values[entry], np.int64(matrix.columns[entry]))
+            found += matrix.values[entry] > 1e-6
+        if found > k:
+            keep_best(keys, found, k)
+        for place in range(min(found, k)):
+            columns[count], values[count] = position_of(keys[place]), score_of(keys[place])
+            count += 1
+        starts[row + 1] = count
+    return Sparse(starts, columns[:count], values[:count], matrix.width)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextpick.arrays import Array, Bools, Floats, Ints
+from nextpick.kernels import scratch
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.pool import LEAST_BLOCK_WORK, blocks_of, gathered, map_blocks, thread_count
 from nextpick.kernels.simd import prefetch
@@ -37,6 +38,12 @@ class Sparse(NamedTuple):
     def from_rows(rows: Sequence[Sequence[int]], width: int) -> "Sparse":
         columns = np.array([column for row in rows for column in row], np.int32)
         return Sparse.of(np.array([len(row) for row in rows], np.int64), columns, None, width)
+
+    @staticmethod
+    def of_padded(columns: Ints, values: Floats, width: int) -> "Sparse":
+        """From rows of equal length, in which the column -1 is no entry."""
+        real = columns >= 0
+        return Sparse.of(real.sum(axis=1), columns[real], values[real], width)
 
     @staticmethod
     def stack(parts: Sequence["Sparse"]) -> "Sparse":
@@ -90,6 +97,8 @@ class Sparse(NamedTuple):
         return starts, np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], lengths)
 
     def take(self, rows: Ints | slice) -> "Sparse":
+        if not isinstance(rows, slice) and self.columns.itemsize == 4:
+            return _take(self, rows.astype(np.int64))
         starts, entries = self.entries_of(rows)
         return Sparse(starts, self.columns[entries], self.values[entries], self.width)
 
@@ -104,7 +113,7 @@ class Sparse(NamedTuple):
 
     def resized(self, height: int, width: int) -> "Sparse":
         """With empty rows and columns added."""
-        starts = np.pad(self.starts, (0, height - self.height), "edge")
+        starts = np.append(self.starts, np.full(height - self.height, self.starts[-1]))
         return Sparse(starts, self.columns, self.values, width)
 
     def narrowed(self) -> "Sparse":
@@ -143,7 +152,7 @@ class Sparse(NamedTuple):
         return self.holding(self.values * np.repeat(by_row.astype(np.float32), self.lengths))
 
     def unit_rows(self) -> "Sparse":
-        return self.scaled(reciprocal(self.norms()))
+        return self.holding(_unit_values(self))
 
     def dot(self, vector: Array) -> Floats:
         return _row_dots(self, vector.astype(np.float64))
@@ -156,7 +165,7 @@ class Sparse(NamedTuple):
 
     def times_sparsely(self, other: "Sparse") -> "Sparse":
         """The matrix product, sparse."""
-        return _sparse_product(self, other)
+        return _sparse_product(self, other, scratch.zeros(2 * other.width))
 
     def has(self, rows: Ints, columns: Ints) -> Bools:
         """Whether there is an entry at each of these places. Each row must be sorted."""
@@ -237,6 +246,24 @@ def _compress(matrix: Sparse, kept: Bools) -> Sparse:
 
 
 @kernel
+def _take(matrix: Sparse, rows: Ints) -> Sparse:
+    starts = np.zeros(len(rows) + 1, np.int64)
+    for place, row in enumerate(rows):
+        if row >= len(matrix.starts) - 1:
+            raise IndexError("the matrix has no such row")
+        starts[place + 1] = starts[place] + (len(entries(matrix, row)) if row >= 0 else 0)
+    columns, values = np.empty(starts[-1], np.int32), np.empty(starts[-1], np.float32)
+    for place, row in enumerate(rows):
+        shift = np.uint64(matrix.starts[row] - starts[place])
+        for entry in span(starts[place], starts[place + 1]):
+            columns[entry], values[entry] = (
+                matrix.columns[entry + shift],
+                matrix.values[entry + shift],
+            )
+    return Sparse(starts, columns, values, matrix.width)
+
+
+@kernel
 def _count(matrix: Sparse, start: int, stop: int, counts: Ints) -> None:
     for entry in span(matrix.starts[start], matrix.starts[stop]):
         counts[column(matrix, entry)] += 1
@@ -278,6 +305,18 @@ def _row_dots(matrix: Sparse, vector: Floats) -> Floats:
 
 
 @kernel
+def _unit_values(matrix: Sparse) -> Floats:
+    values = np.zeros_like(matrix.values)
+    for row in range(len(matrix.starts) - 1):
+        square = 0.0
+        for entry in entries(matrix, row):
+            square += matrix.values[entry] ** 2
+        for entry in entries(matrix, row):
+            values[entry] = matrix.values[entry] / np.sqrt(square) if square > 0 else 0
+    return values
+
+
+@kernel
 def _column_sums(matrix: Sparse, as_ones: bool) -> Floats:
     sums = np.zeros(matrix.width)
     for entry in range(len(matrix.columns)):
@@ -299,7 +338,7 @@ def _times_sparse(left: Sparse, right: Sparse) -> Floats:
 
 
 @kernel
-def _sparse_product(left: Sparse, right: Sparse) -> Sparse:
+def _sparse_product(left: Sparse, right: Sparse, zeros: Floats) -> Sparse:
     starts, room = np.zeros_like(left.starts), 0
     for row in range(len(starts) - 1):
         steps = 0
@@ -307,7 +346,7 @@ def _sparse_product(left: Sparse, right: Sparse) -> Sparse:
             steps += len(entries(right, column(left, outer)))
         room += min(steps, right.width)
     columns, values = np.empty(room + 1, np.int32), np.empty(room, np.float32)
-    sums, met = np.zeros(right.width, np.float32), np.zeros(right.width, np.bool_)
+    sums, met = zeros[: right.width], zeros[right.width :]
     count = np.uint64(0)
     for row in range(len(starts) - 1):
         for outer in entries(left, row):
@@ -317,13 +356,13 @@ def _sparse_product(left: Sparse, right: Sparse) -> Sparse:
             for inner in entries(right, column(left, outer)):
                 target = column(right, inner)
                 columns[count] = target
-                count += np.uint64(not met[target])
-                met[target] = True
+                count += np.uint64(met[target] == 0)
+                met[target] = 1
                 sums[target] += weight * right.values[inner]
         starts[row + 1] = count
         for entry in span(starts[row], count):
             target = np.uint32(columns[entry])
-            values[entry], sums[target], met[target] = sums[target], 0, False
+            values[entry], sums[target], met[target] = sums[target], 0, 0
     return Sparse(starts, columns[:count], values[:count], right.width)
 
 
@@ -337,3 +376,33 @@ def _times_dense(left: Sparse, right: Floats) -> Floats:
                 for position in range(right.shape[1]):
                     product[row, position] += weight * right[source, position]
     return product
+
+
+@kernel
+def later_entries(starts: Ints, moments: Floats) -> Floats:
+    """For each entry, how many of its row are newer. Entries of one moment share a mean."""
+    later = np.empty(len(moments), np.float32)
+    for row in range(len(starts) - 1):
+        own = moments[starts[row] : starts[row + 1]]
+        ages = np.array([np.inf if moment != moment else -moment for moment in own])
+        order, first = np.argsort(ages), 0
+        for place in range(1, len(order) + 1):
+            if place == len(order) or ages[order[place]] != ages[order[first]]:
+                for tied in range(first, place):
+                    later[starts[row] + order[tied]] = (first + place - 1) / 2
+                first = place
+    return later
+
+
+@kernel
+def faded(matrix: Sparse, ages: Floats, half_life: float) -> Floats:
+    """Each value, halved for every `half_life` that it is older than the newest of its row."""
+    values = np.empty_like(matrix.values)
+    for row in range(len(matrix.starts) - 1):
+        newest = np.inf
+        for entry in entries(matrix, row):
+            newest = min(newest, ages[entry])
+        for entry in entries(matrix, row):
+            kept = np.exp2(np.float32((newest - ages[entry]) / half_life))
+            values[entry] = matrix.values[entry] * max(kept, 1e-6)
+    return values

@@ -1,1 +1,1 @@
-"""The one path from scores to lists. The library, the commands and the evaluation all use it."""
+"""The one path from a request to lists. The library, the commands and the evaluation all use it."""

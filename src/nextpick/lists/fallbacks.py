@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from nextpick.data.dataset import Dataset
 from nextpick.models.base import Model
 from nextpick.models.charts.popular import Popular
-from nextpick.models.charts.weighted_rating import WeightedRating
+from nextpick.models.charts.weighted_rating import WeightedRating, weighted_ratings
+from nextpick.models.composite.hybrid import Hybrid
 from nextpick.models.content.model import Content
 from nextpick.models.knowledge.model import Knowledge
 
@@ -14,9 +15,18 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
     """In the order in which they are asked. Those already `fitted` are kept, and one that the
     model makes needless or the data cannot feed is left out."""
     kept = {each.name: each for each in fitted}
+    described = (m for m in model.family() if isinstance(m, Content) and not m.changed_settings())
+    if (
+        Content.name not in kept
+        and not understands(model, Content)
+        and (own := next(described, None))
+    ):
+        kept[Content.name] = own.but(
+            data=data, ratings=weighted_ratings(data)
+        )  # one set of vectors
     needless: dict[type[Model], bool] = {
-        Content: model.understands("text"),
-        Knowledge: model.understands("preferences"),
+        Content: understands(model, Content),
+        Knowledge: understands(model, Knowledge),
         Popular: isinstance(model, Popular),
         WeightedRating: isinstance(model, WeightedRating),
     }
@@ -26,3 +36,10 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
             if not fallback.lacks(data):
                 kept[kind.name] = fallback.fitted(data)
     return [kept[kind.name] for kind in needless if kind.name in kept]
+
+
+def understands(model: Model, kind: type[Model]) -> bool:
+    """Whether it takes in what that kind of model does, such as a text or a preference."""
+    if isinstance(model, Hybrid):
+        return any(understands(part, kind) for part in model.parts)
+    return isinstance(model, kind)

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
+from nextpick.kernels.sparse import Sparse
 
 RANK_OFFSET = 10  # so that no list's first item outweighs being near the top of several
 
@@ -15,7 +16,7 @@ RANK_OFFSET = 10  # so that no list's first item outweighs being near the top of
 class Lists:
     items: Ints  # a row for each query, padded with -1
     scores: Floats
-    sources: Ints  # which of the ranker's models gave each entry
+    sources: Ints  # which of the model and its fallbacks gave each entry
 
     @classmethod
     def empty(cls, queries: int, k: int) -> Self:
@@ -49,11 +50,17 @@ class Lists:
     def lengths(self) -> Ints:
         return (self.items >= 0).sum(axis=1)
 
-    def append(self, rows: Ints, items: Ints, scores: Floats, source: int) -> None:
-        """Add to the ends of the given rows' lists, as far as there is room."""
-        places = (self.items[rows] >= 0).sum(axis=1, keepdims=True) + np.arange(items.shape[1])
+    def take(self, rows: Ints) -> Self:
+        return type(self)(self.items[rows], self.scores[rows], self.sources[rows])
+
+    def as_sparse(self, width: int) -> Sparse:
+        return Sparse.of_padded(self.items, self.scores, width)
+
+    def append(self, items: Ints, scores: Floats, source: int) -> None:
+        """Add to the end of each list, as far as there is room. An item of -1 is none."""
+        places = self.lengths[:, None] + (items >= 0).cumsum(axis=1) - 1
         fits = (items >= 0) & (places < self.items.shape[1])
-        at = np.broadcast_to(rows[:, None], fits.shape)[fits], places[fits]
+        at = np.nonzero(fits)[0], places[fits]
         self.items[at], self.scores[at], self.sources[at] = items[fits], scores[fits], source
 
     def put(self, rows: Ints | slice, other: "Lists") -> None:

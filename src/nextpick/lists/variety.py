@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
-from nextpick.lists.controls import Controls
+from nextpick.lists.constraints import Constraints
 
 POOL, POOL_PER_ITEM = 100, 5
 
@@ -19,7 +19,7 @@ def varied(
     items: Ints,
     scores: Floats,
     sources: Ints,
-    controls: Controls,
+    constraints: Constraints,
     likeness: Callable[[Ints], Floats],
 ) -> list[int]:
     """The ranks to keep, in their new order.
@@ -27,11 +27,13 @@ def varied(
     Each next item has the highest (1 - diversity) * relevance - diversity * its likeness to the
     most alike one already chosen.
     """
-    counts: list[Counter[int]] = [Counter() for _ in controls.caps]
+    counts: list[Counter[int]] = [Counter() for _ in constraints.caps]
 
     def admit(rank: int) -> bool:
-        values = [groups.columns[groups.span(items[rank])].tolist() for groups, _ in controls.caps]
-        limits = zip(values, counts, controls.caps, strict=True)
+        values = [
+            groups.columns[groups.span(items[rank])].tolist() for groups, _ in constraints.caps
+        ]
+        limits = zip(values, counts, constraints.caps, strict=True)
         if any(count[value] >= most for own, count, (_, most) in limits for value in own):
             return False
         for own, count in zip(values, counts, strict=True):
@@ -39,18 +41,18 @@ def varied(
         return True
 
     chosen: list[int] = []
-    pool = min(len(items), pool_size(controls.k)) if controls.diversity else 0
+    pool = min(len(items), pool_size(constraints.k)) if constraints.diversity else 0
     if pool:
-        gain = (1 - controls.diversity) * _relevance(scores[:pool], sources[:pool])
+        gain = (1 - constraints.diversity) * _relevance(scores[:pool], sources[:pool])
         alike, nearest = likeness(items[:pool]), np.zeros(pool)
-        while len(chosen) < controls.k and np.isfinite(gain).any():
-            best = int(np.argmax(gain - controls.diversity * nearest))
+        while len(chosen) < constraints.k and np.isfinite(gain).any():
+            best = int(np.argmax(gain - constraints.diversity * nearest))
             gain[best] = -np.inf
             if admit(best):
                 chosen.append(best)
                 nearest = np.maximum(nearest, alike[best])
     for rank in range(pool, len(items)):
-        if len(chosen) == controls.k:
+        if len(chosen) == constraints.k:
             break
         if admit(rank):
             chosen.append(rank)

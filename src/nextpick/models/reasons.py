@@ -1,5 +1,6 @@
 """Turning the parts of a score into words that are true of what the user did."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from nextpick.arrays import Floats, Ints
 from nextpick.data.actions import Action
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.kernels.blend import main_causes
+from nextpick.kernels.select import main_causes
 
 SECOND_CAUSE = 0.5  # of the first, for a second item to be named
 NO_CAUSE = "little in your history speaks for it"
@@ -28,32 +29,38 @@ class History:
     def __init__(self, data: Dataset, query: Queries) -> None:
         self.data, self.query, self.items = data, query, query.taste.columns
         self.titles = data.items.titles[self.items]
-        self._actions, self._times = query.histories.strongest_actions(data.rules)
+
+    @classmethod
+    def of(cls, data: Dataset, query: Queries) -> "History":
+        return query.derived("history", lambda: cls(data, query))
 
     def deed(self, entry: int) -> Deed:
-        histories, scale = self.query.histories, self.data.rules.scale
-        taste = histories.taste.values[entry]
-        rating = np.nan if histories.rating is None else float(histories.rating[entry])
-        stated = self.items[entry] in self.query.stated
-        if scale and not np.isnan(rating) and not stated and scale.high > 1:
+        histories, rules = self.query.histories, self.data.rules
+        rating = math.nan if histories.rating is None else histories.rating.item(entry)
+        stated = self.items.item(entry) in self.query.stated
+        if rules.scale and rules.scale.high > 1 and not (stated or math.isnan(rating)):
             return Deed(Action.UNSTATED, f"{rating:g}")
-        if taste < 0:
+        if histories.taste.values.item(entry) < 0:
             return Deed(Action.DISLIKE)
-        if stated or (rating > 0 and not self.data.rules.labelled):
+        if stated or (rating > 0 and not rules.labelled):
             return Deed(Action.LIKE)
-        return Deed(Action(self._actions[entry]), None, int(self._times[entry]))
+        action, times = histories.strongest_action(entry, rules)
+        return Deed(action, None, times)
 
-    def because_of(self, *entries: int) -> str:
-        deeds = [self.deed(entry)._replace(times=1) for entry in entries]
-        titles = [self.titles[entry] for entry in entries]
-        if len(set(deeds)) == 1 or bool(deeds[0].rating) != bool(deeds[-1].rating):
-            alike = (title for title, deed in zip(titles, deeds, strict=True) if deed == deeds[0])
-            deeds, titles = deeds[:1], [" and ".join(alike)]
-        told = list(zip(deeds, titles, strict=True))
-        if deeds[0].rating:
-            rated = (f"{title}, which you rated {deed.rating}" for deed, title in told)
-            return f"because of {', and '.join(rated)}"
-        return f"because you {' and '.join(deed.action.done_to(title) for deed, title in told)}"
+    def because_of(self, first: int, second: int | None = None) -> str:
+        (action, rating, _), title = self.deed(first), self.titles[first]
+        also = ""
+        if second is not None:
+            (other_action, other_rating, _), other = self.deed(second), self.titles[second]
+            if (action, rating) == (other_action, other_rating):
+                title = f"{title} and {other}"
+            elif rating and other_rating:
+                also = f", and {other}, which you rated {other_rating}"
+            elif not rating and not other_rating:
+                also = f" and {other_action.done_to(other)}"
+        if rating:
+            return f"because of {title}, which you rated {rating}{also}"
+        return f"because you {action.done_to(title)}{also}"
 
     def again(self, entry: int) -> str:
         """Why an item of the history itself is listed."""
@@ -64,14 +71,17 @@ class History:
 
     def without_namesakes(self, shares: Floats, items: Ints) -> Floats:
         """No reason may name the listed item, nor another one with its title."""
-        return np.where(self.titles[:, None] == self.data.items.titles[items], 0, shares)
+        titles = self.data.items.titles[items]
+        if set(titles.tolist()).isdisjoint(self.titles.tolist()):
+            return shares
+        return np.where(self.titles[:, None] == titles, 0, shares)
 
 
 def because_of_history(data: Dataset, query: Queries, items: Ints, shares: Floats) -> list[str]:
     """Name the one or two entries of the history that add most to each item's score."""
     if not len(shares):
         return ["a good match for most people"] * len(items)
-    history, taste = History(data, query), query.taste.values
+    history, taste = History.of(data, query), query.taste.values
     others = np.ascontiguousarray(history.without_namesakes(shares, items), np.float32)
     own_entry = (
         dict(zip(history.items.tolist(), range(len(taste)), strict=True)) if query.repeat else {}

@@ -2,13 +2,22 @@
 
 import dataclasses
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache
-from typing import Annotated, Any, Literal, SupportsFloat, get_args
+from typing import (
+    Annotated,
+    Any,
+    ClassVar,
+    Literal,
+    Self,
+    SupportsFloat,
+    dataclass_transform,
+    get_args,
+)
 
-from nextpick.errors import NextpickError
-from nextpick.records import Shape, default_of
+from nextpick.errors import NextpickError, unknown
+from nextpick.records import Record, Shape, default_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,3 +113,46 @@ def _validator(field: dataclasses.Field[Any]) -> Callable[[Any], Any]:
     bounds = Field(ge=declared.least, gt=declared.above, le=declared.most)
     kind: Any = Annotated[field.type, bounds]
     return TypeAdapter(kind, config=ConfigDict(allow_inf_nan=False)).validate_python
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(learned,))
+class Configurable(Record):
+    """A record with declared settings. Its `learned` fields are no arguments."""
+
+    name: ClassVar[str]
+
+    def __new__(cls, **settings: Any) -> Self:
+        made = super().__new__(cls)
+        vars(made)["_given"] = set(settings)
+        return made
+
+    def __post_init__(self) -> None:
+        for name, field in declared_settings(self).items():
+            setattr(self, name, checked(self.name, field, getattr(self, name)))
+
+    def __repr__(self) -> str:
+        changed = ", ".join(f"{name}={value!r}" for name, value in self.changed_settings().items())
+        return f"{type(self).__name__}({changed})"
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> Self:
+        for name in settings:
+            if name not in declared_settings(cls):
+                mistake = unknown(f"{cls.name} setting", name, declared_settings(cls))
+                raise NextpickError(f"{mistake} For another model's, pass --model NAME.")
+        return cls(**settings)
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in declared_settings(self)}
+
+    def changed_settings(self) -> dict[str, Any]:
+        fields = declared_settings(self)
+        return {n: value for n, value in self.settings().items() if value != default_of(fields[n])}
+
+    def given_settings(self) -> set[str]:
+        """Those that the user chose, even if they chose the default."""
+        return {*vars(self).get("_given", ()), *self.changed_settings()}
+
+    def as_config(self) -> dict[str, Any]:
+        """What a --config file would hold to make this again."""
+        return {"model": self.name} | self.changed_settings()

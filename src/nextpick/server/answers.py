@@ -8,9 +8,10 @@ import numpy as np
 from nextpick.data.fields import Field, Labels
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError
-from nextpick.lists.controls import ListOptions
+from nextpick.kernels.masks import unpacked
 from nextpick.recommender import Recommender
-from nextpick.server.messages import LARGEST_K, Request, rows_of
+from nextpick.request import OPTIONS, Request
+from nextpick.server.messages import LARGEST_K, rows_of
 
 LISTED_VALUES = 200
 
@@ -22,7 +23,7 @@ def plain_lists(
 ) -> list[Rows]:
     """Several users' lists at once, which costs far less than one by one."""
     queries = Queries.of_ids(rec.data, [user or "" for user in users])
-    columns = rec.answer(queries, rec.controls(k, {"where": where}), np.arange(len(users)))
+    columns = rec.pipeline.rows(queries, Request(k, where=where), np.arange(len(users)), True)
     lists: list[Rows] = [[] for _ in users]
     for row in rows_of(columns):
         lists[row["user_id"]].append(row)
@@ -30,21 +31,19 @@ def plain_lists(
     return lists
 
 
-def one_list(rec: Recommender, asked: Request) -> Rows:
+def one_list(rec: Recommender, asked: Any) -> Rows:
     if asked.k + asked.offset > LARGEST_K:
         raise NextpickError(f"k and offset together may be {LARGEST_K} at most.")
     user = None if asked.user is None else str(asked.user)
-    options: ListOptions = {name: getattr(asked, name) for name in ListOptions.__annotations__}  # type: ignore[assignment]
-    wishes = asked.liked, asked.disliked, asked.profile, asked.text, asked.prefer, asked.context
-    controls = rec.controls(asked.k + asked.offset, options)
-    query = rec.query(rec.queries_for([user]) if user else None, *wishes)
-    return rows_of(rec.answer(query, controls, np.array([user], object)))[asked.offset :]
+    request = Request.of(asked.k + asked.offset, {name: getattr(asked, name) for name in OPTIONS})
+    return [row | {"user_id": user} for row in rows_of(rec.one_list(user, request))[asked.offset :]]
 
 
 def titles_like(rec: Recommender, text: str, k: int) -> Rows:
     """Among the items that anyone may be shown."""
     items = rec.data.items
-    (permitted,) = rec.ranker.permitted(rec.query(), rec.controls(1, {}))
+    anyone = Queries.of_ids(rec.data, [""])
+    (permitted,) = unpacked(rec.pipeline.permissions.permitted(anyone, rec.data.shown), len(items))
     found = dict.fromkeys([*items.matches(text), *items.search(text, len(items))])
     shown = [item for item in found if permitted[item]][:k]
     return [{"item_id": items.ids[item], "title": items.titles[item]} for item in shown]

@@ -73,7 +73,7 @@ async def recommend(request: Request, asked: Annotated[ListQuery, Query()]) -> R
 
 
 @routes.post("/v1/recommend", response_model=messages.Recommendations)
-async def recommend_for(request: Request, asked: messages.Request) -> Response:
+async def recommend_for(request: Request, asked: messages.ListRequest) -> Response:
     """The same, with a basket, a profile, list controls and paging."""
     user = None if asked.user is None else str(asked.user)
     return _list(*await _queue(request).ask(lambda rec: answers.one_list(rec, asked), user))

@@ -12,11 +12,13 @@ from pydantic import (
     StrictBool,
     StrictFloat,
     StrictInt,
+    create_model,
     model_validator,
 )
 
 from nextpick.data.entities import id_text
 from nextpick.errors import unknown
+from nextpick.request import OPTIONS, Kind, Option, Request
 
 LARGEST_BODY = 2**20  # bytes
 LARGEST_BATCH = 1000
@@ -48,7 +50,6 @@ Id = Annotated[str | StrictInt, AfterValidator(_as_id)]
 Name = Annotated[Text | StrictInt, Field(description="An id or a title.")]
 Length = Annotated[int, Field(ge=1, le=LARGEST_K)]
 Few: Any = Field(default_factory=list, max_length=20)
-Many: Any = Field(default_factory=list, max_length=LARGEST_BATCH)
 Facts = Annotated[dict[Text, Text | float | list[Text]], Field(max_length=100)]
 
 
@@ -68,23 +69,32 @@ class Strict(BaseModel):
         return given
 
 
-class Request(Strict):
-    user: Id | None = None
-    k: Length = 10
-    offset: Annotated[int, Field(ge=0, lt=LARGEST_K)] = 0
-    liked: list[Name] = Many
-    disliked: list[Name] = Many
-    profile: Facts = Field(default_factory=dict)
-    context: Facts = Field(default_factory=dict)
-    text: Text | None = None
-    prefer: list[Text] = Few
-    where: list[Text] = Few
-    exclude: list[Name] = Many
-    allow: Annotated[list[Name], Field(max_length=50 * LARGEST_BATCH)] | None = None
-    repeat: bool = False
-    sequels: bool = False
-    diversity: Annotated[float, Field(ge=0, le=1)] = 0
-    max_per: Annotated[dict[Text, Length], Field(max_length=5)] = Field(default_factory=dict)
+_TYPES: dict[Kind, Any] = {
+    "items": Annotated[list[Name], Field(max_length=LARGEST_BATCH)],
+    "conditions": Annotated[list[Text], Field(max_length=20)],
+    "facts": Facts,
+    "limits": Annotated[dict[Text, Length], Field(max_length=5)],
+    "text": Text,
+    "switch": bool,
+    "share": Annotated[float, Field(ge=0, le=1)],
+}
+
+
+def _declared(name: str, option: Option) -> Any:
+    kind, default = _TYPES[option.kind], getattr(Request, name)
+    if name == "allow":  # a whole shelf may be allowed
+        kind = Annotated[list[Name], Field(max_length=50 * LARGEST_BATCH)]
+    return kind | None if default is None else kind, Field(default, description=option.help)
+
+
+ListRequest: Any = create_model(
+    "ListRequest",
+    __base__=Strict,
+    user=(Id | None, None),
+    k=(Length, Request.k),
+    offset=(Annotated[int, Field(ge=0, lt=LARGEST_K)], 0),
+    **{name: _declared(name, option) for name, option in OPTIONS.items()},
+)
 
 
 class NewEvent(Strict):

@@ -23,9 +23,9 @@ def opened(path: Path, store: Store) -> LiveModel:
     """Wholly in memory and checked, with the store's changes applied and its kernels ready."""
     recommender = read_model(path, lazily=False)
     join_line(recommender, store, force=False, if_unused=store.name == beside(path))
+    recommender.prepare_for_changes()
     live, data = LiveModel(recommender, store), recommender.data
     with threads(1), collected_notes():
-        recommender.prepare_for_changes()
         plain_lists(recommender, [None, *data.users.ids[:1]], 10, ())
         recommender.recommend(liked=data.items.ids[:1])
     return live

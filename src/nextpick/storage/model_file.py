@@ -90,6 +90,7 @@ class _Writer:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.written: dict[int, tuple[object, str]] = {}  # holds each record, so no id is reused
+        self.matrices: dict[int, tuple[Sparse, Any]] = {}  # two models may share one
 
     def node(self, value: Any, name: str) -> Any:
         if isinstance(value, Record):
@@ -100,10 +101,9 @@ class _Writer:
             fields = {key: self.node(each, f"{name}/{key}") for key, each in held.items()}
             return {"record": value.stored_as, "name": name, "fields": fields}
         if isinstance(value, Sparse):
-            ones = isinstance(value.values, np.ndarray) and (value.values == 1).all()
-            kept = value._fields[: 2 if ones else 3]
-            parts = [self.node(getattr(value, part), f"{name}/{part}") for part in kept]
-            return {"sparse": parts, "shape": [value.height, int(value.width), len(value.columns)]}
+            if id(value) not in self.matrices:
+                self.matrices[id(value)] = value, self._matrix(value, name)
+            return self.matrices[id(value)][1]
         if isinstance(value, np.ndarray | Streamed):
             return self._member(value, name.lstrip("/"))
         if isinstance(value, dict):
@@ -115,6 +115,13 @@ class _Writer:
         if isinstance(value, list | tuple):
             return [self.node(each, f"{name}/{n}") for n, each in enumerate(value)]
         return value.item() if isinstance(value, np.generic) else value
+
+    def _matrix(self, matrix: Sparse, name: str) -> dict[str, Any]:
+        is_whole = isinstance(matrix.columns, np.ndarray)
+        ones = isinstance(matrix.values, np.ndarray) and (matrix.values == 1).all()
+        stored = matrix.narrowed() if is_whole else matrix
+        parts = [self.node(getattr(stored, p), f"{name}/{p}") for p in matrix._fields[: 3 - ones]]
+        return {"sparse": parts, "shape": [matrix.height, int(matrix.width), len(matrix.columns)]}
 
     def _member(self, array: Array | Streamed, name: str) -> dict[str, Any]:
         name += ".json" if array.dtype == object else ".npy"
@@ -198,6 +205,7 @@ class _Reader:
         if "sparse" in node:
             starts, columns, *stored = (self._member(archive, part) for part in node["sparse"])
             (values,) = stored or [np.ones(len(columns), np.float32)]
+            columns = columns.astype(np.int32) if columns.dtype == np.uint16 else columns
             contents = Sparse(starts, columns, values, node["shape"][1])
             fits = [contents.height, len(columns)] == node["shape"][::2]
             require(fits, "a matrix has the wrong size")

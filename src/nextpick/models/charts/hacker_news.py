@@ -42,9 +42,20 @@ class HackerNews(Chart, stored_as="hacker-news"):
         np.fmax.at(since, events.item, events.filled("time"))
         if data.rules.dated and (published := data.items.numbers("time")) is not None:
             since = np.where(np.isnan(published), since, published)
-        self.ages = np.maximum(data.newest - since, 0) / SECONDS[self.unit]
+        self.ages = self._ages(since)
         scores = (self.views - 1) / (self.ages + 2) ** self.gravity
         self.scores = np.where(self.views > 0, scores, np.nan)
+
+    def update(self, items: Ints, users: Ints) -> None:
+        published = self.data.items.numbers("time") if self.data.rules.dated else None
+        viewed = items[items < self.width]
+        ages = self.ages[viewed] if published is None else self._ages(published[viewed])
+        if not len(items) or not np.array_equal(ages, self.ages[viewed], equal_nan=True):
+            self.widen()
+            self.fit(self.data)
+
+    def _ages(self, since: Floats) -> Floats:
+        return np.maximum(self.data.newest - since, 0) / SECONDS[self.unit]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         rules = self.data.rules

@@ -5,6 +5,8 @@
 C is the mean of R over items, and m a quantile of v. It works from a catalogue alone.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
@@ -30,9 +32,10 @@ class WeightedRating(Chart, stored_as="weighted-rating"):
 
     votes: Floats = learned("items")
     means: Floats = learned("items", blanks=True)
+    of_catalogue: bool | None = learned(default=None)
 
     def lacks(self, data: Dataset) -> str | None:
-        if data.rules.scale is None and _catalogue_ratings(data) is None:
+        if data.rules.scale is None and data.items.numbers("score") is None:
             return (
                 "ratings. Pass --column rating=NAME or, for a catalogue, "
                 "--item-column score=NAME and --item-column votes=NAME."
@@ -40,13 +43,37 @@ class WeightedRating(Chart, stored_as="weighted-rating"):
         return None
 
     def fit(self, data: Dataset) -> None:
-        self.votes, self.means = _catalogue_ratings(data) or _means(*data.total(_votes_and_totals))
-        self.scores = np.full(len(data.items), np.nan)
-        if (rated := ~np.isnan(self.means)).any():
-            votes, means = self.votes[rated], self.means[rated]
-            prior_votes = float(np.quantile(votes, self.quantile)) or 1e-9
-            totals = votes * means + prior_votes * means.mean()
-            self.scores[rated] = totals / (votes + prior_votes)
+        if self.of_catalogue is None:
+            self.of_catalogue = _catalogue_ratings(data) is not None
+        found = _catalogue_ratings(data) if self.of_catalogue else None
+        self.votes, self.means = found or _means(*data.total(_votes_and_totals))
+        vars(self).pop("_prior", None)
+        self.scores = self._weighted(slice(None))
+
+    def update(self, items: Ints, users: Ints) -> None:
+        """A changed item moves no other, since the prior stays until new events come."""
+        super().update(items, users)
+        if (
+            len(items)
+            and self.of_catalogue is not False
+            and (found := _catalogue_ratings(self.data, items))
+        ):
+            prior = self._prior
+            self.widen()
+            self._prior, (self.votes[items], self.means[items]) = prior, found
+            self.scores[items] = self._weighted(items)
+
+    def _weighted(self, items: Ints | slice) -> Floats:
+        prior_votes, prior_mean = self._prior
+        votes = self.votes[items]
+        return (votes * self.means[items] + prior_votes * prior_mean) / (votes + prior_votes)
+
+    @cached_property
+    def _prior(self) -> tuple[float, float]:
+        if not (rated := ~np.isnan(self.means)).any():
+            return 1e-9, 0.0
+        votes = float(np.quantile(self.votes[rated], self.quantile)) or 1e-9
+        return votes, float(self.means[rated].mean())
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         return [
@@ -61,11 +88,14 @@ def weighted_ratings(data: Dataset) -> Floats | None:
     return None if model.lacks(data) else model.fitted(data).scores
 
 
-def _catalogue_ratings(data: Dataset) -> tuple[Floats, Floats] | None:
+def _catalogue_ratings(
+    data: Dataset, items: Ints | slice = slice(None)
+) -> tuple[Floats, Floats] | None:
     votes, means = data.items.numbers("votes"), data.items.numbers("score")
     if means is None or (votes is None and data.rules.scale is not None):
         return None
-    return np.ones(len(means)) if votes is None else np.nan_to_num(votes).clip(0), means
+    means = means[items].copy()
+    return np.ones(len(means)) if votes is None else np.nan_to_num(votes[items]).clip(0), means
 
 
 def _votes_and_totals(data: Dataset) -> Floats:

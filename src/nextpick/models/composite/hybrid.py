@@ -6,7 +6,7 @@ So an item with no events competes through its content.
 """
 
 import dataclasses
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse, reciprocal
-from nextpick.models.base import Composite, Model
+from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.content.model import Content
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.settings import setting
@@ -48,11 +48,13 @@ class Hybrid(Composite, stored_as="hybrid"):
             raise NextpickError("A hybrid needs one weight above 0 for each of its parts.")
 
     def score(self, queries: Queries) -> Floats:
-        return self._shares([part.score(queries) for part in self.parts], queries.taste).sum(axis=0)
+        return self._shares([part.all_scores(queries) for part in self.parts], queries.taste).sum(
+            axis=0
+        )
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         scores = [
-            part.similar_items(item)[None] * (1 if part.personal else np.nan) for part in self.parts
+            similarities(part, item)[None] * (1 if part.personal else np.nan) for part in self.parts
         ]
         alone = Sparse.from_rows([[item]], len(self.data.items))
         if not any(part.personal for part in self.parts):
@@ -60,13 +62,15 @@ class Hybrid(Composite, stored_as="hybrid"):
         return self._shares(scores, alone).sum(axis=0)[0]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        shares = self._shares([part.score(query) for part in self.parts], query.taste)
+        shares = self._shares([part.all_scores(query) for part in self.parts], query.taste)
         shares = np.nan_to_num(shares[:, 0, items]).clip(0)
         shares *= reciprocal(shares.sum(axis=0))
         said: list[list[tuple[float, str]]] = [[] for _ in items]
         for part, share in zip(self.parts, shares, strict=True):
             backed = np.flatnonzero(share >= NAMED_SHARE)
-            for at, reason in zip(backed, part.reasons(query, items[backed]), strict=True):
+            for at, reason in zip(
+                backed, part.bound_to(query).reasons(items[None, backed])[0], strict=True
+            ):
                 said[at].append((share[at], f"{reason} ({part.name}, {share[at]:.0%})"))
         return [
             "; ".join(text for _, text in sorted(each, reverse=True)) or "no part speaks for it"
@@ -79,9 +83,6 @@ class Hybrid(Composite, stored_as="hybrid"):
             f"part{n}": part.as_config() | {"weight": weight} for n, (part, weight) in weighted
         }
         return {"model": self.name, "caution": self.caution} | parts
-
-    def understands(self, part: Literal["text", "preferences"]) -> bool:
-        return any(each.understands(part) for each in self.parts)
 
     def _shares(self, scores: list[Floats], seen: Sparse) -> Floats:
         """What each part (the first axis) adds to each score."""

@@ -5,13 +5,11 @@
 For tastes that drift. Choose the other model with `--set of=NAME`; by default it is item-knn.
 """
 
-import dataclasses
-
-import numpy as np
-
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Ints
 from nextpick.data.queries import Queries
+from nextpick.kernels.sparse import faded
 from nextpick.models.composite.wrapper import Wrapper
+from nextpick.models.scorers import Scorer
 from nextpick.models.settings import setting
 
 
@@ -23,18 +21,20 @@ class Recent(Wrapper, stored_as="recent"):
         10.0, "After how many later events one counts half.", above=0, search=(1, 100)
     )
 
-    def score(self, queries: Queries) -> Floats:
-        return self.parts[0].score(self._faded(queries))
+    def scorer(self, queries: Queries) -> Scorer:
+        return self.parts[0].bound_to(self._faded(queries))
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        return self.parts[0].reasons(self._faded(query), items)
+        part = self.parts[0]
+        return part.reasons(self._faded(query).within(part.width), items)
+
+    def update(self, items: Ints, users: Ints) -> None:
+        self.width = len(self.data.items)
 
     def _faded(self, queries: Queries) -> Queries:
-        taste, later = queries.taste, queries.histories.later
-        if not len(later):
-            return queries
-        newest = np.minimum.reduceat(later, taste.starts[:-1][taste.lengths > 0])
-        later = later - np.repeat(newest, taste.lengths[taste.lengths > 0])
-        kept = np.maximum(0.5 ** (later / self.half_life), 1e-6)
-        histories = queries.histories.but(taste=taste.holding(taste.values * kept))
-        return dataclasses.replace(queries, histories=histories, as_trained=False)
+        def with_faded_tastes() -> Queries:
+            return queries.with_tastes(
+                faded(queries.taste, queries.histories.later, self.half_life)
+            )
+
+        return queries.derived((self.name, self.half_life), with_faded_tastes)

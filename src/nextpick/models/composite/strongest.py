@@ -6,22 +6,30 @@ A sum drowns one strong link, such as to a sequel or a refill, in many weak ones
 Choose the other model with `--set of=NAME`; by default it is item-knn.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
-from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
-from nextpick.kernels.blend import strongest_products
-from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
-from nextpick.kernels.select import top_entries
+from nextpick.kernels.masks import all_but
+from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
+from nextpick.kernels.select import largest_entries
 from nextpick.kernels.sparse import Sparse
+from nextpick.models.base import Model
 from nextpick.models.composite.wrapper import Wrapper
+from nextpick.models.content.likenesses import Likenesses
+from nextpick.models.content.model import Content
+from nextpick.models.item_graph import ItemGraph
+from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
 
 
-class Strongest(Wrapper, stored_as="strongest"):
+class Strongest(Wrapper, ItemGraph, stored_as="strongest"):
     name = "strongest"
+    needs = ()
+    largest = True
 
     neighbors: int = setting(
         50, "How many links each item keeps.", least=1, most=100_000, search=(10, 200)
@@ -31,24 +39,28 @@ class Strongest(Wrapper, stored_as="strongest"):
 
     def fit(self, data: Dataset) -> None:
         super().fit(data)
-        items = len(data.items)
-
-        def links_of(block: slice) -> Sparse:
-            own = np.arange(block.start, block.stop)
-            alone = Histories(taste=Sparse.of(np.ones_like(own), own, None, items))
-            scores = self.parts[0].score(Queries(alone, np.full(len(own), -1)))
-            scores[own - block.start, own] = 0
-            return top_entries(scores, self.neighbors)
-
-        blocks = blocks_of(items, rows_per_block(items))
-        self.links = Sparse.stack(map_blocks(links_of, blocks, "Linking items"))
-
-    def score(self, queries: Queries) -> Floats:
-        return strongest_products(queries.taste, self.links)
+        part = self.parts[0]
+        if isinstance(part, Content) and not part.rerank:
+            self.links = Likenesses(part, np.argsort(-data.fans, kind="stable")).nearest(
+                np.arange(part.width), self.neighbors
+            )
+        elif isinstance(part, ItemGraph) and getattr(part, "dense", None) is None:
+            self.links = largest_entries(part.graph.links, self.neighbors)
+        else:
+            self.links = _links_by_asking(part, self.neighbors)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
-        links = self.links.take(query.taste.columns).at_columns(items)
-        shares = query.taste.values[:, None] * links
-        if not len(shares):
-            return shares
-        return shares * (np.arange(len(shares))[:, None] == shares.argmax(axis=0))
+        shares = super().contributions(query, items)
+        return shares * (shares == shares.max(axis=0, initial=0))
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.links, np.ones(self.links.width, bool))
+
+
+def _links_by_asking(model: Model, most: int) -> Sparse:
+    def links_of(block: slice) -> Sparse:
+        alone = Queries.of_items(np.arange(block.start, block.stop), model.width)
+        return Sparse.of_padded(*model.bound_to(alone).top(most, all_but(alone.taste)), model.width)
+
+    return Sparse.stack(map_blocks(links_of, blocks_of(model.width, BLOCK_ROWS), "Linking items"))

@@ -7,6 +7,7 @@ from nextpick.arrays import Floats
 from nextpick.errors import NextpickError
 from nextpick.models.base import Composite, Model
 from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.settings import Configurable
 
 
 class Wrapper(Composite):
@@ -20,7 +21,11 @@ class Wrapper(Composite):
             )
 
     def as_config(self) -> dict[str, Any]:
-        return {"model": self.name, **Model.changed_settings(self), "of": self.parts[0].as_config()}
+        return {
+            "model": self.name,
+            **Configurable.changed_settings(self),
+            "of": self.parts[0].as_config(),
+        }
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         return self.parts[0].similar_items(item, most)

@@ -8,6 +8,8 @@ import numpy as np
 from nextpick.arrays import Floats, Ints
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
+from nextpick.kernels.growing import grown
+from nextpick.kernels.products import dense_dots_at
 from nextpick.kernels.sparse import Sparse, unit_rows
 from nextpick.models.content.encoder import encode, recipe_of
 from nextpick.models.content.encoder_files import Recipe
@@ -28,17 +30,28 @@ class Embeddings(Record, stored_as="embeddings"):
         vectors = encode(_descriptions(items, fields), encoder, recipe, recipe.item_prefix)
         return cls(fields=fields, encoder=encoder, recipe=recipe, vectors=vectors)
 
-    def updated(self, items: Catalogue, changed: Ints) -> Self:
-        vectors = np.pad(self.vectors, [(0, len(items) - len(self.vectors)), (0, 0)])
-        texts = _descriptions(items.take(changed), self.fields)
-        vectors[changed] = encode(texts, self.encoder, self.recipe, self.recipe.item_prefix)
-        return self.but(vectors=vectors)
+    def put(self, items: Catalogue, changed: Ints) -> None:
+        self.vectors = grown(self.vectors, len(items), 0)
+        if len(changed):
+            texts = _descriptions(items.take(changed), self.fields)
+            self.vectors[changed] = encode(
+                texts, self.encoder, self.recipe, self.recipe.item_prefix
+            )
 
-    def cosines(self, tastes: Sparse, text: str | None) -> Floats:
+    def compacted(self) -> Self:
+        return self
+
+    def profiles(self, tastes: Sparse, text: str | None) -> Floats:
         profiles = unit_rows(tastes.times(self.vectors))
         if text:
             wish = encode([text], self.encoder, self.recipe, self.recipe.query_prefix)
             profiles = unit_rows(profiles + wish)
+        return profiles
+
+    def cosines_at(self, profiles: Floats, items: Ints) -> Floats:
+        return dense_dots_at(profiles, self.vectors, self.vectors[:, 0] != 0, items)
+
+    def cosines(self, profiles: Floats) -> Floats:
         scores = profiles @ self.vectors.T
         scores[:, self.vectors[:, 0] == 0] = np.nan
         return scores

@@ -8,7 +8,8 @@ It needs no events, so it serves a new community and new items.
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal
+from importlib.resources import files
+from typing import Any, Literal
 
 import numpy as np
 
@@ -18,13 +19,14 @@ from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, unknown
-from nextpick.kernels.select import top_k
-from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.growing import grown
+from nextpick.kernels.select import main_causes, top_k
 from nextpick.models.base import Model
 from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.models.content.embeddings import DEFAULT_ENCODER, Embeddings
 from nextpick.models.content.term_vectors import TermVectors
 from nextpick.models.reasons import NO_CAUSE, History
+from nextpick.models.scorers import DenseScorer, RankingScorer, Scorer
 from nextpick.models.settings import learned, setting
 
 ROLE_WEIGHTS = {"text": 1.0, "tags": 1.0, "title": 1.0}
@@ -91,35 +93,62 @@ class Content(Model, stored_as="content"):
             raise NextpickError("content needs ratings for rerank. Pass --item-column score=NAME.")
 
     def update(self, items: Ints, users: Ints) -> None:
-        if len(items):
-            self.space = self.space.updated(self.data.items, items)
+        self.space.put(self.data.items, items)
+        self.width = len(self.data.items)
+        if self.ratings is not None:
+            self._standing = grown(self._standing, self.width, self._standing_of_the_unrated)
+
+    def widen(self) -> None:
+        self.space = self.space.compacted()
+        super().widen()
 
     def score(self, queries: Queries) -> Floats:
-        return self._ordered(self.space.cosines(queries.taste, queries.text), queries.taste)
+        scores = self.space.cosines(self.profiles(queries))
+        if self.ratings is None:
+            return scores
+        scores *= self.tie_breaks(slice(None))
+        if self.rerank:
+            unseen = np.ones(scores.shape, bool)
+            unseen[queries.taste.rows, queries.taste.columns] = False
+            best, _ = top_k(scores, unseen, min(self.rerank, scores.shape[1]), above=0)
+            rows, ranks = np.nonzero(best >= 0)
+            scores[rows, best[rows, ranks]] = 1 + self._standing[best[rows, ranks]]
+        return scores
+
+    def scorer(self, queries: Queries) -> Scorer:
+        if not len(queries.taste.columns) and not queries.text:
+            return RankingScorer(self, queries)
+        return DenseScorer(self, queries) if self.rerank else _ContentScorer(self, queries)
+
+    def profiles(self, queries: Queries) -> Any:
+        return queries.derived(self, lambda: self.space.profiles(queries.taste, queries.text))
+
+    def tie_breaks(self, items: Ints | slice) -> Floats | float:
+        """Factors near 1, by which the weighted rating settles ties."""
+        return 1.0 if self.ratings is None else 1 - TIE_BREAK * (1 - self._standing[items])
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
-        alone = Sparse.from_rows([[item]], len(self.data.items))
-        return self._ordered(self.space.cosines(alone, None), alone)[0]
+        return self.score(Queries.of_items(np.array([item]), self.width))[0]
 
     def likeness(self, items: Ints) -> Floats:
         return self.space.between(items, items)
 
-    def understands(self, part: str) -> bool:
-        return part == "text"
-
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        history = History(self.data, query)
+        history = History.of(self.data, query)
         shares = query.taste.values[:, None] * self.space.between(history.items, items)
-        reasons = []
-        others = history.without_namesakes(shares, items)
-        for item, by_entry, with_own in zip(items.tolist(), others.T, shares.T, strict=True):
+        others, reasons = history.without_namesakes(shares, items), []
+        liked = set(history.items[query.taste.values > 0].tolist()) if query.repeat else ()
+        for place, (first, _) in enumerate(
+            main_causes(np.asarray(others, np.float32), 1.0).tolist()
+        ):
+            item = items.item(place)
             if query.text and (terms := self.space.shared_with_text(query.text, item)):
                 reasons.append(f"matches {_named(terms)}")
-            elif item in history.items[query.taste.values > 0]:
+            elif item in liked:
                 reasons.append(history.again(int(np.searchsorted(history.items, item))))
-            elif by_entry.max(initial=0) > 0:
-                reasons.append(self._likeness_in_words(history.items[by_entry.argmax()], item))
-            elif with_own.max(initial=0) > 0:
+            elif first >= 0:
+                reasons.append(self._likeness_in_words(history.items.item(first), item))
+            elif shares[:, place].max(initial=0) > 0:
                 reasons.append("has the same name as an item in your history")
             else:
                 reasons.append("is close in meaning to your text" if query.text else NO_CAUSE)
@@ -134,19 +163,6 @@ class Content(Model, stored_as="content"):
             return f"is from the same year as {titles[source]}"
         return f"is described like {titles[source]}"
 
-    def _ordered(self, scores: Floats, seen: Sparse) -> Floats:
-        """Let the weighted rating settle ties and, with `rerank`, order the nearest."""
-        if self.ratings is None:
-            return scores
-        scores *= 1 - TIE_BREAK * (1 - self._standing)
-        if self.rerank:
-            unseen = np.ones(scores.shape, bool)
-            unseen[seen.rows, seen.columns] = False
-            nearest, _ = top_k(scores, unseen, min(self.rerank, scores.shape[1]), above=0)
-            rows, ranks = np.nonzero(nearest >= 0)
-            scores[rows, nearest[rows, ranks]] = 1 + self._standing[nearest[rows, ranks]]
-        return scores
-
     @cached_property
     def _standing(self) -> Floats:
         """Each item's place by weighted rating, from near 0 to 1."""
@@ -154,6 +170,11 @@ class Content(Model, stored_as="content"):
         ratings = np.nan_to_num(self.ratings, nan=-np.inf)
         places = np.searchsorted(np.sort(ratings), ratings, "right")
         return (places / len(ratings)).astype(np.float32)
+
+    @cached_property
+    def _standing_of_the_unrated(self) -> float:
+        assert self.ratings is not None
+        return float(np.isnan(self.ratings).mean())
 
     def _checked_fields(self, items: Catalogue) -> dict[str, float]:
         usable = [name for name, field in items.fields.items() if isinstance(field, Labels)]
@@ -167,9 +188,16 @@ class Content(Model, stored_as="content"):
     def _stop_words(self) -> list[str]:
         if self.stop_words != "english":
             return [word.casefold() for word in self.stop_words]
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+        listed = files(__package__).joinpath("english_stop_words.txt").read_text("utf-8")
+        return listed.partition("\n")[2].split()
 
-        return sorted(ENGLISH_STOP_WORDS)
+
+class _ContentScorer(DenseScorer):
+    model: Content
+
+    def at(self, items: Ints) -> Floats:
+        model = self.model
+        return model.space.cosines_at(model.profiles(self.queries), items) * model.tie_breaks(items)
 
 
 def _usual_fields(items: Catalogue) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -10,6 +11,9 @@ from nextpick.arrays import Floats, Ints, Texts, texts
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
 from nextpick.data.numbers import folded
+from nextpick.kernels import scratch
+from nextpick.kernels.graph import dots_at
+from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.terms import as_text, counted, phrases, words
 from nextpick.records import Record, stored
@@ -58,44 +62,84 @@ class TermVectors(Record, stored_as="term-vectors"):
         space.vectors = space._weighted(counts)
         return space
 
-    def updated(self, items: Catalogue, changed: Ints) -> Self:
-        """With vectors for the changed items. A new term is taken to be as rare as any."""
-        vocabulary = dict(self._vocabulary)
+    def put(self, items: Catalogue, changed: Ints) -> None:
+        """In place. A changed item gets a new row, and a new term is as rare as any."""
+        vocabulary, known, rarest = self._vocabulary, len(self.terms), self._rarest
         counts = self._counts(items.take(changed), vocabulary)
-        room = (0, len(vocabulary) - len(self.terms))
-        rarity = np.pad(self.rarity, room, constant_values=self.rarity.max(initial=1))
-        space = self.but(terms=texts(vocabulary), rarity=rarity)
-        rows = np.arange(len(items))
-        rows[changed] = self.vectors.height + np.arange(len(changed))
-        space.vectors = Sparse.stack([self.vectors, space._weighted(counts)]).take(rows)
-        return space
+        new_terms = texts(islice(reversed(vocabulary), len(vocabulary) - known))[::-1]
+        self.terms = grown(self.terms, len(vocabulary), new_terms)
+        self.rarity = grown(self.rarity, len(vocabulary), rarest)
+        self._row_of = grown(self._row_of, len(items), -1)
+        new, old = self._weighted(counts), self.of_items(changed)
+        if not all(map(np.array_equal, new[:3], old[:3])):
+            rows = self.vectors.height + np.arange(len(changed))
+            self.vectors = with_rows(self.vectors, rows, new, rows[-1] + 1)
+            self._row_of[changed] = rows
 
-    def cosines(self, tastes: Sparse, text: str | None) -> Floats:
-        """Of every item with each row's sum of item vectors, to which a text counts equally."""
-        profiles = tastes.times_sparsely(self.vectors).unit_rows()
+    def compacted(self) -> Self:
+        """With a row for each item, as the model file holds it."""
+        if np.array_equal(self._row_of, np.arange(self.vectors.height)):
+            return self
+        return self.but(vectors=self.of_items(np.arange(len(self._row_of))))
+
+    def of_items(self, items: Ints) -> Sparse:
+        return self.vectors.take(self._rows(items))._replace(width=len(self.terms))
+
+    def profiles(self, tastes: Sparse, text: str | None) -> Sparse:
+        """Each row's sum of item vectors, to which a text counts equally."""
+        rows = self._row_of[tastes.columns]
+        by_row = Sparse(tastes.starts, rows, tastes.values, self.vectors.height).where(rows >= 0)
+        profiles = by_row.times_sparsely(self.vectors).unit_rows()
         if text:
             with_text = [[row, tastes.height] for row in range(tastes.height)]
             both = Sparse.stack([profiles, self._of_text(text)])
             profiles = Sparse.from_rows(with_text, both.height).times_sparsely(both).unit_rows()
-        scores = profiles.times(self._postings)
-        scores[:, self._blank] = np.nan
+        return profiles
+
+    def cosines_at(self, profiles: Sparse, items: Ints) -> Floats:
+        return dots_at(profiles, self.vectors, self._rows(items), scratch.zeros(len(self.terms)))
+
+    def cosines(self, profiles: Sparse) -> Floats:
+        """With every item. Those that have changed since the postings were made are done apart."""
+        postings, blank, indexed_rows = self._postings
+        scores = profiles.where(profiles.columns < postings.height).times(postings)
+        scores[:, blank] = np.nan
+        if self.vectors.height > indexed_rows or len(self._row_of) > postings.width:
+            scores = np.pad(
+                scores, [(0, 0), (0, len(self._row_of) - postings.width)], constant_values=np.nan
+            )
+            changed = np.flatnonzero(self._row_of >= indexed_rows)
+            scores[:, changed] = self.cosines_at(profiles, np.tile(changed, (len(scores), 1)))
         return scores
 
     def between(self, some: Ints, others: Ints) -> Floats:
-        return self.vectors.take(some).times(self.vectors.take(others).transposed())
+        cosines = self.cosines_at(self.of_items(some), others[None].repeat(len(some), axis=0))
+        return np.fmax(cosines, 0)
 
     def shared(self, one: int, other: int) -> list[str]:
-        return self._strongest(self.vectors.take(np.array([one])), other)
+        return self._strongest(self._terms_of(one), other)
 
     def shared_with_text(self, text: str, item: int) -> list[str]:
-        return self._strongest(self._of_text(text), item)
+        vector = self._of_text(text)
+        return self._strongest(
+            dict(zip(vector.columns.tolist(), vector.values.tolist(), strict=True)), item
+        )
 
-    def _strongest(self, vector: Sparse, item: int) -> list[str]:
-        span = self.vectors.span(item)
-        others = self.vectors.columns[span]
-        common, left, right = np.intersect1d(vector.columns, others, return_indices=True)
-        products = vector.values[left] * self.vectors.values[span][right]
-        return list(self.terms[common[np.argsort(-products, kind="stable")]])
+    def _strongest(self, vector: dict[int, float], item: int) -> list[str]:
+        own = self._terms_of(item)
+        products = sorted((-vector[term] * own[term], term) for term in vector.keys() & own.keys())
+        return [self.terms[term] for _, term in products]
+
+    def _terms_of(self, item: int) -> dict[int, float]:
+        span = self.vectors.span(self._row_of[item]) if self._row_of[item] >= 0 else slice(0)
+        return dict(
+            zip(
+                self.vectors.columns[span].tolist(), self.vectors.values[span].tolist(), strict=True
+            )
+        )
+
+    def _rows(self, items: Ints) -> Ints:
+        return np.where(items < 0, np.int32(-1), self._row_of[items])
 
     def _of_text(self, text: str) -> Sparse:
         longest = max(self.ngrams, LONGEST_TAG)
@@ -124,12 +168,9 @@ class TermVectors(Record, stored_as="term-vectors"):
                 return self._phrases(label)
             return [folded(label) if field.kind == "list" else f"{name} {label}"]
 
-        used = field.members.column_counts() > 0
-        by_label = (
-            terms_of(label) if in_use else ()
-            for label, in_use in zip(field.labels, used, strict=True)
-        )
-        return field.members.times_sparsely(counted(by_label, vocabulary))
+        used, places = np.unique(field.members.columns, return_inverse=True)
+        members = Sparse.of(field.members.lengths, places, field.members.values, len(used))
+        return members.times_sparsely(counted(map(terms_of, field.labels[used]), vocabulary))
 
     def _phrases(self, text: str) -> list[str]:
         return phrases(text, self.ngrams, self._stop_words)
@@ -143,9 +184,15 @@ class TermVectors(Record, stored_as="term-vectors"):
         return {term: position for position, term in enumerate(self.terms.tolist())}
 
     @cached_property
-    def _postings(self) -> Sparse:
-        return self.vectors.transposed()
+    def _rarest(self) -> float:
+        return float(self.rarity.max(initial=1))
 
     @cached_property
-    def _blank(self) -> Ints:
-        return np.flatnonzero(self.vectors.lengths == 0)
+    def _row_of(self) -> Ints:
+        return np.arange(self.vectors.height, dtype=np.int32)
+
+    @cached_property
+    def _postings(self) -> tuple[Sparse, Ints, int]:
+        """With the items that have no terms, and how many rows there were."""
+        by_item = self.of_items(np.arange(len(self._row_of)))
+        return by_item.transposed(), np.flatnonzero(by_item.lengths == 0), self.vectors.height

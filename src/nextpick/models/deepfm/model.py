@@ -19,6 +19,7 @@ from nextpick.data.fields import Field
 from nextpick.data.histories import taste_of
 from nextpick.data.queries import Queries
 from nextpick.errors import NextpickError, listing, missing_extra, note
+from nextpick.kernels.growing import grown
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
@@ -28,6 +29,7 @@ from nextpick.models.deepfm.leaks import gives_away
 from nextpick.models.deepfm.network import Network, Side, sigmoid
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.reasons import NO_CAUSE, because_of_history
+from nextpick.models.scorers import DenseScorer, Scorer
 from nextpick.models.settings import learned, setting
 
 if TYPE_CHECKING:
@@ -107,8 +109,16 @@ class DeepFM(Model, stored_as="deepfm"):
         scores[~self._has_opinion(queries)] = np.nan
         return scores
 
-    def displayed(self, scores: Floats) -> Floats:
-        return sigmoid(scores)
+    def scorer(self, queries: Queries) -> Scorer:
+        return DenseScorer(self, queries, sigmoid)
+
+    def update(self, items: Ints, users: Ints) -> None:
+        side = vars(self).get("_item_side")
+        self.widen()
+        if side and len(items):
+            self._item_side = Side(*(grown(each, self.width, 0) for each in side))
+            for whole, changed in zip(self._item_side, self._side_of_items(items), strict=True):
+                whole[items] = changed
 
     def chances(self, rows: Events) -> Floats:
         """For labelled rows: the chance of a 1. A user or item of -1 is unknown."""

@@ -17,12 +17,12 @@ from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
 from nextpick.kernels.least_squares import EXACT, Problem
 from nextpick.kernels.pool import serial_blas
-from nextpick.kernels.products import ByLength, Dots, Product
 from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.base import COLLABORATIVE
 from nextpick.models.factors.als_side import Side, side_of_items
 from nextpick.models.factors.base import Factors
+from nextpick.models.needs import COLLABORATIVE
+from nextpick.models.scorers import Factorisation, FactorScorer, Scorer
 from nextpick.models.settings import learned, rounded, setting
 from nextpick.progress import progress
 
@@ -107,13 +107,8 @@ class ALS(Factors, stored_as="als"):
         ridge = self._ridge(rows.lengths, self.usual_length, self.active_items)
         return rows, Problem(self.item_vectors, self.gram, self._extra_confidence), ridge
 
-    def score(self, queries: Queries) -> Floats:
-        scores = self.vectors_of(queries) @ self.item_vectors.T
-        scores[:, self._unliked] = np.nan
-        return scores
-
-    def as_product(self, queries: Queries) -> Product:
-        return Dots(self.vectors_of(queries), self._by_length)
+    def scorer(self, queries: Queries) -> Scorer:
+        return FactorScorer(self, queries, self.vectors_of(queries), self._factorisation)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
         taste = query.taste.values
@@ -144,12 +139,8 @@ class ALS(Factors, stored_as="als"):
         return ridge
 
     @cached_property
-    def _unliked(self) -> Ints:
-        return np.flatnonzero(~self.item_vectors.any(axis=1))
-
-    @cached_property
-    def _by_length(self) -> ByLength:
-        return ByLength.of(self.item_vectors)
+    def _factorisation(self) -> Factorisation:
+        return Factorisation(self.item_vectors)
 
 
 def with_taste(taste: Sparse) -> Sparse:

@@ -29,14 +29,13 @@ class Factors(Model):
         return vectors
 
     def vectors_of(self, queries: Queries) -> Floats:
-        if not queries.as_trained:
-            return self.solve(queries.histories)
-        known = queries.users >= 0
+        known = (queries.users >= 0) & queries.as_trained
         if known.all():
             return self.user_vectors[queries.users]
-        vectors = padded(len(queries), self.item_vectors.shape[1])
-        if known.any():
-            vectors[known] = self.user_vectors[queries.users[known]]
+        if not known.any():
+            return self.solve(queries.histories)
+        vectors = self.user_vectors[queries.users]
+        vectors[~known] = self.solve(queries.histories.take(np.flatnonzero(~known)))
         return vectors
 
     def influence(self, query: Queries, items: Ints) -> Floats:
@@ -47,7 +46,6 @@ class Factors(Model):
 
     def update(self, items: Ints, users: Ints) -> None:
         if len(users):
-            self.user_vectors = self.user_vectors.copy()
             self.user_vectors[users] = self.solve(self.data.histories.take(users))
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
@@ -57,7 +55,8 @@ class Factors(Model):
         return self._unit_users @ self._unit_users[user]
 
     def likeness(self, items: Ints) -> Floats:
-        return self._unit_items[items] @ self._unit_items[items].T
+        vectors = self._unit_items[items] * (items >= 0)[:, None]
+        return vectors @ vectors.T
 
     def tastes(self, vectors: Floats) -> Floats:
         """The part of the vectors that similarity compares."""

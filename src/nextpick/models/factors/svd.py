@@ -19,6 +19,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors.base import Factors, random_start
 from nextpick.models.ratings import BIAS_SHRINK, rated_entries
 from nextpick.models.reasons import because_of_history
+from nextpick.models.scorers import DenseScorer, Scorer
 from nextpick.models.settings import learned, rounded, setting
 from nextpick.progress import progress
 
@@ -99,7 +100,10 @@ class SVD(Factors, stored_as="svd"):
         scores[~queries.likes_anything()] = np.nan
         return scores
 
-    def displayed(self, scores: Floats) -> Floats:
+    def scorer(self, queries: Queries) -> Scorer:
+        return DenseScorer(self, queries, self._clipped)
+
+    def _clipped(self, scores: Floats) -> Floats:
         assert self.data.rules.scale
         return scores.clip(self.data.rules.scale.low, self.data.rules.scale.high)
 
@@ -109,7 +113,7 @@ class SVD(Factors, stored_as="svd"):
         dots = np.einsum("pf,pf->p", users, self.item_vectors[items])
         personal = np.where(rated, dots, users[:, self.factors])
         standard = personal + look_up(self.item_biases, items, 0)
-        return self.displayed(self.mean + self.deviation * standard)
+        return self._clipped(self.mean + self.deviation * standard)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
         biases = self.deviation * self.item_biases[query.taste.columns]

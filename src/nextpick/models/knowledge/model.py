@@ -7,34 +7,26 @@ Hard conditions filter, and rules turn facts about the user into conditions or p
 rule binds everyone who is not known to be exempt. It needs no events.
 """
 
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, texts
-from nextpick.data.conditions import Condition, all_hold, named_fields, parse_conditions
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
-from nextpick.data.fields import Field, Labels, Numbers
-from nextpick.data.numbers import is_number
+from nextpick.data.fields import Field
+from nextpick.data.owner_rules import Rule, facts_for
 from nextpick.data.preferences import Preference, met_by
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError, unknown
-from nextpick.models.base import Model
+from nextpick.errors import unknown
+from nextpick.models.base import Model, members_of
 from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.models.knowledge.segments import Segments, segment_fields
+from nextpick.models.scorers import DenseScorer, RankingScorer, Scorer
 from nextpick.models.settings import learned, setting
 
 TIE_BREAK = 0.01  # the most that popularity adds to a score made of preferences
-
-
-@dataclass(frozen=True)
-class Rule:
-    when: list[Condition]
-    allowed: Bools | None
-    preference: Preference | None
 
 
 class Knowledge(Model, stored_as="knowledge"):
@@ -72,10 +64,21 @@ class Knowledge(Model, stored_as="knowledge"):
             merit = np.zeros(len(data.items))
         merit = np.nan_to_num(merit - np.nanmin(merit))
         self.standing = merit / (merit.max() or 1)
-        self._rules = self._read_rules()  # so that a bad one is refused now
+        self._check_rules()
 
     def update(self, items: Ints, users: Ints) -> None:
-        self.fit(self.data)
+        self.widen()
+        if not len(items):
+            self.fit(self.data)
+
+    def widen(self) -> None:
+        super().widen()
+        self.groups = [g.but(likes=g.likes._replace(width=self.width)) for g in self.groups]
+
+    def scorer(self, queries: Queries) -> Scorer:
+        has_segments = self.groups and (queries.profile or queries.users.max(initial=-1) >= 0)
+        has_opinion = has_segments or queries.preferences or self._preferring
+        return DenseScorer(self, queries) if has_opinion else RankingScorer(self, queries)
 
     def score(self, queries: Queries) -> Floats:
         merit, in_segment = self._segment_shares(queries)
@@ -88,43 +91,10 @@ class Knowledge(Model, stored_as="knowledge"):
         scores[~has_preferences[:, None] & (~in_segment[:, None] | (merit == 0))] = np.nan
         return scores.astype(np.float32)
 
-    def permitted(self, queries: Queries) -> Bools | None:
-        hard = [rule for rule in self._rules if rule.allowed is not None]
-        if not hard:
-            return None
-        permitted = np.ones((len(queries), len(self.data.items)), bool)
-        for rule in hard:
-            permitted[self._applies(rule, queries)] &= rule.allowed
-        return permitted
-
-    def hard_rules(self, data: Dataset) -> set[str]:
-        """In words that two spellings of one rule share."""
-        halves = [each for each in map(_halves, self.rules) if not _only_prefers(each[1])]
-        rules = [*self.require, *map(": ".join, halves)]
-        known = {name.casefold() for name in data.users.fields}
-        facts = {name.casefold() for when, _ in halves for name in named_fields(when)} & known
-        spelled = (" ".join(re.findall(r"[<>=!]+|[^\s<>=!]+", rule.casefold())) for rule in rules)
-        return {*(f"the rule '{rule}'" for rule in spelled), *(f"the users' {f}" for f in facts)}
-
-    def understands(self, part: str) -> bool:
-        return part == "preferences"
-
-    def profile_fields(self) -> Mapping[str, Field]:
-        """Without a table of users, the rules themselves say which facts there are."""
-        if self.data.users.fields:
-            return self.data.users.fields
-        facts: dict[str, Field] = {}
-        for when, _ in map(_halves, self.rules):
-            for condition in parse_conditions(when, named_fields(when)):
-                if condition.operator == "is" and condition.field in facts:
-                    continue
-                kind = "list" if condition.operator in ("has", "lacks") else "category"
-                facts[condition.field] = (
-                    Numbers(kind="number", values=np.empty(0))
-                    if all(map(is_number, condition.choices))
-                    else Labels.single("category", texts([]), np.empty(0, int)).but(kind=kind)
-                )
-        return facts
+    def all_rules(self) -> list[Rule]:
+        for_everyone = [Rule("", each, True) for each in self.require]
+        for_everyone += [Rule("", each, False) for each in self.prefer]
+        return [*for_everyone, *map(Rule.of, self.rules)]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         wanted = [p for p, applies in self._preferences(query) if applies[0] and p.weight > 0]
@@ -162,63 +132,32 @@ class Knowledge(Model, stored_as="knowledge"):
         return odds / np.maximum(odds.max(axis=1, keepdims=True), 1), in_segment
 
     def _preferences(self, queries: Queries) -> list[tuple[Preference, Bools]]:
-        asked = [Rule([], None, self._preference(text)) for text in queries.preferences]
-        return [
-            (r.preference, self._applies(r, queries)) for r in self._rules + asked if r.preference
-        ]
-
-    def _applies(self, rule: Rule, queries: Queries) -> Bools:
-        """Where a fact is missing, a hard rule applies and a preference does not."""
-        applies = np.ones(len(queries), bool)
-        for condition in rule.when:
-            facts = queries.user_field(self.data, condition.field)
-            if facts is None:
-                facts = self.profile_fields()[condition.field].take(np.full(len(queries), -1))
-            fields = {condition.field: facts}
-            holds = condition.holds(fields, quiet=True)
-            applies &= np.where(condition.undecided(fields), rule.allowed is not None, holds)
-        return applies
+        asked = [Rule("", text, False) for text in queries.preferences]
+        found = [*self._preferring, *((r, Preference.of(r.then, self.data.items)) for r in asked)]
+        return [(each, rule.applies(queries, self.data, self._facts)) for rule, each in found]
 
     @cached_property
-    def _rules(self) -> list[Rule]:
-        return self._read_rules()
+    def _preferring(self) -> list[tuple[Rule, Preference]]:
+        soft = (rule for rule in self.all_rules() if not rule.is_hard)
+        return [(rule, Preference.of(rule.then, self.data.items)) for rule in soft]
 
-    def _read_rules(self) -> list[Rule]:
-        rules = [Rule([], self._allowed(text), None) for text in self.require]
-        rules += [Rule([], None, self._preference(text)) for text in self.prefer]
-        facts = self.profile_fields()
-        for when, then in map(_halves, self.rules):
-            conditions = parse_conditions(when, facts)
-            for condition in conditions:
-                condition.holds(facts, quiet=not self.data.users.fields)
-            if _only_prefers(then):
-                rules.append(Rule(conditions, None, self._preference(then[len("prefer ") :])))
-            else:
-                rules.append(Rule(conditions, self._allowed(then), None))
-        return rules
+    @cached_property
+    def _facts(self) -> Mapping[str, Field]:
+        return facts_for(self.all_rules(), self.data)
 
-    def _allowed(self, text: str) -> Bools:
+    def _check_rules(self) -> None:
+        """So that a bad one is refused in training."""
         fields = self.data.items.searchable
-        return all_hold(parse_conditions(text, fields), fields, len(self.data.items))
-
-    def _preference(self, text: str) -> Preference:
-        return Preference.of(text, self.data.items)
-
-
-def hard_rules_of(models: Iterable[Model], data: Dataset) -> set[str]:
-    """In words, with the facts about users that they depend on."""
-    members = (member for each in models for member in each.family())
-    return {rule for m in members if isinstance(m, Knowledge) for rule in m.hard_rules(data)}
+        for rule in self.all_rules():
+            for condition in rule.conditions(self._facts):
+                condition.holds(self._facts, quiet=not self.data.users.fields)
+            if rule.is_hard:
+                all_hold(parse_conditions(rule.then, fields), fields, len(self.data.items))
+            else:
+                Preference.of(rule.then, self.data.items)
 
 
-def _only_prefers(consequence: str) -> bool:
-    return consequence.lower().startswith("prefer ")
-
-
-def _halves(rule: str) -> tuple[str, str]:
-    halves = re.split(r":\s|:(?!\d)", rule, maxsplit=1)
-    if len(halves) < 2:
-        raise NextpickError(
-            f"Cannot read the rule {rule!r}. Write it like 'age < 18: genre lacks Horror'."
-        )
-    return halves[0].strip(), halves[1].strip()
+def rules_of(models: list[Model]) -> list[Rule]:
+    """Those of any knowledge model among these, or inside them."""
+    givers = (each for each in members_of(models) if isinstance(each, Knowledge))
+    return [rule for each in givers for rule in each.all_rules()]

@@ -15,15 +15,15 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.entities import renumbered
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.base import COLLABORATIVE, Model
+from nextpick.models.item_graph import ItemGraph
 from nextpick.models.linear.ease_weights import KEPT, ItemColumns, pruned, sparse_weights
+from nextpick.models.scorers import DenseScorer, Graph, Scorer
 from nextpick.models.settings import learned, rounded, setting
 from nextpick.resources import available_memory
 
 
-class EASE(Model, stored_as="ease"):
+class EASE(ItemGraph, stored_as="ease"):
     name = "ease"
-    needs = COLLABORATIVE
 
     regularization: float | None = setting(
         None,
@@ -46,59 +46,75 @@ class EASE(Model, stored_as="ease"):
         least=1,
     )
 
+    most_items: int | None = setting(
+        None,
+        "Give weights only to this many of the most popular items. By default to all.",
+        least=1,
+    )
+    block: int = setting(
+        3000, "Where weights are sparse, how many items are solved together.", least=12
+    )
+
     liked: Ints = learned("liked", below="items")  # the items that have weights
     dense: Floats | None = learned("liked", "liked")
     sparse: Sparse | None = learned("liked", "liked")
 
     def fit(self, data: Dataset) -> None:
-        self.fit_to(data, ItemColumns(data.histories.likes.transposed().without_empty_rows()))
+        self.fit_to(data, ItemColumns(data.histories.likes.transposed().take(self.items_of(data))))
+
+    def items_of(self, data: Dataset) -> Ints:
+        """Those that get weights."""
+        popular = np.argsort(-data.fans, kind="stable")[: self.most_items]
+        return np.sort(popular[data.fans[popular] > 0])
 
     def fit_to(self, data: Dataset, columns: ItemColumns) -> None:
-        self.liked = np.flatnonzero(data.fans)
+        self.liked = self.items_of(data)
         self.regularization = self.regularization or usual_regularization(data)
         self.dense = self.sparse = None
         items, penalty = len(self.liked), self.regularization
         if items > self.dense_items or 4 * items**2 >= 0.7 * available_memory():
-            self.sparse = sparse_weights(columns, data.fans[self.liked], penalty, self.keep or KEPT)
+            self.sparse = sparse_weights(
+                columns, data.fans[self.liked], penalty, self.keep or KEPT, self.block
+            )
         elif self.keep:
             self.sparse = pruned(columns.all_weights(penalty), self.keep)
         else:
             self.dense = columns.all_weights(penalty)
 
-    def score(self, queries: Queries) -> Floats:
-        return self.spread(queries.taste)
+    def scorer(self, queries: Queries) -> Scorer:
+        return super().scorer(queries) if self.dense is None else DenseScorer(self, queries)
 
-    def spread(self, values: Sparse) -> Floats:
-        """The scores for any values on the items of the histories."""
-        places = self._places[values.columns]
-        known = Sparse(values.starts, places, values.values, len(self.liked)).where(places >= 0)
-        scores = known.times(self._weights)
-        if len(self.liked) == values.width:
+    def score(self, queries: Queries) -> Floats:
+        if self.dense is None:
+            return self.all_scores(queries)
+        taste, places = queries.taste, self._places[queries.taste.columns]
+        known = Sparse(taste.starts, places, taste.values, len(self.liked)).where(places >= 0)
+        scores = known.times(self.dense)
+        if len(self.liked) == len(self._places):
             return scores
         no_opinion = np.full(len(scores), np.nan, np.float32)
         return np.column_stack([scores, no_opinion]).take(self._places, axis=1)
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
+        if self.dense is None:
+            return super().contributions(query, items)
         rows, columns = self._places[query.taste.columns], self._places[items]
-        weights = self._weights
-        if isinstance(weights, Sparse):
-            between = weights.take(rows).at_columns(columns)
-        else:
-            between = weights[rows[:, None], columns]
-        return between * (query.taste.values * (rows >= 0))[:, None]
+        return self.dense[rows[:, None], columns] * (query.taste.values * (rows >= 0))[:, None]
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
-        return self.spread(Sparse.from_rows([[item]], len(self.data.items)))[0]
+        return self.score(Queries.of_items(np.array([item]), self.width))[0]
 
-    @property
-    def _weights(self) -> Floats | Sparse:
-        weights = self.sparse if self.dense is None else self.dense
-        assert weights is not None
-        return weights
+    @cached_property
+    def graph(self) -> Graph:
+        assert self.sparse is not None
+        lengths = np.zeros(self.width, np.int64)
+        lengths[self.liked] = self.sparse.lengths
+        columns = self.liked.astype(np.int32)[self.sparse.columns]
+        return Graph(Sparse.of(lengths, columns, self.sparse.values, self.width), self._places >= 0)
 
     @cached_property
     def _places(self) -> Ints:
-        return renumbered(self.liked, len(self.data.items))
+        return renumbered(self.liked, self.width)
 
 
 def usual_regularization(data: Dataset) -> float:

@@ -14,7 +14,7 @@ from nextpick.kernels.select import top_entries, top_k
 from nextpick.kernels.sparse import Sparse
 from nextpick.resources import available_memory
 
-CORE, CONTEXT = 500, 3000  # items whose weights one block gives, and items that it regresses on
+CORE = 500  # the most items whose weights one block gives; the rest of it are their surroundings
 NEIGHBOURS = 100
 KEPT = 500  # weights for each item
 
@@ -67,7 +67,9 @@ class ItemColumns:
         )
 
 
-def sparse_weights(columns: ItemColumns, fans: Floats, regularization: float, keep: int) -> Sparse:
+def sparse_weights(
+    columns: ItemColumns, fans: Floats, regularization: float, keep: int, block: int
+) -> Sparse:
     """An item's weights lie almost wholly on items near it. So each group of similar items is
     solved with its surroundings alone, and keeps the largest weights that lead out of its items."""
     items = len(fans)
@@ -77,7 +79,7 @@ def sparse_weights(columns: ItemColumns, fans: Floats, regularization: float, ke
             f"ease would need {needed / 1e9:.0f} GB for {items:,} items. Use als or item-knn, or "
             "fewer items with --keep."
         )
-    blocks = list(_blocks(columns.nearest(NEIGHBOURS), fans))
+    blocks = list(_blocks(columns.nearest(NEIGHBOURS), fans, block))
     groups, sizes = [np.append(*block) for block in blocks], [len(core) for core, _ in blocks]
 
     def solve(number: int, by_item: Sparse) -> Sparse:
@@ -89,9 +91,10 @@ def sparse_weights(columns: ItemColumns, fans: Floats, regularization: float, ke
     return Sparse.stack(parts).take(np.argsort(np.concatenate([core for core, _ in blocks])))
 
 
-def _blocks(similar: Sparse, popularity: Floats) -> Iterator[tuple[Ints, Ints]]:
+def _blocks(similar: Sparse, popularity: Floats, size: int) -> Iterator[tuple[Ints, Ints]]:
     """Groups of similar items that together cover all, each with the items that surround it."""
     both_ways = similar, similar.transposed()
+    most = min(CORE, size // 3)
     waiting = np.ones(similar.height, bool)
     seeds = iter(np.argsort(-popularity, kind="stable").tolist())
 
@@ -101,8 +104,8 @@ def _blocks(similar: Sparse, popularity: Floats) -> Iterator[tuple[Ints, Ints]]:
 
     while waiting.any():
         core, attraction = np.empty(0, np.int32), np.zeros((1, similar.height), np.float32)
-        while len(core) < CORE and waiting.any():
-            step = min(CORE - len(core), len(core) // 2 + 10)
+        while len(core) < most and waiting.any():
+            step = min(most - len(core), len(core) // 2 + 10)
             (best,), _ = top_k(attraction, waiting[None], step, above=0)
             joining = best[best >= 0]
             if not len(joining):  # nothing near is left, so start again elsewhere
@@ -112,5 +115,5 @@ def _blocks(similar: Sparse, popularity: Floats) -> Iterator[tuple[Ints, Ints]]:
             attraction += pull(joining)
         outside = np.ones((1, similar.height), bool)
         outside[0, core] = False
-        (context,), _ = top_k(attraction, outside, CONTEXT - len(core), above=0)
+        (context,), _ = top_k(attraction, outside, size - len(core), above=0)
         yield core, context[context >= 0]

@@ -17,6 +17,7 @@ from nextpick.kernels.sparse import Sparse, reciprocal
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.neighbours.neighbourhood import query_values
+from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
 
 
@@ -42,7 +43,7 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         return query_values(queries.histories, self.scaling)
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
-        return surprises.times(self.links), surprises.as_ones().times(self.links)
+        return surprises.times(self.graph.links), surprises.as_ones().times(self.graph.links)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         if most is not None and most <= self.nearest.lengths[item]:
@@ -50,7 +51,7 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         return super().similar_items(item)
 
     @cached_property
-    def links(self) -> Sparse:
+    def graph(self) -> Graph:
         if self.keeper == "candidate":
-            return self.nearest.transposed()
-        return self.nearest.scaled(reciprocal(self.nearest.row_sums()))
+            return Graph(self.nearest.transposed())
+        return Graph(self.nearest.scaled(reciprocal(self.nearest.row_sums())))

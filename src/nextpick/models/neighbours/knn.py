@@ -6,7 +6,8 @@ from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.base import COLLABORATIVE, Model
+from nextpick.models.base import Model
+from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.neighbours.neighbourhood import (
     SCALING_HELP,
     SHRINK_HELP,

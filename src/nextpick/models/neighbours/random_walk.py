@@ -13,6 +13,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.item_graph import ItemGraph
+from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
 
 
@@ -44,5 +45,5 @@ class RandomWalk(ItemGraph, stored_as="random-walk"):
         self.steps = found.scaled(fans ** (0.5 - self.alpha))  # `nearest` divides by the root
 
     @cached_property
-    def links(self) -> Sparse:
-        return self.steps
+    def graph(self) -> Graph:
+        return Graph(self.steps)

@@ -19,6 +19,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.votes import cast_votes
 from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.reasons import crowd_verb
+from nextpick.models.scorers import Graph, GraphScorer, Scorer
 from nextpick.models.settings import setting
 
 USUAL_NEIGHBOURS = {"weighted": 50, "vote": 10}
@@ -42,20 +43,15 @@ class UserKNN(Neighbours, stored_as="user-knn"):
     def fit(self, data: Dataset) -> None:
         pass
 
-    def score(self, queries: Queries) -> Floats:
+    def scorer(self, queries: Queries) -> Scorer:
         neighbours = self._neighbours(queries)
         if self.method == "weighted":
-            scores = neighbours.times(self.neighbourhood.by_user)
-        else:
-            # The voters' similarity adds less than one vote in all, and so only breaks ties.
-            worth = 1 + neighbours.values / (2 * self._count)
-            voters = Sparse.of(neighbours.lengths, np.arange(len(worth)), worth, len(worth))
-            scores = voters.times(self._ballots(neighbours, queries))
-        scores[:, self._unknown] = np.nan
-        return scores
-
-    def displayed(self, scores: Floats) -> Floats:
-        return np.floor(scores) if self.method == "vote" else scores
+            return GraphScorer(self, queries, neighbours, self._graph)
+        # The voters' similarity adds less than one vote in all, and so only breaks ties.
+        worth = 1 + neighbours.values / (2 * self._count)
+        voters = Sparse.of(neighbours.lengths, np.arange(len(worth)), worth, len(worth))
+        ballots = Graph(self._ballots(neighbours, queries), self._graph.reachable)
+        return _VoteScorer(self, queries, voters, ballots)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         neighbours = self._neighbours(query)
@@ -81,11 +77,14 @@ class UserKNN(Neighbours, stored_as="user-knn"):
 
     def _neighbours(self, queries: Queries) -> Sparse:
         # A twin of the history has nothing new to offer, and for a stranger may be the user itself.
-        return self.neighbourhood.nearest_users(queries.histories, queries.users, self._count, True)
+        asking = queries.histories, queries.users, self._count, True
+        return queries.derived(self, lambda: self.neighbourhood.nearest_users(*asking))
 
     def _ballots(self, neighbours: Sparse, queries: Queries) -> Sparse:
         named = cast_votes(neighbours, self._favourites, queries.taste, self.votes)
-        return Sparse.of((named >= 0).sum(axis=1), named[named >= 0], None, len(self.data.items))
+        return Sparse.of(
+            (named >= 0).sum(axis=1), named[named >= 0], None, len(self._graph.reachable)
+        )
 
     @cached_property
     def _favourites(self) -> Sparse:
@@ -99,5 +98,10 @@ class UserKNN(Neighbours, stored_as="user-knn"):
         return likes._replace(columns=likes.columns[order])
 
     @cached_property
-    def _unknown(self) -> Ints:
-        return np.flatnonzero(self.neighbourhood.by_item.lengths == 0)
+    def _graph(self) -> Graph:
+        return Graph(self.neighbourhood.by_user)
+
+
+class _VoteScorer(GraphScorer):
+    def displayed(self, scores: Floats) -> Floats:
+        return np.floor(scores)

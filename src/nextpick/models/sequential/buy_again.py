@@ -5,12 +5,14 @@ The baseline to beat wherever repeats are permitted.
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.queries import Queries
-from nextpick.models.base import COLLABORATIVE, Model
+from nextpick.models.base import Model
+from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.reasons import History
+from nextpick.models.scorers import SparseScorer
 
 
 class BuyAgain(Model, stored_as="buy-again"):
@@ -20,15 +22,16 @@ class BuyAgain(Model, stored_as="buy-again"):
     def fit(self, data: Dataset) -> None:
         pass
 
-    def score(self, queries: Queries) -> Floats:
+    def scorer(self, queries: Queries) -> SparseScorer:
         histories = queries.histories
         worth = histories.counts
         if histories.time is not None:  # less than one more pick, so it only breaks ties
             worth = worth + np.nan_to_num(1 / (2 + (self.data.newest - histories.time) / DAY))
         elif histories.position is not None:
             worth = worth + 1 / (2 + histories.later)
-        return histories.taste.holding(worth * (histories.taste.values > 0)).dense()
+        scores = histories.taste.holding(worth).where(histories.taste.values > 0)
+        return SparseScorer(self, queries, scores)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        history = History(self.data, query)
+        history = History.of(self.data, query)
         return list(map(history.again, np.searchsorted(history.items, items)))

@@ -14,8 +14,9 @@ from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.base import COLLABORATIVE
 from nextpick.models.item_graph import ItemGraph
+from nextpick.models.needs import COLLABORATIVE
+from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
 
 SHRINK = 3
@@ -41,8 +42,11 @@ class NextItem(ItemGraph, stored_as="next-item"):
         stretches = firsts[taste.rows] + (data.histories.later // self.stretch).astype(int)
 
         def by_stretch(places: Ints, items: Ints) -> Sparse:
-            lengths = np.bincount(places, minlength=firsts[-1])
-            return Sparse.of(lengths, items[np.argsort(places, kind="stable")], None, taste.width)
+            by_place = Sparse.of(
+                np.array([len(places)]), places, items.view(np.float32), firsts[-1]
+            )
+            starts, _, ordered, _ = by_place.transposed()  # a counting sort
+            return Sparse.of(np.diff(starts), ordered.view(np.int32), None, taste.width)
 
         before = by_stretch(stretches[taste.values >= 0], taste.columns[taste.values >= 0])
         places, liked = stretches[taste.values > 0], taste.columns[taste.values > 0]
@@ -51,5 +55,5 @@ class NextItem(ItemGraph, stored_as="next-item"):
         self.following = nearest(before.transposed(), Index.of(after), self.neighbors, SHRINK, own)
 
     @cached_property
-    def links(self) -> Sparse:
-        return self.following
+    def graph(self) -> Graph:
+        return Graph(self.following)

@@ -1,9 +1,8 @@
-"""What a caller may ask of a list, whatever the model."""
+"""What a request allows in a list, whatever the model."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from numbers import Integral
-from typing import Any, Self, TypedDict
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,54 +14,36 @@ from nextpick.data.fields import Labels
 from nextpick.data.series import Series
 from nextpick.errors import NextpickError, listing, note, plural, unknown
 from nextpick.kernels.sparse import Sparse
-
-
-class ListOptions(TypedDict, total=False):
-    where: str | Iterable[str]  # conditions that every item must meet
-    exclude: Any  # ids or titles to leave out
-    allow: Any  # the only ids or titles that may appear
-    repeat: bool  # permit items that the user has seen
-    sequels: bool  # do not hold back the sequels of a series that the user has not started
-    diversity: float  # from 0 to 1
-    max_per: Mapping[str, int]  # the most items with one value of a field
+from nextpick.request import Request, as_list, positive
 
 
 @dataclass(frozen=True)
-class Controls:
+class Constraints:
     k: int
     allowed: Bools
     filters: Mapping[str, Bools] = field(default_factory=dict)  # what `allowed` is made of, by name
-    repeat: bool = False
     sequels: bool = False
     diversity: float = 0.0
     caps: tuple[tuple[Sparse, int], ...] = ()  # each item's values of a field, and their limit
 
     @classmethod
-    def of(cls, data: Dataset, series: Series, k: int, options: ListOptions) -> Self:
-        for name in options:
-            if name not in ListOptions.__annotations__:
-                raise unknown("option", name, ListOptions.__annotations__)
-        items, diversity = data.items, options.get("diversity", 0.0)
-        if not 0 <= diversity <= 1:
-            raise NextpickError(f"diversity must be from 0 to 1, not {diversity}.")
+    def of(cls, data: Dataset, series: Series, request: Request) -> Self:
         filters = {}
-        if options.get("where"):
-            conditions = _conditions(data, options["where"])
-            filters = {f"'{each}'": each.holds(items.searchable) for each in conditions}
-        if excluded := as_list(options.get("exclude")):
+        if where := as_list(request.where or None):
+            filters = {f"'{each}'": data.items.meeting(each) for each in _conditions(data, where)}
+        if excluded := as_list(request.exclude):
             filters["the exclusions"] = ~_marked(data, excluded, "exclude")
-        if options.get("allow") is not None:
-            filters["the allow list"] = _marked(data, as_list(options["allow"]), "allow")
-        allowed = np.ones(len(items), bool)
+        if request.allow is not None:
+            filters["the allow list"] = _marked(data, as_list(request.allow), "allow")
+        allowed = data.shown
         for kept in filters.values():
-            allowed &= kept
+            allowed = allowed & kept
         caps = tuple(
             (_groups(data, series, name), positive(most, f"The most per {name}"))
-            for name, most in (options.get("max_per") or {}).items()
+            for name, most in (request.max_per or {}).items()
         )
-        repeat, sequels = options.get("repeat", False), options.get("sequels", False)
-        k = min(positive(k, "k"), len(items))
-        return cls(k, allowed, filters, repeat, sequels, diversity, caps)
+        k = min(request.k, len(data.items))
+        return cls(k, allowed, filters, request.sequels, request.diversity, caps)
 
     @property
     def reorders(self) -> bool:
@@ -77,28 +58,14 @@ class Controls:
             others = (kept for name, kept in self.filters.items() if name != dropped)
             return int(np.logical_and.reduce([unseen, *others]).sum())
 
-        gains = {name: left_without(name) for name in self.filters}
-        best = max(gains, key=gains.__getitem__, default=None)
-        if best is None or not gains[best]:
+        freed = {name: left_without(name) for name in self.filters}
+        best = max(freed, key=freed.__getitem__, default=None)
+        if best is None or not freed[best]:
             return "No item meets all the conditions, and dropping any one of them is not enough."
         return (
             f"No item meets all the conditions. Without {best} there would be "
-            f"{plural(gains[best], 'item')}."
+            f"{plural(freed[best], 'item')}."
         )
-
-
-def positive(count: object, what: str) -> int:
-    if not isinstance(count, Integral) or int(count) < 1:
-        raise NextpickError(f"{what} must be a whole number, 1 or more, not {count!r}.")
-    return int(count)
-
-
-def as_list(values: Any) -> list[Any]:
-    """One id or title, or any collection of them."""
-    if values is None:
-        return []
-    is_many = isinstance(values, Iterable) and not isinstance(values, str)
-    return list(values) if is_many else [values]
 
 
 def _conditions(data: Dataset, where: str | Iterable[str]) -> list[Condition]:

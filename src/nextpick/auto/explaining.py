@@ -1,0 +1,69 @@
+"""A ranked item's reason comes from the kind of signal without which it would lose most.
+
+Signals of one kind stand in for each other, so no single one would ever be missed.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints, Texts
+from nextpick.auto.candidates import Evidence
+from nextpick.auto.features import HISTORY, OF_THE_USER, FeatureSet, kind_of
+from nextpick.auto.network import Ensemble
+from nextpick.kernels.features import strongest_sources, with_blanks
+from nextpick.models.base import Model
+from nextpick.models.factors.base import Factors
+from nextpick.models.reasons import NO_CAUSE
+from nextpick.models.sequential.buy_again import BuyAgain
+
+CHART_WEIGHT = 0.3  # popularity helps nearly every item, so it is named only where it leads clearly
+FACTOR_WEIGHT = 0.1  # a link between two items makes a plainer reason than a sum of factors
+ORDINARY_SHARE = 0.1  # of a chart's leaders, for an item that it does not speak for
+
+
+class Explainer:
+    def __init__(self, signals: Sequence[Model], features: FeatureSet) -> None:
+        repeats = BuyAgain().fitted(signals[0].data)
+        self._tellers = [*signals, *(repeats for _ in features.of_history)]
+        kinds = [*map(kind_of, signals), *(HISTORY for _ in features.of_history)]
+        strengths = [
+            each.signed * (FACTOR_WEIGHT if isinstance(each, Factors) else 1) for each in signals
+        ]
+        strengths += [form == "picked" for form in features.of_history]
+        self._strengths = np.array(strengths, np.float32)
+        told = sorted({kind for kind, strength in zip(kinds, strengths, strict=True) if strength})
+        self._kinds = np.array([told.index(kind) if kind in told else -1 for kind in kinds])
+        self._weights = np.array(
+            [CHART_WEIGHT if kind == "charts" else 1 for kind in told], np.float32
+        )
+        forms = np.array([form for _, form in features.layout])
+        self._blanked = np.where(np.isin(forms, OF_THE_USER), -1, self._kinds[features.sources])
+        self._ceilings = np.where(forms == "log share", np.log(ORDINARY_SHARE), np.nan).astype(
+            np.float32
+        )
+
+    def reasons(self, evidence: Evidence, networks: Ensemble, items: Ints, scores: Floats) -> Texts:
+        """`scores` are the signals' at these items."""
+        scores = np.ascontiguousarray(scores)
+        features = evidence.features_of(scores)
+        logits = networks(with_blanks(features, self._blanked, self._ceilings, len(self._weights)))
+        sources = strongest_sources(
+            logits, scores, evidence.yardsticks, self._strengths, self._kinds, self._weights
+        )
+        reasons = np.empty(items.shape, object)
+        for row, own in enumerate(items):
+            query, by_source = evidence.queries.row(row), defaultdict(list)
+            for place, (item, source) in enumerate(
+                zip(own.tolist(), sources[row].tolist(), strict=True)
+            ):
+                if item >= 0:
+                    by_source[source].append(place)
+            for source, places in by_source.items():
+                teller = self._tellers[source]
+                known = query if isinstance(teller, BuyAgain) else query.within(teller.width)
+                reasons[row, places] = (
+                    NO_CAUSE if source < 0 else teller.reasons(known, own[places])
+                )
+        return reasons

@@ -1,0 +1,170 @@
+"""Ranking: trained networks order the candidates, and say which signal mattered most."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints, Texts
+from nextpick.auto.candidates import Evidence
+from nextpick.auto.explaining import Explainer
+from nextpick.auto.features import FeatureSet, Layout, kind_of
+from nextpick.auto.network import Ensemble, RankingNetwork
+from nextpick.data.queries import Queries
+from nextpick.kernels import scratch
+from nextpick.kernels.graph import values_at
+from nextpick.kernels.masks import Bits, are_set, counts_of, set_items, without
+from nextpick.kernels.pool import blocks_of
+from nextpick.kernels.select import top_k
+from nextpick.kernels.simd import LANES
+from nextpick.kernels.sparse import Sparse
+from nextpick.lists.lists import Lists
+from nextpick.models.base import Model
+from nextpick.models.scorers import Ranked, Scorer
+
+FLOOR = 1e-6  # every candidate scores above it, and every other item below
+DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what was disliked
+ALL_RANKED = 2048  # up to this many other permitted items are ranked; of more, the best retrieved
+MOST_CELLS = 2**17  # queries times items, whose features are held at once
+
+
+class Ranker:
+    def __init__(
+        self,
+        signals: Mapping[str, Model],
+        retrievers: Sequence[str],
+        candidates: int,
+        networks: Sequence[RankingNetwork],
+        layout: Layout,
+        repeat: bool,
+    ) -> None:
+        self.signals, self.retrievers, self.repeat = signals, retrievers, repeat
+        self.candidates, self.features = -(-candidates // LANES) * LANES, FeatureSet(layout)
+        self.networks = Ensemble(networks, len(layout))
+        used = [signals[name] for name in self.features.signals]
+        self.signed = np.array([each.signed for each in used])
+        self.of_histories = np.array([kind_of(each) == "histories" for each in used])
+        self.explainer = Explainer(used, self.features)
+
+    def evidence(self, queries: Queries) -> Evidence:
+        """Dislikes are kept from the networks, which might learn that they signal interest."""
+        queries = queries.without_dislikes()
+        if queries.repeat != self.repeat:
+            queries = replace(queries, repeat=self.repeat)
+        return Evidence(self.signals, self.retrievers, self.features, queries, self.candidates)
+
+
+class RankerScorer(Scorer):
+    """A candidate's score is its share of the chance of being the next like.
+
+    Where too few of them are permitted, other permitted items are ranked too, and follow them.
+    """
+
+    def __init__(self, model: Model, queries: Queries, ranker: Ranker) -> None:
+        super().__init__(model, queries)
+        self.ranker, self.evidence = ranker, ranker.evidence(queries)
+        candidates, evidence = self.evidence.candidates, self.evidence
+        logits = np.where(
+            candidates >= 0,
+            ranker.networks(evidence.features_of(evidence.scores)),
+            np.float32(-1e30),
+        )
+        highest = logits.max(axis=1, keepdims=True)
+        chances = np.exp(logits - highest)
+        total = chances.sum(axis=1, keepdims=True)
+        self._log_total = highest + np.log(total)
+        # A history that the events link to nothing is left to the fallbacks.
+        self._has_opinion = queries.likes_anything()
+        if ranker.of_histories.any():
+            scales = evidence.yardsticks[: len(ranker.signed), :, 0]
+            self._has_opinion &= scales[ranker.of_histories].any(axis=0)
+        self._chances = self._lowered(np.float32(FLOOR) + chances / total, candidates)
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        candidates = self.evidence.candidates
+        items, scores = _best(candidates, self._chances, are_set(permitted, candidates), n)
+        if items[:, -1].min() >= 0:
+            return items, scores
+        lists, width = Lists.of(items, scores), self.queries.taste.width
+        short = np.flatnonzero((items[:, -1] < 0) & self._has_opinion)
+        for block in blocks_of(len(short), max(1, MOST_CELLS // max(n, ALL_RANKED))):
+            rows = short[block]
+            own = (
+                self
+                if len(rows) == len(items)
+                else RankerScorer(self.model, self.queries.take(rows), self.ranker)
+            )
+            left = without(
+                permitted[rows], Sparse.of_padded(candidates[rows], self._chances[rows], width)
+            )
+            longer = lists.take(rows)
+            longer.append(*own._top_of_others(n, left), 0)
+            lists.put(rows, longer)
+        return lists.items, lists.scores
+
+    def at(self, items: Ints) -> Floats:
+        candidates, scores = self.evidence.candidates, self._of_others(items)
+        chances = Sparse.of_padded(candidates, self._chances, self.queries.taste.width)
+        as_candidates = values_at(chances, items, scratch.zeros(chances.width))
+        return np.where(as_candidates > 0, as_candidates, scores)
+
+    def reasons(self, items: Ints) -> Texts:
+        evidence = self.evidence
+        matches = (
+            items[:, :, None] == evidence.candidates[:, None]
+            if items.shape[1] <= evidence.candidates.shape[1]
+            else None
+        )
+        if matches is not None and (matches.any(axis=2) | (items < 0)).all():
+            rows, places = np.arange(len(items))[:, None], matches.argmax(axis=2)
+            scores = evidence.scores[:, rows, places]
+        else:
+            scores = evidence.scores_at(items)
+        return self.ranker.explainer.reasons(evidence, self.ranker.networks, items, scores)
+
+    def _top_of_others(self, n: int, left: Bits) -> Ranked:
+        most = int(counts_of(left).max())
+        if most <= max(n, ALL_RANKED):
+            others = set_items(left, max(most, 1))
+        else:
+            others = self.evidence.retrieved(max(2 * n, 2 * self.ranker.candidates), left)
+        return _best(others, self._of_others(others), others >= 0, min(n, others.shape[1]))
+
+    def _of_others(self, items: Ints) -> Floats:
+        scores = np.full(items.shape, np.nan, np.float32)
+        step = max(1, MOST_CELLS // len(items) // LANES) * LANES
+        for block in blocks_of(items.shape[1], step) if self._has_opinion.any() else ():
+            some = np.pad(
+                items[:, block],
+                [(0, 0), (0, -(block.stop - block.start) % LANES)],
+                constant_values=-1,
+            )
+            signals = self.evidence.scores_at(some)
+            logits = self.ranker.networks(self.evidence.features_of(signals))
+            odds = np.exp((logits - self._log_total).clip(-30, 10))
+            supported = (signals[: len(self.ranker.signed)][self.ranker.signed] > 0).any(axis=0)
+            ranked = self._lowered(np.where(supported, FLOOR * odds / (1 + odds), np.nan), some)
+            scores[:, block] = ranked[:, : block.stop - block.start]
+        return scores
+
+    def _lowered(self, scores: Floats, items: Ints) -> Floats:
+        if self._against is not None:
+            likes = self.queries.histories.likes.lengths[:, None]
+            scores = scores * np.exp(
+                DISLIKE_PENALTY * np.fmin(self._against.at(items), 0) / np.sqrt(likes + 1)
+            )
+        scores[~self._has_opinion] = np.nan
+        return scores.astype(np.float32, copy=False)
+
+    @cached_property
+    def _against(self) -> Scorer | None:
+        tastes, similar = self.queries.taste.values, self.ranker.signals.get("item-knn")
+        if similar is None or tastes.min(initial=0) >= 0:
+            return None
+        return similar.bound_to(self.queries.with_tastes(np.minimum(tastes, 0)))
+
+
+def _best(items: Ints, scores: Floats, permitted: Bools, n: int) -> Ranked:
+    places, best = top_k(scores, permitted, n)
+    return np.where(places < 0, np.int32(-1), items[np.arange(len(items))[:, None], places]), best

@@ -1,0 +1,93 @@
+"""Dropping the signals that add nothing on this data.
+
+A retriever stops proposing if the candidates hold nearly as many liked items without it.
+
+A signal goes if a trained network hardly loses when its features are replaced by their best linear
+guess from the others. So of two signals that say the same, one stays.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints
+from nextpick.auto.candidates import CANDIDATES, Evidence
+from nextpick.auto.examples import Examples
+from nextpick.auto.features import FeatureSet, Layout, kind_of
+from nextpick.auto.network import HIDDEN, Ensemble, RankingNetwork
+from nextpick.auto.validation import K, Validation
+from nextpick.models.base import Model
+from nextpick.models.factors.base import Factors
+from nextpick.validation.metrics import hits_of
+
+LOSS_EACH, LOSS_IN_ALL = 1e-3, 4e-3  # in nats for each liked item
+KEPT_EACH, KEPT_IN_ALL = 0.975, 0.96  # of the recall. What goes would mostly have ranked low.
+FEWEST_FOUND = 100
+EFFORT, MOST_JUDGED = 0.4, 1500
+
+
+def useful_retrievers(
+    signals: Mapping[str, Model], retrievers: Sequence[str], validation: Validation
+) -> list[str]:
+    """Charts cost nothing and stay, and so does the one with the best lists of its own."""
+    some = slice(0, min(len(validation), MOST_JUDGED))
+    queries, relevant = (
+        validation.queries.take(some).without_dislikes(),
+        validation.relevant.take(some),
+    )
+    evidence = Evidence(signals, retrievers, FeatureSet([]), queries)
+    lists = dict(zip(retrievers, evidence.proposals, strict=True))
+
+    def found(items: Ints) -> float:
+        return float((hits_of(items, relevant).sum(axis=1) / relevant.lengths).sum())
+
+    def recall(names: Sequence[str]) -> float:
+        return found(evidence.merged([lists[name] for name in names], CANDIDATES))
+
+    kept, best = list(retrievers), max(retrievers, key=lambda name: found(lists[name][0][:, :K]))
+    most = so_far = recall(kept)
+    optional = [name for name in retrievers if signals[name].personal and name != best]
+    # Factors read the whole catalogue. Words stay, since nothing else finds an item without events.
+    optional = [name for name in optional[::-1] if kind_of(signals[name]) != "content"]
+    for name in sorted(optional, key=lambda name: not isinstance(signals[name], Factors)):
+        fewer = [each for each in kept if each != name]
+        if most >= FEWEST_FOUND and (left := recall(fewer)) > max(
+            so_far * KEPT_EACH, most * KEPT_IN_ALL
+        ):
+            kept, so_far = fewer, left
+    return kept
+
+
+def useful_features(
+    examples: Examples, layout: Layout, optional: Sequence[str], seed: int
+) -> Bools:
+    """Of standardised examples. Only the `optional` signals may go, and are tried in turn."""
+    is_judged = examples.folds(seed) == 0
+    network = examples.trained(~is_judged, HIDDEN, seed, EFFORT)
+    judged = examples.take(np.flatnonzero(is_judged & examples.liked.any(axis=1))[:MOST_JUDGED])
+    sample, owners = examples.sample().astype(float), np.array([name for name, _ in layout])
+    covariance = sample.T @ sample / len(sample) + 1e-4 * np.eye(len(layout))
+    kept = np.ones(len(layout), bool)
+    best = so_far = _loss(network, judged)
+    for name in optional:
+        fewer = kept & (owners != name)
+        loss = _loss(_guessing(network, covariance, fewer), judged)
+        if loss < min(so_far + LOSS_EACH, best + LOSS_IN_ALL):
+            kept, so_far, best = fewer, loss, min(best, loss)
+    return kept
+
+
+def _guessing(network: RankingNetwork, covariance: Floats, kept: Bools) -> RankingNetwork:
+    first, weights = network.layers[0], np.zeros_like(network.layers[0].weights)
+    weights[kept] = np.linalg.solve(
+        covariance[np.ix_(kept, kept)], covariance[kept] @ first.weights
+    )
+    return network.with_first(weights, first.biases)
+
+
+def _loss(network: RankingNetwork, examples: Examples) -> float:
+    logits = Ensemble([network], examples.features.shape[1])(examples.features)
+    logits = np.where(examples.real, logits - logits.max(axis=1, keepdims=True), -50)
+    surprise = np.log(np.exp(logits).sum(axis=1, keepdims=True)) - logits
+    weights = examples.liked / np.sqrt(examples.liked.sum(axis=1, keepdims=True))
+    return float((surprise * weights).sum() / weights.sum())

@@ -1,0 +1,76 @@
+"""Rules such as `age < 18: genre lacks Horror`: from facts about a user to items."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nextpick.arrays import Bools, texts
+from nextpick.data.conditions import Condition, named_fields, parse_conditions
+from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.data.numbers import is_number
+from nextpick.data.queries import Queries
+from nextpick.errors import NextpickError
+
+
+@dataclass(frozen=True)
+class Rule:
+    when: str  # conditions on the user; "" holds for everyone
+    then: str  # conditions on items, or a preference
+    is_hard: bool
+
+    @classmethod
+    def of(cls, text: str) -> "Rule":
+        halves = [each.strip() for each in re.split(r":\s|:(?!\d)", text, maxsplit=1)]
+        if len(halves) < 2 or not halves[0]:
+            raise NextpickError(
+                f"Cannot read the rule {text!r}. Write it like 'age < 18: genre lacks Horror'."
+            )
+        prefers = halves[1].lower().startswith("prefer ")
+        return cls(halves[0], halves[1][len("prefer ") * prefers :], not prefers)
+
+    def conditions(self, facts: Collection[str]) -> list[Condition]:
+        return parse_conditions(self.when, facts) if self.when else []
+
+    def applies(self, queries: Queries, data: Dataset, facts: Mapping[str, Field]) -> Bools:
+        """A hard rule binds everyone not known to be exempt. A preference needs its facts."""
+        applies = np.ones(len(queries), bool)
+        for condition in self.conditions(facts):
+            known = queries.user_field(data, condition.field)
+            if known is None:
+                known = facts[condition.field].take(np.full(len(queries), -1))
+            fields = {condition.field: known}
+            holds = condition.holds(fields, quiet=True)
+            applies &= np.where(condition.undecided(fields), self.is_hard, holds)
+        return applies
+
+
+def facts_for(rules: Iterable[Rule], data: Dataset) -> Mapping[str, Field]:
+    """What a profile may give. Without a table of users, the rules themselves say."""
+    if data.users.fields:
+        return data.users.fields
+    facts: dict[str, Field] = {}
+    for rule in rules:
+        for condition in rule.conditions(named_fields(rule.when)):
+            if condition.operator != "is" or condition.field not in facts:
+                facts[condition.field] = _empty_field_for(condition)
+    return facts
+
+
+def in_words(rules: Sequence[Rule], data: Dataset) -> set[str]:
+    """The hard ones, and the facts that they depend on, so that two spellings are one."""
+    hard = [rule for rule in rules if rule.is_hard]
+    known = {name.casefold() for name in data.users.fields}
+    facts = {name.casefold() for rule in hard for name in named_fields(rule.when)} & known
+    joined = (": ".join(filter(None, (rule.when, rule.then))).casefold() for rule in hard)
+    spelled = (" ".join(re.findall(r"[<>=!]+|[^\s<>=!]+", each)) for each in joined)
+    return {*(f"the rule '{each}'" for each in spelled), *(f"the users' {name}" for name in facts)}
+
+
+def _empty_field_for(condition: Condition) -> Field:
+    if all(map(is_number, condition.choices)):
+        return Numbers(kind="number", values=np.empty(0))
+    kind = "list" if condition.operator in ("has", "lacks") else "category"
+    return Labels.single("category", texts([]), np.empty(0, int)).but(kind=kind)

@@ -1,0 +1,179 @@
+"""From signals' scores to candidates, and from their scores at the candidates to features."""
+
+from typing import Any
+
+import numpy as np
+
+from nextpick.arrays import Floats, Ints
+from nextpick.kernels.jit import helper, kernel, span
+from nextpick.kernels.select import keep_best, pack, score_of
+from nextpick.kernels.simd import LANES
+from nextpick.kernels.sparse import Sparse, column, entries
+
+LEADERS = 20  # a signal's scores are scaled so that this many of its best average 1
+BEST_SHARE = 0.3  # of an item's highest scaled score, added to their mean
+
+SHARE, RAW, LOG_SHARE, CENTRED, LOG, SIGN, PLAIN = range(7)
+
+_ONE = np.float32(1)
+
+
+@kernel
+def merge_lists(items: Ints, scores: Floats, extra: Sparse, best: Ints, places: Floats) -> None:
+    """Fill `best` with the keys of the items that several ranked lists support most.
+
+    The lists' axes are signals, queries and ranks. `extra` is support from elsewhere.
+    """
+    lists, queries, ranks = items.shape
+    room = lists * ranks + (extra.starts[1:] - extra.starts[:-1]).max() + 1
+    met, keys = np.empty(room, np.int32), np.empty(room, np.int64)
+    total, highest = np.empty(room, np.float32), np.empty(room, np.float32)
+    for query in range(queries):
+        count = 0
+        total[:], highest[:] = 0, 0
+        for signal in range(lists):
+            length = ranks
+            while length and items[signal, query, length - 1] < 0:
+                length -= 1
+            scale = min(length, LEADERS) / scores[signal, query, : min(length, LEADERS)].sum()
+            for rank in range(length):
+                place, count = _place_of(items[signal, query, rank], places, met, count)
+                total[place] += scale * scores[signal, query, rank] / lists
+                highest[place] = max(highest[place], scale * scores[signal, query, rank])
+        for entry in entries(extra, query):
+            place, count = _place_of(column(extra, entry), places, met, count)
+            total[place] += extra.values[entry]
+        for place in range(count):
+            keys[place] = pack(total[place] + BEST_SHARE * highest[place], met[place])
+            places[met[place]] = 0
+        if count > best.shape[1]:
+            keep_best(keys, count, best.shape[1])
+        for place in range(min(count, best.shape[1])):
+            best[query, place] = keys[place]
+
+
+@helper
+def _place_of(item: Any, places: Floats, met: Ints, count: int) -> tuple[int, int]:
+    if places[item] == 0:
+        met[count] = item
+        count += 1
+        places[item] = count
+    return int(places[item]) - 1, count
+
+
+@kernel
+def yardsticks(scores: Floats) -> Floats:
+    """For each signal and query, 1 / the mean of its leaders (or 0), and the mean of its scores."""
+    signals, queries, width = scores.shape
+    found, keys = np.zeros((signals, queries, 2), np.float32), np.empty(width + 1, np.int64)
+    for signal in range(signals):
+        for query in range(queries):
+            count, known, total = 0, 0, 0.0
+            for place in range(width):
+                score = scores[signal, query, place]
+                keys[count] = pack(score, place)
+                count += score > 0
+                known += score == score
+                total += score if score == score else 0
+            if count > LEADERS:
+                keep_best(keys, count, LEADERS)
+            leading = 0.0
+            for place in range(min(count, LEADERS)):
+                leading += score_of(keys[place])
+            found[signal, query, 0] = min(count, LEADERS) / leading if leading > 1e-30 else 0
+            found[signal, query, 1] = total / max(known, 1)
+    return found
+
+
+@kernel
+def shaped(scores: Floats, yardsticks: Floats, sources: Ints, forms: Ints) -> Floats:
+    """Queries, features, items: a feature is one signal's scores in one form. NaN is 0."""
+    features = np.empty((scores.shape[1], len(forms), scores.shape[2]), np.float32)
+    for query in range(len(features)):
+        for feature in range(len(forms)):
+            source, form = sources[feature], forms[feature]
+            given, out = scores[source, query], features[query, feature]
+            scale, centre = yardsticks[source, query, 0], yardsticks[source, query, 1]
+            if form in (SHARE, RAW):
+                factor = np.float32(4 * scale if form == SHARE else 100)
+                for at in span(0, len(out)):
+                    x = _known(given[at]) * factor
+                    size = _log(abs(x) + np.sqrt(x * x + _ONE))
+                    out[at] = size if x > 0 else -size
+            elif form in (LOG_SHARE, LOG):
+                factor, floor = (scale, np.float32(1e-4)) if form == LOG_SHARE else (_ONE, _ONE)
+                for at in span(0, len(out)):
+                    out[at] = _log(_known(given[at]) * factor + floor)
+            else:
+                shift = centre if form == CENTRED else np.float32(0)
+                for at in span(0, len(out)):
+                    x = _known(given[at] - shift)
+                    out[at] = np.sign(x) if form == SIGN else x
+    return features
+
+
+@kernel
+def with_blanks(features: Floats, kinds: Ints, ceilings: Floats, count: int) -> Floats:
+    """The items side by side `count` + 1 times: without each kind of feature, and then whole.
+
+    A feature that is left out becomes 0 or, where it has a ceiling, no more than that.
+    """
+    queries, height, items = features.shape
+    copies = np.zeros((queries, height, -(-(count + 1) * items // LANES) * LANES), np.float32)
+    for query in range(queries):
+        for feature in range(height):
+            for kind in range(count + 1):
+                for item in range(items):
+                    value = features[query, feature, item]
+                    if kinds[feature] == kind:
+                        value = 0 if np.isnan(ceilings[feature]) else min(value, ceilings[feature])
+                    copies[query, feature, kind * items + item] = value
+    return copies
+
+
+@kernel
+def strongest_sources(
+    logits: Floats,
+    scores: Floats,
+    yardsticks: Floats,
+    strengths: Floats,
+    kinds: Ints,
+    weights: Floats,
+) -> Ints:
+    """For each item, the strongest source of the kind that it would miss most, or -1.
+
+    `logits` are those of `with_blanks`. A source that has been named for the query goes before a
+    somewhat stronger one, since each takes time to ask.
+    """
+    sources, queries, items = scores.shape
+    best = np.full((queries, items), -1)
+    for query in range(queries):
+        favour = strengths.copy()
+        for item in range(items):
+            whole, most, strongest = logits[query, len(weights) * items + item], -np.inf, 0.0
+            for source in range(sources):
+                kind, scale = kinds[source], yardsticks[source, query, 0]
+                share = favour[source] * scores[source, query, item] * scale
+                if share > 0:
+                    loss = weights[kind] * (whole - logits[query, kind * items + item])
+                    if loss > most or (loss == most and share > strongest):
+                        best[query, item], most, strongest = source, loss, share
+            if best[query, item] >= 0:
+                favour[best[query, item]] = 3 * strengths[best[query, item]]
+    return best
+
+
+@helper
+def _known(x: Any) -> Any:
+    return x if x == x else np.float32(0)
+
+
+@helper
+def _log(x: Any) -> Any:
+    """To float32's precision. The C library's would keep the loop from using vector registers."""
+    bits = np.float32(x).view(np.int32)
+    exponent = np.int32(np.int32(bits - 0x3F3504F3) >> 23)  # which leaves from 1/√2 to √2
+    near_one = np.int32(bits - (exponent << 23)).view(np.float32)
+    s = (near_one - _ONE) / (near_one + _ONE)
+    series = _ONE + s * s * (np.float32(1 / 3) + s * s * (np.float32(0.2) + s * s / np.float32(7)))
+    return np.float32(2) * s * series + np.float32(exponent) * np.float32(0.6931471805599453)

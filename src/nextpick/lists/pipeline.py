@@ -1,0 +1,179 @@
+"""The one way from a request to its rows: resolve, retrieve, arrange and explain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.arrays import Array, Floats, Ints, Texts, texts
+from nextpick.data.dataset import Dataset
+from nextpick.data.preferences import Preference, met_by
+from nextpick.data.queries import Queries
+from nextpick.data.results import Coded, Columns
+from nextpick.data.series import Series
+from nextpick.errors import NextpickError, note, plural
+from nextpick.kernels.masks import unpacked
+from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
+from nextpick.lists.arranging import arranged
+from nextpick.lists.constraints import Constraints
+from nextpick.lists.fallbacks import understands
+from nextpick.lists.lists import Lists
+from nextpick.lists.permissions import Permissions
+from nextpick.lists.resolving import resolved
+from nextpick.lists.retrieval import Retrieval
+from nextpick.models.base import Model, members_of
+from nextpick.models.content.model import Content
+from nextpick.models.knowledge.model import Knowledge, rules_of
+from nextpick.request import Request
+
+LAST_RESORT = "fallback:catalogue"
+STAND_INS = ("content", "knowledge", "popular")  # that a scorer may name for its own rows
+
+
+class Answer(NamedTuple):
+    lists: Lists  # with the scores as users see them
+    labels: list[str]  # which its `sources` are places among
+    reasons: Texts | None
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    data: Dataset
+    sources: list[Model]  # the model, and then its fallbacks
+    series: Series
+
+    @cached_property
+    def permissions(self) -> Permissions:
+        return Permissions(self.data, self.series, rules_of(self.sources))
+
+    def answer(
+        self, start: Queries, request: Request, reasons: bool = False, label: str | None = None
+    ) -> Answer:
+        """The lists for these histories, with what the request adds to them."""
+        return self._answer(*self._resolve(start, request), reasons, label)
+
+    def rows(self, start: Queries, request: Request, user_ids: Array, reasons: bool) -> Columns:
+        """The same as columns, with a note where the lists are not what was hoped for."""
+        queries, constraints = self._resolve(start, request)
+        lists, labels, told = self._answer(queries, constraints, reasons, "Ranking")
+        filled, catalogue = lists.items >= 0, self.data.items
+        items, origins = lists.items[filled], lists.sources[filled]
+        if len(queries) and not len(items):
+            note(self._why_empty(queries.row(0), constraints))
+        elif queries.text and origins[0] != 0:
+            note(f"No item matches the text {queries.text!r}.")
+        rows, places = np.nonzero(filled)
+        return {
+            "user_id": Coded(user_ids, rows),
+            "rank": places + 1,
+            "item_id": Coded(catalogue.ids, items),
+            "title": Coded(catalogue.titles, items),
+            "score": lists.scores[filled].astype(np.float64),
+            "source": Coded(texts(labels), origins),
+            "reason": Coded(texts([""]), np.zeros_like(origins)) if told is None else told[filled],
+        }
+
+    def similar(self, item: int, request: Request) -> Lists:
+        """By the model and, where the events say nothing, by content."""
+        query = replace(Queries.of_items(np.array([item]), len(self.data.items)), anchor=item)
+        constraints = Constraints.of(self.data, self.series, request)
+        lists = self._answer(query, constraints, False, None).lists
+        if lists.items[0, 0] < 0:
+            which = "that meets the conditions " if constraints.filters else ""
+            note(f"No item {which}has anything in common with {self.data.items.titles[item]!r}.")
+        elif len(described := np.flatnonzero((lists.items[0] >= 0) & (lists.sources[0] > 0))):
+            which = f"From rank {described[0] + 1}, items" if described[0] else "These items"
+            note(f"{which} are alike by their descriptions, since the events do not link them.")
+        return lists
+
+    def likeness(self, items: Ints) -> Floats:
+        model = next((each for each in self.sources if isinstance(each, Content)), self.sources[0])
+        return model.likeness(np.where(items < model.width, items, -1))
+
+    def _resolve(self, start: Queries, request: Request) -> tuple[Queries, Constraints]:
+        constraints = Constraints.of(self.data, self.series, request)
+        return resolved(start, request, self.data, self.sources), constraints
+
+    def _answer(
+        self, queries: Queries, constraints: Constraints, explain: bool, label: str | None
+    ) -> Answer:
+        sources, tilts = self._sources_for(queries)
+        queries = replace(queries, preferences=()) if tilts else queries
+        model = self.sources[0]
+        labels = [each.name if each is model else f"fallback:{each.name}" for each in sources]
+        labels += [LAST_RESORT, *(f"fallback:{name}" for name in STAND_INS)]
+
+        def work(block: Queries) -> tuple[Lists, Texts | None]:
+            retrieval = Retrieval(sources, self.permissions, block, constraints.sequels)
+            lists = arranged(retrieval, constraints, tilts, self.likeness)
+            reasons = _with_tilts(retrieval.reasons(lists), lists, tilts) if explain else None
+            if queries.anchor is None:
+                _as_users_see_them(lists, retrieval, len(sources) + 1, is_fused=bool(tilts))
+            return lists, reasons
+
+        if 0 < len(queries) <= BLOCK_ROWS:
+            lists, reasons = work(queries)
+            return Answer(lists, labels, reasons)
+        lists = Lists.empty(len(queries), constraints.k)
+        reasons = np.empty(lists.items.shape, object) if explain else None
+
+        def put(block: slice) -> None:
+            found, told = work(queries.take(block))
+            lists.put(block, found)
+            if reasons is not None:
+                reasons[block] = told
+
+        map_blocks(put, blocks_of(len(queries), BLOCK_ROWS), label)
+        return Answer(lists, labels, reasons)
+
+    def _sources_for(self, queries: Queries) -> tuple[list[Model], list[Preference]]:
+        """A text or a preference is answered first by the source that understands it.
+
+        Where there is a history or a text to go by, a preference only tilts their list.
+        """
+        sources, model, tilts = self.sources, self.sources[0], []
+        if queries.anchor is not None:
+            return [model, *(each for each in sources[1:] if isinstance(each, Content))], []
+        if queries.preferences and not understands(model, Knowledge):
+            if queries.text or (model.personal and queries.likes_anything().any()):
+                tilts = [Preference.of(each, self.data.items) for each in queries.preferences]
+            else:
+                sources = _led_by(Knowledge, sources)
+        return _led_by(Content, sources) if queries.text else sources, tilts
+
+    def _why_empty(self, query: Queries, constraints: Constraints) -> str:
+        size, unruled = len(self.data.items), replace(self.permissions, rules=())
+        if count := int(unpacked(unruled.permitted(query, constraints.allowed), size).sum()):
+            return (
+                f"The rules that the model was trained with rule out {plural(count, 'item')} "
+                "here, and no other is left. nextpick inspect MODEL shows them."
+            )
+        return constraints.advice(
+            unpacked(self.permissions.permitted(query, self.data.shown), size)[0]
+        )
+
+
+def _led_by(kind: type[Model], sources: list[Model]) -> list[Model]:
+    leader = next((m for m in (*sources, *members_of(sources)) if understands(m, kind)), None)
+    if leader is None:
+        raise NextpickError("A text query needs a catalogue with text. Train with --items.")
+    return [leader, *(each for each in sources if each is not leader)]
+
+
+def _as_users_see_them(
+    lists: Lists, retrieval: Retrieval, first_stand_in: int, is_fused: bool
+) -> None:
+    own, scorer = (lists.sources == 0) & (lists.items >= 0), retrieval.first
+    if not is_fused:
+        lists.scores[own] = scorer.displayed(lists.scores[own])
+    for name, standing_in in scorer.stand_ins(lists.items).items():
+        lists.sources[own & standing_in] = first_stand_in + STAND_INS.index(name)
+
+
+def _with_tilts(reasons: Texts, lists: Lists, tilts: Sequence[Preference]) -> Texts:
+    for at in zip(*np.nonzero(lists.items >= 0), strict=True) if tilts else ():
+        if met := met_by(lists.items.item(at), tilts):
+            reasons[at] = f"{reasons[at]}; {met}"
+    return reasons

@@ -1,0 +1,56 @@
+"""From what a request says of someone to a query."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field, Labels
+from nextpick.data.numbers import folded
+from nextpick.data.owner_rules import facts_for
+from nextpick.data.queries import Queries
+from nextpick.errors import NextpickError, note, unknown
+from nextpick.models.base import Model, members_of
+from nextpick.models.deepfm.model import DeepFM
+from nextpick.models.knowledge.model import rules_of
+from nextpick.request import Request, as_list
+
+
+def resolved(queries: Queries, request: Request, data: Dataset, sources: list[Model]) -> Queries:
+    """The request on top of these histories."""
+    items = data.items
+    likes = [items.find(item) for item in as_list(request.liked)]
+    dislikes = [items.find(item) for item in as_list(request.disliked)]
+    if both := set(likes) & set(dislikes):
+        raise NextpickError(f"{items.titles[min(both)]!r} is both liked and disliked.")
+    queries = queries.with_opinions(data, likes, dislikes)
+    if request.profile:
+        known = facts_for(rules_of(sources), data)
+        queries = replace(queries, profile=_facts(request.profile, known, "profile field"))
+    if request.context:
+        known = context_fields(sources)
+        queries = replace(queries, context=_facts(request.context, known, "context field"))
+    preferences = as_list(request.prefer or None)
+    if request.text or request.repeat or preferences:
+        queries = replace(
+            queries, text=request.text, preferences=preferences, repeat=request.repeat
+        )
+    return queries
+
+
+def context_fields(models: list[Model]) -> dict[str, Field]:
+    """The circumstances that a query may give."""
+    networks = (each for each in members_of(models) if isinstance(each, DeepFM))
+    return {name: field for each in networks for name, field in each.context_fields().items()}
+
+
+def _facts(given: Mapping[str, object], known: Mapping[str, Field], what: str) -> dict[str, Field]:
+    from nextpick.reading.additions import read_facts
+
+    facts = read_facts(given, known, what)
+    for name, fact in facts.items():
+        usual = known[name]
+        if isinstance(usual, Labels) and usual.kind != "text" and len(usual.labels):
+            for value in fact.shown(0):
+                if folded(value) not in usual.folded:
+                    note(str(unknown(name, value, usual.labels[:5000])))
+    return facts

@@ -1,0 +1,180 @@
+"""Taking the best permitted items from a model and, where it runs out, from its fallbacks.
+
+Every query has one order over the whole catalogue, and a filter only removes items from it:
+
+1. what the model speaks for, and then what each fallback speaks for;
+2. what was held back: sequels of series not started, and items with evidence against them;
+3. what nobody has an opinion of.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints, Texts, look_up
+from nextpick.data.queries import Queries
+from nextpick.kernels.masks import Bits, all_but, counts_of, set_items, unpacked, without
+from nextpick.kernels.pool import blocks_of, rows_per_block
+from nextpick.kernels.select import top_k
+from nextpick.kernels.sparse import Sparse
+from nextpick.lists.lists import Lists
+from nextpick.lists.permissions import Permissions
+from nextpick.models.base import Model, similarities
+from nextpick.models.scorers import Ranked, Scorer
+
+NEAR_A_DISLIKE = 5  # items that each source holds back, for someone who has only disliked
+
+
+class Retrieval:
+    """For one block of queries. Its scorers keep their work for further lists, and for reasons."""
+
+    def __init__(
+        self, sources: Sequence[Model], permissions: Permissions, queries: Queries, sequels: bool
+    ) -> None:
+        self.sources, self.permissions, self.asked = sources, permissions, queries
+        self._holds_sequels = not sequels and sources[0].personal and queries.anchor is None
+        self._disliking = _only_dislikes(queries)
+        # Being unlike what someone disliked is no reason to expect that they will like it.
+        self.queries = queries
+        if self._disliking is not None:
+            silenced = np.repeat(self._disliking, queries.taste.lengths)
+            self.queries = queries.with_tastes(np.where(silenced, 0, queries.taste.values))
+
+    @cached_property
+    def first(self) -> Scorer:
+        return self._scorer(self.sources[0], self.queries)
+
+    def of_rows(self, rows: Ints) -> "Retrieval":
+        asked = self.asked.take(rows)
+        return Retrieval(self.sources, self.permissions, asked, not self._holds_sequels)
+
+    def top(self, k: int, allowed: Bools) -> Lists:
+        in_turn = self.permissions.permitted(self.asked, allowed, self._holds_sequels)
+        if self._disliking is not None:
+            in_turn = without(in_turn, self._near_dislikes)
+        first = self.first
+        if self.asked.anchor is not None and counts_of(in_turn)[0] >= len(allowed) - 1:
+            first = self._scorer(self.sources[0], self.queries, k)
+        lists = Lists.of(*first.top(k, in_turn))
+        if lists.items[:, -1].min() < 0:
+            short = np.flatnonzero(lists.items[:, -1] < 0)
+            for block in blocks_of(len(short), rows_per_block(len(allowed))):
+                lists.put(short[block], self._filled(lists, short[block], in_turn, allowed))
+        return lists
+
+    def reasons(self, lists: Lists) -> Texts:
+        reasons = self.first.reasons(np.where(lists.sources == 0, lists.items, np.int32(-1)))
+        for place in np.unique(lists.sources).tolist() if lists.sources.any() else ():
+            rows = np.flatnonzero((own := lists.sources == place).any(axis=1))
+            if place == len(self.sources):
+                reasons[own] = "nothing is known for or against it"
+            elif place:
+                scorer = self._scorer(self.sources[place], self.queries.take(rows))
+                told = scorer.reasons(np.where(own, lists.items, np.int32(-1))[rows])
+                reasons[own] = told[own[rows]]
+        return reasons
+
+    def _filled(self, lists: Lists, rows: Ints, in_turn: Bits, allowed: Bools) -> Lists:
+        whole = len(rows) == len(self.queries)
+        lists, queries = lists.take(rows), self.queries if whole else self.queries.take(rows)
+        left = without(in_turn[rows], lists.as_sparse(len(allowed)))
+        scorers = [self.first if whole else self._scorer(self.sources[0], queries)]
+        for place, source in enumerate(self.sources[1:], 1):
+            scorers.append(self._scorer(source, queries))
+            left = _add_undisputed(lists, scorers, place, left, len(allowed))
+            if lists.items[:, -1].min() >= 0:
+                return lists
+        if queries.anchor is None:  # similar items are left short, not filled with the unrelated
+            permitted = self.permissions.permitted(self.asked.take(rows), allowed)
+            permitted[lists.items[:, -1] >= 0] = 0
+            _add_the_rest(lists, scorers, without(permitted, lists.as_sparse(len(allowed))))
+        return lists
+
+    def _scorer(self, source: Model, queries: Queries, most: int | None = None) -> Scorer:
+        if queries.anchor is None:
+            return source.bound_to(queries)
+        return _Similar(source, queries, lambda: similarities(source, queries.anchor or 0, most))
+
+    @cached_property
+    def _near_dislikes(self) -> Sparse:
+        """Their series and their nearest items alone. Nearly every popular item is a little like
+        any other, so a longer reach would bury them all."""
+        assert self._disliking is not None
+        taste, first = self.asked.taste, self.permissions.series.first
+        near: list[list[int]] = [[] for _ in self._disliking]
+        for row in np.flatnonzero(self._disliking).tolist():
+            query = self.asked.row(row)
+            disliked = query.taste.columns[query.taste.values < 0]
+            near[row] += np.flatnonzero(np.isin(first, first[disliked])).tolist()
+            as_likes = query.with_tastes(-query.taste.values)
+            as_likes.histories.rating = None
+            for source in (each for each in self.sources if each.personal and each.signed):
+                asked = NEAR_A_DISLIKE * len(disliked), all_but(query.taste)
+                (found,), _ = source.bound_to(as_likes).top(*asked)
+                near[row] += found[found >= 0].tolist()
+        return Sparse.from_rows(near, taste.width)
+
+
+class _Similar(Scorer):
+    def __init__(self, model: Model, queries: Queries, similarities: Callable[[], Floats]) -> None:
+        super().__init__(model, queries)
+        self.neutral, self._similarities = 0.0, cache(similarities)
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        scores = self._similarities()[None]
+        return top_k(scores, unpacked(permitted, scores.shape[1]), n, above=0)
+
+    def at(self, items: Ints) -> Floats:
+        return look_up(self._similarities(), items, np.nan)
+
+
+def _has_opinion(scorer: Scorer, scores: Floats) -> Bools:
+    return ~np.isnan(scores) & (scores != scorer.neutral)
+
+
+def _add_undisputed(
+    lists: Lists, scorers: list[Scorer], place: int, left: Bits, width: int
+) -> Bits:
+    """What the last scorer speaks for, less what an earlier one has spoken against."""
+    n = lists.items.shape[1]
+    while True:
+        left[lists.items[:, -1] >= 0] = 0
+        items, scores = scorers[-1].top(n, left)
+        if items.max() < 0:
+            return left
+        left = without(left, Sparse.of_padded(items, scores, width))
+        disputed = np.any([_has_opinion(each, each.at(items)) for each in scorers[:-1]], axis=0)
+        disputed &= items >= 0
+        lists.append(np.where(disputed, -1, items), scores, place)
+        if not disputed.any():
+            return left
+        n = min(4 * n, width)
+
+
+def _add_the_rest(lists: Lists, scorers: list[Scorer], left: Bits) -> None:
+    if not (most := int(counts_of(left).max())):
+        return
+    items, k = set_items(left, most), min(lists.items.shape[1], most)
+    undecided, held = items >= 0, []
+    for scorer in scorers:
+        scores = scorer.at(items)
+        held.append((scores, undecided & _has_opinion(scorer, scores), scores > scorer.neutral))
+        undecided &= ~held[-1][1]
+    turns = [
+        (place, scores, own & (favoured == for_them))
+        for for_them in (True, False)
+        for place, (scores, own, favoured) in enumerate(held)
+    ]
+    for place, scores, own in [*turns, (len(scorers), np.zeros(items.shape), undecided)]:
+        best, best_scores = top_k(scores, own, k)
+        lists.append(np.where(best < 0, -1, np.take_along_axis(items, best, 1)), best_scores, place)
+
+
+def _only_dislikes(queries: Queries) -> Bools | None:
+    """None where there is no such query."""
+    taste = queries.taste
+    if taste.values.min(initial=0) >= 0 or queries.text:
+        return None
+    disliking = ~queries.likes_anything()
+    return disliking & (taste.row_sums() < 0) if disliking.any() else None

@@ -1,0 +1,239 @@
+"""A scorer is a model bound to a batch of queries. It does their shared work once.
+
+The default one needs only the model's `score`. The others never touch the whole catalogue unless
+they must: a graph of links, a product of factors, and one vector for everyone.
+"""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nextpick.arrays import Bools, Floats, Ints, Texts
+from nextpick.data.queries import Queries
+from nextpick.kernels import scratch
+from nextpick.kernels.graph import values_at, walk_at, walk_terms, walk_top
+from nextpick.kernels.masks import Bits, first_set, unpacked
+from nextpick.kernels.pool import blocks_of, rows_per_block
+from nextpick.kernels.products import (
+    FEWEST_IN_LANES,
+    ByLength,
+    dense_dots_at,
+    top_arriving,
+    top_dots,
+)
+from nextpick.kernels.select import empty_keys, ranked, top_k
+from nextpick.kernels.sparse import Sparse
+
+if TYPE_CHECKING:
+    from nextpick.models.base import Model
+
+Ranked = tuple[Ints, Floats]  # items, best first and padded with -1, and their scores
+
+PULLED_LINKS = 8  # for each query of a large batch, cost as much as one link that is walked
+
+
+class Scorer:
+    def __init__(self, model: "Model", queries: Queries) -> None:
+        self.model, self.queries = model, queries
+        self.neutral = 0.0 if model.signed else -np.inf  # a score above it speaks for an item
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        """For each query, the best permitted items that the model speaks for."""
+        raise NotImplementedError
+
+    def at(self, items: Ints) -> Floats:
+        """The scores of some items for each query. No opinion, and the item -1, give NaN."""
+        raise NotImplementedError
+
+    def reasons(self, items: Ints) -> Texts:
+        """For some items of each query; -1 is none."""
+        reasons = np.empty(items.shape, object)
+        for row, own in enumerate(items):
+            if len(places := np.flatnonzero(own >= 0)):
+                reasons[row, places] = self.model.reasons(self.queries.row(row), own[places])
+        return reasons
+
+    def displayed(self, scores: Floats) -> Floats:
+        """Scores as users see them, such as without what was added only to break ties."""
+        return scores
+
+    def stand_ins(self, items: Ints) -> Mapping[str, Bools]:
+        """By a simpler model's name, which items are ranked by no more than that one knows."""
+        return {}
+
+
+class DenseScorer(Scorer):
+    """From the model's `score`, a few queries at a time."""
+
+    def __init__(
+        self, model: "Model", queries: Queries, displayed: Callable[[Floats], Floats] | None = None
+    ) -> None:
+        super().__init__(model, queries)
+        self._blocks = blocks_of(len(queries), rows_per_block(queries.taste.width))
+        self._displayed = displayed
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        def best(block: slice) -> Ranked:
+            scores = self._scores(block)
+            return top_k(scores, unpacked(permitted[block], scores.shape[1]), n, self.neutral)
+
+        items, scores = zip(*map(best, self._blocks), strict=True)
+        return np.concatenate(items), np.concatenate(scores)
+
+    def at(self, items: Ints) -> Floats:
+        def gathered(block: slice) -> Floats:
+            scores = self._scores(block)
+            known = (items[block] >= 0) & (items[block] < scores.shape[1])
+            return np.where(known, np.take_along_axis(scores, items[block] * known, 1), np.nan)
+
+        return np.concatenate([gathered(block) for block in self._blocks], dtype=np.float32)
+
+    def displayed(self, scores: Floats) -> Floats:
+        return self._displayed(scores) if self._displayed else scores
+
+    def _scores(self, block: slice) -> Floats:
+        return self._whole if len(self._blocks) == 1 else self.model.score(self.queries.take(block))
+
+    @cached_property
+    def _whole(self) -> Floats:
+        return self.model.score(self.queries)
+
+
+class Graph:
+    """Weighted links from each item of a history (rows) to each candidate (columns)."""
+
+    def __init__(self, links: Sparse, reachable: Bools | None = None) -> None:
+        self.links = links
+        if reachable is not None:
+            self.reachable = reachable
+
+    @cached_property
+    def reachable(self) -> Bools:
+        """The items of which the graph can have an opinion."""
+        return self.links.column_counts() > 0
+
+    @cached_property
+    def arriving(self) -> Sparse:
+        return self.links.transposed()
+
+    @cached_property
+    def reach(self) -> Ints:
+        return self.links.lengths
+
+    def top(self, values: Sparse, n: int, permitted: Bits, largest: bool = False) -> Ranked:
+        best, width = empty_keys(values.height, n), self.links.width
+        walk_top(
+            values, self.links, largest, permitted, best, scratch.zeros(width), scratch.keys(width)
+        )
+        return ranked(best)
+
+    def terms(self, history: Sparse, items: Ints) -> Floats:
+        width = max(self.links.width, history.width)
+        return walk_terms(
+            history, self.links, items.astype(np.int32, copy=False), scratch.zeros(width)
+        )
+
+
+class GraphScorer(Scorer):
+    """values @ links or, with `largest`, the largest term of that sum."""
+
+    def __init__(
+        self, model: "Model", queries: Queries, values: Sparse, graph: Graph, largest: bool = False
+    ) -> None:
+        super().__init__(model, queries)
+        self._walk, self._graph = (values, graph.links, largest), graph
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        values, links, largest = self._walk
+        if values.height >= FEWEST_IN_LANES and not largest and values.width == links.height:
+            steps = self._graph.reach[values.columns].sum() / values.height
+            if steps > len(links.columns) / PULLED_LINKS:
+                return top_arriving(values, self._graph.arriving, permitted, n)
+        return self._graph.top(values, n, permitted, largest)
+
+    def at(self, items: Ints) -> Floats:
+        graph = self._graph
+        return walk_at(*self._walk, graph.reachable, items, scratch.zeros(graph.links.width))
+
+
+class SparseScorer(GraphScorer):
+    """From a few given scores for each query. Every other item has 0."""
+
+    def __init__(self, model: "Model", queries: Queries, scores: Sparse) -> None:
+        entries = np.arange(len(scores.columns) + 1)
+        by_entry = Sparse(scores.starts, entries[:-1].astype(np.int32), scores.values, len(entries))
+        links = Sparse(
+            np.append(entries, entries[-1]),
+            scores.columns,
+            np.ones_like(scores.values),
+            scores.width,
+        )
+        super().__init__(model, queries, by_entry, Graph(links))
+        self.scores = scores
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        return self._graph.top(self._walk[0], n, permitted)
+
+    def at(self, items: Ints) -> Floats:
+        return values_at(self.scores, items, scratch.zeros(self.scores.width))
+
+
+class Factorisation:
+    """A vector for each item. One of zeros is no opinion."""
+
+    def __init__(self, vectors: Floats) -> None:
+        self.vectors = vectors
+
+    @cached_property
+    def known(self) -> Bools:
+        return np.asarray(self.vectors.any(axis=1))
+
+    @cached_property
+    def by_length(self) -> ByLength:
+        return ByLength.of(self.vectors)
+
+
+class FactorScorer(Scorer):
+    def __init__(
+        self, model: "Model", queries: Queries, vectors: Floats, items: Factorisation
+    ) -> None:
+        super().__init__(model, queries)
+        self._vectors, self._items = vectors, items
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        return top_dots(self._vectors, self._items.by_length, permitted, n)
+
+    def at(self, items: Ints) -> Floats:
+        return dense_dots_at(self._vectors, self._items.vectors, self._items.known, items)
+
+
+class Ranking:
+    """One score for each item, whoever asks."""
+
+    def __init__(self, scores: Floats, neutral: float = 0.0) -> None:
+        # The last place is for -1, and for items that came after these.
+        self.scores, self._neutral = np.append(scores, np.nan).astype(np.float32), neutral
+
+    @cached_property
+    def order(self) -> Ints:
+        favoured = np.flatnonzero(self.scores > self._neutral).astype(np.int32)
+        return favoured[np.argsort(-self.scores[favoured], kind="stable")]
+
+
+NO_OPINION = Ranking(np.empty(0))
+
+
+class RankingScorer(Scorer):
+    def __init__(self, model: "Model", queries: Queries, ranking: Ranking = NO_OPINION) -> None:
+        super().__init__(model, queries)
+        self._ranking = ranking
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        items = first_set(permitted, self._ranking.order, n)
+        return items, self._ranking.scores[items]
+
+    def at(self, items: Ints) -> Floats:
+        scores = self._ranking.scores
+        return scores[np.minimum(items, len(scores) - 1)]
