@@ -27,7 +27,7 @@ class RankingAuto(nextpick.Auto):
         fitted = fit_signals(signals := signals_for(data), data, self.seed, int)
         self.names, self.parts = list(fitted), list(fitted.values())
         self.chosen, self.tried = "ranker", {"ranker": 1.0}
-        self.features, self.retrievers = layout_for(fitted, False), retrievers_among(signals)
+        self.features, self.retrievers = layout_for(fitted, data, False), retrievers_among(signals)
         trusted = [form == "share" and "als" not in name for name, form in self.features]
         weights = np.linspace(0.05, 0.15, 4) * (0.01 + np.array(trusted))[:, None]
         layers = (weights, np.arange(4)), (np.ones((4, 1)), np.zeros(1))

@@ -9,6 +9,7 @@ import pytest
 
 from nextpick.cli import main
 from nextpick.cli.options import parse
+from nextpick.records import Record
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,7 +27,9 @@ def sample(tmp_path_factory):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_code_runs_and_the_links_lead_somewhere(page, sample, cli, tmp_path):
+def test_the_code_runs_and_the_links_lead_somewhere(page, sample, cli, tmp_path, monkeypatch):
+    # The released files' tests have a plug-in of the same name as the one in these pages.
+    monkeypatch.setattr(Record, "kinds", {n: k for n, k in Record.kinds.items() if n.islower()})
     shutil.copytree(sample, tmp_path, dirs_exist_ok=True)
     text = page.read_text("utf-8")
     for target in re.findall(r"\]\((?!http|#)([^)#]+)", text):

@@ -199,6 +199,8 @@ def test_a_dislike_lowers_what_is_like_it_and_raises_nothing(rec):
     liked, disliked = ids(rec.recommend(k=2))
     query = query_for(rec, liked=liked, disliked=disliked)
     with_it, merely_seen = rec.model.score(query)[0], rec.model.score(query.without_dislikes())[0]
+    assert np.array_equal(np.isnan(with_it), np.isnan(merely_seen))
+    with_it, merely_seen = np.nan_to_num([with_it, merely_seen])
     near = rec.data.items.positions(ids(rec.similar_items(disliked, k=3, exclude=liked)))
     assert (with_it[near] < merely_seen[near]).all()
     assert (with_it <= merely_seen + 1e-9).all()

@@ -110,9 +110,9 @@ def test_ease_equals_the_dense_formula(dense_items, items):
 
 def test_ease_in_blocks_stays_close_to_the_exact_weights(films, monkeypatch):
     monkeypatch.setattr(ease_weights, "CORE", 40)
-    monkeypatch.setattr(ease_weights, "CONTEXT", 200)
     exact, blocked = (
-        np.nan_to_num(EASE(dense_items=n).fitted(films).score(everyone(films))) for n in (1000, 1)
+        np.nan_to_num(EASE(dense_items=n, block=200).fitted(films).score(everyone(films)))
+        for n in (1000, 1)
     )
     assert 0.95 < np.corrcoef(exact.ravel(), blocked.ravel())[0, 1] < 0.99999
 

@@ -41,7 +41,10 @@ def test_it_holds_only_json_and_plain_arrays_and_is_reproducible(path):
             if name.endswith(".json")
             else np.load(io.BytesIO(content)).ndim
         )
-    nextpick.train(small(), "item-knn").save(path.with_name("again"))
+    # A file records when its catalogue was read, and is otherwise the same at any time.
+    data, then = small(), nextpick.load(path).data.items
+    data.items.written_at, data.items.read_at = then.written_at, then.read_at
+    nextpick.train(data, "item-knn").save(path.with_name("again"))
     assert path.with_name("again").read_bytes() == path.read_bytes()
 
 

@@ -32,7 +32,7 @@ class Evidence:
         count: int = CANDIDATES,
     ) -> None:
         self.queries, self.features, self.retrievers = queries, features, retrievers
-        self._count, self._now = count, signals[retrievers[0]].data.newest
+        self._count, self._data = count, signals[retrievers[0]].data
         names = dict.fromkeys([*retrievers, *features.signals])
         self.scorers = {name: signals[name].bound_to(queries) for name in names}
 
@@ -72,7 +72,7 @@ class Evidence:
         for place, name in enumerate(signals):
             scores[place] = self.scorers[name].at(items)
         for place, form in enumerate(of_history, len(signals)):
-            scores[place] = history_at(self.queries.histories, form, items, self._now)
+            scores[place] = history_at(self.queries.histories, form, items, self._data)
         return scores
 
     def features_of(self, scores: Floats, rows: Ints | slice = slice(None)) -> Floats:

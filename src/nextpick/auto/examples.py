@@ -17,7 +17,7 @@ from nextpick.models.base import Model
 from nextpick.validation import metrics
 
 FOLDS = 4
-EPOCHS, LEAST_STEPS, MOST_STEPS = 5, 200, 1500
+EPOCHS, LEAST_STEPS, MOST_STEPS = 5, 300, 1500
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Examples:
     ) -> RankingNetwork:
         taught = np.flatnonzero(cases & self.liked.any(axis=1))
         steps = np.clip(effort * EPOCHS * len(taught) / BATCH, LEAST_STEPS, effort * MOST_STEPS)
-        steps = int(steps if hidden else 1.5 * LEAST_STEPS)
+        steps = int(steps if hidden else LEAST_STEPS)
         return RankingNetwork.trained(
             self.features, self.liked, self.real, taught, hidden, steps, seed
         )

@@ -5,15 +5,19 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nextpick.arrays import Floats, Ints
+from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.histories import Histories
 from nextpick.kernels import features as forms
 from nextpick.kernels import scratch
 from nextpick.kernels.graph import values_at
+from nextpick.kernels.sparse import faded, row_maxima
 from nextpick.models.base import Model
 
 HISTORY = "history"  # in the place of a signal, for the features that come from the history itself
-OF_THE_USER = ("likes", "usual picks")  # the same for all of a query's items
+# These are the same for all of a query's items. They tell the ranker which signals to trust.
+OF_THE_USER = ("likes", "popularity", "recent popularity", "days idle", "usual picks")
+RECENT = 5.0  # events, after which one counts half
 OF_REPEATS = ("picked", "picks", "days since", "taste", "usual picks")
 
 # For each input of a ranker, in order: its signal, and the form that it takes.
@@ -26,6 +30,9 @@ FORMS = {
     "log share": forms.LOG_SHARE,
     "centred": forms.CENTRED,
     "likes": forms.LOG,
+    "popularity": forms.PLAIN,
+    "recent popularity": forms.PLAIN,
+    "days idle": forms.LOG,
     "picked": forms.SIGN,
     "picks": forms.LOG,
     "days since": forms.LOG,
@@ -46,22 +53,32 @@ class FeatureSet:
         self.forms = np.array([FORMS[form] for _, form in layout])
 
 
-def layout_for(signals: Mapping[str, Model], repeat: bool) -> Layout:
+def layout_for(signals: Mapping[str, Model], data: Dataset, repeat: bool) -> Layout:
     def forms_of(signal: Model) -> Sequence[str]:
         if not signal.signed:
             return ["centred"]
         return ["share", "raw"] if signal.personal else ["log share"]
 
-    of_history = ["likes", *(OF_REPEATS if repeat else ())]
+    of_history = ["likes", "popularity"] + ["recent popularity"] * data.has_order
+    of_history += ["days idle"] * data.has_times + list(OF_REPEATS) * repeat
     layout = [[name, form] for name, signal in signals.items() for form in forms_of(signal)]
     return layout + [[HISTORY, form] for form in of_history]
 
 
-def history_at(histories: Histories, form: str, items: Ints, now: float) -> Floats:
-    taste, times = histories.taste, histories.time
+def history_at(histories: Histories, form: str, items: Ints, data: Dataset) -> Floats:
+    taste, times, now = histories.taste, histories.time, data.newest
     match form:
         case "likes":
             return histories.likes.lengths[:, None].astype(np.float32)
+        case "popularity" | "recent popularity":
+            weights = (taste.values > 0).astype(np.float32)
+            if form == "recent popularity":
+                weights = faded(taste.holding(weights), histories.later, RECENT)
+            totals = taste.holding(weights * np.log1p(data.fans[taste.columns])).row_sums()
+            return (totals / np.maximum(taste.holding(weights).row_sums(), 1e-9))[:, None]
+        case "days idle":
+            last = now if times is None else row_maxima(taste.starts, times)
+            return np.reshape(np.fmax((now - last) / DAY, 0), (-1, 1))
         case "usual picks":
             return (taste.holding(histories.counts).row_sums() / taste.lengths.clip(1))[:, None]
         case "days since":

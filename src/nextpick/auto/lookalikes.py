@@ -16,7 +16,7 @@ from nextpick.kernels.graph import dots_at
 from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.masks import all_but
 from nextpick.kernels.select import largest_entries
-from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.kernels.sparse import Sparse, reciprocal, row_maxima
 from nextpick.models.base import Model
 from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.scorers import Scorer, SparseScorer
@@ -165,4 +165,4 @@ def _audience(data: Dataset, items: Ints) -> tuple[Sparse, Sparse]:
 
 
 def _row_maxima(matrix: Sparse) -> Floats:
-    return largest_entries(matrix, 1).row_sums()
+    return np.nan_to_num(row_maxima(matrix.starts, matrix.values))

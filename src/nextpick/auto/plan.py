@@ -6,9 +6,10 @@ import numpy as np
 
 from nextpick.auto.signals import LINKS, Signal
 from nextpick.data.dataset import Dataset
+from nextpick.models.linear.ease import EASE
 from nextpick.resources import available_memory
 
-MOST_CASES, MOST_ROUNDS = 16_000, 4  # a case is one user in one round of validation
+MOST_CASES, MOST_ROUNDS = 16_000, 6  # a case is one user in one round of validation
 SIGNAL_SHARE = 0.6  # of the budget
 ROUND_SHARE = 0.03  # of it, for the rounds after the first, whose gain is small
 CASE_SECONDS, CASE_BYTES = 1e-3, 50_000  # for learning to combine
@@ -36,7 +37,8 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float) -> Plan:
             2 * signal.seconds,
             links * bool(signal.seconds),
         )  # one round, and the final fit
-        fits = spent + cost <= SIGNAL_SHARE * seconds and held + size <= 0.6 * memory
+        working = 4 * signal.model.dense_items**2 if isinstance(signal.model, EASE) else 0
+        fits = spent + cost <= SIGNAL_SHARE * seconds and held + size + working <= 0.6 * memory
         if (fits or len(kept) < 2) and signal.of in (None, *(each.name for each in kept)):
             kept.append(signal)
             spent, held = spent + cost, held + size

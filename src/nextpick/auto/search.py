@@ -137,7 +137,7 @@ class Search:
             self.reorder_ndcgs[BuyAgain.name] = np.append(earlier, again.ndcgs(baseline))
 
     def _layout(self, repeat: bool) -> Layout:
-        return layout_for({each.name: each.model for each in self.plan.signals}, repeat)
+        return layout_for({each.name: each.model for each in self.plan.signals}, self.data, repeat)
 
     def _learn(self, rounds: dict[bool, list[Examples]]) -> None:
         wanted = {n: hidden for n, hidden in LAYERS.items() if self.combine in (None, n)}

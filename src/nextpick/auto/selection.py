@@ -68,13 +68,18 @@ def useful_features(
     sample, owners = examples.sample().astype(float), np.array([name for name, _ in layout])
     covariance = sample.T @ sample / len(sample) + 1e-4 * np.eye(len(layout))
     kept = np.ones(len(layout), bool)
-    best = so_far = _loss(network, judged)
+    at_first = so_far = _losses(network, judged)
     for name in optional:
         fewer = kept & (owners != name)
-        loss = _loss(_guessing(network, covariance, fewer), judged)
-        if loss < min(so_far + LOSS_EACH, best + LOSS_IN_ALL):
-            kept, so_far, best = fewer, loss, min(best, loss)
+        losses = _losses(_guessing(network, covariance, fewer), judged)
+        if _at_most(losses - so_far) < LOSS_EACH and _at_most(losses - at_first) < LOSS_IN_ALL:
+            kept, so_far = fewer, losses
     return kept
+
+
+def _at_most(differences: Floats) -> float:
+    """The mean and a standard error, so that few cases drop few signals."""
+    return float(differences.mean() + differences.std() / np.sqrt(len(differences)))
 
 
 def _guessing(network: RankingNetwork, covariance: Floats, kept: Bools) -> RankingNetwork:
@@ -85,9 +90,9 @@ def _guessing(network: RankingNetwork, covariance: Floats, kept: Bools) -> Ranki
     return network.with_first(weights, first.biases)
 
 
-def _loss(network: RankingNetwork, examples: Examples) -> float:
+def _losses(network: RankingNetwork, examples: Examples) -> Floats:
     logits = Ensemble([network], examples.features.shape[1])(examples.features)
     logits = np.where(examples.real, logits - logits.max(axis=1, keepdims=True), -50)
     surprise = np.log(np.exp(logits).sum(axis=1, keepdims=True)) - logits
     weights = examples.liked / np.sqrt(examples.liked.sum(axis=1, keepdims=True))
-    return float((surprise * weights).sum() / weights.sum())
+    return (surprise * weights).sum(axis=1) / weights.sum(axis=1).mean()

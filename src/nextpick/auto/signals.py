@@ -44,7 +44,7 @@ def signals_for(data: Dataset) -> list[Signal]:
     """Those that the data can feed, the most useful first."""
     pairs, items = len(data.histories.taste.columns), len(data.items)
     liked = int(np.count_nonzero(data.fans))
-    history, _ = data.typical_lengths
+    history, audience = data.typical_lengths
     walk = 1e-9 * data.fans.sum() * history * (1 + 8 * min(liked / 1e6, 1)) + 3e-6 * liked
     solve, factorise = (
         1 + 1e-4 * min(liked, EASE_ITEMS),
@@ -67,6 +67,10 @@ def signals_for(data: Dataset) -> list[Signal]:
 
     ease = EASE(keep=links(200), dense_items=EXACT_ITEMS, most_items=_ease_items(data), block=1500)
     sharp = ease.but(regularization=usual_regularization(data) / 6, keep=links(100))
+    # Where there is an order, the last few items give what a sharper EASE would.
+    unless_ordered: Any = "on request" if data.has_order else "feature"
+    # Similar users and a few broad factors help on sparse data, where they are cheap too.
+    if_sparse = within(300 * history * audience + 20 * len(data.users), "feature", "on request")
     als = ALS(iterations=6, factors=None if pairs < 5e6 else 64)
     knn, plain = ItemKNN(neighbors=links(100)), RandomWalk(neighbors=links(100), alpha=1, beta=0)
     segments = Signal(
@@ -104,10 +108,11 @@ def signals_for(data: Dataset) -> list[Signal]:
         Signal("item-knn by history", "neighbours", knn.but(keeper="history")),
         Signal("weighted-rating", "ratings", WeightedRating()),
         *([segments] if segment_fields(data) else []),
-        Signal("ease, sharp", "factors", sharp, walk + solve),
-        strongest("ease, sharp"),
+        Signal("ease, sharp", "factors", sharp, walk + solve, role=unless_ordered),
+        strongest("ease, sharp", unless_ordered),
         Signal("random-walk, plain", "neighbours", plain, 2 * walk),
-        Signal("user-knn", "neighbours", UserKNN(), role="on request"),
+        Signal("user-knn", "neighbours", UserKNN(), role=if_sparse),
+        Signal("als, broad", "factors", als.but(factors=16), factorise / 4, role=if_sparse),
         Signal("svd", "ratings", SVD(), factorise, role="on request"),
     ]
     return fed_by(data, signals)

@@ -55,6 +55,9 @@ def nearest(
         count = _search(queries.take(block), index, itself[block], *options, *outputs)
         return slice(first, first + count)
 
+    if queries.height == 1:
+        filled = search(slice(0, 1))
+        return Sparse.of(lengths, found[filled], similarities[filled], index.postings.width)
     work, end = queries.as_ones().dot(index.postings.lengths), 0
     for filled in map_blocks(search, blocks_by_work(work + 10 * k), label):
         start, end = end, end + filled.stop - filled.start  # close the gaps between the blocks

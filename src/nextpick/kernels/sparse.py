@@ -406,3 +406,14 @@ def faded(matrix: Sparse, ages: Floats, half_life: float) -> Floats:
             kept = np.exp2(np.float32((newest - ages[entry]) / half_life))
             values[entry] = matrix.values[entry] * max(kept, 1e-6)
     return values
+
+
+@kernel
+def row_maxima(starts: Ints, values: Floats) -> Floats:
+    """NaN for a row without a number."""
+    maxima = np.full(len(starts) - 1, np.nan)
+    for row in range(len(maxima)):
+        for entry in span(starts[row], starts[row + 1]):
+            if not values[entry] <= maxima[row] and values[entry] == values[entry]:
+                maxima[row] = values[entry]
+    return maxima

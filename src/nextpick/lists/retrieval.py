@@ -8,6 +8,7 @@ Every query has one order over the whole catalogue, and a filter only removes it
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -39,7 +40,8 @@ class Retrieval:
         self.queries = queries
         if self._disliking is not None:
             silenced = np.repeat(self._disliking, queries.taste.lengths)
-            self.queries = queries.with_tastes(np.where(silenced, 0, queries.taste.values))
+            quiet = queries.with_tastes(np.where(silenced, 0, queries.taste.values))
+            self.queries = replace(quiet, as_trained=~self._disliking & queries.as_trained)
 
     @cached_property
     def first(self) -> Scorer:
@@ -176,5 +178,5 @@ def _only_dislikes(queries: Queries) -> Bools | None:
     taste = queries.taste
     if taste.values.min(initial=0) >= 0 or queries.text:
         return None
-    disliking = ~queries.likes_anything()
-    return disliking & (taste.row_sums() < 0) if disliking.any() else None
+    disliking = ~queries.likes_anything() & (taste.row_sums() < 0)
+    return disliking if disliking.any() else None

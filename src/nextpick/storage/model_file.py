@@ -117,9 +117,13 @@ class _Writer:
         return value.item() if isinstance(value, np.generic) else value
 
     def _matrix(self, matrix: Sparse, name: str) -> dict[str, Any]:
-        is_whole = isinstance(matrix.columns, np.ndarray)
         ones = isinstance(matrix.values, np.ndarray) and (matrix.values == 1).all()
-        stored = matrix.narrowed() if is_whole else matrix
+        if isinstance(matrix.columns, Streamed) and matrix.width <= 2**16:
+            stored = matrix._replace(
+                columns=dataclasses.replace(matrix.columns, dtype=np.dtype("u2"))
+            )
+        else:
+            stored = matrix.narrowed()
         parts = [self.node(getattr(stored, p), f"{name}/{p}") for p in matrix._fields[: 3 - ones]]
         return {"sparse": parts, "shape": [matrix.height, int(matrix.width), len(matrix.columns)]}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from nextpick.arrays import Floats
 from nextpick.errors import NextpickError
-from nextpick.models.base import Composite, Model
+from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.settings import Configurable
 
@@ -28,4 +28,4 @@ class Wrapper(Composite):
         }
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
-        return self.parts[0].similar_items(item, most)
+        return similarities(self.parts[0], item, most)

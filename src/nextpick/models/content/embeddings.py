@@ -38,9 +38,6 @@ class Embeddings(Record, stored_as="embeddings"):
                 texts, self.encoder, self.recipe, self.recipe.item_prefix
             )
 
-    def compacted(self) -> Self:
-        return self
-
     def profiles(self, tastes: Sparse, text: str | None) -> Floats:
         profiles = unit_rows(tastes.times(self.vectors))
         if text:

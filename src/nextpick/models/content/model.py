@@ -99,7 +99,8 @@ class Content(Model, stored_as="content"):
             self._standing = grown(self._standing, self.width, self._standing_of_the_unrated)
 
     def widen(self) -> None:
-        self.space = self.space.compacted()
+        if isinstance(self.space, TermVectors):
+            self.space.compact()
         super().widen()
 
     def score(self, queries: Queries) -> Floats:

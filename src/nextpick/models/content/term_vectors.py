@@ -76,11 +76,10 @@ class TermVectors(Record, stored_as="term-vectors"):
             self.vectors = with_rows(self.vectors, rows, new, rows[-1] + 1)
             self._row_of[changed] = rows
 
-    def compacted(self) -> Self:
-        """With a row for each item, as the model file holds it."""
-        if np.array_equal(self._row_of, np.arange(self.vectors.height)):
-            return self
-        return self.but(vectors=self.of_items(np.arange(len(self._row_of))))
+    def compact(self) -> None:
+        """Back to a row for each item, as the model file holds it."""
+        if not np.array_equal(self._row_of, np.arange(self.vectors.height)):
+            self.__dict__ = vars(self.but(vectors=self.of_items(np.arange(len(self._row_of)))))
 
     def of_items(self, items: Ints) -> Sparse:
         return self.vectors.take(self._rows(items))._replace(width=len(self.terms))
