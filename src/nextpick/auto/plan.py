@@ -20,15 +20,14 @@ LINK_BYTES = 8
 class Plan:
     signals: list[Signal]
     left_out: list[str]
-    rounds: int
-    users: int  # the most in one round
+    rounds: int  # at most
+    cases: int  # likewise
 
 
 def make_plan(data: Dataset, signals: list[Signal], minutes: float) -> Plan:
     seconds, memory = 60 * minutes, available_memory()
     room = min(0.15 * seconds / CASE_SECONDS, 0.25 * memory / CASE_BYTES)
     cases = int(np.clip(room, 300, MOST_CASES))
-    users = min(cases, int(np.count_nonzero(data.histories.likes.lengths[data.is_customer])))
     links = 2 * LINK_BYTES * min(LINKS, 200.0 * int(np.count_nonzero(data.fans)))
     kept: list[Signal] = []
     spent, held = 0.0, 0.0
@@ -46,6 +45,6 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float) -> Plan:
     return Plan(
         signals=kept,
         left_out=[each.name for each in signals if each not in kept],
-        rounds=min(MOST_ROUNDS, affordable, max(cases // max(users, 1), 1)),
-        users=users,
+        rounds=min(MOST_ROUNDS, affordable),
+        cases=cases,
     )

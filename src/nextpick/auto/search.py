@@ -56,7 +56,7 @@ class Search:
 
     def run(self) -> None:
         rounds: dict[bool, list[Examples]] = {False: [], True: []}  # by whether repeats are wanted
-        held_out = validations(self.data, self.plan.users, self.seed, self.method)
+        held_out = validations(self.data, self.plan.cases, self.seed, self.method)
         for number, validation in enumerate(islice(held_out, self.plan.rounds)):
             fed = fed_by(validation.train, self.plan.signals)
             if len(validation) < FEWEST_USERS or (number and fed != self.plan.signals):
@@ -69,9 +69,11 @@ class Search:
             if any(each.name == "content" for each in fed):
                 validation = with_cold_items(validation, self.seed + number)
             with progress(
-                f"Trying signals, round {number + 1} of {self.plan.rounds}", len(fed)
+                f"Trying signals, round {number + 1}", len(fed)
             ) as advance:
                 self._try(validation, advance, rounds)
+            if sum(len(each.users) for each in rounds[False]) + len(validation) > self.plan.cases:
+                break
         if rounds[False]:
             self._learn(rounds)
 
