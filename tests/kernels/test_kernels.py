@@ -7,7 +7,7 @@ from nextpick.kernels import jit
 from nextpick.kernels.masks import packed, permitted_items, unpacked
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_by_work, blocks_of, gathered, map_blocks, threads
-from nextpick.kernels.products import ByLength, top_arriving, top_dots
+from nextpick.kernels.products import ByLength, quantised, top_arriving, top_dots, top_dots_of_few
 from nextpick.kernels.select import main_causes, top_k
 from nextpick.kernels.sparse import Sparse, order_of_pairs
 from nextpick.models.scorers import Graph
@@ -57,6 +57,7 @@ def test_the_top_of_a_product_equals_that_of_the_dense_product(seed, height, ite
     asked = packed(permitted), min(k, items)
     for positions, best in (
         top_dots(left, ByLength.of(right), *asked),
+        top_dots_of_few(left, ByLength.of(right), quantised(ByLength.of(right)), *asked),
         top_arriving(sparse(left), sparse(right), *asked),
         Graph(sparse(right.T)).top(sparse(left), *asked[::-1]),
     ):

@@ -75,10 +75,9 @@ class Evidence:
             scores[place] = history_at(self.queries.histories, form, items, self._data)
         return scores
 
-    def features_of(self, scores: Floats, rows: Ints | slice = slice(None)) -> Floats:
-        """Queries, features, items. `scores` are those of the given rows."""
-        own = np.ascontiguousarray(self.yardsticks[:, rows])
-        return shaped(scores, own, self.features.sources, self.features.forms)
+    def features_of(self, scores: Floats) -> Floats:
+        """Queries, features, items."""
+        return shaped(scores, self.yardsticks, self.features.sources, self.features.forms)
 
     def _proposed(self, count: int, permitted: Bits) -> list[Ranked]:
         n = int(PROPOSED_SHARE * count)
@@ -86,7 +85,6 @@ class Evidence:
 
     def merged(self, lists: list[Ranked], count: int, extra: Sparse | None = None) -> Ints:
         taste, best = self.queries.taste, empty_keys(len(self.queries), count)
-        extra = extra or taste._replace(starts=np.zeros_like(taste.starts))
         items, scores = map(np.array, zip(*lists, strict=True))
         merge_lists(items, scores, extra, best, scratch.zeros(taste.width))
         return ranked(best)[0]

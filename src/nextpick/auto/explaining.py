@@ -15,23 +15,28 @@ from nextpick.auto.network import Ensemble
 from nextpick.kernels.features import strongest_sources, with_blanks
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
+from nextpick.models.neighbours.user_knn import UserKNN
 from nextpick.models.reasons import NO_CAUSE
 from nextpick.models.sequential.buy_again import BuyAgain
 
 CHART_WEIGHT = 0.3  # popularity helps nearly every item, so it is named only where it leads clearly
-FACTOR_WEIGHT = 0.1  # a link between two items makes a plainer reason than a sum of factors
+UNLINKED_WEIGHT = 0.1  # a link between two items is a plainer reason than factors or a crowd
 ORDINARY_SHARE = 0.1  # of a chart's leaders, for an item that it does not speak for
 
 
 class Explainer:
-    def __init__(self, signals: Sequence[Model], features: FeatureSet) -> None:
+    def __init__(self, signals: Sequence[Model], features: FeatureSet, network: Ensemble) -> None:
+        self._network = network
         repeats = BuyAgain().fitted(signals[0].data)
         self._tellers = [*signals, *(repeats for _ in features.of_history)]
         kinds = [*map(kind_of, signals), *(HISTORY for _ in features.of_history)]
         strengths = [
-            each.signed * (FACTOR_WEIGHT if isinstance(each, Factors) else 1) for each in signals
+            each.signed * (UNLINKED_WEIGHT if isinstance(each, Factors | UserKNN) else 1)
+            for each in signals
         ]
-        strengths += [form == "picked" for form in features.of_history]
+        strengths += [0] * len(features.of_history)
+        liked = [at for at, form in enumerate(features.of_history) if form == "taste"]
+        self._liked = len(signals) + liked[0] if liked else None
         self._strengths = np.array(strengths, np.float32)
         told = sorted({kind for kind, strength in zip(kinds, strengths, strict=True) if strength})
         self._kinds = np.array([told.index(kind) if kind in told else -1 for kind in kinds])
@@ -44,14 +49,17 @@ class Explainer:
             np.float32
         )
 
-    def reasons(self, evidence: Evidence, networks: Ensemble, items: Ints, scores: Floats) -> Texts:
+    def reasons(self, evidence: Evidence, items: Ints, scores: Floats) -> Texts:
         """`scores` are the signals' at these items."""
-        scores = np.ascontiguousarray(scores)
         features = evidence.features_of(scores)
-        logits = networks(with_blanks(features, self._blanked, self._ceilings, len(self._weights)))
+        logits = self._network(
+            with_blanks(features, self._blanked, self._ceilings, len(self._weights))
+        )
         sources = strongest_sources(
             logits, scores, evidence.yardsticks, self._strengths, self._kinds, self._weights
         )
+        if self._liked is not None:  # no reason is plainer than having picked it before
+            sources[scores[self._liked] > 0] = self._liked
         reasons = np.empty(items.shape, object)
         for row, own in enumerate(items):
             query, by_source = evidence.queries.row(row), defaultdict(list)

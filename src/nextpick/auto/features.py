@@ -70,12 +70,11 @@ def history_at(histories: Histories, form: str, items: Ints, data: Dataset) -> F
     match form:
         case "likes":
             return histories.likes.lengths[:, None].astype(np.float32)
-        case "popularity" | "recent popularity":
-            weights = (taste.values > 0).astype(np.float32)
-            if form == "recent popularity":
-                weights = faded(taste.holding(weights), histories.later, RECENT)
-            totals = taste.holding(weights * np.log1p(data.fans[taste.columns])).row_sums()
-            return (totals / np.maximum(taste.holding(weights).row_sums(), 1e-9))[:, None]
+        case "popularity":
+            return forms.mean_logs(histories.likes, data.fans)
+        case "recent popularity":
+            weights = faded(taste.holding(taste.values > 0), histories.later, RECENT)
+            return forms.mean_logs(taste.holding(weights), data.fans)
         case "days idle":
             last = now if times is None else row_maxima(taste.starts, times)
             return np.reshape(np.fmax((now - last) / DAY, 0), (-1, 1))

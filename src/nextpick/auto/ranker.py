@@ -6,17 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts
+from nextpick.arrays import Floats, Ints, Texts
 from nextpick.auto.candidates import Evidence
 from nextpick.auto.explaining import Explainer
 from nextpick.auto.features import FeatureSet, Layout, kind_of
 from nextpick.auto.network import Ensemble, RankingNetwork
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
+from nextpick.kernels.features import among, chances_of
 from nextpick.kernels.graph import values_at
-from nextpick.kernels.masks import Bits, are_set, counts_of, set_items, without
+from nextpick.kernels.masks import Bits, counts_of, set_items, without
 from nextpick.kernels.pool import blocks_of
-from nextpick.kernels.select import top_k
+from nextpick.kernels.select import top_among
 from nextpick.kernels.simd import LANES
 from nextpick.kernels.sparse import Sparse
 from nextpick.lists.lists import Lists
@@ -44,8 +45,8 @@ class Ranker:
         self.networks = Ensemble(networks, len(layout))
         used = [signals[name] for name in self.features.signals]
         self.signed = np.array([each.signed for each in used])
-        self.of_histories = np.array([kind_of(each) == "histories" for each in used])
-        self.explainer = Explainer(used, self.features)
+        self.of_histories = np.flatnonzero([kind_of(each) == "histories" for each in used])
+        self.explainer = Explainer(used, self.features, Ensemble(networks[:1], len(layout)))
 
     def evidence(self, queries: Queries) -> Evidence:
         """Dislikes are kept from the networks, which might learn that they signal interest."""
@@ -65,25 +66,17 @@ class RankerScorer(Scorer):
         super().__init__(model, queries)
         self.ranker, self.evidence = ranker, ranker.evidence(queries)
         candidates, evidence = self.evidence.candidates, self.evidence
-        logits = np.where(
-            candidates >= 0,
-            ranker.networks(evidence.features_of(evidence.scores)),
-            np.float32(-1e30),
-        )
-        highest = logits.max(axis=1, keepdims=True)
-        chances = np.exp(logits - highest)
-        total = chances.sum(axis=1, keepdims=True)
-        self._log_total = highest + np.log(total)
+        logits = ranker.networks(evidence.features_of(evidence.scores))
+        chances, self._log_total = chances_of(logits, candidates)
         # A history that the events link to nothing is left to the fallbacks.
         self._has_opinion = queries.likes_anything()
-        if ranker.of_histories.any():
-            scales = evidence.yardsticks[: len(ranker.signed), :, 0]
-            self._has_opinion &= scales[ranker.of_histories].any(axis=0)
-        self._chances = self._lowered(np.float32(FLOOR) + chances / total, candidates)
+        if len(ranker.of_histories):
+            self._has_opinion &= evidence.yardsticks[ranker.of_histories, :, 0].any(axis=0)
+        self._chances = self._lowered(np.float32(FLOOR) + chances, candidates)
 
     def top(self, n: int, permitted: Bits) -> Ranked:
         candidates = self.evidence.candidates
-        items, scores = _best(candidates, self._chances, are_set(permitted, candidates), n)
+        items, scores = top_among(candidates, self._chances, permitted, n)
         if items[:, -1].min() >= 0:
             return items, scores
         lists, width = Lists.of(items, scores), self.queries.taste.width
@@ -111,17 +104,10 @@ class RankerScorer(Scorer):
 
     def reasons(self, items: Ints) -> Texts:
         evidence = self.evidence
-        matches = (
-            items[:, :, None] == evidence.candidates[:, None]
-            if items.shape[1] <= evidence.candidates.shape[1]
-            else None
-        )
-        if matches is not None and (matches.any(axis=2) | (items < 0)).all():
-            rows, places = np.arange(len(items))[:, None], matches.argmax(axis=2)
-            scores = evidence.scores[:, rows, places]
-        else:
+        scores, are_candidates = among(evidence.scores, evidence.candidates, items)
+        if not are_candidates:
             scores = evidence.scores_at(items)
-        return self.ranker.explainer.reasons(evidence, self.ranker.networks, items, scores)
+        return self.ranker.explainer.reasons(evidence, items, scores)
 
     def _top_of_others(self, n: int, left: Bits) -> Ranked:
         most = int(counts_of(left).max())
@@ -129,7 +115,7 @@ class RankerScorer(Scorer):
             others = set_items(left, max(most, 1))
         else:
             others = self.evidence.retrieved(max(2 * n, 2 * self.ranker.candidates), left)
-        return _best(others, self._of_others(others), others >= 0, min(n, others.shape[1]))
+        return top_among(others, self._of_others(others), left, min(n, others.shape[1]))
 
     def _of_others(self, items: Ints) -> Floats:
         scores = np.full(items.shape, np.nan, np.float32)
@@ -163,8 +149,3 @@ class RankerScorer(Scorer):
         if similar is None or tastes.min(initial=0) >= 0:
             return None
         return similar.bound_to(self.queries.with_tastes(np.minimum(tastes, 0)))
-
-
-def _best(items: Ints, scores: Floats, permitted: Bools, n: int) -> Ranked:
-    places, best = top_k(scores, permitted, n)
-    return np.where(places < 0, np.int32(-1), items[np.arange(len(items))[:, None], places]), best

@@ -68,9 +68,7 @@ class Search:
                 )
             if any(each.name == "content" for each in fed):
                 validation = with_cold_items(validation, self.seed + number)
-            with progress(
-                f"Trying signals, round {number + 1}", len(fed)
-            ) as advance:
+            with progress(f"Trying signals, round {number + 1}", len(fed)) as advance:
                 self._try(validation, advance, rounds)
             if sum(len(each.users) for each in rounds[False]) + len(validation) > self.plan.cases:
                 break

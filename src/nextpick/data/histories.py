@@ -104,7 +104,9 @@ class Histories(Record, stored_as="histories"):
     def strongest_action(self, entry: int, rules: Rules) -> tuple[Action, int]:
         """The strongest thing that the user did with the entry's item, and how often."""
         if self.by_action is None:
-            return Action(rules.usual_action), 1 if self.count is None else int(self.count[entry])
+            return Action(rules.usual_action), 1 if self.count is None else int(
+                self.count.item(entry)
+            )
         done = (
             (Action[name], int(n[entry, 1])) for name, n in self.by_action.items() if n[entry, 0]
         )

@@ -19,13 +19,17 @@ _ONE = np.float32(1)
 
 
 @kernel
-def merge_lists(items: Ints, scores: Floats, extra: Sparse, best: Ints, places: Floats) -> None:
+def merge_lists(
+    items: Ints, scores: Floats, extra: Sparse | None, best: Ints, places: Floats
+) -> None:
     """Fill `best` with the keys of the items that several ranked lists support most.
 
     The lists' axes are signals, queries and ranks. `extra` is support from elsewhere.
     """
     lists, queries, ranks = items.shape
-    room = lists * ranks + (extra.starts[1:] - extra.starts[:-1]).max() + 1
+    room = lists * ranks + 1
+    if extra is not None:
+        room += (extra.starts[1:] - extra.starts[:-1]).max()
     met, keys = np.empty(room, np.int32), np.empty(room, np.int64)
     total, highest = np.empty(room, np.float32), np.empty(room, np.float32)
     for query in range(queries):
@@ -40,9 +44,10 @@ def merge_lists(items: Ints, scores: Floats, extra: Sparse, best: Ints, places: 
                 place, count = _place_of(items[signal, query, rank], places, met, count)
                 total[place] += scale * scores[signal, query, rank] / lists
                 highest[place] = max(highest[place], scale * scores[signal, query, rank])
-        for entry in entries(extra, query):
-            place, count = _place_of(column(extra, entry), places, met, count)
-            total[place] += extra.values[entry]
+        if extra is not None:
+            for entry in entries(extra, query):
+                place, count = _place_of(column(extra, entry), places, met, count)
+                total[place] += extra.values[entry]
         for place in range(count):
             keys[place] = pack(total[place] + BEST_SHARE * highest[place], met[place])
             places[met[place]] = 0
@@ -110,6 +115,56 @@ def shaped(scores: Floats, yardsticks: Floats, sources: Ints, forms: Ints) -> Fl
                     x = _known(given[at] - shift)
                     out[at] = np.sign(x) if form == SIGN else x
     return features
+
+
+@kernel
+def mean_logs(weights: Sparse, counts: Floats) -> Floats:
+    """For each row, as a column, the mean of log(1 + count) at its positive entries, by weight."""
+    means = np.empty((len(weights.starts) - 1, 1), np.float32)
+    for row in range(len(means)):
+        total, weight = 0.0, 1e-9
+        for entry in entries(weights, row):
+            if weights.values[entry] > 0:
+                total += weights.values[entry] * _log(
+                    np.float32(1 + counts[column(weights, entry)])
+                )
+                weight += weights.values[entry]
+        means[row] = total / weight
+    return means
+
+
+@kernel
+def chances_of(logits: Floats, items: Ints) -> tuple[Floats, Floats]:
+    """The softmax over each row's items, where -1 is none, and the log of what it divides by."""
+    chances, log_totals = np.zeros_like(logits), np.empty((len(logits), 1), np.float32)
+    for row in range(len(logits)):
+        highest, total = np.float32(-1e30), np.float32(1e-30)
+        for place in range(logits.shape[1]):
+            highest = max(highest, logits[row, place]) if items[row, place] >= 0 else highest
+        for place in range(logits.shape[1]):
+            if items[row, place] >= 0:
+                chances[row, place] = np.exp(logits[row, place] - highest)
+                total += chances[row, place]
+        chances[row] /= total
+        log_totals[row] = highest + np.log(total)
+    return chances, log_totals
+
+
+@kernel
+def among(scores: Floats, candidates: Ints, items: Ints) -> tuple[Floats, bool]:
+    """The candidates' scores at these items, and whether each of them is a candidate or -1."""
+    found = np.zeros((len(scores), *items.shape), np.float32)
+    for query in range(len(items)):
+        for at, item in enumerate(items[query]):
+            place = 0
+            while place < candidates.shape[1] and candidates[query, place] != item:
+                place += 1
+            if place < candidates.shape[1]:
+                for source in range(len(scores)):
+                    found[source, query, at] = scores[source, query, place]
+            elif item >= 0:
+                return found, False
+    return found, True
 
 
 @kernel

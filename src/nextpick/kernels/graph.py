@@ -11,10 +11,12 @@ from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.select import enter_heap, keep_best, pack, score_of
-from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
+from nextpick.kernels.simd import LANES, load, lowest_bit, reaching, size_of, store, zeros
+from nextpick.kernels.sparse import Sparse, ask_ahead_with_values, column, entries
 
 _LEAST_POSITIVE = np.finfo(np.float32).tiny
-_SCANNED_STEPS = 6  # a scan of this many items costs as much as retracing one step
+_SIZE = size_of(LANES)
+_SCANNED_STEPS = 12  # a scan of this many items costs as much as retracing one step
 
 
 @kernel
@@ -28,8 +30,9 @@ def walk_at(
         for place in range(items.shape[1]):
             item = np.uint32(items[row, place])
             scores[row, place] = sums[item] if item < len(reachable) and reachable[item] else np.nan
-        if steps * 4 * _SCANNED_STEPS > links.width:
-            sums[: links.width] = 0
+        if steps * 2 * _SCANNED_STEPS > links.width:
+            for target in span(0, links.width):
+                sums[target] = 0
         else:
             for outer in entries(histories, row):
                 for link in entries(links, column(histories, outer)):
@@ -119,7 +122,7 @@ def values_at(matrix: Sparse, columns: Ints, spread: Floats) -> Floats:
 def _walk(histories: Sparse, row: int, links: Sparse, largest: bool, sums: Floats) -> int:
     steps = 0
     for outer in entries(histories, row):
-        ask_ahead(histories, outer, links)
+        ask_ahead_with_values(histories, outer, links)
         source, weight = column(histories, outer), histories.values[outer]
         if weight == 0:
             continue
@@ -138,9 +141,9 @@ def _walk(histories: Sparse, row: int, links: Sparse, largest: bool, sums: Float
 def _scan(sums: Floats, permitted: Bits, best: Ints, keys: Ints) -> None:
     """Of many buckets' maxima, the k-th highest is a bar that few more than k items reach."""
     width, k, bar = len(sums), len(best), _LEAST_POSITIVE
-    for byte in range((width + 7) // 8):
+    for byte in span(0, (width + 7) // 8):
         if permitted[byte] != 255:
-            for item in span(8 * byte, min(8 * byte + 8, width)):
+            for item in span(8 * byte, min(8 * np.int64(byte) + 8, width)):
                 sums[item] *= permitted[byte] >> (item & 7) & 1
     buckets = 64 + 3 * k // 16 * 16
     if width > 2 * buckets:
@@ -151,12 +154,18 @@ def _scan(sums: Floats, permitted: Bits, best: Ints, keys: Ints) -> None:
             keys[bucket] = pack(highest[bucket], bucket)
         keep_best(keys, buckets, k)
         bar = max(bar, score_of(keys[k - 1]))
-    count = 0
-    for item in span(0, width):
-        if sums[item] >= bar:
-            keys[count] = pack(sums[item], np.int64(item))
+    count, blocks = 0, width // LANES
+    for block in range(blocks):
+        waiting = reaching(load(sums, block, _SIZE), zeros(_SIZE) + bar)
+        while waiting:
+            item, waiting = block * LANES + lowest_bit(waiting), waiting & (waiting - 1)
+            keys[count] = pack(sums[item], item)
             count += 1
-    sums[:] = 0
+        store(sums, block, zeros(_SIZE))
+    for item in range(blocks * LANES, width):
+        keys[count] = pack(sums[item], item)
+        count += sums[item] >= bar
+        sums[item] = 0
     if count > k:
         keep_best(keys, count, k)
     for place in range(min(count, k)):

@@ -50,19 +50,12 @@ def without(bits: Bits, items: Sparse) -> Bits:
     return fewer
 
 
-def all_but(items: Sparse) -> Bits:
-    everything = np.full((items.height, -(-items.width // 8)), 255, np.uint8)
-    everything[:, -1] >>= -items.width % 8
-    return without(everything, items)
-
-
 @kernel
-def are_set(bits: Bits, items: Ints) -> Bools:
-    found = np.zeros(items.shape, np.bool_)
-    for row in range(len(items)):
-        for place in range(items.shape[1]):
-            found[row, place] = items[row, place] >= 0 and is_set(bits, row, items[row, place])
-    return found
+def all_but(items: Sparse) -> Bits:
+    everything = np.full((len(items.starts) - 1, -(-items.width // 8)), 255, np.uint8)
+    for row in range(len(everything) if items.width else 0):
+        everything[row, -1] >>= -items.width % 8
+    return without(everything, items)
 
 
 @kernel

@@ -17,6 +17,8 @@ from nextpick.kernels.sparse import Sparse, column, entries
 
 FEWEST_IN_LANES = 16  # queries; with fewer, most of the lanes would stay empty
 _SIZE = size_of(WIDE)
+_GROUP = 64  # items, whose sums fill the registers
+_GROUP_SIZE = size_of(_GROUP)
 _LEAST_POSITIVE = np.finfo(np.float32).tiny
 _PANEL = 2**16  # numbers of item vectors, which stay in the cache for every group of queries
 _SLACK = np.float32(1.001)  # for rounding in the lengths
@@ -36,10 +38,42 @@ class ByLength(NamedTuple):
         return ByLength(vectors, order, lengths[order])
 
 
+class Quantised(NamedTuple):
+    """Those vectors in that order, at a byte a number, with a lane for each of a group."""
+
+    steps: Ints  # groups, factors, lanes
+    scales: Floats  # the size of each vector's step
+    errors: Floats  # the length of what rounding changed
+
+
+@kernel
+def quantised(items: ByLength) -> Quantised:
+    (vectors, order, lengths), groups = items, -(-len(items.order) // _GROUP)
+    steps = np.zeros((groups, vectors.shape[1], _GROUP), np.int8)
+    scales, errors = np.zeros(groups * _GROUP, np.float32), np.zeros(groups * _GROUP, np.float32)
+    for at, item in enumerate(order):
+        scale, square = max(np.abs(vectors[item]).max() / 127, 1e-30), 0.0
+        for factor, value in enumerate(vectors[item]):
+            step = np.rint(value / scale)
+            steps[at // _GROUP, factor, at % _GROUP] = step
+            square += (value - step * scale) ** 2
+        scales[at], errors[at] = scale, np.sqrt(square) + 1e-5 * lengths[at]
+    return Quantised(steps, scales, errors)
+
+
 def top_dots(queries: Floats, items: ByLength, permitted: Bits, k: int) -> tuple[Ints, Floats]:
     """Of queries @ items'. Once no shorter vector can enter any list, the rest are passed over."""
     heaps = empty_keys(len(permitted), k)
-    (_dot_each if len(heaps) < FEWEST_IN_LANES else _dot)(queries, items, permitted, heaps)
+    _dot(queries, items, permitted, heaps)
+    return ranked(heaps)
+
+
+def top_dots_of_few(
+    queries: Floats, items: ByLength, rough: Quantised, permitted: Bits, k: int
+) -> tuple[Ints, Floats]:
+    """The same, for queries that wait on memory: a vector is read only if its bytes might enter."""
+    heaps = empty_keys(len(permitted), k)
+    _dot_each(queries, items, rough, permitted, heaps)
     return ranked(heaps)
 
 
@@ -97,20 +131,31 @@ def _dot(queries: Floats, items: ByLength, permitted: Bits, heaps: Ints) -> None
 
 
 @kernel
-def _dot_each(queries: Floats, items: ByLength, permitted: Bits, heaps: Ints) -> None:
-    vectors, order, lengths = items
+def _dot_each(
+    queries: Floats, items: ByLength, rough: Quantised, permitted: Bits, heaps: Ints
+) -> None:
+    (vectors, order, lengths), width = items, queries.shape[1]
     for row in range(len(queries)):
-        square, bar = np.float32(0), _LEAST_POSITIVE
-        for factor in range(queries.shape[1]):
-            square += queries[row, factor] ** 2
-        for at in range(len(order)):
-            if _SLACK * np.sqrt(square) * lengths[at] < bar:
+        reach, bar = _SLACK * np.sqrt((queries[row] ** 2).sum()), _LEAST_POSITIVE
+        for group in range(len(rough.steps)):
+            if reach * lengths[group * _GROUP] < bar:
                 break
-            item, score = order[at], np.float32(0)
-            for factor in range(queries.shape[1]):
-                score += queries[row, factor] * vectors[item, factor]
-            if score >= bar and is_set(permitted, row, item):
-                bar = enter_heap(heaps, row, pack(score, item))
+            sums = zeros(_GROUP_SIZE)
+            for factor in range(width):
+                steps = load(rough.steps, group * width + factor, _GROUP_SIZE)
+                sums += steps * queries[row, factor]
+            sums *= load(rough.scales, group, _GROUP_SIZE)
+            at_most = sums + load(rough.errors, group, _GROUP_SIZE) * reach
+            waiting = reaching(at_most, zeros(_GROUP_SIZE) + bar)
+            while waiting:
+                item = order[group * _GROUP + lowest_bit(waiting)]
+                waiting &= waiting - 1
+                if is_set(permitted, row, item):
+                    score = np.float32(0)
+                    for factor in range(width):
+                        score += queries[row, factor] * vectors[item, factor]
+                    if score >= bar:
+                        bar = enter_heap(heaps, row, pack(score, item))
 
 
 @kernel

@@ -81,6 +81,10 @@ def _load(_: Any, array: Any, place: Any, size: Any) -> Any:
     lanes = _Lanes(LANES * len(size))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if array.dtype == types.int8:
+            kind = ir.VectorType(cgutils.int8_t, lanes.count)
+            whole = builder.load(_address(context, builder, signature, arguments, kind), align=1)
+            return builder.sitofp(whole, lanes.vector)
         return builder.load(_address(context, builder, signature, arguments, lanes.vector), align=4)
 
     return lanes(array, types.intp, size), emit
@@ -153,11 +157,11 @@ def _define(instruction: str, *operators: Any) -> None:
 
 _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
-_define("fmul", operator.mul)
+_define("fmul", operator.mul, operator.imul)
 _define("fdiv", operator.truediv)
 
 zeros: Any = _zeros  # (size)
-load: Any = _load  # (array, place, size), where a place is as long as the lanes
+load: Any = _load  # (array, place, size) of float32 or int8, where a place is as long as the lanes
 store: Any = _store  # (array, place, lanes)
 prefetch: Any = _prefetch  # (array, place), where a place is one number
 reaching: Any = _reaching  # (lanes, bars) gives a bit for each lane that is at least its bar

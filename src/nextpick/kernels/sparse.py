@@ -137,7 +137,7 @@ class Sparse(NamedTuple):
         return turned
 
     def row_sums(self) -> Floats:
-        return _row_dots(self, np.ones(self.width))
+        return _row_sums(self)
 
     def column_sums(self) -> Floats:
         return _column_sums(self, False)
@@ -229,6 +229,13 @@ def ask_ahead(left: Sparse, entry: Any, right: Sparse) -> Any:
     return soon
 
 
+@helper
+def ask_ahead_with_values(left: Sparse, entry: Any, right: Sparse) -> None:
+    soon = ask_ahead(left, entry, right)
+    for at in range(right.starts[soon], min(right.starts[soon + 1], right.starts[soon] + 192), 16):
+        prefetch(right.values, at)
+
+
 @kernel
 def _compress(matrix: Sparse, kept: Bools) -> Sparse:
     starts = np.zeros_like(matrix.starts)
@@ -294,6 +301,15 @@ def _has(matrix: Sparse, rows: Ints, columns: Ints) -> Bools:
 
 
 @kernel
+def _row_sums(matrix: Sparse) -> Floats:
+    sums = np.zeros(len(matrix.starts) - 1)
+    for row in range(len(sums)):
+        for entry in entries(matrix, row):
+            sums[row] += matrix.values[entry]
+    return sums
+
+
+@kernel
 def _row_dots(matrix: Sparse, vector: Floats) -> Floats:
     dots = np.empty(len(matrix.starts) - 1)
     for row in range(len(dots)):
@@ -350,9 +366,8 @@ def _sparse_product(left: Sparse, right: Sparse, zeros: Floats) -> Sparse:
     count = np.uint64(0)
     for row in range(len(starts) - 1):
         for outer in entries(left, row):
-            soon, weight = ask_ahead(left, outer, right), left.values[outer]
-            for at in range(right.starts[soon], right.starts[soon + 1], 16):
-                prefetch(right.values, at)
+            ask_ahead_with_values(left, outer, right)
+            weight = left.values[outer]
             for inner in entries(right, column(left, outer)):
                 target = column(right, inner)
                 columns[count] = target

@@ -29,12 +29,13 @@ class History:
     def __init__(self, data: Dataset, query: Queries) -> None:
         self.data, self.query, self.items = data, query, query.taste.columns
         self.titles = data.items.titles[self.items]
+        self._deeds: dict[int, Deed] = {}
 
     @classmethod
     def of(cls, data: Dataset, query: Queries) -> "History":
         return query.derived("history", lambda: cls(data, query))
 
-    def deed(self, entry: int) -> Deed:
+    def _deed(self, entry: int) -> Deed:
         histories, rules = self.query.histories, self.data.rules
         rating = math.nan if histories.rating is None else histories.rating.item(entry)
         stated = self.items.item(entry) in self.query.stated
@@ -46,6 +47,9 @@ class History:
             return Deed(Action.LIKE)
         action, times = histories.strongest_action(entry, rules)
         return Deed(action, None, times)
+
+    def deed(self, entry: int) -> Deed:
+        return self._deeds.get(entry) or self._deeds.setdefault(entry, self._deed(entry))
 
     def because_of(self, first: int, second: int | None = None) -> str:
         (action, rating, _), title = self.deed(first), self.titles[first]
@@ -88,12 +92,12 @@ def because_of_history(data: Dataset, query: Queries, items: Ints, shares: Float
     )
 
     def reason(place: int, first: int, second: int) -> str:
-        own = own_entry.get(int(items[place]))
+        own = own_entry.get(items.item(place))
         if own is not None and taste[own] > 0 and shares[own, place] >= others[:, place].max():
             return history.again(own)
         if first < 0:
             return NO_CAUSE
-        if second >= 0 and taste[first] > 0 and taste[second] > 0:
+        if second >= 0 and taste.item(first) > 0 and taste.item(second) > 0:
             return history.because_of(first, second)
         return history.because_of(first)
 

@@ -19,9 +19,12 @@ from nextpick.kernels.pool import blocks_of, rows_per_block
 from nextpick.kernels.products import (
     FEWEST_IN_LANES,
     ByLength,
+    Quantised,
     dense_dots_at,
+    quantised,
     top_arriving,
     top_dots,
+    top_dots_of_few,
 )
 from nextpick.kernels.select import empty_keys, ranked, top_k
 from nextpick.kernels.sparse import Sparse
@@ -194,6 +197,10 @@ class Factorisation:
     def by_length(self) -> ByLength:
         return ByLength.of(self.vectors)
 
+    @cached_property
+    def quantised(self) -> Quantised:
+        return quantised(self.by_length)
+
 
 class FactorScorer(Scorer):
     def __init__(
@@ -203,7 +210,10 @@ class FactorScorer(Scorer):
         self._vectors, self._items = vectors, items
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        return top_dots(self._vectors, self._items.by_length, permitted, n)
+        items = self._items
+        if len(self._vectors) < FEWEST_IN_LANES:
+            return top_dots_of_few(self._vectors, items.by_length, items.quantised, permitted, n)
+        return top_dots(self._vectors, items.by_length, permitted, n)
 
     def at(self, items: Ints) -> Floats:
         return dense_dots_at(self._vectors, self._items.vectors, self._items.known, items)
