@@ -10,8 +10,8 @@ from cases import F, events, ids
 from fastapi.testclient import TestClient
 
 import nextpick
-from nextpick.errors import collected_notes
 from nextpick.server.app import create_app
+from nextpick.support.errors import collected_notes
 
 VIEWS = events(F, rated=False).assign(event="view")
 

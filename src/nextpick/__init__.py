@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from nextpick.api import tune as tune
     from nextpick.api import write_lists as write_lists
     from nextpick.data.dataset import Dataset as Dataset
-    from nextpick.errors import NextpickError as NextpickError
     from nextpick.evaluation.evaluate import evaluate as evaluate
     from nextpick.evaluation.report.page import write_report as write_report
     from nextpick.feedback.retraining import with_feedback as with_feedback
@@ -22,11 +21,12 @@ if TYPE_CHECKING:
     from nextpick.registry import *  # noqa: F403
     from nextpick.sample import sample_tables as sample_tables
     from nextpick.storage.tables import write_table as write_table
+    from nextpick.support.errors import NextpickError as NextpickError
 
 # Names are imported when first used, so that `import nextpick` and --help load nothing heavy.
 _HOMES = {
     "Dataset": "data.dataset",
-    "NextpickError": "errors",
+    "NextpickError": "support.errors",
     "threads": "kernels.pool",
     "Model": "models.base",
     "read": "api",

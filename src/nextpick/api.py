@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from nextpick import recommender
 from nextpick.auto import tuning
 from nextpick.data.dataset import Dataset
-from nextpick.errors import NextpickError, missing_extra
 from nextpick.feedback.address import usual_address
 from nextpick.kernels import pool
 from nextpick.models.base import Model
@@ -20,6 +19,7 @@ from nextpick.models.knowledge.model import Knowledge
 from nextpick.reading import dataset
 from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build
+from nextpick.support.errors import NextpickError, missing_extra
 
 Place = str | os.PathLike[str]
 
@@ -57,7 +57,7 @@ def train(
         if type(data) is not Dataset:
             fitting = cluster_module("fitting")
             return fitting.train_sharded(data, _as_model(model), knowledge, seed, out, force)
-        trained = recommender.fit(data, _as_model(model), knowledge, seed).but(forced=force)
+        trained = recommender.fit(data, _as_model(model), knowledge, seed).copy_with(forced=force)
     if out is not None:
         trained.save(out)
     return trained

@@ -11,20 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import nextpick
-from nextpick.arrays import Floats, Ints, Texts, flags, texts
 from nextpick.auto.model import Auto
 from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
-from nextpick.data.owner_rules import in_words
+from nextpick.data.interpretation import EventWeights
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns, frame_of
-from nextpick.data.rules import EventWeights
+from nextpick.data.rules import in_words
 from nextpick.data.series import Series
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError, listing, note, plural
 from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
 from nextpick.kernels.select import top_k
 from nextpick.lists.fallbacks import fit_fallbacks
@@ -33,10 +30,13 @@ from nextpick.lists.resolving import context_fields
 from nextpick.models.base import Model, members_of
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.knowledge.model import Knowledge, rules_of
-from nextpick.progress import progress
 from nextpick.records import Record
 from nextpick.request import Request, as_list, positive
 from nextpick.storage import model_file
+from nextpick.support.arrays import Floats, Ints, Texts, flags, texts
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError, listing, note, plural
+from nextpick.support.progress import progress
 
 if TYPE_CHECKING:
     from nextpick.reading.columns.roles import Chosen
@@ -235,7 +235,7 @@ class Recommender(Record, stored_as="recommender"):
             np.where(items < model.width, items, -1),
             Queries.of_ids(self.data, distinct),
         )
-        if isinstance(model, DeepFM) and self.data.rules.labelled:
+        if isinstance(model, DeepFM) and self.data.interpretation.labelled:
             users = everyone.users[rows]
             return model.chances(Events(user=users, item=items, context=dict(context or {})))
         order, scores = np.argsort(rows), np.empty(len(rows))
@@ -291,9 +291,9 @@ class Recommender(Record, stored_as="recommender"):
 
 
 def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recommender:
-    answering = data.with_own_items().but(log=None, kept=None)
+    answering = data.with_own_items().copy_with(log=None, kept=None)
     given = [knowledge.fitted(answering)] if knowledge else []  # first, so a bad rule fails early
-    fitted = model.fitted(data.but(), seed)
+    fitted = model.fitted(data.copy_with(), seed)
     for member in fitted.family():
         member.rebind(answering)
     fallbacks, series = fit_fallbacks(answering, fitted, given), Series.of(answering)

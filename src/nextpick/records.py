@@ -84,7 +84,7 @@ class Record:
         vars(record).update(values, _unread=unread)
         return record
 
-    def but(self, **changes: Any) -> Self:
+    def copy_with(self, **changes: Any) -> Self:
         """A copy with some fields changed, and without anything cached."""
         names = self.__dataclass_fields__
         values = {name: value for name, value in vars(self).items() if name in names}

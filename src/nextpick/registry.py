@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from nextpick.auto.model import Auto
-from nextpick.errors import NextpickError, unknown
 from nextpick.models.base import Model
 from nextpick.models.charts.hacker_news import HackerNews
 from nextpick.models.charts.popular import Popular
@@ -25,6 +24,7 @@ from nextpick.models.neighbours.random_walk import RandomWalk
 from nextpick.models.neighbours.user_knn import UserKNN
 from nextpick.models.sequential.next_item import NextItem
 from nextpick.models.settings import declared_settings
+from nextpick.support.errors import NextpickError, unknown
 
 MODELS: dict[str, type[Model]] = {
     model.name: model

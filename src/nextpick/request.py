@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, Self
 
-from nextpick.errors import NextpickError, unknown
+from nextpick.support.errors import NextpickError, unknown
 
 Kind = Literal["items", "conditions", "facts", "limits", "text", "switch", "share"]
 # Where an option may go: in one list alone, in any recommendations, or in similar items too.

@@ -78,7 +78,7 @@ def same(one, other):
     ],
 )
 def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, settings):
-    monkeypatch.setattr(reading, "PIECE_ROWS", 3500)
+    monkeypatch.setattr(reading, "PARTITION_ROWS", 3500)
     monkeypatch.setattr(ease_weights, "CORE", 150)
     local, sharded = (
         nextpick.read(**files, keep="price < 7", cluster=where) for where in (None, client)
@@ -90,7 +90,9 @@ def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, se
 
 @pytest.mark.parametrize("nested", [False, True])
 def test_sessions_and_guests_are_read_as_on_one_machine(client, tmp_path, monkeypatch, nested):
-    monkeypatch.setattr(reading, "PIECE_ROWS", 14 if nested else 40)  # which cuts an order in two
+    monkeypatch.setattr(
+        reading, "PARTITION_ROWS", 14 if nested else 40
+    )  # which cuts an order in two
     buyers = LINES["buyer"].where(LINES["order"] % 3 > 0, 0)
     lines = laid_out(customer_id=buyers, order_id="order", time="when", sku="good")
     lines = pl.DataFrame(lines.to_dict("list"))
@@ -114,7 +116,7 @@ def test_sessions_and_guests_are_read_as_on_one_machine(client, tmp_path, monkey
     "keep", [[], ["time >= 2024-06-01"], ["age < 30", "genres lacks Horror"], ["quantity != 2"]]
 )
 def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeypatch, keep):
-    monkeypatch.setattr(reading, "PIECE_ROWS", 1000)
+    monkeypatch.setattr(reading, "PARTITION_ROWS", 1000)
     monkeypatch.setattr(reading, "MOST_SHARDS", 5)
     monkeypatch.setattr(reading, "SAMPLE_ROWS", 2000)
     orders, items, users = nextpick.sample_tables(viewers=300)
@@ -136,7 +138,7 @@ def test_orders_are_kept_and_counted_as_on_one_machine(client, tmp_path, monkeyp
 
 
 def test_event_types_mean_what_they_do_on_one_machine(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "PIECE_ROWS", 1000)
+    monkeypatch.setattr(reading, "PARTITION_ROWS", 1000)
     rng, types = (
         np.random.default_rng(0),
         ["view", "buy", "refund", "hide", "impression", "gift", "odd"],

@@ -162,7 +162,7 @@ def test_events_in_any_batches_equal_a_plain_replay(rows, drawn):
 def ratings(counts, **options):
     values = np.repeat(list(counts), list(counts.values()))
     log = pd.DataFrame({"user": range(len(values)), "item": "a", "rating": values})
-    return nextpick.read(log, **options).rules
+    return nextpick.read(log, **options).interpretation
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from nextpick import NextpickError
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import GUEST, Catalogue, Entities
 from nextpick.data.events import Events
-from nextpick.data.rules import Rules
+from nextpick.data.interpretation import Interpretation
 from nextpick.validation.splits import split
 
 
@@ -17,7 +17,9 @@ def dataset(users, user, item, **columns):
     columns = {n: np.array(each, int if n == "session" else float) for n, each in columns.items()}
     log = Events(user=np.array(user, np.int32), item=np.array(item, np.int32), **columns)
     items = Catalogue(ids=np.array(list("abcdef"), object), fields={}, roles={})
-    return Dataset.of(log, items, Entities(ids=np.array(users, object), fields={}), Rules())
+    return Dataset.of(
+        log, items, Entities(ids=np.array(users, object), fields={}), Interpretation()
+    )
 
 
 def baskets(data, user):

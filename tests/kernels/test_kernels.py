@@ -98,9 +98,9 @@ def test_sparse_operations_equal_dense_ones(seed, share):
     left, right = random_matrix(rng, (7, 11), share), random_matrix(rng, (11, 5), share)
     matrix, rows = sparse(left), rng.integers(-1, 7, 9)
     for actual, expected in [
-        (matrix.times(sparse(right)), left @ right),
-        (matrix.times(right), left @ right),
-        (matrix.times_sparsely(sparse(right)).dense(), left @ right),
+        (matrix.dense_product(sparse(right)), left @ right),
+        (matrix.dense_product(right), left @ right),
+        (matrix.sparse_product(sparse(right)).dense(), left @ right),
         (matrix.transposed().dense(), left.T),
         (matrix.take(rows).dense(), left[rows] * (rows >= 0)[:, None]),
         (matrix.where(matrix.values > 0).dense(), left.clip(0)),

@@ -93,5 +93,5 @@ def test_auto_reads_its_features_in_the_stored_order():
     before, model = recommender.recommend(51), recommender.model
     for network in model.networks:
         network.layers[0].weights = network.layers[0].weights[::-1].copy()
-    turned = recommender.but(model=model.but(features=model.features[::-1]))
+    turned = recommender.copy_with(model=model.copy_with(features=model.features[::-1]))
     assert_same_lists(turned.recommend(51), before)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.auto.features import FeatureSet, history_at
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
@@ -15,6 +14,7 @@ from nextpick.kernels.select import empty_keys, ranked
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked
+from nextpick.support.arrays import Floats, Ints
 
 CANDIDATES = 128  # a multiple of the network's lanes
 PROPOSED_SHARE = 0.75  # of that many, from each retriever
@@ -50,7 +50,7 @@ class Evidence:
         if not self.queries.repeat:
             return self.merged(self.proposals, self._count)
         # What a user picks most often is always worth a look.
-        repeats = taste.holding(0.25 * np.log2(1 + histories.counts)).where(taste.values > 0)
+        repeats = taste.with_values(0.25 * np.log2(1 + histories.counts)).where(taste.values > 0)
         return self.merged(self.proposals, self._count, repeats)
 
     @cached_property

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.auto.candidates import Evidence
 from nextpick.auto.features import FeatureSet, Layout
 from nextpick.auto.network import BATCH, Ensemble, RankingNetwork
@@ -14,6 +13,7 @@ from nextpick.auto.validation import K, Validation
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
+from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation import metrics
 
 FOLDS = 4

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Texts
 from nextpick.auto.candidates import Evidence
 from nextpick.auto.features import HISTORY, OF_THE_USER, FeatureSet, kind_of
 from nextpick.auto.network import Ensemble
@@ -18,6 +17,7 @@ from nextpick.models.factors.base import Factors
 from nextpick.models.neighbours.user_knn import UserKNN
 from nextpick.models.reasons import NO_CAUSE
 from nextpick.models.sequential.buy_again import BuyAgain
+from nextpick.support.arrays import Floats, Ints, Texts
 
 CHART_WEIGHT = 0.3  # popularity helps nearly every item, so it is named only where it leads clearly
 UNLINKED_WEIGHT = 0.1  # a link between two items is a plainer reason than factors or a crowd

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.histories import Histories
@@ -13,6 +12,7 @@ from nextpick.kernels import scratch
 from nextpick.kernels.graph import values_at
 from nextpick.kernels.sparse import faded, row_maxima
 from nextpick.models.base import Model
+from nextpick.support.arrays import Floats, Ints
 
 HISTORY = "history"  # in the place of a signal, for the features that come from the history itself
 # These are the same for all of a query's items. They tell the ranker which signals to trust.
@@ -73,18 +73,18 @@ def history_at(histories: Histories, form: str, items: Ints, data: Dataset) -> F
         case "popularity":
             return forms.mean_logs(histories.likes, data.fans)
         case "recent popularity":
-            weights = faded(taste.holding(taste.values > 0), histories.later, RECENT)
-            return forms.mean_logs(taste.holding(weights), data.fans)
+            weights = faded(taste.with_values(taste.values > 0), histories.later, RECENT)
+            return forms.mean_logs(taste.with_values(weights), data.fans)
         case "days idle":
             last = now if times is None else row_maxima(taste.starts, times)
             return np.reshape(np.fmax((now - last) / DAY, 0), (-1, 1))
         case "usual picks":
-            return (taste.holding(histories.counts).row_sums() / taste.lengths.clip(1))[:, None]
+            return (taste.with_values(histories.counts).row_sums() / taste.lengths.clip(1))[:, None]
         case "days since":
             days = np.zeros_like(taste.values) if times is None else np.fmax((now - times) / DAY, 0)
-            taste = taste.holding(days)
+            taste = taste.with_values(days)
         case "picked" | "picks":
-            taste = taste.holding(histories.counts)
+            taste = taste.with_values(histories.counts)
     return values_at(taste, items, scratch.zeros(taste.width))
 
 

@@ -8,7 +8,6 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
@@ -21,6 +20,7 @@ from nextpick.models.base import Model
 from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.scorers import Scorer, SparseScorer
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
 LENDERS = 5
 LENDING = 200  # of a user's best items lend their scores
@@ -99,15 +99,17 @@ class Lookalikes(Record, stored_as="lookalikes"):
         self, data: Dataset, items: Ints, by_words: Likenesses | None, tastes: Sparse, likes: Sparse
     ) -> Sparse:
         """An item with as many fans as its lenders gets half as much again."""
-        fans, critics = (tastes.holding(side * tastes.values > 0).row_sums() for side in (1, -1))
+        fans, critics = (
+            tastes.with_values(side * tastes.values > 0).row_sums() for side in (1, -1)
+        )
         likeness = (
             by_words.nearest(items, LENDERS) if by_words else Sparse.from_rows([[]] * len(items), 0)
         )
         if fans.any():
-            shared = tastes.where(tastes.values > 0).as_ones().times_sparsely(likes)
+            shared = tastes.where(tastes.values > 0).as_ones().sparse_product(likes)
             shared = shared.where(self._rows_of(shared.columns) < 0)
             shared = largest_entries(
-                shared.holding(shared.values / np.sqrt(data.fans[shared.columns])), LENDERS
+                shared.with_values(shared.values / np.sqrt(data.fans[shared.columns])), LENDERS
             )
             trust = fans / (fans + EVEN_FANS) * (shared.lengths > 0)
             parts = [
@@ -121,7 +123,7 @@ class Lookalikes(Record, stored_as="lookalikes"):
         )
         own_fans = np.repeat(fans, weights.lengths)
         lift = 1 + own_fans / (own_fans + data.fans[weights.columns])
-        return weights.holding(weights.values * lift)._replace(width=len(data.items))
+        return weights.with_values(weights.values * lift)._replace(width=len(data.items))
 
 
 class _Borrowed(SparseScorer):

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.auto.candidates import CANDIDATES
 from nextpick.auto.features import Layout, kind_of
 from nextpick.auto.lookalikes import Lookalikes
@@ -28,7 +27,6 @@ from nextpick.auto.signals import (
 )
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.errors import listing, note, unknown
 from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.charts.popular import Popular
@@ -39,7 +37,9 @@ from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.scorers import RankingScorer, Scorer
 from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.models.settings import Configurable, learned, setting
-from nextpick.progress import progress
+from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.errors import listing, note, unknown
+from nextpick.support.progress import progress
 from nextpick.validation.splits import Method, training_part
 
 REPEATED_SHARE = 0.05  # of the pairs, for reorders to be worth learning

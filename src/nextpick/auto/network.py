@@ -10,11 +10,11 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
-from nextpick.errors import NextpickError
 from nextpick.kernels.network import gradient_of, mean_logits
 from nextpick.models.layers import Layer
 from nextpick.records import Record
+from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.errors import NextpickError
 
 HIDDEN = (64, 32)
 BATCH = 32  # users
@@ -65,7 +65,7 @@ class RankingNetwork(Record, stored_as="ranking-network"):
 
     def with_first(self, weights: Floats, biases: Floats) -> Self:
         first = Layer(weights=weights.astype(np.float32), biases=biases.astype(np.float32))
-        return self.but(layers=[first, *self.layers[1:]])
+        return self.copy_with(layers=[first, *self.layers[1:]])
 
     def for_raw_features(self, centre: Floats, spread: Floats) -> Self:
         """With a first layer that does the standardising too."""

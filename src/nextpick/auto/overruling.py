@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts
 from nextpick.kernels.masks import Bits, without
 from nextpick.models.scorers import Ranked, Scorer, SparseScorer
+from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
 
 class Overruled(Scorer):

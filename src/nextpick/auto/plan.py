@@ -7,7 +7,7 @@ import numpy as np
 from nextpick.auto.signals import LINKS, Signal
 from nextpick.data.dataset import Dataset
 from nextpick.models.linear.ease import EASE
-from nextpick.resources import available_memory
+from nextpick.support.resources import available_memory
 
 MOST_CASES, MOST_ROUNDS = 16_000, 6  # a case is one user in one round of validation
 SIGNAL_SHARE = 0.6  # of the budget

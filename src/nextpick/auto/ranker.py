@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Texts
 from nextpick.auto.candidates import Evidence
 from nextpick.auto.explaining import Explainer
 from nextpick.auto.features import FeatureSet, Layout, kind_of
@@ -23,6 +22,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.lists.lists import Lists
 from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked, Scorer
+from nextpick.support.arrays import Floats, Ints, Texts
 
 FLOOR = 1e-6  # every candidate scores above it, and every other item below
 DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what was disliked

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats
 from nextpick.auto.examples import Examples
 from nextpick.auto.features import Layout, layout_for
 from nextpick.auto.network import HIDDEN, RankingNetwork
@@ -18,7 +17,8 @@ from nextpick.auto.validation import Validation, measurably_better, validations,
 from nextpick.data.dataset import Dataset
 from nextpick.models.base import Model
 from nextpick.models.sequential.buy_again import BuyAgain
-from nextpick.progress import progress
+from nextpick.support.arrays import Floats
+from nextpick.support.progress import progress
 from nextpick.validation.splits import Method
 from nextpick.validation.verdict import verdict
 
@@ -115,7 +115,9 @@ class Search:
         signals = self.plan.signals
         fitted = fit_signals(signals, validation.train, self.seed, advance, self.described)
         self.described = {
-            e.name: fitted[e.name].but(data=self.data) for e in signals if e.group == "content"
+            e.name: fitted[e.name].copy_with(data=self.data)
+            for e in signals
+            if e.group == "content"
         }
         self.retrievers = retrievers = self.retrievers or useful_retrievers(
             fitted, retrievers_among(signals), validation

@@ -10,7 +10,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.auto.candidates import CANDIDATES, Evidence
 from nextpick.auto.examples import Examples
 from nextpick.auto.features import FeatureSet, Layout, kind_of
@@ -18,6 +17,7 @@ from nextpick.auto.network import HIDDEN, Ensemble, RankingNetwork
 from nextpick.auto.validation import K, Validation
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
+from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation.metrics import hits_of
 
 LOSS_EACH, LOSS_IN_ALL = 1e-3, 4e-3  # in nats for each liked item

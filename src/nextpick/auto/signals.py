@@ -66,7 +66,7 @@ def signals_for(data: Dataset) -> list[Signal]:
         return role if numbers <= SCANNED else otherwise
 
     ease = EASE(keep=links(200), dense_items=EXACT_ITEMS, most_items=_ease_items(data), block=1500)
-    sharp = ease.but(regularization=usual_regularization(data) / 6, keep=links(100))
+    sharp = ease.copy_with(regularization=usual_regularization(data) / 6, keep=links(100))
     # Where there is an order, the last few items give what a sharper EASE would.
     unless_ordered: Any = "on request" if data.has_order else "feature"
     # Similar users and a few broad factors help on sparse data, where they are cheap too.
@@ -94,7 +94,10 @@ def signals_for(data: Dataset) -> list[Signal]:
         Signal("next-item", "time", NextItem(neighbors=links(100)), 1e-6 * pairs + 1e-5 * liked),
         *(
             Signal(
-                f"popular {speed}", "time", now.but(half_life=rounded(now.half_life * n)), role=role
+                f"popular {speed}",
+                "time",
+                now.copy_with(half_life=rounded(now.half_life * n)),
+                role=role,
             )
             for speed, n, role in PACES
             if now.half_life
@@ -105,14 +108,14 @@ def signals_for(data: Dataset) -> list[Signal]:
         faded("next-item", 15),
         faded("item-knn", 6),
         faded("content", 6, group="content"),
-        Signal("item-knn by history", "neighbours", knn.but(keeper="history")),
+        Signal("item-knn by history", "neighbours", knn.copy_with(keeper="history")),
         Signal("weighted-rating", "ratings", WeightedRating()),
         *([segments] if segment_fields(data) else []),
         Signal("ease, sharp", "factors", sharp, walk + solve, role=unless_ordered),
         strongest("ease, sharp", unless_ordered),
         Signal("random-walk, plain", "neighbours", plain, 2 * walk),
         Signal("user-knn", "neighbours", UserKNN(), role=if_sparse),
-        Signal("als, broad", "factors", als.but(factors=16), factorise / 4, role=if_sparse),
+        Signal("als, broad", "factors", als.copy_with(factors=16), factorise / 4, role=if_sparse),
         Signal("svd", "ratings", SVD(), factorise, role="on request"),
     ]
     return fed_by(data, signals)
@@ -170,13 +173,13 @@ def fit_signals(
     """What the `earlier` signals learned from the catalogue alone is not learned again."""
     fitted: dict[str, Model] = {}
     for signal in signals:
-        model = signal.model.but(parts=[fitted[signal.of]]) if signal.of else signal.model
+        model = signal.model.copy_with(parts=[fitted[signal.of]]) if signal.of else signal.model
         twin = fitted.get("item-knn") if isinstance(model, ItemKNN) else None
         if signal.group == "content" and earlier and signal.name in earlier:
             parts = {"parts": [fitted[signal.of]]} if signal.of else {}
-            fitted[signal.name] = earlier[signal.name].but(data=data, **parts)
+            fitted[signal.name] = earlier[signal.name].copy_with(data=data, **parts)
         elif twin and twin.settings() | {"keeper": ""} == model.settings() | {"keeper": ""}:
-            fitted[signal.name] = twin.but(keeper=model.settings()["keeper"])
+            fitted[signal.name] = twin.copy_with(keeper=model.settings()["keeper"])
         else:
             fitted[signal.name] = model.fitted(data, seed)
         after_each(1)

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
-from nextpick.arrays import Floats
 from nextpick.auto.validation import Validation, measurably_better, validations
 from nextpick.data.dataset import Dataset
-from nextpick.errors import NextpickError, log
 from nextpick.models.base import Model
 from nextpick.models.settings import declared_settings, rounded
-from nextpick.progress import progress
+from nextpick.support.arrays import Floats
+from nextpick.support.errors import NextpickError, log
+from nextpick.support.progress import progress
 
 TRIALS = 25
 TUNING_USERS = 5000
@@ -39,7 +39,7 @@ def tune(
     best, before, after = search(model, validation, trials, seed, runner or run_here, together)
     outcome = f"the defaults stay, since no trial clearly beat their NDCG@10 of {before.mean():.4f}"
     if best is not model:
-        outcome = f"{best!r}, NDCG@10 {after.mean():.4f}, andcgst {before.mean():.4f} untuned"
+        outcome = f"{best!r}, NDCG@10 {after.mean():.4f}, against {before.mean():.4f} untuned"
     log.info(f"Tuned on {validation.split.description}: {outcome}")
     return best
 
@@ -59,7 +59,9 @@ def search(
         for done in range(0, trials, together):
             asked = [study.ask() for _ in range(min(together, trials - done))]
             models = [
-                model.but(**{name: _suggest(trial, model, name) for name in searchable(model)})
+                model.copy_with(
+                    **{name: _suggest(trial, model, name) for name in searchable(model)}
+                )
                 for trial in asked
             ]
             results = runner(models, validation, seed)

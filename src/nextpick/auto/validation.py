@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
@@ -14,6 +13,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.lists.pipeline import Pipeline
 from nextpick.models.base import Model
 from nextpick.request import Request
+from nextpick.support.arrays import Floats, Ints
 from nextpick.validation import metrics
 from nextpick.validation.splits import Method, Split, split
 

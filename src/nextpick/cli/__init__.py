@@ -11,9 +11,9 @@ from importlib import import_module
 
 from nextpick.cli.interrupts import interruptible
 from nextpick.cli.options import Options, parse
-from nextpick.database_urls import without_password
-from nextpick.errors import NextpickError, log, printable
-from nextpick.resources import core_quota, usable_cores
+from nextpick.support.database_urls import without_password
+from nextpick.support.errors import NextpickError, log, printable
+from nextpick.support.resources import core_quota, usable_cores
 
 
 def program() -> int:

@@ -6,10 +6,10 @@ from nextpick.api import read, train
 from nextpick.auto.model import Auto
 from nextpick.cli.options import Options
 from nextpick.cli.output import print_table
-from nextpick.errors import NextpickError
 from nextpick.recommender import Recommender
 from nextpick.sample import sample_tables
 from nextpick.storage.tables import write_table
+from nextpick.support.errors import NextpickError
 
 FILES = ("ratings.csv", "films.csv", "viewers.csv")
 MODEL, MINUTES = "films.nextpick", 0.4

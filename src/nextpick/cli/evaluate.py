@@ -4,8 +4,6 @@ from typing import Any
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, print_table
-from nextpick.database_urls import without_password
-from nextpick.errors import NextpickError, log, printable
 from nextpick.evaluation.clicks import ClickComparison
 from nextpick.evaluation.evaluate import Candidate, evaluate
 from nextpick.evaluation.report.page import check_report_path, write_report
@@ -13,6 +11,8 @@ from nextpick.evaluation.result import Comparison
 from nextpick.models.settings import declared_settings
 from nextpick.recommender import read_model
 from nextpick.registry import DEFAULT_MODEL, MODELS, build
+from nextpick.support.database_urls import without_password
+from nextpick.support.errors import NextpickError, log, printable
 
 
 def run(options: Options) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 from nextpick.cli.options import Options
 from nextpick.data.dataset import Dataset
-from nextpick.errors import NextpickError
 from nextpick.request import OPTIONS, Scope, options_in
+from nextpick.support.errors import NextpickError
 
 
 def read_data(options: Options, cluster: str | None = None) -> Dataset:

@@ -4,11 +4,11 @@ from nextpick.cli.inputs import read_data
 from nextpick.cli.options import Options
 from nextpick.data.non_products import hint_at_non_products
 from nextpick.data.summary import summary
-from nextpick.errors import NextpickError, log, printable
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.recommender import Recommender, read_model
 from nextpick.storage.atomic import replacing
 from nextpick.storage.model_file import is_model_file
+from nextpick.support.errors import NextpickError, log, printable
 
 
 def run(options: Options) -> None:

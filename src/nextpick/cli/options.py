@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from nextpick import __version__
-from nextpick.errors import NextpickError
 from nextpick.request import Scope, options_in
+from nextpick.support.errors import NextpickError
 
 Options = argparse.Namespace
 

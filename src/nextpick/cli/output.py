@@ -11,9 +11,9 @@ from typing import Any
 
 from nextpick.cli.options import Options
 from nextpick.data.results import Columns, columns_of, frame_of, height_of
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError, log, plural, printable
 from nextpick.storage.tables import check_table_path, for_spreadsheets, write_table
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError, log, plural, printable
 
 WRAPPED_ROWS = 500  # a longer table is printed plainly, which is far quicker
 

@@ -6,8 +6,8 @@ from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, write
 from nextpick.data.entities import id_text
 from nextpick.data.results import frame_of
-from nextpick.errors import NextpickError
 from nextpick.recommender import read_model
+from nextpick.support.errors import NextpickError
 
 
 def run(options: Options) -> None:

@@ -2,8 +2,8 @@ import os
 from pathlib import Path
 
 from nextpick.cli.options import Options
-from nextpick.errors import NextpickError
 from nextpick.server.running import serve
+from nextpick.support.errors import NextpickError
 
 
 def run(options: Options) -> None:

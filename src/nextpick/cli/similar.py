@@ -2,8 +2,8 @@ from nextpick.api import with_store
 from nextpick.cli.inputs import list_options
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit
-from nextpick.errors import NextpickError
 from nextpick.recommender import read_model
+from nextpick.support.errors import NextpickError
 
 
 def run(options: Options) -> None:

@@ -5,14 +5,14 @@ from nextpick.api import cluster_module, train, tune
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.data.non_products import hint_at_non_products
-from nextpick.data.owner_rules import in_words
-from nextpick.errors import NextpickError, log, printable
+from nextpick.data.rules import in_words
 from nextpick.feedback.address import usual_address
 from nextpick.models.base import Model
 from nextpick.models.knowledge.model import Knowledge, rules_of
 from nextpick.recommender import check_rules, read_model
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage.model_file import check_replaceable
+from nextpick.support.errors import NextpickError, log, printable
 
 
 def run(options: Options) -> None:

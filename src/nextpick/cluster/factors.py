@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, result
 from nextpick.data.dataset import Dataset
@@ -15,6 +14,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors.als import ALS, with_taste
 from nextpick.models.factors.als_side import Side, gram_of, transposed_tiles, turn
 from nextpick.storage.model_file import Streamed
+from nextpick.support.arrays import Floats, Ints
 
 
 def fit_als(model: ALS, data: ShardedDataset) -> None:

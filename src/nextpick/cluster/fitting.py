@@ -8,7 +8,6 @@ from nextpick.cluster.factors import fit_als
 from nextpick.cluster.neighbours import ShardedColumns, nearest_items
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.data.series import Series
-from nextpick.errors import NextpickError, listing
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.models.base import Model
 from nextpick.models.charts.popular import Popular
@@ -19,6 +18,7 @@ from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.neighbours.neighbourhood import Neighbourhood
 from nextpick.recommender import Recommender, read_model
 from nextpick.storage.model_file import check_replaceable
+from nextpick.support.errors import NextpickError, listing
 
 
 def train_sharded(

@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.cluster.sharded import ShardedDataset, Shards, side_by_side
 from nextpick.cluster.workers import Task, Workers, result
 from nextpick.data.dataset import Dataset
@@ -13,6 +12,7 @@ from nextpick.kernels.gram import lower_gram
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.linear.ease_weights import ItemColumns, weights_from_gram
+from nextpick.support.arrays import Floats, Ints
 
 
 def nearest_items(workers: Workers, by_item: Shards, k: int, shrink: float) -> Sparse:
@@ -50,7 +50,7 @@ class ShardedColumns(ItemColumns):
         liked = self.liked
 
         def add(part: Dataset, *earlier: Floats) -> Floats:
-            gram = lower_gram(part.histories.but().likes.transposed().take(liked))
+            gram = lower_gram(part.histories.copy_with().likes.transposed().take(liked))
             return np.add(gram, earlier[0], out=gram) if earlier else gram
 
         def invert(grams: list[Floats]) -> Floats:
@@ -72,18 +72,18 @@ class ShardedColumns(ItemColumns):
     def map(self, work: Callable[[int, Sparse], Sparse], groups: list[Ints]) -> list[Sparse]:
         assert self._by_item is not None
 
-        def gathered(pieces: list[Sparse], number: int, places: Ints) -> Sparse:
-            return work(number, Sparse.stack(pieces).take(places))
+        def gathered(partitions: list[Sparse], number: int, places: Ints) -> Sparse:
+            return work(number, Sparse.stack(partitions).take(places))
 
         solved = []
         for number, group in enumerate(groups):
             items = np.sort(self.liked[group])
             ends = pairwise(np.searchsorted(items, self._by_item.bounds))
             shards = zip(self._by_item.parts, self._by_item.spans, ends, strict=True)
-            pieces = [
+            partitions = [
                 self.workers.run(Sparse.take, part, rows=items[start:stop] - span.start)
                 for part, span, (start, stop) in shards
             ]
             places = np.searchsorted(items, self.liked[group])
-            solved.append(self.workers.run(gathered, pieces, number=number, places=places))
+            solved.append(self.workers.run(gathered, partitions, number=number, places=places))
         return list(self.workers.each(solved, "Solving blocks of items"))

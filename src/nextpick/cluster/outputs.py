@@ -9,15 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from nextpick.arrays import Texts
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
-from nextpick.errors import NextpickError, collected_notes, log, plural, printable
 from nextpick.kernels.pool import blocks_of
 from nextpick.recommender import Recommender
 from nextpick.storage.atomic import new_folder
 from nextpick.storage.tables import write_table
+from nextpick.support.arrays import Texts
+from nextpick.support.errors import NextpickError, collected_notes, log, plural, printable
 
 USERS_IN_PART = 50_000
 
@@ -123,7 +123,7 @@ def _write_history(part: Dataset, target: Path) -> None:
         "item_id": part.items.ids[pairs.item],
     }
     columns["weight"] = pairs.filled("weight")
-    if part.rules.scale:
+    if part.interpretation.scale:
         columns["rating"] = pairs.filled("rating")
     if pairs.time is not None:
         columns["time"] = pd.to_datetime(pairs.time, unit="s").to_numpy()

@@ -1,4 +1,4 @@
-"""Workers read the Parquet files twice: to learn the ids and the rules, and then to shard them."""
+"""Workers read the Parquet files twice: to learn the ids and what rows mean, then to shard them."""
 
 import os
 from collections import Counter
@@ -10,67 +10,71 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Ints, look_up, texts
-from nextpick.cluster.pieces import Layout, Piece, Survey, bundled, pieces_of
+from nextpick.cluster.partitions import Layout, Partition, Survey, bundled, partitions_of
 from nextpick.cluster.sharded import ShardedDataset, Shards
 from nextpick.cluster.workers import Workers, result
 from nextpick.data.account import Account
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
-from nextpick.data.rules import Rules
-from nextpick.database_urls import is_url
-from nextpick.errors import NextpickError, plural
+from nextpick.data.interpretation import Interpretation
 from nextpick.reading import dataset
 from nextpick.reading.accounting import tallies
 from nextpick.reading.columns import facts
 from nextpick.reading.columns.event_roles import ROLES
-from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.orders import LATER_LINES
 from nextpick.reading.columns.roles import chosen_names
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.formats.sources import read_table
 from nextpick.reading.keeping import LEFT_OUT, Keep, meeting, nothing_left
 from nextpick.reading.table import LISTED_REJECTIONS, Spelling, Table
+from nextpick.support.arrays import Ints, look_up, texts
+from nextpick.support.database_urls import is_url
+from nextpick.support.errors import NextpickError, plural
 
-PIECE_ROWS = 2_000_000  # read at a time, and the fewest that are worth another shard
+PARTITION_ROWS = 2_000_000  # read at a time, and the fewest that are worth another shard
 SAMPLE_ROWS = 300_000  # from which this process finds the rules
 SHARDS_PER_THREAD = 4  # so that the work on one needs little memory beside what a worker holds
 MOST_SHARDS = 256  # since a shuffle takes a task for each pair of them
 
 
 class Reader(NamedTuple):
-    """What makes a piece's events, as one machine would have made them."""
+    """What makes a partition's events, as one machine would have made them."""
 
     layout: Layout
-    rules: Rules
+    interpretation: Interpretation
     keep: Keep
 
     @property
     def roles(self) -> dict[str, list[str]]:
         return self.layout.roles
 
-    def kept(self, piece: Piece) -> Meanings:
-        meanings = self.layout.meanings(piece)
-        if self.rules.scale and "rating" in self.roles:
-            meanings.reject_above(self.rules.scale.high, self.rules)
-        self.keep.narrow(meanings.table)
-        return meanings
+    def kept(self, partition: Partition) -> EventValues:
+        event_values = self.layout.event_values(partition)
+        if self.interpretation.scale and "rating" in self.roles:
+            event_values.reject_above(self.interpretation.scale.high, self.interpretation)
+        self.keep.narrow(event_values.table)
+        return event_values
 
-    def users_in(self, pieces: Sequence[Piece]) -> set[str]:
-        tables = (self.kept(piece).table for piece in pieces)
+    def users_in(self, partitions: Sequence[Partition]) -> set[str]:
+        tables = (self.kept(partition).table for partition in partitions)
         return {user for t in tables for user in as_ids(t, t.column(self.roles["user"][0]))}
 
-    def events(self, piece: Piece, items: Catalogue, users: Entities) -> tuple[Events, Table]:
-        meanings = self.kept(piece)
-        table = meanings.table
+    def events(
+        self, partition: Partition, items: Catalogue, users: Entities
+    ) -> tuple[Events, Table]:
+        event_values = self.kept(partition)
+        table = event_values.table
         for role, known, conditions in zip(
             ("item", "user"), (items, users), self.keep, strict=False
         ):
             if conditions:
                 table.drop(dataset.positions(table, self.roles, role, known) < 0, LEFT_OUT)
-        events = dataset.events_of(meanings, self.rules, items, users).but(context=None)
-        if events.session is not None:  # every piece must give a session the same number
+        events = dataset.events_of(event_values, self.interpretation, items, users).copy_with(
+            context=None
+        )
+        if events.session is not None:  # every partition must give a session the same number
             ids = as_ids(table, table.column(self.roles["session"][0]))
             numbers = (pd.util.hash_array(ids, categorize=False) >> 2).astype(np.int64)
             events.session = look_up(numbers, events.session, -1)
@@ -83,30 +87,34 @@ def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedD
     workers, root = Workers(cluster), Path(events).expanduser().resolve()
     workers.check_visible(root)
     spelling = Spelling(options.get("dates"), options.get("decimal"), options.get("encoding"))
-    pieces = result(workers.run(pieces_of, root=root, spelling=spelling, most_rows=PIECE_ROWS))
-    total = sum(len(piece.rows) for piece in pieces)
+    partitions = result(
+        workers.run(partitions_of, root=root, spelling=spelling, most_rows=PARTITION_ROWS)
+    )
+    total = sum(len(partition.rows) for partition in partitions)
     most = min(SHARDS_PER_THREAD, MOST_SHARDS // workers.slots) or 1
-    count = workers.slots * min(total // (workers.slots * PIECE_ROWS) + 1, most)
-    bundles = bundled(pieces, count)
+    count = workers.slots * min(total // (workers.slots * PARTITION_ROWS) + 1, most)
+    bundles = bundled(partitions, count)
     reader, known, sampled, examples = _survey(workers, bundles, total // SAMPLE_ROWS + 1, options)
     even = np.sort(sampled)[np.arange(1, count) * len(sampled) // count] if len(sampled) else []
     bounds = np.unique([0, *even, len(known.users)])
     data = _shard(workers, bundles, reader, known, bounds, str(events))
     data.sampled_examples = examples
-    if len(pieces) > 1 and data.accounts[0].counts.get(LATER_LINES):
+    if len(partitions) > 1 and data.accounts[0].counts.get(LATER_LINES):
         data.accounts[0].notes.append(
-            f"The lines of an order share its customer only within each of {len(pieces):,} pieces"
+            f"An order's lines share its customer only within each of {len(partitions):,} partitions"
         )
     return data
 
 
 def _survey(
-    workers: Workers, bundles: list[list[Piece]], step: int, options: dict[str, Any]
+    workers: Workers, bundles: list[list[Partition]], step: int, options: dict[str, Any]
 ) -> tuple[Reader, Dataset, Ints, list[str]]:
     """How to read; a sample's Dataset with all the items and users; its rows' users; examples."""
     layout, user_table = _find_layout(workers, bundles[0][0], options)
     roles = layout.roles
-    surveys = [workers.run(Survey.of, pieces=each, layout=layout, step=step) for each in bundles]
+    surveys = [
+        workers.run(Survey.of, partitions=each, layout=layout, step=step) for each in bundles
+    ]
     survey = Survey.joined(workers.each(surveys, "Reading the events"), roles)
     sample, user_ids = survey.sample(roles), survey.users
     columns = dict.fromkeys(ROLES) | roles
@@ -119,12 +127,20 @@ def _survey(
         # The types are settled on the rows that are kept
         kept: dict[str, Any] = {"columns": columns, "keep": list(map(str, keep.on_events))}
         typed = dataset.read(sample, **options | kept)
-        small, examples = small.but(rules=typed.rules, accounts=typed.accounts), typed.examples()
-    small.rules.guest_ids, small.accounts[0] = layout.guest_ids, layout.explain(small.accounts[0])
-    reader = Reader(layout, small.rules, keep)
+        small, examples = (
+            small.copy_with(interpretation=typed.interpretation, accounts=typed.accounts),
+            typed.examples(),
+        )
+    small.interpretation.guest_ids, small.accounts[0] = (
+        layout.guest_ids,
+        layout.explain(small.accounts[0]),
+    )
+    reader = Reader(layout, small.interpretation, keep)
     if keep.on_events:  # a user with no event left is not known
         user_ids.clear()
-        for some in workers.each([workers.run(reader.users_in, pieces=each) for each in bundles]):
+        for some in workers.each(
+            [workers.run(reader.users_in, partitions=each) for each in bundles]
+        ):
             user_ids |= some
     if user_table is not None:
         user_ids.update(facts.read_users(user_table, small.accounts[-1].roles, None)[0].ids)
@@ -133,11 +149,11 @@ def _survey(
         raise nothing_left()
     spread = small.events.user[: len(survey.spread)]
     sampled = look_up(users.positions(small.users.ids), spread, -1)
-    return reader, small.but(items=items, users=users), sampled[sampled >= 0], examples
+    return reader, small.copy_with(items=items, users=users), sampled[sampled >= 0], examples
 
 
 def _find_layout(
-    workers: Workers, first: Piece, options: dict[str, Any]
+    workers: Workers, first: Partition, options: dict[str, Any]
 ) -> tuple[Layout, Table | None]:
     """From the opening rows, and how they match the other tables. The users' is returned too."""
     items, users = (
@@ -154,7 +170,7 @@ def _find_layout(
 
 def _shard(
     workers: Workers,
-    bundles: list[list[Piece]],
+    bundles: list[list[Partition]],
     reader: Reader,
     known: Dataset,
     bounds: Ints,
@@ -162,31 +178,38 @@ def _shard(
 ) -> ShardedDataset:
     items, users = workers.hold(known.items), known.users
     names = workers.run(_users_named, ids="\n".join(users.ids))  # one text travels far quicker
-    *by_shard, of_pieces = workers.shuffled(
+    *by_shard, of_partitions = workers.shuffled(
         [
-            workers.run(_cut, items, names, pieces=each, reader=reader, bounds=bounds, number=n)
+            workers.run(_cut, items, names, partitions=each, reader=reader, bounds=bounds, number=n)
             for n, each in enumerate(bundles)
         ],
         len(bounds),
     )
     parts = [
         workers.run(
-            _merge, each, items, users=users.take(np.arange(a, b)), first=a, rules=known.rules
+            _merge,
+            each,
+            items,
+            users=users.take(np.arange(a, b)),
+            first=a,
+            interpretation=known.interpretation,
         )
         for each, (a, b) in zip(by_shard, pairwise(bounds.tolist()), strict=True)
     ]
-    del by_shard, names  # so that Dask frees each piece once it is merged
+    del by_shard, names  # so that Dask frees each partition once it is merged
     workers.finish(parts, "Sharding the events")
-    fields = {name: getattr(known, name) for name in ("items", "users", "rules", "accounts")}
+    fields = {
+        name: getattr(known, name) for name in ("items", "users", "interpretation", "accounts")
+    }
     data = ShardedDataset.restore(
         fields
         | {"log": None, "sessions": None, "workers": workers, "shards": Shards(parts, bounds)},
         {},
     )
     accounts = list(data.of_parts(lambda part: part.accounts[0]))
-    accounts += [account for some in workers.each(of_pieces) for account in some]
+    accounts += [account for some in workers.each(of_partitions) for account in some]
     form = f"Parquet, in {plural(len(parts), 'shard')}"
-    data.accounts[0] = _added_up(known.accounts[0].but(source=source, form=form), accounts)
+    data.accounts[0] = _added_up(known.accounts[0].copy_with(source=source, form=form), accounts)
     if not data.accounts[0].rows["used"]:
         raise nothing_left()
     return data
@@ -199,18 +222,18 @@ def _users_named(ids: str) -> Entities:
 def _cut(
     items: Catalogue,
     users: Entities,
-    pieces: Sequence[Piece],
+    partitions: Sequence[Partition],
     reader: Reader,
     bounds: Ints,
     number: int,
 ) -> list[Any]:
-    """The pieces' events by shard, and last the accounts of the rows that were left out."""
+    """The partitions' events by shard, and last the accounts of the rows that were left out."""
     by_shard: list[list[Events]] = [[] for _ in bounds[1:]]
     # The last place is for the rows without a user, which each task gives to another shard.
     shard_of = np.append(np.arange(len(by_shard)).repeat(np.diff(bounds)), number % len(by_shard))
     shard_of, accounts = shard_of.astype(np.uint16), []
-    for piece in pieces:
-        events, table = reader.events(piece, items, users)
+    for partition in partitions:
+        events, table = reader.events(partition, items, users)
         shards = shard_of[events.user]
         ends = np.bincount(shards, minlength=len(by_shard)).cumsum()
         for parts, rows in zip(
@@ -222,14 +245,18 @@ def _cut(
 
 
 def _merge(
-    pieces: list[Events], items: Catalogue, users: Entities, first: int, rules: Rules
+    partitions: list[Events],
+    items: Catalogue,
+    users: Entities,
+    first: int,
+    interpretation: Interpretation,
 ) -> Dataset:
-    log = Events.joined(pieces)
+    log = Events.joined(partitions)
     log.user[log.user >= 0] -= first
-    shard = Dataset.of(log, items, users, rules)
+    shard = Dataset.of(log, items, users, interpretation)
     rows, counts = tallies(shard, has_users=True)
     account = Account(holds="events", source="", form="", rows=rows, counts=counts)
-    return shard.but(log=None, accounts=[account])
+    return shard.copy_with(log=None, accounts=[account])
 
 
 def _added_up(sampled: Account, parts: Sequence[Account]) -> Account:
@@ -239,6 +266,6 @@ def _added_up(sampled: Account, parts: Sequence[Account]) -> Account:
         rows.update(each.rows)
         counts.update(each.counts)
     rejections = [f"{Path(each.source).name}, {why}" for each in parts for why in each.rejections]
-    return sampled.but(
+    return sampled.copy_with(
         rows=dict(rows), counts=dict(counts), rejections=rejections[:LISTED_REJECTIONS]
     )

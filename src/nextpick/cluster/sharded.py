@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import BLANKS, Events
 from nextpick.data.histories import PAIR_COLUMNS, Histories
 from nextpick.data.sessions import Sessions
-from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
 from nextpick.storage.model_file import Streamed
+from nextpick.support.arrays import Array, Floats, Ints
+from nextpick.support.errors import NextpickError
 
 Rows = Callable[[Dataset], Sparse]
 
@@ -75,15 +75,15 @@ class ShardedDataset(Dataset):
         spans, users = Shards([], bounds).spans, len(self.users)
 
         def cut(part: Dataset, first: int) -> list[Sparse]:
-            matrix = rows(part.but(histories=part.histories.but())).transposed()
+            matrix = rows(part.copy_with(histories=part.histories.copy_with())).transposed()
             matrix = matrix._replace(columns=matrix.columns + np.int32(first), width=users)
             return [matrix.take(np.arange(span.start, span.stop)) for span in spans]
 
-        pieces = [
+        partitions = [
             self.workers.run(cut, part, first=span.start)
             for part, span in zip(self.shards.parts, self.shards.spans, strict=True)
         ]
-        by_span = self.workers.shuffled(pieces, len(spans))
+        by_span = self.workers.shuffled(partitions, len(spans))
         parts = [self.workers.run(side_by_side, each) for each in by_span]
         return Shards(parts, bounds), lengths
 
@@ -146,7 +146,7 @@ class ShardedDataset(Dataset):
             histories=Histories(taste=Sparse(starts, columns, values, len(self.items)), **optional),
             sessions=self._streamed_sessions(),
             anonymous=Events(**anonymous),
-            rules=self.rules,
+            interpretation=self.interpretation,
             accounts=self.accounts,
             log=None,
         )
@@ -182,9 +182,9 @@ def side_by_side(parts: Sequence[Sparse]) -> Sparse:
 
 
 def _standing(part: Dataset) -> dict[str, Floats]:
-    return part.histories.standing(part.rules)
+    return part.histories.standing(part.interpretation)
 
 
 def _uncached(part: Dataset, measure: Callable[[Dataset], Any]) -> Any:
     """On a copy, so that what the measure derives does not stay in the worker's memory."""
-    return measure(part.but(histories=part.histories.but()))
+    return measure(part.copy_with(histories=part.histories.copy_with()))

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nextpick.arrays import Floats
 from nextpick.auto import tuning
 from nextpick.auto.validation import Validation
 from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, Workers, result
 from nextpick.data.dataset import Dataset
-from nextpick.errors import note, plural
 from nextpick.models.base import Model
+from nextpick.support.arrays import Floats
+from nextpick.support.errors import note, plural
 
 
 def tune_on(cluster: Any, data: Dataset, model: Model, trials: int, seed: int) -> Model:

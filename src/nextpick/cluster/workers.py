@@ -14,10 +14,10 @@ from distributed import Client, Future, KilledWorker, Security, as_completed
 from distributed.comm.core import connect
 
 from nextpick import __version__
-from nextpick.errors import NextpickError
 from nextpick.kernels.pool import serial_blas, threads
-from nextpick.progress import progress
 from nextpick.records import Record
+from nextpick.support.errors import NextpickError
+from nextpick.support.progress import progress
 
 PATIENCE = 5  # seconds, for the scheduler to answer and for a first worker
 
@@ -84,8 +84,10 @@ class Workers:
                 advance(1)
 
     def shuffled(self, cut: Sequence[Task], count: int) -> list[list[Task]]:
-        """From tasks that each give `count` pieces, to each place's pieces in order."""
-        return [[self.run(_piece, whole, place=place) for whole in cut] for place in range(count)]
+        """From tasks that each give `count` partitions, to each place's partitions in order."""
+        return [
+            [self.run(_partition, whole, place=place) for whole in cut] for place in range(count)
+        ]
 
 
 def _connected(address: Any) -> Client:
@@ -125,5 +127,5 @@ def _alone(work: Callable[..., Any], given: dict[str, Any], *inputs: Any) -> Any
         return work(*inputs, **given)
 
 
-def _piece(pieces: Sequence[Any], place: int) -> Any:
-    return pieces[place]
+def _partition(partitions: Sequence[Any], place: int) -> Any:
+    return partitions[place]

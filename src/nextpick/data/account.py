@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import field
 
-from nextpick.errors import listing, plural, printable
 from nextpick.records import Record
+from nextpick.support.errors import listing, plural, printable
 
 BRIEF_REJECTIONS = 3
 

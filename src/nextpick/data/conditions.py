@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats
 from nextpick.data.dates import DAY, parse_dates
 from nextpick.data.fields import Field, Labels, Numbers
-from nextpick.data.numbers import folded, parse_number
-from nextpick.errors import NextpickError, note, unknown
+from nextpick.data.numbers import caseless, parse_number
+from nextpick.support.arrays import Bools, Floats
+from nextpick.support.errors import NextpickError, note, unknown
 
 LONGEST_CONDITION = 100_000
 
@@ -112,7 +112,7 @@ class Condition:
                 f"{self.field} is a {field.kind} field, so '{self}' has no meaning. "
                 "Use = != in has or lacks."
             )
-        wanted = frozenset(map(folded, self.choices))
+        wanted = frozenset(map(caseless, self.choices))
         if self.operator in ("has", "lacks") and field.kind != "list":
             phrase = _as_whole_words(next(iter(wanted)))
             labels = field.labels_that(phrase, phrase.search)

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, look_up, texts
 from nextpick.data.account import Account
 from nextpick.data.conditions import Condition
 from nextpick.data.entities import Catalogue, Entities, ItemValues, are_guests, in_id_order
@@ -15,11 +14,12 @@ from nextpick.data.events import Events
 from nextpick.data.examples import examples_of
 from nextpick.data.fresh import FreshEvents
 from nextpick.data.histories import Histories, taste_of
-from nextpick.data.rules import Rules
+from nextpick.data.interpretation import Interpretation
 from nextpick.data.sessions import Sessions
-from nextpick.errors import NextpickError, plural
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored, unsaved
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up, texts
+from nextpick.support.errors import NextpickError, plural
 
 
 class Kept(NamedTuple):
@@ -38,7 +38,7 @@ class Dataset(Record, stored_as="dataset"):
     histories: Histories
     sessions: Sessions | None = None  # where the events have sessions or positions
     anonymous: Events
-    rules: Rules
+    interpretation: Interpretation = stored(stored_as="rules")
     accounts: list[Account]
     hidden: set[str] = field(default_factory=set)  # ids of items that no list may hold
     feedback: dict[str, int] | None = None  # by store, the number of its last change in here
@@ -57,7 +57,7 @@ class Dataset(Record, stored_as="dataset"):
         log: Events,
         items: Catalogue,
         users: Entities,
-        rules: Rules,
+        interpretation: Interpretation,
         accounts: Iterable[Account] = (),
     ) -> Self:
         nameless = log.user < 0
@@ -65,10 +65,10 @@ class Dataset(Record, stored_as="dataset"):
         return cls(
             items=items,
             users=users,
-            histories=Histories.merge(known, rules, len(users), len(items)),
-            sessions=Sessions.of(known, rules, len(items)),
-            anonymous=log.but(context=None).take(nameless),
-            rules=rules,
+            histories=Histories.merge(known, interpretation, len(users), len(items)),
+            sessions=Sessions.of(known, interpretation, len(items)),
+            anonymous=log.copy_with(context=None).take(nameless),
+            interpretation=interpretation,
             accounts=list(accounts),
             log=log,
         )
@@ -88,7 +88,11 @@ class Dataset(Record, stored_as="dataset"):
 
     def examples(self) -> list[str]:
         """A few rows as they were understood. A model file has none, as it keeps no rows."""
-        return [] if self.log is None else examples_of(self.log, self.items, self.users, self.rules)
+        return (
+            []
+            if self.log is None
+            else examples_of(self.log, self.items, self.users, self.interpretation)
+        )
 
     @property
     def events(self) -> Events:
@@ -142,9 +146,9 @@ class Dataset(Record, stored_as="dataset"):
 
     def timed(self, events: Events) -> Events:
         """Events with calendar times, in the terms of this data."""
-        if self.has_times and not self.rules.dated:
-            return events.but(time=np.full(len(events), self.newest))
-        return events if self.has_order else events.but(time=None)
+        if self.has_times and not self.interpretation.dated:
+            return events.copy_with(time=np.full(len(events), self.newest))
+        return events if self.has_order else events.copy_with(time=None)
 
     def change_items(
         self, values: ItemValues, listed: Iterable[str], hidden: Mapping[str, bool]
@@ -163,14 +167,16 @@ class Dataset(Record, stored_as="dataset"):
         if size > len(shown):
             self.histories = self.histories.widened(size)
             if self.sessions is not None:
-                self.sessions = self.sessions.but(items=self.sessions.items._replace(width=size))
+                self.sessions = self.sessions.copy_with(
+                    items=self.sessions.items._replace(width=size)
+                )
             for counts in vars(self).keys() & {"fans", "seen_by"}:
                 setattr(self, counts, grown(getattr(self, counts), size, 0))
         return changed
 
     def with_own_items(self) -> Self:
         """A copy whose items can be changed in place."""
-        return self.but(items=self.items.copy(), hidden=set(self.hidden))
+        return self.copy_with(items=self.items.copy(), hidden=set(self.hidden))
 
     def by_customers(self, events: Events) -> Bools:
         return look_up(self.is_customer, events.user, False)
@@ -210,31 +216,33 @@ class Dataset(Record, stored_as="dataset"):
 
     def reviews(self) -> tuple[Events, Floats]:
         """Each user's standing view of each item, and every anonymous row, with their tastes."""
-        tastes = self.histories.taste.values, taste_of(self.anonymous, self.rules)
+        tastes = self.histories.taste.values, taste_of(self.anonymous, self.interpretation)
         return self.histories.as_events().followed_by(self.anonymous), np.concatenate(tastes)
 
     def with_log(self, log: Events) -> Self:
         """The same items and users with other events, as a split needs."""
-        rules = self.rules.for_events(log)
-        return self.of(log, self.items, self.users, rules, self.accounts)
+        interpretation = self.interpretation.for_events(log)
+        return self.of(log, self.items, self.users, interpretation, self.accounts)
 
     def extended(self, items: Catalogue, users: Entities, events: Events) -> Self:
         """With more items, users and events. Known ones keep their positions."""
         nameless = events.user < 0
-        histories = self.histories.but(taste=self.histories.taste.resized(len(users), len(items)))
+        histories = self.histories.copy_with(
+            taste=self.histories.taste.resized(len(users), len(items))
+        )
         sessions = self.sessions
         if sessions is not None:
-            sessions = sessions.but(items=sessions.items.resized(len(sessions), len(items)))
+            sessions = sessions.copy_with(items=sessions.items.resized(len(sessions), len(items)))
         if not nameless.all():
             known = events.take(~nameless).placed_after(histories.as_events())
-            if fresh := Sessions.of(known, self.rules, len(items)):
+            if fresh := Sessions.of(known, self.interpretation, len(items)):
                 sessions = fresh if sessions is None else sessions.followed_by(fresh)
-            histories = histories.extended(known, self.rules, len(users), len(items))
-        return self.but(
+            histories = histories.extended(known, self.interpretation, len(users), len(items))
+        return self.copy_with(
             items=items,
             users=users,
             histories=histories,
             sessions=sessions,
-            anonymous=self.anonymous.followed_by(events.but(context=None).take(nameless)),
+            anonymous=self.anonymous.followed_by(events.copy_with(context=None).take(nameless)),
             log=None,
         )

@@ -10,12 +10,12 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
 from nextpick.data.conditions import Condition
 from nextpick.data.fields import REMEMBERED_TESTS, Field, Labels, Numbers, Value
-from nextpick.errors import NextpickError, listing, note
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
+from nextpick.support.errors import NextpickError, listing, note
 
 ItemValues = Mapping[str, Mapping[str, Value]]  # by item id and field
 
@@ -73,12 +73,14 @@ class Entities(Record, stored_as="entities"):
 
     def take(self, rows: Ints) -> Self:
         fields = {name: field.take(rows) for name, field in self.fields.items()}
-        return self.but(ids=self.ids[rows], fields=fields)
+        return self.copy_with(ids=self.ids[rows], fields=fields)
 
     def covering(self, ids: Texts) -> Self:
         """One row for each of `ids`, in that order; blank where nothing is known."""
         rows = self.positions(ids if self.fields else ())
-        return self.but(ids=ids, fields={name: f.take(rows) for name, f in self.fields.items()})
+        return self.copy_with(
+            ids=ids, fields={name: f.take(rows) for name, f in self.fields.items()}
+        )
 
     def admitting(self, ids: Texts) -> Self:
         """With a blank row at the end for each of these ids that is new."""
@@ -98,7 +100,7 @@ class Entities(Record, stored_as="entities"):
             else:
                 both = self.fields[name].followed_by(other.fields[name])
                 fields[name] = both.take(np.where(theirs < 0, mine, len(self) + theirs))
-        return self.but(ids=ids, fields=fields)
+        return self.copy_with(ids=ids, fields=fields)
 
 
 class Catalogue(Entities, stored_as="catalogue"):
@@ -110,12 +112,16 @@ class Catalogue(Entities, stored_as="catalogue"):
     read_at: float = 0.0
 
     def take(self, rows: Ints) -> Self:
-        return super().take(rows).but(listed=None if self.listed is None else self.listed[rows])
+        return (
+            super().take(rows).copy_with(listed=None if self.listed is None else self.listed[rows])
+        )
 
     def covering(self, ids: Texts) -> Self:
         if self.listed is None:
             return super().covering(ids)
-        return super().covering(ids).but(listed=look_up(self.listed, self.positions(ids), False))
+        return (
+            super().covering(ids).copy_with(listed=look_up(self.listed, self.positions(ids), False))
+        )
 
     def updated(self, other: Entities) -> Self:
         return super().updated(other).with_listed(other.ids)
@@ -125,12 +131,14 @@ class Catalogue(Entities, stored_as="catalogue"):
             return self
         listed = np.pad(self.listed, (0, len(self) - len(self.listed)))
         listed[self.positions(ids)] = True
-        return self.but(listed=listed)
+        return self.copy_with(listed=listed)
 
     def copy(self) -> Self:
         fields = {name: field.copy() for name, field in self.fields.items()}
         listed = None if self.listed is None else self.listed.copy()
-        return self.but(ids=self.ids.copy(), fields=fields, roles=dict(self.roles), listed=listed)
+        return self.copy_with(
+            ids=self.ids.copy(), fields=fields, roles=dict(self.roles), listed=listed
+        )
 
     def put(self, changes: ItemValues, listed: Iterable[str]) -> Ints:
         """Add or change items in place, with all that is cached. Returns their positions."""
@@ -217,9 +225,9 @@ class Catalogue(Entities, stored_as="catalogue"):
         if text in self.position:
             return [self.position[text]]
         similar = self._title_index.by_plain.get(plain_title(text) or text, [])
-        folded = [row for row in similar if self.titles[row].casefold() == text.casefold()]
-        exact = [row for row in folded if self.titles[row] == text]
-        return exact or folded or similar or self._loosely(text)
+        caseless = [row for row in similar if self.titles[row].casefold() == text.casefold()]
+        exact = [row for row in caseless if self.titles[row] == text]
+        return exact or caseless or similar or self._loosely(text)
 
     def find(self, item: object) -> int:
         """The one item that an id or a title means."""

@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints
 from nextpick.data.fields import Field
 from nextpick.kernels.pool import gathered
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Array, Bools, Floats, Ints
 
 # The optional columns, and what an event without one is taken to have.
 BLANKS = {
@@ -49,7 +49,7 @@ class Events(Record, stored_as="events"):
         columns = {name: getattr(self, name) for name in ("user", "item", *BLANKS)}
         taken = {name: gathered(each, rows) for name, each in columns.items() if each is not None}
         context = self.context and {name: f.take(rows) for name, f in self.context.items()}
-        return self.but(**taken, context=context)
+        return self.copy_with(**taken, context=context)
 
     @classmethod
     def joined(cls, logs: Sequence["Events"]) -> "Events":
@@ -69,12 +69,12 @@ class Events(Record, stored_as="events"):
         events = self
         if earlier.session is not None and self.session is not None:
             first = np.int64(earlier.session.max(initial=-1)) + 1
-            events = events.but(session=np.where(self.session < 0, -1, first + self.session))
+            events = events.copy_with(session=np.where(self.session < 0, -1, first + self.session))
         if earlier.time is None and earlier.position is not None:
             moments = np.arange(len(self)) if self.moment is None else self.moment
             last = np.fmax.reduce(earlier.position, initial=-1)
             ranks = np.unique(moments, return_inverse=True)[1]
-            events = events.but(time=None, position=last + 1 + ranks)
+            events = events.copy_with(time=None, position=last + 1 + ranks)
         return events
 
     @property

@@ -6,21 +6,27 @@ from nextpick.data.actions import Action
 from nextpick.data.entities import Catalogue, Entities
 from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
-from nextpick.data.rules import Rules
+from nextpick.data.interpretation import Interpretation
 
 _LONGEST = 40
 
 
-def examples_of(log: Events, items: Catalogue, users: Entities, rules: Rules) -> list[str]:
+def examples_of(
+    log: Events, items: Catalogue, users: Entities, interpretation: Interpretation
+) -> list[str]:
     """The first, the middle and the last."""
     rows = np.unique([0, len(log) // 2, len(log) - 1]) if len(log) else np.empty(0, int)
-    some = log.but(context=None).take(rows)
-    return [_in_words(some.take(np.array([n])), items, users, rules) for n in range(len(some))]
+    some = log.copy_with(context=None).take(rows)
+    return [
+        _in_words(some.take(np.array([n])), items, users, interpretation) for n in range(len(some))
+    ]
 
 
-def _in_words(event: Events, items: Catalogue, users: Entities, rules: Rules) -> str:
-    user, item, taste = event.user[0], event.item[0], taste_of(event, rules)[0]
-    action = Action(abs(event.filled("action")[0]) or rules.usual_action)
+def _in_words(
+    event: Events, items: Catalogue, users: Entities, interpretation: Interpretation
+) -> str:
+    user, item, taste = event.user[0], event.item[0], taste_of(event, interpretation)[0]
+    action = Action(abs(event.filled("action")[0]) or interpretation.usual_action)
     if event.undoes[0]:
         verb = "returned" if action is Action.PURCHASE else f"undid a {action.name.lower()} of"
     elif taste > 0:
@@ -35,7 +41,7 @@ def _in_words(event: Events, items: Catalogue, users: Entities, rules: Rules) ->
         for name in ("rating", "weight", "position")
         if (column := getattr(event, name)) is not None and not np.isnan(value := column[0])
     ]
-    if rules.dated and not np.isnan(time := event.filled("time")[0]):
+    if interpretation.dated and not np.isnan(time := event.filled("time")[0]):
         facts.append(f"at {np.datetime64(int(time), 's')}".replace("T", " "))
     return ", ".join([f"{who} {verb} item {_short(items.ids[item])}{title}", *facts])
 

@@ -7,13 +7,13 @@ from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
 from nextpick.data.dates import format_day
-from nextpick.data.numbers import folded
-from nextpick.deferred import pd
+from nextpick.data.numbers import caseless
 from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
+from nextpick.support.deferred import pd
 
 REMEMBERED_TESTS = 64
 
@@ -36,10 +36,10 @@ class Numbers(Record, stored_as="numbers"):
 
     def take(self, rows: Ints) -> Self:
         """The given rows; -1 gives a blank."""
-        return self.but(values=look_up(self.values, rows, np.nan))
+        return self.copy_with(values=look_up(self.values, rows, np.nan))
 
     def copy(self) -> Self:
-        return self.but(values=self.values.copy())
+        return self.copy_with(values=self.values.copy())
 
     def put(self, rows: Ints, values: Sequence[Value], size: int) -> None:
         """Grow to `size` rows, and set these. In place."""
@@ -48,7 +48,7 @@ class Numbers(Record, stored_as="numbers"):
 
     def followed_by(self, other: "Field") -> Self:
         assert isinstance(other, Numbers)
-        return self.but(values=np.concatenate([self.values, other.values]))
+        return self.copy_with(values=np.concatenate([self.values, other.values]))
 
     def shown(self, row: int) -> list[str]:
         value = self.values[row]
@@ -72,8 +72,8 @@ class Labels(Record, stored_as="labels"):
         return self.members.height
 
     @cached_property
-    def folded(self) -> list[str]:
-        return [folded(label) for label in self.labels]
+    def caseless(self) -> list[str]:
+        return [caseless(label) for label in self.labels]
 
     @property
     def known(self) -> Bools:
@@ -84,7 +84,7 @@ class Labels(Record, stored_as="labels"):
         remembered = vars(self).setdefault("_tested", {})
         passed = remembered.pop(key, np.empty(0, bool))
         if len(passed) < len(self.labels):
-            passed = np.append(passed, flags(map(test, self.folded[len(passed) :])))
+            passed = np.append(passed, flags(map(test, self.caseless[len(passed) :])))
         remembered[key] = passed
         for oldest in list(remembered)[:-REMEMBERED_TESTS]:
             remembered.pop(oldest, None)
@@ -95,12 +95,12 @@ class Labels(Record, stored_as="labels"):
 
     def take(self, rows: Ints) -> Self:
         """The given rows; -1 gives a blank."""
-        return self.but(members=self.members.take(rows))
+        return self.copy_with(members=self.members.take(rows))
 
     def copy(self) -> Self:
         starts, columns, values, width = self.members
         members = Sparse(starts.copy(), columns.copy(), values.copy(), width)
-        return self.but(labels=self.labels.copy(), members=members)
+        return self.copy_with(labels=self.labels.copy(), members=members)
 
     def put(self, rows: Ints, values: Sequence[Value], size: int) -> None:
         """Grow to `size` rows, and set these. In place."""
@@ -109,8 +109,8 @@ class Labels(Record, stored_as="labels"):
         new = [label for label in dict.fromkeys(chain(*lists)) if label not in places]
         self.labels = grown(self.labels, known + len(new), texts(new))
         places.update(zip(new, count(known)))
-        if "folded" in vars(self):
-            self.folded.extend(map(folded, new))
+        if "caseless" in vars(self):
+            self.caseless.extend(map(caseless, new))
         changed = Sparse.from_rows(
             [[places[each] for each in own] for own in lists], len(self.labels)
         )
@@ -126,14 +126,14 @@ class Labels(Record, stored_as="labels"):
         width = known + len(other.labels)
         moved = other.members._replace(columns=other.members.columns + known, width=width)
         labels = np.concatenate([self.labels, other.labels])
-        return self.but(labels=labels, members=Sparse.stack([self.members, moved])).tidied()
+        return self.copy_with(labels=labels, members=Sparse.stack([self.members, moved])).tidied()
 
     def tidied(self) -> Self:
         """With each label once, in an order that does not depend on the order of the rows."""
         codes, labels = pd.factorize(self.labels, sort=True)
         columns = codes[self.members.columns].astype(np.int32)
         members = self.members._replace(columns=columns, width=len(labels))
-        return self.but(labels=np.asarray(labels, object), members=members)
+        return self.copy_with(labels=np.asarray(labels, object), members=members)
 
     def shown(self, row: int) -> list[str]:
         return list(self.labels[self.members.columns[self.members.span(row)]])

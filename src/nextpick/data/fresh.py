@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints, Texts, flags, look_up
 from nextpick.data.entities import Catalogue
 from nextpick.data.events import Events
-from nextpick.data.rules import Rules
+from nextpick.data.interpretation import Interpretation
 from nextpick.data.weighing import LEFT_OUT, weighed
+from nextpick.support.arrays import Array, Floats, Ints, Texts, flags, look_up
 
 
 class StoredEvents(NamedTuple):
@@ -126,23 +126,27 @@ class FreshEvents:
     def type_names(self, rows: Array) -> list[str | None]:
         return [self._types.names[each] for each in rows["type"].tolist()]
 
-    def events(self, owners: Ints, rows: Array, items: Catalogue, rules: Rules) -> Events:
+    def events(
+        self, owners: Ints, rows: Array, items: Catalogue, interpretation: Interpretation
+    ) -> Events:
         """By these rules. A row that is no event, or whose item is unknown, has the item -1."""
-        ratings = np.where(rows["rating"] == rules.unrated, np.nan, rows["rating"])
+        ratings = np.where(rows["rating"] == interpretation.unrated, np.nan, rows["rating"])
         distinct, codes = np.unique(rows["type"], return_inverse=True)
         names = [self._types.names[each] for each in distinct.tolist()]
-        types = [rules.event_type(name or "") for name in names]
+        types = [interpretation.event_type(name or "") for name in names]
         codes[~np.isnan(ratings) | flags(name is None for name in names)[codes]] = -1
         no_event = look_up(flags(each.meaning in LEFT_OUT for each in types), codes, False)
-        if rules.scale is None:  # a rating for an earlier model says nothing without its scale
+        if (
+            interpretation.scale is None
+        ):  # a rating for an earlier model says nothing without its scale
             no_event |= ~np.isnan(ratings)
         else:
-            no_event |= ratings == rules.filler
-            ratings = ratings.clip(min(rules.scale.low, 0), rules.scale.high)
+            no_event |= ratings == interpretation.filler
+            ratings = ratings.clip(min(interpretation.scale.low, 0), interpretation.scale.high)
         events = Events(
             user=owners,
             item=np.where(no_event, np.int32(-1), items.positions(self.item_ids(rows))),
-            rating=ratings if rules.scale else None,
+            rating=ratings if interpretation.scale else None,
             time=rows["time"].copy(),
         )
-        return weighed(events, types, codes, rows["quantity"].copy(), rules)
+        return weighed(events, types, codes, rows["quantity"].copy(), interpretation)

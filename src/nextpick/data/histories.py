@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints
 from nextpick.data.actions import Action
 from nextpick.data.events import Events
+from nextpick.data.interpretation import DISLIKE, Interpretation
 from nextpick.data.merging import ByAction, merged
-from nextpick.data.rules import DISLIKE, Rules
 from nextpick.kernels.sparse import Sparse, later_entries
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Array, Floats, Ints
 
 PAIR_COLUMNS = ("rating", "weight", "time", "position", "count")
 
@@ -28,13 +28,18 @@ class Histories(Record, stored_as="histories"):
 
     @classmethod
     def merge(
-        cls, events: Events, rules: Rules, users: int, items: int, earlier: Floats | None = None
+        cls,
+        events: Events,
+        interpretation: Interpretation,
+        users: int,
+        items: int,
+        earlier: Floats | None = None,
     ) -> Self:
         """Merge events with known users. `earlier` counts the first rows, if they are merged."""
-        pairs, count, by_action = merged(events, rules, users, items, earlier)
+        pairs, count, by_action = merged(events, interpretation, users, items, earlier)
         starts = np.searchsorted(pairs.user, np.arange(users + 1, dtype=np.int32))
         return cls(
-            taste=Sparse.of(np.diff(starts), pairs.item, taste_of(pairs, rules), items),
+            taste=Sparse.of(np.diff(starts), pairs.item, taste_of(pairs, interpretation), items),
             rating=pairs.rating,
             weight=pairs.weight,
             time=pairs.time,
@@ -88,23 +93,23 @@ class Histories(Record, stored_as="histories"):
         return self.restore(fields | {"taste": taste, "by_action": by_action}, {})
 
     def widened(self, items: int) -> Self:
-        wider = self.but(taste=self.taste._replace(width=items))
+        wider = self.copy_with(taste=self.taste._replace(width=items))
         if "likes" in vars(self):
             wider.likes = self.likes._replace(width=items)
         return wider
 
-    def standing(self, rules: Rules) -> ByAction:
+    def standing(self, interpretation: Interpretation) -> ByAction:
         """`by_action`, also where it goes without saying."""
         if self.by_action is not None:
             return self.by_action
         weights = self.as_events().filled("weight").clip(0)
         both = np.column_stack([weights, self.counts * (weights > 0)])
-        return {Action(rules.usual_action).name: both}
+        return {Action(interpretation.usual_action).name: both}
 
-    def strongest_action(self, entry: int, rules: Rules) -> tuple[Action, int]:
+    def strongest_action(self, entry: int, interpretation: Interpretation) -> tuple[Action, int]:
         """The strongest thing that the user did with the entry's item, and how often."""
         if self.by_action is None:
-            return Action(rules.usual_action), 1 if self.count is None else int(
+            return Action(interpretation.usual_action), 1 if self.count is None else int(
                 self.count.item(entry)
             )
         done = (
@@ -123,31 +128,33 @@ class Histories(Record, stored_as="histories"):
             position=self.position,
         )
 
-    def extended(self, events: Events, rules: Rules, users: int, items: int) -> Self:
+    def extended(
+        self, events: Events, interpretation: Interpretation, users: int, items: int
+    ) -> Self:
         """With events that come after those that are merged already."""
         pairs, counts = [self.as_events()], [self.counts]
         events = events.placed_after(pairs[0])
         if self.by_action is not None:
             whole = pairs[0]
-            pairs = [whole.but(weight=whole.filled("weight").clip(max=0))]
+            pairs = [whole.copy_with(weight=whole.filled("weight").clip(max=0))]
             for name, each in self.by_action.items():
                 done = np.flatnonzero(each[:, 0])
                 action = np.full(len(done), Action[name], np.int8)
-                pairs.append(whole.take(done).but(weight=each[done, 0], action=action))
+                pairs.append(whole.take(done).copy_with(weight=each[done, 0], action=action))
                 counts.append(each[done, 1])
         return self.merge(
-            Events.joined([*pairs, events]), rules, users, items, np.concatenate(counts)
+            Events.joined([*pairs, events]), interpretation, users, items, np.concatenate(counts)
         )
 
 
-def taste_of(events: Events, rules: Rules) -> Floats:
+def taste_of(events: Events, interpretation: Interpretation) -> Floats:
     """Of each row by itself. A rating speaks for its row, unless a dislike came after it."""
-    if events.rating is None or rules.scale is None:
+    if events.rating is None or interpretation.scale is None:
         if events.weight is None:
             return np.ones(len(events), np.float32)
-        taste = rules.strength(events.weight.clip(0))
+        taste = interpretation.strength(events.weight.clip(0))
     else:
-        taste = rules.scale.taste(events.rating)
+        taste = interpretation.scale.taste(events.rating)
         if events.weight is not None:
             taste[np.isnan(events.rating) & (events.weight == 0)] = 0
     if events.weight is not None:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints, look_up
 from nextpick.data.actions import Action
 from nextpick.data.events import Events
-from nextpick.data.rules import Rules
+from nextpick.data.interpretation import Interpretation
 from nextpick.kernels.netting import Undoing, net
 from nextpick.kernels.pool import blocks_of
 from nextpick.kernels.sparse import order_of_pairs
+from nextpick.support.arrays import Array, Bools, Floats, Ints, look_up
 
 # By the action's name, for each pair: the weight and the number of its events that stand.
 ByAction = dict[str, Floats]
@@ -28,7 +28,11 @@ _UNDOING = _undoing()
 
 
 def merged(
-    events: Events, rules: Rules, users: int, items: int, earlier: Floats | None = None
+    events: Events,
+    interpretation: Interpretation,
+    users: int,
+    items: int,
+    earlier: Floats | None = None,
 ) -> tuple[Events, Floats | None, ByAction | None]:
     """One event for each pair, in order; how many it stands for; and those by action.
 
@@ -40,7 +44,7 @@ def merged(
     first, order = _rising(events), None
     if not first.all():
         order = order_of_pairs(events.user, events.item, users, items)
-        events, counts = events.but(context=None).take(order), _at(counts, order)
+        events, counts = events.copy_with(context=None).take(order), _at(counts, order)
         first = _rising(events)
     is_plain = events.action is None and (
         events.weight is None or events.weight.min(initial=0) >= 0
@@ -60,21 +64,25 @@ def merged(
         sizes = np.diff(starts, append=len(events)).astype(np.float32)
         return pairs, sizes if counts is None else _totals(counts, starts), None
     is_settled = (np.arange(len(events)) if order is None else order) < settled
-    by_action, disliked = _netted(events, counts, first, is_settled, rules)
+    by_action, disliked = _netted(events, counts, first, is_settled, interpretation)
     weights, counts = sum(by_action.values(), np.zeros((len(starts), 2), np.float32)).T.copy()
     pairs.weight = np.where(disliked, np.float32(Action.DISLIKE.weight), weights)
-    if pairs.rating is not None and rules.scale:
-        pairs.rating[disliked & (pairs.rating >= rules.scale.liked_at)] = np.nan
-    only_usual = by_action.keys() <= {Action(rules.usual_action).name}
+    if pairs.rating is not None and interpretation.scale:
+        pairs.rating[disliked & (pairs.rating >= interpretation.scale.liked_at)] = np.nan
+    only_usual = by_action.keys() <= {Action(interpretation.usual_action).name}
     return pairs, counts.clip(1), None if only_usual else by_action
 
 
 def _netted(
-    events: Events, counts: Floats | None, first: Bools, is_settled: Bools, rules: Rules
+    events: Events,
+    counts: Floats | None,
+    first: Bools,
+    is_settled: Bools,
+    interpretation: Interpretation,
 ) -> tuple[ByAction, Bools]:
     order = _order_of_effect(events, first, is_settled)
     actions, weights = events.filled("action")[order], events.filled("weight")[order]
-    actions[actions == Action.UNSTATED] = rules.usual_action
+    actions[actions == Action.UNSTATED] = interpretation.usual_action
     ends_dislike = np.isin(actions, _ENDING_A_DISLIKE) & (weights > 0)
     if events.rating is not None:
         ends_dislike |= ~np.isnan(events.rating[order])

@@ -8,10 +8,10 @@ import shlex
 
 import numpy as np
 
-from nextpick.arrays import Ints, flags
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import plain_title
-from nextpick.errors import listing
+from nextpick.support.arrays import Ints, flags
+from nextpick.support.errors import listing
 
 MOST_NAMED = 20
 USUAL_SHAPE = 0.95  # of the ids hold a digit, for one without to stand out
@@ -37,7 +37,7 @@ _BESIDE_A_CHARGE = frozenset(
 
 def likely_non_products(data: Dataset) -> Ints:
     """The commonest first. The name is a charge and no more, or an odd id bears that out."""
-    if data.rules.scale or not data.has_histories:
+    if data.interpretation.scale or not data.has_histories:
         return np.empty(0, int)
     items, buyers = data.items, data.histories.taste.column_counts()
     buyers = buyers + np.bincount(data.anonymous.item, minlength=len(items))

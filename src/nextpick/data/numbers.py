@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats
-from nextpick.errors import NextpickError
+from nextpick.support.arrays import Floats
+from nextpick.support.errors import NextpickError
 
 DecimalMark = Literal["point", "comma"]
 
@@ -35,7 +35,7 @@ class AmbiguousValues(NextpickError):
     """A column has two readings, and an option must settle which."""
 
 
-def folded(text: str) -> str:
+def caseless(text: str) -> str:
     """Without case, full-width forms or special spaces."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 
@@ -49,7 +49,7 @@ def parse_number(text: str, mark: DecimalMark = "point") -> float:
     """The number, or NaN where the text is not one."""
     if len(text) > _LONGEST:
         return np.nan
-    text = _DECORATION.sub("", folded(text).replace("−", "-")).strip()
+    text = _DECORATION.sub("", caseless(text).replace("−", "-")).strip()
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = "-" + text[1:-1]
     if not _SPELLINGS[mark].fullmatch(text):

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats
 from nextpick.data.conditions import parse_conditions
 from nextpick.data.entities import Catalogue
+from nextpick.support.arrays import Bools, Floats
 
 _WEIGHTED = re.compile(r"(.*\S)\s+\*\s*([+-]?\d*\.?\d+)", re.S)
 

@@ -6,12 +6,12 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.histories import Histories
-from nextpick.data.rules import DISLIKE
+from nextpick.data.interpretation import DISLIKE
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
 Derived = TypeVar("Derived")
 
@@ -56,9 +56,9 @@ class Queries:
         queries, (owners, rows) = cls.of_users(data, users), fresh.rows_of(user_ids)
         if not len(rows):
             return queries
-        events = data.timed(fresh.events(owners, rows, data.items, data.rules))
+        events = data.timed(fresh.events(owners, rows, data.items, data.interpretation))
         known, sizes = events.take(events.item >= 0), (len(users), len(data.items))
-        histories = queries.histories.extended(known, data.rules, *sizes)
+        histories = queries.histories.extended(known, data.interpretation, *sizes)
         return replace(
             queries, histories=histories, as_trained=np.bincount(owners, minlength=len(users)) == 0
         )
@@ -82,7 +82,7 @@ class Queries:
         return self if len(self) == 1 else self.take(slice(row, row + 1))
 
     def with_tastes(self, values: Floats) -> Self:
-        histories = self.histories.but(taste=self.taste.holding(values))
+        histories = self.histories.copy_with(taste=self.taste.with_values(values))
         return replace(self, histories=histories, as_trained=False)
 
     def within(self, items: int) -> Self:
@@ -118,7 +118,7 @@ class Queries:
             return self
         said = dict.fromkeys(liked, 1.0) | dict.fromkeys(disliked, DISLIKE)
         items, taste = np.array(list(said), np.int32), np.array(list(said.values()), np.float32)
-        old, scale = self.histories, data.rules.scale
+        old, scale = self.histories, data.interpretation.scale
         kept = ~np.isin(old.taste.columns, items)
         order = np.argsort(np.append(old.taste.columns[kept], items))
 

@@ -9,8 +9,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nextpick.arrays import Array, Ints, Texts
-from nextpick.deferred import pd
+from nextpick.support.arrays import Array, Ints, Texts
+from nextpick.support.deferred import pd
 
 
 @dataclass(frozen=True)

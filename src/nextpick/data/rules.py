@@ -1,117 +1,76 @@
-"""What a row means: which ratings are likes, which are no rating at all, and how events add up."""
+"""Rules such as `age < 18: genre lacks Horror`: from facts about a user to items."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.arrays import Floats
-from nextpick.data.actions import Action
-from nextpick.data.dates import DateOrder
-from nextpick.data.event_types import UNKNOWN, EventType, event_type_of
-from nextpick.data.events import Events
-from nextpick.data.numbers import DecimalMark
-from nextpick.errors import NextpickError
-from nextpick.records import Record
-
-STANDARD_TOPS = (1, 5, 10, 100)
-LIKED_SHARE = 0.7
-DISLIKE = -1.0  # the taste for an item with the lowest rating; a plain like is 1
-
-# By event type: a weight, "ignore", or the name of a type that it is like.
-EventWeights = Mapping[str, float | str]
+from nextpick.data.conditions import Condition, named_fields, parse_conditions
+from nextpick.data.dataset import Dataset
+from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.data.numbers import is_number
+from nextpick.data.queries import Queries
+from nextpick.support.arrays import Bools, texts
+from nextpick.support.errors import NextpickError
 
 
-class Scale(Record, stored_as="scale"):
-    low: float
-    high: float
-    liked_at: float
+@dataclass(frozen=True)
+class Rule:
+    when: str  # conditions on the user; "" holds for everyone
+    then: str  # conditions on items, or a preference
+    is_hard: bool
 
     @classmethod
-    def of(cls, ratings: Floats, liked_at: float | None = None) -> "Scale":
-        """The scale that holds these distinct ratings."""
-        low, high = float(ratings.min()), float(ratings.max())
-        if low < 0 and (low == -1 == high or abs(low + high) <= 0.05 * high):
-            top = max(high, -low)
-            liked = ratings[ratings > 0].min(initial=top) if liked_at is None else liked_at
-            return cls(low=-top, high=top, liked_at=float(liked))
-        top = next((top for top in STANDARD_TOPS if high <= top), np.inf)
-        if liked_at is not None:
-            high = top if np.isfinite(top) and low >= -1 else high
-        elif low < -1 or np.isinf(top):
+    def of(cls, text: str) -> "Rule":
+        halves = [each.strip() for each in re.split(r":\s|:(?!\d)", text, maxsplit=1)]
+        if len(halves) < 2 or not halves[0]:
             raise NextpickError(
-                f"The ratings run from {low:g} to {high:g}, which is no standard scale. Say which "
-                "count as liked with --liked-at RATING or, if they are amounts, use "
-                "--column weight=NAME."
+                f"Cannot read the rule {text!r}. Write it like 'age < 18: genre lacks Horror'."
             )
-        else:
-            high = top
-            liked_at = 1 if set(ratings.tolist()) <= {0, 1} else round(LIKED_SHARE * top, 1)
-        return cls(low=min(low, float(high > 1)), high=float(high), liked_at=float(liked_at))
+        prefers = halves[1].lower().startswith("prefer ")
+        return cls(halves[0], halves[1][len("prefer ") * prefers :], not prefers)
 
-    def taste(self, ratings: Floats) -> Floats:
-        """1 for a liked or unrated entry; 0 down to the middle of the scale; then down to -1."""
-        middle = min((self.low + self.high) / 2, self.liked_at)
-        taste = np.subtract(ratings, middle, dtype=np.float32)
-        taste /= np.float32(middle - self.low or 1)
-        taste[np.isnan(taste)] = 0
-        taste.clip(DISLIKE, 0, out=taste)
-        taste += ~(ratings < np.float32(self.liked_at))
-        return taste
+    def conditions(self, facts: Collection[str]) -> list[Condition]:
+        return parse_conditions(self.when, facts) if self.when else []
 
-
-class Rules(Record, stored_as="reading-rules"):
-    scale: Scale | None = None
-    unrated: float | None = None  # the rating that means "seen, not rated"
-    filler: float | None = None  # the rating that means "no event"
-    event_weights: dict[str, float | str] | None = None  # as the owner chose them
-    usual_action: int = Action.UNSTATED.value  # what an event without a type is
-    usual_quantity: float = 1.0  # what an event without one has
-    usual_weight: float = 1.0  # of one event, so that the damping does not depend on the unit
-    dated: bool = True  # False where times come from ages, and have no calendar
-    labelled: bool = False  # each row is an example, with 1 or 0 for its rating
-    guest_ids: list[str] | None = None  # the users' ids that stand for all the guests
-    # What the user said of the spelling holds for later tables too.
-    dates: DateOrder | None = None
-    decimal: DecimalMark | None = None
-
-    def for_events(self, events: Events) -> "Rules":
-        if events.weight is None:
-            return self.but(usual_weight=1.0)
-        positive = events.weight[(events.weight > 0) & ~events.undoes]
-        return self.but(usual_weight=float(np.median(positive)) if len(positive) else 1.0)
-
-    def with_event_weights(self, chosen: EventWeights) -> "Rules":
-        checked = {name.casefold(): _checked(name, weight) for name, weight in chosen.items()}
-        return self.but(event_weights=(self.event_weights or {}) | checked)
-
-    def event_type(self, name: str) -> EventType:
-        chosen = (self.event_weights or {}).get(name.casefold())
-        if chosen is None or isinstance(chosen, str):
-            return EventType("ignored") if chosen == "ignore" else event_type_of(chosen or name)
-        if chosen <= 0:
-            return EventType.doing(Action.DISLIKE) if chosen else EventType("seen")
-        usual = event_type_of(name)
-        action = usual.action if usual.meaning == "interest" else Action.OTHER
-        return EventType("interest", action, chosen)
-
-    def weight_of(self, action: Action) -> float:
-        chosen = map(self.event_type, self.event_weights or ())
-        own = (each.weight for each in chosen if each[:2] == ("interest", action))
-        return max(own, default=action.weight)
-
-    def strength(self, total_weights: Floats) -> Floats:
-        """Interest from summed events: 1 for one usual event, and one more for each doubling."""
-        return np.log2(1 + total_weights / np.float32(self.usual_weight), dtype=np.float32)
+    def applies(self, queries: Queries, data: Dataset, facts: Mapping[str, Field]) -> Bools:
+        """A hard rule binds everyone not known to be exempt. A preference needs its facts."""
+        applies = np.ones(len(queries), bool)
+        for condition in self.conditions(facts):
+            known = queries.user_field(data, condition.field)
+            if known is None:
+                known = facts[condition.field].take(np.full(len(queries), -1))
+            fields = {condition.field: known}
+            holds = condition.holds(fields, quiet=True)
+            applies &= np.where(condition.undecided(fields), self.is_hard, holds)
+        return applies
 
 
-def _checked(name: str, weight: float | str) -> float | str:
-    with suppress(TypeError, ValueError):
-        if abs(number := float(weight)) < 1e9:
-            return number
-    if isinstance(weight, str) and (weight.lower() == "ignore" or event_type_of(weight) != UNKNOWN):
-        return "ignore" if weight.lower() == "ignore" else weight
-    raise NextpickError(
-        f"The event type {name} cannot weigh {weight!r}. Give a number (below 0 is a dislike, and "
-        "0 merely seen), ignore, or a type that it is like, such as purchase or refund."
-    )
+def facts_for(rules: Iterable[Rule], data: Dataset) -> Mapping[str, Field]:
+    """What a profile may give. Without a table of users, the rules themselves say."""
+    if data.users.fields:
+        return data.users.fields
+    facts: dict[str, Field] = {}
+    for rule in rules:
+        for condition in rule.conditions(named_fields(rule.when)):
+            if condition.operator != "is" or condition.field not in facts:
+                facts[condition.field] = _empty_field_for(condition)
+    return facts
+
+
+def in_words(rules: Sequence[Rule], data: Dataset) -> set[str]:
+    """The hard ones, and the facts that they depend on, so that two spellings are one."""
+    hard = [rule for rule in rules if rule.is_hard]
+    known = {name.casefold() for name in data.users.fields}
+    facts = {name.casefold() for rule in hard for name in named_fields(rule.when)} & known
+    joined = (": ".join(filter(None, (rule.when, rule.then))).casefold() for rule in hard)
+    spelled = (" ".join(re.findall(r"[<>=!]+|[^\s<>=!]+", each)) for each in joined)
+    return {*(f"the rule '{each}'" for each in spelled), *(f"the users' {name}" for name in facts)}
+
+
+def _empty_field_for(condition: Condition) -> Field:
+    if all(map(is_number, condition.choices)):
+        return Numbers(kind="number", values=np.empty(0))
+    kind = "list" if condition.operator in ("has", "lacks") else "category"
+    return Labels.single("category", texts([]), np.empty(0, int)).copy_with(kind=kind)

@@ -11,12 +11,12 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, flags
 from nextpick.data.dataset import Dataset
 from nextpick.data.titles import LONGEST_TITLE, Title, read_title
 from nextpick.kernels.growing import grown
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags
 
 FOLLOWER_SHARE = 0.5  # of a title's audience who know the series' start, for it to depend on that
 LEAST_AUDIENCE = 5  # for that share to mean anything
@@ -55,7 +55,7 @@ class Series(Record, stored_as="series"):
     def widened(self, items: int) -> Self:
         """Until the next training, an added item is a series of its own."""
         added = np.arange(len(self.first), items, dtype=np.int32)
-        wider = self.but(
+        wider = self.copy_with(
             first=grown(self.first, items, added), sequel=grown(self.sequel, items, False)
         )
         wider.unlocks = self.unlocks

@@ -4,13 +4,13 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints
 from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
-from nextpick.data.rules import Rules
-from nextpick.deferred import pd
+from nextpick.data.interpretation import Interpretation
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Array, Floats, Ints
+from nextpick.support.deferred import pd
 
 
 class Sessions(Record, stored_as="sessions"):
@@ -22,7 +22,7 @@ class Sessions(Record, stored_as="sessions"):
     start: Floats | None = stored("sessions", blanks=True, default=None)  # a time or a position
 
     @classmethod
-    def of(cls, events: Events, rules: Rules, items: int) -> Self | None:
+    def of(cls, events: Events, interpretation: Interpretation, items: int) -> Self | None:
         """From events with known users. Without sessions, equal positions make one."""
         if events.session is not None:
             labels: Array = np.where(events.session < 0, -1, pd.factorize(events.session)[0])
@@ -30,7 +30,7 @@ class Sessions(Record, stored_as="sessions"):
             labels = pd.factorize(events.position)[0]
         else:
             return None
-        rows = np.flatnonzero((labels >= 0) & (taste_of(events, rules) > 0))
+        rows = np.flatnonzero((labels >= 0) & (taste_of(events, interpretation) > 0))
         if events.moment is not None:
             rows = rows[np.argsort(events.moment[rows], kind="stable")]
         # Numbered as they begin, so a stable sort by user leaves each user's in order.
@@ -51,7 +51,7 @@ class Sessions(Record, stored_as="sessions"):
 
     def take(self, rows: Ints) -> Self:
         start = None if self.start is None else self.start[rows]
-        return self.but(user=self.user[rows], items=self.items.take(rows), start=start)
+        return self.copy_with(user=self.user[rows], items=self.items.take(rows), start=start)
 
     def rows_of(self, user: int) -> slice:
         return slice(*np.searchsorted(self.user, [user, user + 1]).tolist())
@@ -63,4 +63,4 @@ class Sessions(Record, stored_as="sessions"):
             start = np.append(self.start, theirs)
         user, items = np.append(self.user, other.user), Sparse.stack([self.items, other.items])
         order = np.lexsort((user,) if start is None else (start, user))
-        return self.but(user=user, items=items, start=start).take(order)
+        return self.copy_with(user=user, items=items, start=start).take(order)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nextpick.arrays import Bools, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY, format_day
-from nextpick.errors import plural
+from nextpick.support.arrays import Bools, Ints
+from nextpick.support.errors import plural
 
 HEAD_SHARE = 0.2
 FEW_EVENTS = 5
@@ -50,7 +50,11 @@ def summary(data: Dataset) -> list[str]:
     if data.has_times:
         times = (data.reviews()[0] if data.log is None else data.log).filled("time")
         oldest, newest = np.nanmin(times), data.newest
-        dates = f", from {format_day(oldest)} to {format_day(newest)}" if data.rules.dated else ""
+        dates = (
+            f", from {format_day(oldest)} to {format_day(newest)}"
+            if data.interpretation.dated
+            else ""
+        )
         lines.append(f"Time span: {plural(round((newest - oldest) / DAY), 'day')}{dates}")
     return lines
 

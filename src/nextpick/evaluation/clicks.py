@@ -8,14 +8,14 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Bools, Floats, tally
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
-from nextpick.errors import NextpickError, plural
 from nextpick.evaluation.result import flattened, with_margins
 from nextpick.kernels.auc import placements
 from nextpick.models.deepfm.model import DeepFM
+from nextpick.support.arrays import Bools, Floats, tally
+from nextpick.support.errors import NextpickError, plural
 from nextpick.validation.metrics import Estimate, estimate
 from nextpick.validation.splits import moment_of, training_part
 from nextpick.validation.verdict import outcome
@@ -116,25 +116,27 @@ def compare_on_rows(
     train: Dataset, test: Events, description: str, models: Mapping[str, DeepFM], seed: int
 ) -> ClickComparison:
     """The models, beside the first one's FM-only and linear-only versions and the base rate."""
-    labels = taste_of(test, train.rules) > 0
+    labels = taste_of(test, train.interpretation) > 0
     if min(labels.sum(), (~labels).sum()) < 2 or not len(train.events):
         raise NextpickError(
             f"There is too little data to evaluate on: {description} must hold rows of both labels."
         )
-    test = test.but(
+    test = test.copy_with(
         user=np.where(test.user < len(train.users), test.user, -1),
         item=np.where(test.item < len(train.items), test.item, -1),
     )
     first = next(iter(models.values()))
     fewer = [terms for terms in ("fm", "linear") if terms != first.terms]
-    simpler = {f"{terms} only": first.but(terms=terms) for terms in fewer}
+    simpler = {f"{terms} only": first.copy_with(terms=terms) for terms in fewer}
     result = ClickComparison(train, description, labels)
     for name, model in {**models, **simpler}.items():
         started = time.perf_counter()
         fitted = model.fitted(train, seed)
         result.seconds[name], result.losses[name] = time.perf_counter() - started, fitted.losses
         result.chances[name] = fitted.chances(test)
-    result.chances[BASE_RATE] = np.full(len(test), np.mean(taste_of(train.events, train.rules) > 0))
+    result.chances[BASE_RATE] = np.full(
+        len(test), np.mean(taste_of(train.events, train.interpretation) > 0)
+    )
     return result
 
 

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Ints
 from nextpick.auto.model import Auto
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
-from nextpick.errors import NextpickError, note, plural
 from nextpick.evaluation.clicks import ClickComparison, compare_on_rows, split_rows
 from nextpick.evaluation.measures import Entry, Measures
 from nextpick.evaluation.result import Comparison
@@ -29,6 +27,8 @@ from nextpick.reading.pairs import read_lists
 from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.request import Request, as_list, positive
+from nextpick.support.arrays import Ints
+from nextpick.support.errors import NextpickError, note, plural
 from nextpick.validation import splits
 from nextpick.validation.splits import TEST_SHARE, Method, Split
 
@@ -56,7 +56,7 @@ def evaluate(
     judged by its predictions instead, beside its FM-only and linear-only versions.
     """
     ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
-    usual = DeepFM.name if data.rules.labelled else DEFAULT_MODEL
+    usual = DeepFM.name if data.interpretation.labelled else DEFAULT_MODEL
     candidates = _named(models if models is not None or lists else usual)
     trained = any(isinstance(each, Recommender) for each in candidates.values())
     if test is None and (lists or trained):
@@ -68,7 +68,7 @@ def evaluate(
         raise NextpickError("Give a test file or a split, not both.")
     with pool.threads(threads):
         networks = {name: each for name, each in candidates.items() if isinstance(each, DeepFM)}
-        if data.rules.labelled and networks and len(networks) == len(candidates):
+        if data.interpretation.labelled and networks and len(networks) == len(candidates):
             if test is None:
                 rows = split_rows(data, split, test_share, split_at, seed)
             else:
@@ -147,7 +147,7 @@ def _as_tested(
         return candidate
     method = candidate.split or (split.method if is_own_split else None)
     repeat = split.repeat if candidate.repeat is None else candidate.repeat
-    return candidate.but(split=method, repeat=repeat)
+    return candidate.copy_with(split=method, repeat=repeat)
 
 
 def _named(models: Any) -> dict[str, Model | Recommender]:
@@ -191,7 +191,7 @@ def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Data
                 f"The test file shares no {what} ids with the training data: it has "
                 f"{theirs.ids[positions.max()]!r}, and they have {ours.ids[0]!r}."
             )
-    train = splits.training_part(data).but(rules=names.rules)
+    train = splits.training_part(data).copy_with(interpretation=names.interpretation)
     split = Split.of(train, events.take(names.by_customers(events)), "the test file", repeat)
     if seen := len(split.test.likes.columns) - len(split.relevant.columns):
         note(f"Left out of the test as already seen: {plural(seen, 'pair')}. --repeat counts them.")

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, look_up
 from nextpick.data.summary import audience, head_of
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
@@ -13,6 +12,7 @@ from nextpick.models.content.model import Content
 from nextpick.models.content.term_vectors import TermVectors
 from nextpick.models.ratings import rated_entries
 from nextpick.recommender import Recommender
+from nextpick.support.arrays import Bools, Floats, Ints, look_up
 from nextpick.validation import metrics
 from nextpick.validation.metrics import Estimate, estimate
 from nextpick.validation.splits import Split
@@ -70,8 +70,8 @@ class Measures:
 
     def breakdown(self, lists: Ints, hits: Bools, k: int) -> list[tuple[str, str, int, Estimate]]:
         """NDCG for each group of users, and recall of each group of items."""
-        gains = metrics.ndcg(hits, self.split.relevant.lengths, k)
-        parts = [(name, "ndcg", gains[members]) for name, members in self.user_groups.items()]
+        ndcgs = metrics.ndcg(hits, self.split.relevant.lengths, k)
+        parts = [(name, "ndcg", ndcgs[members]) for name, members in self.user_groups.items()]
         for name, members in self.item_groups.items():
             wanted = self.split.relevant.dot(members)
             in_group = members[lists[:, :k].clip(max=len(members) - 1)]

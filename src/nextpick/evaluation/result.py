@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Bools, Floats
 from nextpick.data.dataset import Dataset
-from nextpick.errors import plural
 from nextpick.evaluation.measures import Entry, Measures
+from nextpick.support.arrays import Bools, Floats
+from nextpick.support.errors import plural
 from nextpick.validation import metrics
 from nextpick.validation.metrics import Estimate
 from nextpick.validation.verdict import verdict
@@ -81,13 +81,13 @@ class Comparison:
     def verdicts(self) -> list[str]:
         """The best model against the best baseline, for known users and for new ones."""
         k, split = self.ks[0], self.measures.split
-        gains = [metrics.ndcg(hits, split.relevant.lengths, k) for hits in self._hits]
+        ndcgs = [metrics.ndcg(hits, split.relevant.lengths, k) for hits in self._hits]
         sentences = []
         known = split.history_lengths > 0
         for who, users in ("known user", known), ("new user", ~known):
             models: dict[str, Floats] = {}
             baselines: dict[str, Floats] = {}
-            for entry, gain in zip(self.entries, gains, strict=True):
+            for entry, gain in zip(self.entries, ndcgs, strict=True):
                 (baselines if entry.is_baseline else models)[entry.name] = gain[users]
             if users.any():
                 sentences.append(verdict(who, f"NDCG@{k}", models, baselines))

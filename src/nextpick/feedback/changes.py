@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day
 from nextpick.data.fields import Kind, Value
 from nextpick.data.fresh import FreshEvents
-from nextpick.errors import NextpickError, listing, note, plural
 from nextpick.feedback.schema import EXISTS, HIDDEN, FieldChange, change_at
 from nextpick.feedback.store import Changes
 from nextpick.reading.item_values import field_kinds, typed
+from nextpick.support.arrays import Ints
+from nextpick.support.errors import NextpickError, listing, note, plural
 
 
 def apply_changes(data: Dataset, changes: Changes) -> Ints:
@@ -69,4 +69,4 @@ def _value(change: FieldChange, kind: Kind | None, data: Dataset) -> Value:
         return value
     if change.kind == "date" and isinstance(value, float):
         value = format_day(value)
-    return typed(value, kind, data.rules)
+    return typed(value, kind, data.interpretation)

@@ -12,8 +12,8 @@ from typing import Any
 import sqlalchemy
 from sqlalchemy import Connection
 
-from nextpick.database_urls import parse_url, public_name
-from nextpick.errors import NextpickError, missing_extra
+from nextpick.support.database_urls import parse_url, public_name
+from nextpick.support.errors import NextpickError, missing_extra
 
 PATIENCE = 5  # seconds, for a connection, a lock or a statement
 OLDEST_SQLITE = (3, 24)  # which brought "on conflict"

@@ -10,11 +10,11 @@ from zlib import crc32
 
 import numpy as np
 
-from nextpick.arrays import Ints, Texts
 from nextpick.data.dataset import Dataset
-from nextpick.errors import NextpickError
 from nextpick.feedback.store import Store
 from nextpick.recommender import Recommender, check_rules
+from nextpick.support.arrays import Ints, Texts
+from nextpick.support.errors import NextpickError
 
 SAMPLED_USERS, SAMPLED_ITEMS, SAMPLED_PAIRS = 200, 500, 1000
 RELATED_SHARE = 0.3  # of the smaller sample

@@ -3,13 +3,13 @@
 import time
 from contextlib import closing
 
-from nextpick.errors import log, note, printable
 from nextpick.feedback.changes import apply_changes
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.line import Unrelated, check_related
 from nextpick.feedback.schema import change_at
 from nextpick.feedback.store import NoFeedback, Store
 from nextpick.recommender import Recommender
+from nextpick.support.errors import log, note, printable
 
 SLOW_FAILURE, PAUSE = 0.5, 10.0  # seconds; a store that fails this slowly is left alone that long
 

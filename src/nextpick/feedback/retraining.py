@@ -6,7 +6,6 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.data.account import Account
 from nextpick.data.actions import Action
 from nextpick.data.conditions import all_hold
@@ -17,12 +16,13 @@ from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.data.fresh import FreshEvents
 from nextpick.data.numbers import parse_number
-from nextpick.errors import NextpickError, log, note
 from nextpick.feedback.changes import apply_changes
 from nextpick.feedback.line import check_related
 from nextpick.feedback.store import Store
 from nextpick.kernels.matching import have_partners
 from nextpick.reading.keeping import LEFT_OUT
+from nextpick.support.arrays import Array, Bools, Ints, flags, look_up, texts
+from nextpick.support.errors import NextpickError, log, note
 
 SAME_MOMENT = 60.0  # seconds between a shop's own record of an event and the server's
 
@@ -50,11 +50,11 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     remembered = np.flatnonzero(~fresh.are_forgotten(data.users.ids))
     users = data.users.take(remembered).admitting(user_ids)
     items = live.items.admitting(texts(fresh.item_ids(rows)))
-    exported = data.events.but(
+    exported = data.events.copy_with(
         user=look_up(renumbered(remembered, len(data.users)), data.events.user, -1)
     )
     exported = exported.take((exported.user >= 0) | (data.events.user < 0))
-    stored = fresh.events(users.positions(user_ids)[owners], rows, items, data.rules)
+    stored = fresh.events(users.positions(user_ids)[owners], rows, items, data.interpretation)
 
     # --keep has been through the data's own items and users, but not through those that are new.
     kept_items = all_hold(kept.on_items, items.searchable, len(items), quiet=True)
@@ -89,9 +89,9 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
         look_up(_among(kept_users), events.user, -1),
     )
     items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))
-    joined = Dataset.of(events, items, users, data.rules, [*data.accounts, account])
+    joined = Dataset.of(events, items, users, data.interpretation, [*data.accounts, account])
     read_up_to = (data.feedback or {}) | {opened.identity: changes.last}
-    return joined.but(hidden=live.hidden, feedback=read_up_to, kept=data.kept)
+    return joined.copy_with(hidden=live.hidden, feedback=read_up_to, kept=data.kept)
 
 
 def _among(kept: Bools) -> Ints:
@@ -143,14 +143,14 @@ def _are_exported(stored: Events, exported: Events, data: Dataset) -> Bools:
     )
     both = Events.joined([stored, nearby])
     actions = both.filled("action").copy()
-    actions[actions == Action.UNSTATED] = data.rules.usual_action
-    if exported.action is None and data.rules.usual_action == Action.UNSTATED:
+    actions[actions == Action.UNSTATED] = data.interpretation.usual_action
+    if exported.action is None and data.interpretation.usual_action == Action.UNSTATED:
         actions = actions.clip(max=0)  # the export does not say what was done
     deeds = {"user": both.user, "item": both.item, "rating": both.filled("rating")}
     deeds |= {"action": actions, "sign": np.sign(both.filled("weight")) * (actions >= 0)}
     keys = pd.DataFrame(deeds).groupby(list(deeds), dropna=False).ngroup().to_numpy()
     times, within = np.zeros(len(both)), SAME_MOMENT
-    if exported.time is not None and data.rules.dated:
+    if exported.time is not None and data.interpretation.dated:
         times = np.nan_to_num(both.filled("time"))
         if not np.nan_to_num(exported.time % DAY).any():  # it has dates alone
             times, within = times // DAY, 0.0

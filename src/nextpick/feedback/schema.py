@@ -22,7 +22,7 @@ from sqlalchemy import (
 )
 
 from nextpick.data.fields import Value
-from nextpick.errors import NextpickError
+from nextpick.support.errors import NextpickError
 
 # In the place of a field's name.
 EXISTS, HIDDEN = "", "hidden"

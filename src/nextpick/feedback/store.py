@@ -11,10 +11,10 @@ from sqlalchemy import Connection, bindparam, null, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from nextpick.data.fresh import StoredEvents, digest
-from nextpick.errors import NextpickError, log, printable
 from nextpick.feedback import schema
 from nextpick.feedback.database import Database, Unavailable
 from nextpick.feedback.schema import FieldChange, change_at, events, forgotten, item_fields, state
+from nextpick.support.errors import NextpickError, log, printable
 
 ROWS_AT_ONCE = 50_000  # so that no writer waits long for a reader
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats
+from nextpick.support.arrays import Bools, Floats
 
 
 def auc(scores: Floats, labels: Bools) -> float:

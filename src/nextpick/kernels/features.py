@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.select import keep_best, pack, score_of
 from nextpick.kernels.simd import LANES
 from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.support.arrays import Floats, Ints
 
 LEADERS = 20  # a signal's scores are scaled so that this many of its best average 1
 BEST_SHARE = 0.3  # of an item's highest scaled score, added to their mean

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from nextpick.arrays import Floats
 from nextpick.kernels.jit import kernel, span
 from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, shared_blas
 from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
-from nextpick.progress import progress
+from nextpick.support.arrays import Floats
+from nextpick.support.progress import progress
 
 _TILE = 64
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.select import enter_heap, keep_best, pack, score_of
 from nextpick.kernels.simd import LANES, load, lowest_bit, reaching, size_of, store, zeros
 from nextpick.kernels.sparse import Sparse, ask_ahead_with_values, column, entries
+from nextpick.support.arrays import Bools, Floats, Ints
 
 _LEAST_POSITIVE = np.finfo(np.float32).tiny
 _SIZE = size_of(LANES)

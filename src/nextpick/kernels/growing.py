@@ -8,8 +8,8 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from nextpick.arrays import Array, Ints
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Array, Ints
 
 SPARE_SHARE = 0.125
 

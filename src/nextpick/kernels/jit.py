@@ -11,7 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime.nrt import rtsys
 from numba.extending import register_jitable
 
-from nextpick.errors import log
+from nextpick.support.errors import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

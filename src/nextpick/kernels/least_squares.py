@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.kernels.descent import advance, begin
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.pool import blocks_by_work, map_blocks, thread_count
 from nextpick.kernels.simd import LANES, Size, load, prefetch, size_of, store, sum_of, zeros
 from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.support.arrays import Floats, Ints
 
 EXACT = 60  # steps; the tolerance ends it long before
 _TOLERANCE = 1e-8  # of the squared residual, as a share of the squared solution

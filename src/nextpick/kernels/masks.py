@@ -5,9 +5,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nextpick.arrays import Bools, Ints
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.support.arrays import Bools, Ints
 
 Bits: TypeAlias = NDArray[np.uint8]
 

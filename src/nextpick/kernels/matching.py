@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import kernel
+from nextpick.support.arrays import Bools, Floats, Ints
 
 
 @kernel

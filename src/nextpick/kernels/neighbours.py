@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.pool import blocks_by_work, map_blocks
 from nextpick.kernels.select import keep_best, pack, position_of, score_of
 from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries, reciprocal
+from nextpick.support.arrays import Floats, Ints
 
 
 class Index(NamedTuple):
@@ -23,7 +23,7 @@ class Index(NamedTuple):
     def of(postings: Sparse) -> "Index":
         binary = bool((postings.values == 1).all())
         sizes = postings.column_counts()
-        squares = sizes if binary else postings.holding(postings.values**2).column_sums()
+        squares = sizes if binary else postings.with_values(postings.values**2).column_sums()
         inverse_norms = reciprocal(np.sqrt(squares))
         return Index(postings.narrowed(), inverse_norms, sizes.astype(np.float32), binary)
 

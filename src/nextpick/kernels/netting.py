@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
+from nextpick.support.arrays import Bools, Floats, Ints
 
 
 class Undoing(NamedTuple):

@@ -6,9 +6,9 @@ one vector: for each layer its weights (inputs by outputs), and then its biases.
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import kernel, span
 from nextpick.kernels.simd import LANES, load, size_of, store
+from nextpick.support.arrays import Bools, Floats, Ints
 
 _SIZE = size_of(LANES)
 

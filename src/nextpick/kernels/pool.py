@@ -15,10 +15,10 @@ from typing import TypeVar
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from nextpick.arrays import Array, Ints
-from nextpick.errors import NextpickError
-from nextpick.progress import progress
-from nextpick.resources import usable_cores
+from nextpick.support.arrays import Array, Ints
+from nextpick.support.errors import NextpickError
+from nextpick.support.progress import progress
+from nextpick.support.resources import usable_cores
 
 Result = TypeVar("Result")
 

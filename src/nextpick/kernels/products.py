@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.select import empty_keys, enter_heap, pack, ranked
 from nextpick.kernels.simd import WIDE, load, lowest_bit, padded, reaching, size_of, store, zeros
 from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.support.arrays import Bools, Floats, Ints
 
 FEWEST_IN_LANES = 16  # queries; with fewer, most of the lanes would stay empty
 _SIZE = size_of(WIDE)

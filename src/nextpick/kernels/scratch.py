@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
+from nextpick.support.arrays import Floats, Ints
 
 
 class _Scratch(threading.local):

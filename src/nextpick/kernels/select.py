@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Bools, Floats, Ints
 
 NOTHING = np.iinfo(np.int64).min  # the key of an empty slot
 _LOW_BITS = 0xFFFFFFFF

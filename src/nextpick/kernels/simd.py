@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from nextpick.arrays import Floats
 from nextpick.kernels.jit import shared
+from nextpick.support.arrays import Floats
 
 LANES = 16  # one cache line
 

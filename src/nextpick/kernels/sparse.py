@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints
 from nextpick.kernels import scratch
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.pool import LEAST_BLOCK_WORK, blocks_of, gathered, map_blocks, thread_count
 from nextpick.kernels.simd import prefetch
+from nextpick.support.arrays import Array, Bools, Floats, Ints
 
 _AHEAD = 4  # rows
 
@@ -61,7 +61,7 @@ class Sparse(NamedTuple):
         rows = np.arange(height)[:, None] + height * np.arange(len(parts))
         values = None if weights is None else np.tile(weights, height)
         adder = Sparse.of(np.full(height, len(parts)), rows.ravel(), values, rows.size)
-        return adder.times_sparsely(Sparse.stack(parts))
+        return adder.sparse_product(Sparse.stack(parts))
 
     @property
     def height(self) -> int:
@@ -79,12 +79,12 @@ class Sparse(NamedTuple):
     def span(self, row: int) -> slice:
         return slice(self.starts[row], self.starts[row + 1])
 
-    def holding(self, values: Array) -> "Sparse":
+    def with_values(self, values: Array) -> "Sparse":
         """The same entries with other values."""
         return Sparse(self.starts, self.columns, values.astype(np.float32, copy=False), self.width)
 
     def as_ones(self) -> "Sparse":
-        return self if (self.values == 1).all() else self.holding(np.ones_like(self.values))
+        return self if (self.values == 1).all() else self.with_values(np.ones_like(self.values))
 
     def entries_of(self, rows: Ints | slice) -> tuple[Ints, Ints | slice]:
         """The starts of a matrix made of `rows`, and which entries it holds. Row -1 is empty."""
@@ -146,26 +146,26 @@ class Sparse(NamedTuple):
         return _column_sums(self, True)
 
     def norms(self) -> Floats:
-        return np.sqrt(self.holding(self.values**2).row_sums()).astype(np.float32)
+        return np.sqrt(self.with_values(self.values**2).row_sums()).astype(np.float32)
 
     def scaled(self, by_row: Array) -> "Sparse":
-        return self.holding(self.values * np.repeat(by_row.astype(np.float32), self.lengths))
+        return self.with_values(self.values * np.repeat(by_row.astype(np.float32), self.lengths))
 
     def unit_rows(self) -> "Sparse":
-        return self.holding(_unit_values(self))
+        return self.with_values(_unit_values(self))
 
     def dot(self, vector: Array) -> Floats:
         return _row_dots(self, vector.astype(np.float64))
 
-    def times(self, other: "Sparse | Floats") -> Floats:
+    def dense_product(self, other: "Sparse | Floats") -> Floats:
         """The matrix product, dense."""
         if isinstance(other, Sparse):
             return _times_sparse(self, other)
         return _times_dense(self, other)
 
-    def times_sparsely(self, other: "Sparse") -> "Sparse":
+    def sparse_product(self, other: "Sparse") -> "Sparse":
         """The matrix product, sparse."""
-        return _sparse_product(self, other, scratch.zeros(2 * other.width))
+        return _multiply_sparsely(self, other, scratch.zeros(2 * other.width))
 
     def has(self, rows: Ints, columns: Ints) -> Bools:
         """Whether there is an entry at each of these places. Each row must be sorted."""
@@ -354,7 +354,7 @@ def _times_sparse(left: Sparse, right: Sparse) -> Floats:
 
 
 @kernel
-def _sparse_product(left: Sparse, right: Sparse, zeros: Floats) -> Sparse:
+def _multiply_sparsely(left: Sparse, right: Sparse, zeros: Floats) -> Sparse:
     starts, room = np.zeros_like(left.starts), 0
     for row in range(len(starts) - 1):
         steps = 0

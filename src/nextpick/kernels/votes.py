@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nextpick.arrays import Ints
 from nextpick.kernels.jit import kernel
 from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.support.arrays import Ints
 
 
 @kernel

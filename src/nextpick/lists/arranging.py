@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.preferences import Preference
 from nextpick.lists.constraints import Constraints
 from nextpick.lists.lists import Lists
 from nextpick.lists.retrieval import Retrieval
 from nextpick.lists.variety import pool_size, varied
+from nextpick.support.arrays import Floats, Ints
 
 
 def arranged(

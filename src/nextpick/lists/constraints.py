@@ -6,15 +6,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from nextpick.arrays import Bools
 from nextpick.data.conditions import Condition, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
 from nextpick.data.fields import Labels
 from nextpick.data.series import Series
-from nextpick.errors import NextpickError, listing, note, plural, unknown
 from nextpick.kernels.sparse import Sparse
 from nextpick.request import Request, as_list, positive
+from nextpick.support.arrays import Bools
+from nextpick.support.errors import NextpickError, listing, note, plural, unknown
 
 
 @dataclass(frozen=True)

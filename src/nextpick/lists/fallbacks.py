@@ -21,7 +21,7 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
         and not understands(model, Content)
         and (own := next(described, None))
     ):
-        kept[Content.name] = own.but(
+        kept[Content.name] = own.copy_with(
             data=data, ratings=weighted_ratings(data)
         )  # one set of vectors
     needless: dict[type[Model], bool] = {

@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Floats, Ints
 
 RANK_OFFSET = 10  # so that no list's first item outweighs being near the top of several
 

@@ -6,15 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools
 from nextpick.data.conditions import parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
-from nextpick.data.owner_rules import Rule, facts_for
 from nextpick.data.queries import Queries
+from nextpick.data.rules import Rule, facts_for
 from nextpick.data.series import Series
 from nextpick.kernels.masks import Bits, packed, permitted_items
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Bools
 
 _UNLOCKS_NOTHING = Sparse.from_rows([], 0)
 

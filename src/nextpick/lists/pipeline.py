@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints, Texts, texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.preferences import Preference, met_by
 from nextpick.data.queries import Queries
 from nextpick.data.results import Coded, Columns
 from nextpick.data.series import Series
-from nextpick.errors import NextpickError, note, plural
 from nextpick.kernels.masks import unpacked
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.lists.arranging import arranged
@@ -27,6 +25,8 @@ from nextpick.models.base import Model, members_of
 from nextpick.models.content.model import Content
 from nextpick.models.knowledge.model import Knowledge, rules_of
 from nextpick.request import Request
+from nextpick.support.arrays import Array, Floats, Ints, Texts, texts
+from nextpick.support.errors import NextpickError, note, plural
 
 LAST_RESORT = "fallback:catalogue"
 STAND_INS = ("content", "knowledge", "popular")  # that a scorer may name for its own rows

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Labels
-from nextpick.data.numbers import folded
-from nextpick.data.owner_rules import facts_for
+from nextpick.data.numbers import caseless
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError, note, unknown
+from nextpick.data.rules import facts_for
 from nextpick.models.base import Model, members_of
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.knowledge.model import rules_of
 from nextpick.request import Request, as_list
+from nextpick.support.errors import NextpickError, note, unknown
 
 
 def resolved(queries: Queries, request: Request, data: Dataset, sources: list[Model]) -> Queries:
@@ -51,6 +51,6 @@ def _facts(given: Mapping[str, object], known: Mapping[str, Field], what: str) -
         usual = known[name]
         if isinstance(usual, Labels) and usual.kind != "text" and len(usual.labels):
             for value in fact.shown(0):
-                if folded(value) not in usual.folded:
+                if caseless(value) not in usual.caseless:
                     note(str(unknown(name, value, usual.labels[:5000])))
     return facts

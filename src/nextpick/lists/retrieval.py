@@ -13,7 +13,6 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts, look_up
 from nextpick.data.queries import Queries
 from nextpick.kernels.masks import Bits, all_but, counts_of, set_items, unpacked, without
 from nextpick.kernels.pool import blocks_of, rows_per_block
@@ -23,6 +22,7 @@ from nextpick.lists.lists import Lists
 from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model, similarities
 from nextpick.models.scorers import Ranked, Scorer
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up
 
 NEAR_A_DISLIKE = 5  # items that each source holds back, for someone who has only disliked
 

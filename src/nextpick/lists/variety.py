@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.lists.constraints import Constraints
+from nextpick.support.arrays import Floats, Ints
 
 POOL, POOL_PER_ITEM = 100, 5
 

@@ -7,10 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError
 from nextpick.kernels.growing import grown
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.needs import Need, first_lacking
@@ -19,6 +17,8 @@ from nextpick.models.reasons import because_of_history
 from nextpick.models.scorers import DenseScorer, Ranking, RankingScorer, Scorer
 from nextpick.models.settings import Configurable, learned
 from nextpick.records import shape_of
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.errors import NextpickError
 
 
 class Model(Configurable):
@@ -65,7 +65,7 @@ class Model(Configurable):
     def likeness(self, items: Ints) -> Floats:
         """The similarity of each pair among a few items; -1 is like none."""
         vectors = self.neighbourhood.by_item.take(items).unit_rows()
-        return vectors.times(vectors.transposed())
+        return vectors.dense_product(vectors.transposed())
 
     def predict(self, queries: Queries, rows: Ints, items: Ints) -> Floats:
         """For each pair of a row of `queries` and an item (-1 if unknown), the expected rating."""
@@ -145,7 +145,7 @@ class Model(Configurable):
 
     def rebind(self, data: Dataset) -> None:
         """Hold this Dataset in the place of its own, and drop what is cached."""
-        self.__dict__ = vars(self.but(data=data)) | {"width": len(data.items)}
+        self.__dict__ = vars(self.copy_with(data=data)) | {"width": len(data.items)}
 
     def family(self) -> list["Model"]:
         """The models that this one is made of, if any, and then itself."""

@@ -3,12 +3,12 @@
 from functools import cached_property
 from typing import ClassVar
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import Graph, GraphScorer, Scorer
+from nextpick.support.arrays import Floats, Ints
 
 
 class ItemGraph(Model):

@@ -1,7 +1,7 @@
 """One layer of a network, as the model file keeps it."""
 
-from nextpick.arrays import Floats
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Floats
 
 
 class Layer(Record, stored_as="layer"):

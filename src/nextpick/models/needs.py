@@ -21,7 +21,10 @@ _NEEDS: Mapping[Need, tuple[Callable[[Dataset], bool], str]] = {
         lambda data: data.total(lambda part: part.histories.taste.values.max(initial=0)) > 0,
         "liked items, and no event counts as one. Set --liked-at RATING lower.",
     ),
-    "ratings": (lambda data: data.rules.scale is not None, "ratings. Pass --column rating=NAME."),
+    "ratings": (
+        lambda data: data.interpretation.scale is not None,
+        "ratings. Pass --column rating=NAME.",
+    ),
     "times": (
         lambda data: data.has_times,
         "times. Pass --column time=NAME, or --column age=NAME for ages in days.",

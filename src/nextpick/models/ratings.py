@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, look_up
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
-from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Floats, Ints, look_up
+from nextpick.support.errors import NextpickError
 
 BIAS_SHRINK = 4.0  # a bias from this many ratings counts half
 
@@ -14,7 +14,7 @@ BIAS_SHRINK = 4.0  # a bias from this many ratings counts half
 def rated_entries(histories: Histories) -> Sparse:
     taste = histories.taste
     ratings = np.full_like(taste.values, np.nan) if histories.rating is None else histories.rating
-    return taste.holding(ratings).where(~np.isnan(ratings))
+    return taste.with_values(ratings).where(~np.isnan(ratings))
 
 
 class Baseline:
@@ -22,22 +22,25 @@ class Baseline:
 
     def __init__(self, data: Dataset) -> None:
         ratings = rated_entries(data.histories)
-        if data.rules.scale is None or not len(ratings.values):
+        if data.interpretation.scale is None or not len(ratings.values):
             raise NextpickError("Predicting ratings needs a model that was trained on ratings.")
-        self.scale, self.mean = data.rules.scale, float(ratings.values.mean(dtype=np.float64))
+        self.scale, self.mean = (
+            data.interpretation.scale,
+            float(ratings.values.mean(dtype=np.float64)),
+        )
         user_biases: Floats = np.zeros(ratings.height)
         for _ in range(4):
             rest = ratings.values - self.mean - np.repeat(user_biases, ratings.lengths)
             counts = ratings.column_counts() + BIAS_SHRINK
-            self.item_biases = ratings.holding(rest).column_sums() / counts
+            self.item_biases = ratings.with_values(rest).column_sums() / counts
             user_biases, self.surprises = self.of(data.histories)
 
     def of(self, histories: Histories) -> tuple[Floats, Sparse]:
         """Each history's bias, and how far each of its ratings is from the baseline."""
         ratings = rated_entries(histories)
-        rest = ratings.holding(ratings.values - self.mean - self.item_biases[ratings.columns])
+        rest = ratings.with_values(ratings.values - self.mean - self.item_biases[ratings.columns])
         biases = rest.row_sums() / (rest.lengths + BIAS_SHRINK)
-        return biases, rest.holding(rest.values - np.repeat(biases, rest.lengths))
+        return biases, rest.with_values(rest.values - np.repeat(biases, rest.lengths))
 
     def rating(self, user_biases: Floats, items: Ints, surprise: Floats) -> Floats:
         expected = self.mean + user_biases + look_up(self.item_biases, items, 0)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.actions import Action
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.select import main_causes
+from nextpick.support.arrays import Floats, Ints
 
 SECOND_CAUSE = 0.5  # of the first, for a second item to be named
 NO_CAUSE = "little in your history speaks for it"
@@ -36,16 +36,20 @@ class History:
         return query.derived("history", lambda: cls(data, query))
 
     def _deed(self, entry: int) -> Deed:
-        histories, rules = self.query.histories, self.data.rules
+        histories, interpretation = self.query.histories, self.data.interpretation
         rating = math.nan if histories.rating is None else histories.rating.item(entry)
         stated = self.items.item(entry) in self.query.stated
-        if rules.scale and rules.scale.high > 1 and not (stated or math.isnan(rating)):
+        if (
+            interpretation.scale
+            and interpretation.scale.high > 1
+            and not (stated or math.isnan(rating))
+        ):
             return Deed(Action.UNSTATED, f"{rating:g}")
         if histories.taste.values.item(entry) < 0:
             return Deed(Action.DISLIKE)
-        if stated or (rating > 0 and not rules.labelled):
+        if stated or (rating > 0 and not interpretation.labelled):
             return Deed(Action.LIKE)
-        action, times = histories.strongest_action(entry, rules)
+        action, times = histories.strongest_action(entry, interpretation)
         return Deed(action, None, times)
 
     def deed(self, entry: int) -> Deed:
@@ -107,10 +111,10 @@ def because_of_history(data: Dataset, query: Queries, items: Ints, shares: Float
 
 def crowd_verb(data: Dataset) -> str:
     """What can be said of everyone who counts as liking an item."""
-    if data.rules.scale and not data.rules.labelled:
+    if data.interpretation.scale and not data.interpretation.labelled:
         return Action.LIKE.verb
     actions = data.histories.by_action
     if actions is None:
         mixed = not data.has_histories and data.anonymous.filled("action").max(initial=0) > 0
-        return Action(Action.UNSTATED if mixed else data.rules.usual_action).verb
+        return Action(Action.UNSTATED if mixed else data.interpretation.usual_action).verb
     return (Action[next(iter(actions))] if len(actions) == 1 else Action.UNSTATED).verb

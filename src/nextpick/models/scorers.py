@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, Texts
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
 from nextpick.kernels.graph import values_at, walk_at, walk_terms, walk_top
@@ -28,6 +27,7 @@ from nextpick.kernels.products import (
 )
 from nextpick.kernels.select import empty_keys, ranked, top_k
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
 if TYPE_CHECKING:
     from nextpick.models.base import Model

@@ -16,8 +16,8 @@ from typing import (
     get_args,
 )
 
-from nextpick.errors import NextpickError, unknown
 from nextpick.records import Record, Shape, default_of
+from nextpick.support.errors import NextpickError, unknown
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,37 +7,43 @@ from nextpick.data.actions import Action
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Entities
 from nextpick.data.event_types import UNKNOWN
-from nextpick.data.rules import Rules
-from nextpick.errors import NextpickError, listing, plural
-from nextpick.reading.columns.event_rules import options_for
+from nextpick.data.interpretation import Interpretation
+from nextpick.reading.columns.event_meanings import options_for
+from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.joins import LEAST_MATCHED, Join, rows_to_match
-from nextpick.reading.columns.meaning import Meanings
 from nextpick.reading.columns.roles import free_names, is_row_number
+from nextpick.support.errors import NextpickError, listing, plural
 
 
-def account_for_events(meanings: Meanings, data: Dataset) -> Account:
-    table, rules = meanings.table, data.rules
-    if scale := rules.scale:
+def account_for_events(event_values: EventValues, data: Dataset) -> Account:
+    table, interpretation = event_values.table, data.interpretation
+    if scale := interpretation.scale:
         table.notes.append(
             f"Ratings from {scale.low:g} to {scale.high:g}; liked from {scale.liked_at:g}"
-            + ("" if rules.unrated is None else f"; {rules.unrated:g} is no rating")
-            + ("" if rules.filler is None else f"; {rules.filler:g} is no event")
+            + (
+                ""
+                if interpretation.unrated is None
+                else f"; {interpretation.unrated:g} is no rating"
+            )
+            + ("" if interpretation.filler is None else f"; {interpretation.filler:g} is no event")
         )
     used = [
         *(data.events.context or ()),
         *data.items.roles.get("title", ()),
         *table.implied.values(),
     ]
-    free = [name for name in free_names(table, meanings.roles) if not is_row_number(table, name)]
+    free = [
+        name for name in free_names(table, event_values.roles) if not is_row_number(table, name)
+    ]
     table.notes += unused_columns([name for name in free if name not in used])
-    rows, counts = tallies(data, "user" in meanings.roles)
-    return table.account("events", meanings.roles, rows).but(counts=table.counts | counts)
+    rows, counts = tallies(data, "user" in event_values.roles)
+    return table.account("events", event_values.roles, rows).copy_with(counts=table.counts | counts)
 
 
-def describe_event_types(meanings: Meanings, rules: Rules) -> list[str]:
-    names, codes = meanings.event_types(rules)
+def describe_event_types(event_values: EventValues, interpretation: Interpretation) -> list[str]:
+    names, codes = event_values.event_types(interpretation)
     used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
-    types = {name: rules.event_type(name) for name in sorted(names[used])}
+    types = {name: interpretation.event_type(name) for name in sorted(names[used])}
     lines = [f"Event types: {listing((f'{name} = {kind}' for name, kind in types.items()), 30)}"]
     if strange := [name for name, kind in types.items() if kind == UNKNOWN]:
         lines.append(f"To count the unknown ones, pass {options_for(strange)}")
@@ -58,7 +64,7 @@ def tallies(data: Dataset, has_users: bool) -> tuple[dict[str, int], dict[str, i
         "Returns without a user": (nameless - anonymous) * has_users,
         "Without a rating, and so counted as events": unrated,
     }
-    undone = "returned" if data.rules.usual_action == Action.PURCHASE else "taken back"
+    undone = "returned" if data.interpretation.usual_action == Action.PURCHASE else "taken back"
     return (rows if has_users else {"used": anonymous}) | {undone: returns}, counts
 
 

@@ -4,20 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Entities, ItemValues, id_text
 from nextpick.data.event_types import UNKNOWN
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Value
+from nextpick.data.interpretation import EventWeights
 from nextpick.data.numbers import is_placeholder
-from nextpick.data.rules import EventWeights
 from nextpick.data.weighing import LEFT_OUT, weighed
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError, listing, note, plural, unknown
 from nextpick.reading.columns import facts
 from nextpick.reading.columns.event_roles import event_roles
-from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names
 from nextpick.reading.columns.values import as_field, as_ids
 from nextpick.reading.dataset import events_of, positions
@@ -26,6 +23,9 @@ from nextpick.reading.formats.sources import Source, read_table
 from nextpick.reading.item_values import typed_values
 from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling, Table
+from nextpick.support.arrays import Ints
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError, listing, note, plural, unknown
 
 
 def with_items(
@@ -44,9 +44,9 @@ def with_items(
             if theirs not in kinds:
                 new.fields[ours] = new.fields.pop(theirs)
     of_new_fields = {role: names for role, names in new.roles.items() if not kinds.keys() & names}
-    items = data.items.updated(new).but(roles=of_new_fields | data.items.roles)
+    items = data.items.updated(new).copy_with(roles=of_new_fields | data.items.roles)
     grown = data.extended(items, data.users, Events.none())
-    return grown.but(log=data.log), items.positions(new.ids)
+    return grown.copy_with(log=data.log), items.positions(new.ids)
 
 
 def item_rows(data: Dataset, source: Source) -> ItemValues | None:
@@ -61,7 +61,7 @@ def item_rows(data: Dataset, source: Source) -> ItemValues | None:
         if row[name := key.pop()] is None or not (item := id_text(row[name])):
             return None
         given = {field: value for field, value in row.items() if field != name}
-        values.setdefault(item, {}).update(typed_values(given, data.items, data.rules))
+        values.setdefault(item, {}).update(typed_values(given, data.items, data.interpretation))
     return values
 
 
@@ -81,59 +81,72 @@ def read_more_events(
     Those of unknown types are kept aside in the Dataset.
     """
     table, roles = table_like_events(source, columns, data)
-    meanings = Meanings(table, roles, data.rules.guest_ids or [])
-    rules = data.rules
-    rules = data.rules
-    if meanings.rating_role and rules.scale is None:
-        rules = rules.but(scale=meanings.rating_rules("auto", "auto", None).scale)
+    event_values = EventValues(table, roles, data.interpretation.guest_ids or [])
+    interpretation = data.interpretation
+    interpretation = data.interpretation
+    if event_values.rating_role and interpretation.scale is None:
+        interpretation = interpretation.copy_with(
+            scale=event_values.rating_rules("auto", "auto", None).scale
+        )
     items, users = data.items.admitting(as_ids(table, table.column(roles["item"][0]))), data.users
     items = items.with_listed(items.ids[len(data.items) :])
     if "user" in roles:
         users = users.admitting(as_ids(table, table.column(roles["user"][0])))
-    unexplained = _with_unexplained(data, meanings, items, users)
-    events = events_of(meanings, rules, items, users)
+    unexplained = _with_unexplained(data, event_values, items, users)
+    events = events_of(event_values, interpretation, items, users)
     context = data.log.context if data.log else None
     events.context = read_context(table, context) if context else None
-    if rules.scale and events.rating is not None:
-        low, high = min(rules.scale.low, 0), rules.scale.high
+    if interpretation.scale and events.rating is not None:
+        low, high = min(interpretation.scale.low, 0), interpretation.scale.high
         if len(off := events.rating[(events.rating < low) | (events.rating > high)]):
             raise NextpickError(
                 f"The rating {off[0]:g} is not on the model's scale, {low:g} to {high:g}."
             )
-    if events.weight is None and rules.usual_quantity != 1:
-        events.weight = np.full(len(events), rules.usual_quantity, np.float32)
+    if events.weight is None and interpretation.usual_quantity != 1:
+        events.weight = np.full(len(events), interpretation.usual_quantity, np.float32)
     table.note_rejections()
-    grown = data.but(rules=rules, unexplained=unexplained).extended(items, users, Events.none())
+    grown = data.copy_with(interpretation=interpretation, unexplained=unexplained).extended(
+        items, users, Events.none()
+    )
     return grown, _timed(events, data)
 
 
 def explained(data: Dataset, event_weights: EventWeights) -> tuple[Dataset, Events]:
     """The Dataset with these meanings, and the events that were waiting for them."""
-    rules, waiting = data.rules.with_event_weights(event_weights), data.unexplained or {}
-    types = {name: rules.event_type(name) for name in waiting}
+    interpretation, waiting = (
+        data.interpretation.with_event_weights(event_weights),
+        data.unexplained or {},
+    )
+    types = {name: interpretation.event_type(name) for name in waiting}
     ready = [
-        weighed(each, [types[name]], np.zeros(len(each), int), each.weight, rules)
+        weighed(each, [types[name]], np.zeros(len(each), int), each.weight, interpretation)
         for name, each in waiting.items()
         if types[name].meaning not in LEFT_OUT
     ]
     waiting = {name: each for name, each in waiting.items() if types[name] == UNKNOWN}
-    return data.but(rules=rules, unexplained=waiting or None), Events.joined(
-        [Events.none(), *ready]
-    )
+    return data.copy_with(
+        interpretation=interpretation, unexplained=waiting or None
+    ), Events.joined([Events.none(), *ready])
 
 
 def _with_unexplained(
-    data: Dataset, meanings: Meanings, items: Entities, users: Entities
+    data: Dataset, event_values: EventValues, items: Entities, users: Entities
 ) -> dict[str, Events] | None:
-    waiting, (names, codes) = dict(data.unexplained or {}), meanings.event_types(data.rules)
-    if not len(names) or not (strange := meanings.rows_that_mean("unknown", data.rules)).any():
+    waiting, (names, codes) = (
+        dict(data.unexplained or {}),
+        event_values.event_types(data.interpretation),
+    )
+    if (
+        not len(names)
+        or not (strange := event_values.rows_that_mean("unknown", data.interpretation)).any()
+    ):
         return data.unexplained
-    table, roles, quantities = meanings.table, meanings.roles, meanings.quantities()
+    table, roles, quantities = event_values.table, event_values.roles, event_values.quantities()
     rows = Events(
         user=positions(table, roles, "user", users),
         item=positions(table, roles, "item", items),
         weight=None if quantities is None else np.nan_to_num(quantities, nan=1),
-        time=meanings.times(),
+        time=event_values.dense_product(),
     )
     for code in np.unique(codes[strange]).tolist():
         earlier = waiting.get(names[code], Events.none())
@@ -148,7 +161,7 @@ def _with_unexplained(
 
 def _timed(events: Events, data: Dataset) -> Events:
     """Without times they are as new as the newest event, from which ages count too."""
-    if data.has_times and (events.time is None or not data.rules.dated):
+    if data.has_times and (events.time is None or not data.interpretation.dated):
         events.time = data.newest + (np.zeros(len(events)) if events.time is None else events.time)
     return events
 
@@ -178,7 +191,7 @@ def read_facts(
 
 
 def _spelling_of(data: Dataset) -> Spelling:
-    return Spelling(data.rules.dates, data.rules.decimal)
+    return Spelling(data.interpretation.dates, data.interpretation.decimal)
 
 
 def _as_before(table: Table, roles: Mapping[str, list[str]]) -> dict[str, list[str]]:

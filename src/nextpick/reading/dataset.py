@@ -8,15 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nextpick.arrays import Ints, Texts
 from nextpick.data.conditions import Condition
 from nextpick.data.dataset import Dataset, Kept
 from nextpick.data.dates import DateOrder
 from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
+from nextpick.data.interpretation import EventWeights, Interpretation
 from nextpick.data.numbers import DecimalMark
-from nextpick.data.rules import EventWeights, Rules
-from nextpick.errors import NextpickError, unknown
 from nextpick.kernels.pool import gathered
 from nextpick.reading.accounting import account_for_events, describe_event_types, with_matched_share
 from nextpick.reading.columns import facts
@@ -25,8 +23,8 @@ from nextpick.reading.columns.event_roles import (
     refuse_a_catalogue,
     refuse_a_possible_user,
 )
+from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.joins import Join
-from nextpick.reading.columns.meaning import Meanings
 from nextpick.reading.columns.rating_codes import Code
 from nextpick.reading.columns.roles import (
     Chosen,
@@ -41,6 +39,8 @@ from nextpick.reading.formats.text import check_encoding
 from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_left
 from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling, Table
+from nextpick.support.arrays import Ints, Texts
+from nextpick.support.errors import NextpickError, unknown
 
 _NO_IDS: Texts = np.empty(0, object)
 
@@ -84,10 +84,12 @@ def read(
         refuse_a_catalogue(table, roles)
     if table is not None and "user" not in (columns or {}):
         refuse_a_possible_user(table, roles)
-    meanings = None if table is None else Meanings(table, roles)
-    rules = meanings.rating_rules(unrated, filler, liked_at) if meanings else Rules()
-    rules.dates, rules.decimal = dates, decimal
-    rules.guest_ids = meanings.guest_ids if meanings else None
+    event_values = None if table is None else EventValues(table, roles)
+    interpretation = (
+        event_values.rating_rules(unrated, filler, liked_at) if event_values else Interpretation()
+    )
+    interpretation.dates, interpretation.decimal = dates, decimal
+    interpretation.guest_ids = event_values.guest_ids if event_values else None
 
     def join(role: str) -> Join | None:
         return (table, table.column(roles[role][0])) if table and role in roles else None
@@ -107,10 +109,10 @@ def read(
         accounts.append(with_matched_share(account, people, join("user"), allow_unmatched))
 
     kept = Keep.of(keep, catalogue, people, table.names if table else [])
-    if meanings:
-        kept.narrow(meanings.table)
-        rules = meanings.event_rules(rules, event_weights or {})
-        event_types = describe_event_types(meanings, rules)
+    if event_values:
+        kept.narrow(event_values.table)
+        interpretation = event_values.event_rules(interpretation, event_weights or {})
+        event_types = describe_event_types(event_values, interpretation)
     catalogue, other_items = _kept(catalogue, kept.on_items, table, roles, "item")
     if allow_unmatched:  # the owner knows that the catalogue is partial
         catalogue = catalogue.with_listed(catalogue.ids)
@@ -118,36 +120,42 @@ def read(
     if not len(catalogue) or (table is not None and not len(table)):
         raise nothing_left()
 
-    log = events_of(meanings, rules, catalogue, people) if meanings else Events.none()
-    if meanings and not len(log):
+    log = (
+        events_of(event_values, interpretation, catalogue, people)
+        if event_values
+        else Events.none()
+    )
+    if event_values and not len(log):
         raise NextpickError(
-            f"No row of {meanings.table.source} is an event. {' '.join(event_types)}"
+            f"No row of {event_values.table.source} is an event. {' '.join(event_types)}"
         )
-    data = Dataset.of(log, catalogue, people, rules.for_events(log), accounts)
+    data = Dataset.of(log, catalogue, people, interpretation.for_events(log), accounts)
     data.kept = Kept(*kept, other_items, other_users)
-    if meanings:
-        meanings.table.notes += event_types
-        data.accounts.insert(0, account_for_events(meanings, data))
+    if event_values:
+        event_values.table.notes += event_types
+        data.accounts.insert(0, account_for_events(event_values, data))
     return data
 
 
-def events_of(meanings: Meanings, rules: Rules, items: Catalogue, users: Entities) -> Events:
+def events_of(
+    event_values: EventValues, interpretation: Interpretation, items: Catalogue, users: Entities
+) -> Events:
     """Rows that are no events, such as impressions, leave the table."""
-    table, roles = meanings.table, meanings.roles
-    meanings.drop_non_events(rules)
+    table, roles = event_values.table, event_values.roles
+    event_values.drop_non_events(interpretation)
     context = roles.get("context", free_names(table, roles) if "label" in roles else [])
     context = [name for name in context if name not in items.roles.get("title", [])]
     kinds = {name: kind_of(table.column(name)) for name in context}
     events = Events(
         user=positions(table, roles, "user", users),
         item=positions(table, roles, "item", items),
-        rating=meanings.ratings(rules),
-        time=meanings.times(),
-        position=meanings.positions(),
-        session=meanings.sessions(),
+        rating=event_values.ratings(interpretation),
+        time=event_values.dense_product(),
+        position=event_values.positions(),
+        session=event_values.sessions(),
         context=facts.read_fields(table, kinds, {}) if kinds or "label" in roles else None,
     )
-    return meanings.weighed(events, rules)
+    return event_values.weighed(events, interpretation)
 
 
 def positions(table: Table, roles: Roles, role: str, known: Entities) -> Ints:

@@ -7,15 +7,15 @@ from numbers import Real
 
 import numpy as np
 
-from nextpick.arrays import texts
 from nextpick.data.dates import parse_dates, times_from_numbers
 from nextpick.data.entities import Catalogue, id_text
 from nextpick.data.fields import Kind, Value
+from nextpick.data.interpretation import Interpretation
 from nextpick.data.numbers import is_placeholder, parse_numbers
-from nextpick.data.rules import Rules
-from nextpick.errors import NextpickError, unknown
 from nextpick.reading.columns.values import as_field
 from nextpick.reading.table import Column, Table, clipped
+from nextpick.support.arrays import texts
+from nextpick.support.errors import NextpickError, unknown
 
 EARLIEST_COUNT = 1e8  # of seconds since 1970. A smaller number is a year, a date or a mistake.
 
@@ -24,7 +24,9 @@ def field_kinds(items: Catalogue) -> dict[str, Kind]:
     return {items.title_field: "text", **{name: each.kind for name, each in items.fields.items()}}
 
 
-def typed_values(given: Mapping[str, object], items: Catalogue, rules: Rules) -> dict[str, Value]:
+def typed_values(
+    given: Mapping[str, object], items: Catalogue, interpretation: Interpretation
+) -> dict[str, Value]:
     """By the catalogue's own names. "title" always names the title."""
     kinds, values = field_kinds(items), {}
     for name, value in given.items():
@@ -32,32 +34,34 @@ def typed_values(given: Mapping[str, object], items: Catalogue, rules: Rules) ->
         if field not in kinds:
             raise unknown("item field", name, kinds)
         try:
-            values[field] = typed(value, kinds[field], rules)
+            values[field] = typed(value, kinds[field], interpretation)
         except NextpickError as error:
             raise NextpickError(f"{name} {error}") from None
     return values
 
 
-def typed(value: object, kind: Kind, rules: Rules) -> Value:
+def typed(value: object, kind: Kind, interpretation: Interpretation) -> Value:
     """The error's message goes on from the field's name."""
     if value is None or value != value or (isinstance(value, str) and not value.strip()):
         return None
     if kind == "list" and isinstance(value, list | tuple):
-        parts = (typed(each, "category", rules) for each in value)
+        parts = (typed(each, "category", interpretation) for each in value)
         return list(dict.fromkeys(str(each) for each in parts if each))
     if not isinstance(value, str | Real | date):
         raise NextpickError(f"takes one {kind}, not {clipped(str(value))}.")
     if kind in ("number", "date"):
-        return None if is_placeholder(str(value)) else number_or_time(value, kind, rules)
+        return None if is_placeholder(str(value)) else number_or_time(value, kind, interpretation)
     text = str(value).lower() if isinstance(value, bool) else id_text(value)
     column = Column.of("", np.zeros(1, np.int32), texts([text]))
     labels = as_field(Table("", "", [column], range(1), verbatim=True), column, kind).shown(0)
     return labels if kind == "list" else next(iter(labels), None)
 
 
-def number_or_time(value: object, kind: Kind, rules: Rules) -> float:
+def number_or_time(value: object, kind: Kind, interpretation: Interpretation) -> float:
     try:
-        number = _number(value, rules) if kind == "number" else _time(value, rules)
+        number = (
+            _number(value, interpretation) if kind == "number" else _time(value, interpretation)
+        )
     except NextpickError as error:
         advice = "Send a JSON number." if kind == "number" else "Write it like 2024-01-31."
         raise NextpickError(f"is ambiguous: {str(error).partition(' Pass ')[0]} {advice}") from None
@@ -66,14 +70,14 @@ def number_or_time(value: object, kind: Kind, rules: Rules) -> float:
     return number
 
 
-def _number(value: object, rules: Rules) -> float:
+def _number(value: object, interpretation: Interpretation) -> float:
     if isinstance(value, Real):
         with suppress(OverflowError):
             return float(value)
-    return float(parse_numbers([str(value).strip()], rules.decimal)[0])
+    return float(parse_numbers([str(value).strip()], interpretation.decimal)[0])
 
 
-def _time(value: object, rules: Rules) -> float:
+def _time(value: object, interpretation: Interpretation) -> float:
     text = id_text(value)
     with suppress(ValueError):
         count = float(text)
@@ -83,4 +87,4 @@ def _time(value: object, rules: Rules) -> float:
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return float(parse_dates([text], rules.dates)[0])
+    return float(parse_dates([text], interpretation.dates)[0])

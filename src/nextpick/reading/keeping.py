@@ -7,9 +7,9 @@ import numpy as np
 
 from nextpick.data.conditions import Condition, all_hold, parse_conditions
 from nextpick.data.entities import Catalogue, Entities, are_guests
-from nextpick.errors import NextpickError
 from nextpick.reading.columns.values import as_field, kind_of
 from nextpick.reading.table import Table
+from nextpick.support.errors import NextpickError
 
 Facts = TypeVar("Facts", bound=Entities)
 

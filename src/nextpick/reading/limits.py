@@ -1,7 +1,7 @@
 """What keeps a small file from filling the memory. Each check comes before the allocation."""
 
-from nextpick.errors import NextpickError
-from nextpick.resources import available_memory
+from nextpick.support.errors import NextpickError
+from nextpick.support.resources import available_memory
 
 LONGEST_LINE = 2_000_000  # bytes
 MOST_COLUMNS = 2_000

@@ -6,11 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nextpick.arrays import Texts, look_up
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.additions import read_context, table_like_events
 from nextpick.reading.columns.event_roles import event_roles
@@ -19,6 +16,9 @@ from nextpick.reading.columns.values import as_numbers, ids_by_row
 from nextpick.reading.formats.sources import Source, read_table
 from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling
+from nextpick.support.arrays import Texts, look_up
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError
 
 _IDS_ONLY = dict.fromkeys(["rating", "weight", "time", "age", "event", "label", "position"], "none")
 

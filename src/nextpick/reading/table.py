@@ -14,14 +14,14 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.data.account import Account
 from nextpick.data.dates import DateOrder
 from nextpick.data.entities import id_text
 from nextpick.data.numbers import DecimalMark
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError, listing, note, unknown
 from nextpick.kernels.pool import blocks_of, gathered, map_blocks
+from nextpick.support.arrays import Array, Bools, Ints, flags, look_up, texts
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError, listing, note, unknown
 
 FEW_BAD_ROWS, FEW_BAD_SHARE = 3, 0.05  # past both, the table is refused
 LISTED_REJECTIONS = 1_000

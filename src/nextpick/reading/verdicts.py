@@ -6,7 +6,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from nextpick.data.numbers import folded, is_number, is_placeholder
+from nextpick.data.numbers import caseless, is_number, is_placeholder
 
 TICK = "x"  # in a grid, where it says that there is an event
 
@@ -28,7 +28,7 @@ class Verdict(NamedTuple):
 def verdict_in(text: str) -> Verdict | None:
     if not 0 < len(text) < 30:
         return None
-    text = _EMOJI_STYLES.sub("", folded(text))
+    text = _EMOJI_STYLES.sub("", caseless(text))
     if (rating := _words().get(re.sub(r"[\s_-]+", "", text))) is not None:
         return Verdict(rating, is_word=True)
     if match := _OUT_OF.fullmatch(text):
@@ -49,7 +49,7 @@ def is_grid_cell(text: str) -> bool:
 def _words() -> dict[str, float]:
     table = tomllib.loads(files(__package__).joinpath("verdicts.toml").read_text("utf-8"))
     return {
-        folded(word).replace(" ", ""): float(rating)
+        caseless(word).replace(" ", ""): float(rating)
         for rating, languages in table["worth"].items()
         for words in languages.values()
         for word in words

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.event_types import UNKNOWN
-from nextpick.data.rules import Rules
-from nextpick.errors import NextpickError, listing
+from nextpick.data.interpretation import Interpretation
 from nextpick.feedback.schema import EXISTS, HIDDEN, FieldChange
 from nextpick.feedback.store import Event
 from nextpick.reading.item_values import field_kinds, number_or_time, typed_values
 from nextpick.server.messages import NewEvent, NewItem
+from nextpick.support.errors import NextpickError, listing
 
 CLOCK_SKEW = 86_400.0
 
@@ -19,7 +19,7 @@ def typed_events(data: Dataset, sent: Sequence[NewEvent]) -> list[Event]:
     events, now = [], time.time()
     for place, event in enumerate(sent):
         try:
-            events.append(_typed_event(event, data.rules, now))
+            events.append(_typed_event(event, data.interpretation, now))
         except NextpickError as error:
             raise NextpickError(f"Event {place}: {error}") from None
     return events
@@ -32,7 +32,7 @@ def notes_on(data: Dataset, events: Sequence[Event]) -> list[str]:
     if strange := [repr(item) for item in items if item not in data.items.position]:
         notes.append(f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}.")
     types = dict.fromkeys(each.event for each in events if each.event and each.rating is None)
-    if strange := [repr(name) for name in types if data.rules.event_type(name) == UNKNOWN]:
+    if strange := [repr(name) for name in types if data.interpretation.event_type(name) == UNKNOWN]:
         notes.append(
             f"Unknown event types: {listing(strange, 5)}. They are stored, and count once the "
             "model is trained with an --event-weight for them."
@@ -45,7 +45,7 @@ def typed_items(data: Dataset, sent: Sequence[NewItem]) -> list[FieldChange]:
     for item in sent:
         item_id = str(item.item_id)
         try:
-            values = typed_values(item.model_extra or {}, data.items, data.rules)
+            values = typed_values(item.model_extra or {}, data.items, data.interpretation)
         except NextpickError as error:
             raise NextpickError(f"Item {item_id!r}: {error}") from None
         changes += [
@@ -58,16 +58,19 @@ def typed_items(data: Dataset, sent: Sequence[NewItem]) -> list[FieldChange]:
     return changes
 
 
-def _typed_event(event: NewEvent, rules: Rules, now: float) -> Event:
-    if event.rating is not None and event.rating not in (rules.unrated, rules.filler):
-        if (scale := rules.scale) is None:
+def _typed_event(event: NewEvent, interpretation: Interpretation, now: float) -> Event:
+    if event.rating is not None and event.rating not in (
+        interpretation.unrated,
+        interpretation.filler,
+    ):
+        if (scale := interpretation.scale) is None:
             raise NextpickError(
                 "it has a rating, and the model was trained without any. Send an event type."
             )
         if not min(scale.low, 0) <= event.rating <= scale.high:
             raise NextpickError(f"the rating must be from {scale.low:g} to {scale.high:g}.")
     try:
-        seconds = now if event.time is None else number_or_time(event.time, "date", rules)
+        seconds = now if event.time is None else number_or_time(event.time, "date", interpretation)
     except NextpickError as error:
         raise NextpickError(f"time {error}") from None
     if not 0 <= seconds <= now + CLOCK_SKEW:

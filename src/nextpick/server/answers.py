@@ -7,11 +7,11 @@ import numpy as np
 
 from nextpick.data.fields import Field, Labels
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError
 from nextpick.kernels.masks import unpacked
 from nextpick.recommender import Recommender
 from nextpick.request import OPTIONS, Request
 from nextpick.server.messages import LARGEST_K, rows_of
+from nextpick.support.errors import NextpickError
 
 LISTED_VALUES = 200
 

@@ -13,7 +13,6 @@ from pydantic import model_validator
 from pydantic_core import to_json
 
 from nextpick import __version__
-from nextpick.errors import NextpickError
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.store import Store
 from nextpick.recommender import Recommender
@@ -23,6 +22,7 @@ from nextpick.server.batching import Overloaded, RequestQueue
 from nextpick.server.guard import Guard
 from nextpick.server.messages import LARGEST_BATCH, Id, Length, Text
 from nextpick.server.reloading import Watcher
+from nextpick.support.errors import NextpickError
 
 _PAGE = {
     "/": ("index.html", "text/html"),

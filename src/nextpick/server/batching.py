@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from nextpick.errors import NextpickError, collected_notes
 from nextpick.feedback.live import LiveModel
 from nextpick.kernels.pool import serial_blas, threads
 from nextpick.recommender import Recommender
 from nextpick.server.answers import plain_lists
+from nextpick.support.errors import NextpickError, collected_notes
 
 Result = TypeVar("Result")
 

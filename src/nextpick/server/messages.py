@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from nextpick.data.entities import id_text
-from nextpick.errors import unknown
 from nextpick.request import OPTIONS, Kind, Option, Request
+from nextpick.support.errors import unknown
 
 LARGEST_BODY = 2**20  # bytes
 LARGEST_BATCH = 1000

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
-from nextpick.errors import NextpickError, log
+from nextpick.support.errors import NextpickError, log
 
 Job = Callable[[], object]
 

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from nextpick.errors import collected_notes, log, printable
 from nextpick.feedback.address import beside
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.line import join_line
@@ -15,6 +14,7 @@ from nextpick.kernels.pool import threads
 from nextpick.recommender import read_model
 from nextpick.server.answers import plain_lists
 from nextpick.server.metrics import RELOADS
+from nextpick.support.errors import collected_notes, log, printable
 
 INTERVAL = 0.5  # seconds
 

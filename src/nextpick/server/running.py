@@ -17,13 +17,13 @@ from typing import Any
 
 import uvicorn
 
-from nextpick.errors import NextpickError, log, printable
 from nextpick.feedback.address import beside, usual_address
 from nextpick.feedback.line import join_line
 from nextpick.feedback.store import Store
 from nextpick.recommender import read_model
 from nextpick.server.guard import is_loopback
 from nextpick.server.processes import keep_running
+from nextpick.support.errors import NextpickError, log, printable
 
 SHORTEST_KEY = 16
 MOST_CONNECTIONS = 4096  # for each worker

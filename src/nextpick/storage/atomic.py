@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nextpick.errors import NextpickError
+from nextpick.support.errors import NextpickError
 
 
 def check_writable(target: str | os.PathLike[str]) -> Path:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nextpick.arrays import Array
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Shape
+from nextpick.support.arrays import Array
 
 
 class Damaged(Exception):

@@ -15,14 +15,14 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Array, texts
-from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, Shape, default_of, saved_fields, shape_of, stored_name
 from nextpick.storage.atomic import check_writable, replacing
 from nextpick.storage.checks import Damaged, bind_axes, check_contents, require
 from nextpick.storage.migrations import FORMAT, migrate
 from nextpick.storage.open_file import OpenFile
+from nextpick.support.arrays import Array, texts
+from nextpick.support.errors import NextpickError
 
 MANIFEST = "model.json"
 READ_AT_ONCE = 2**23  # bytes; a larger field is read, and checked, when it is first used

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nextpick.arrays import Array, texts
 from nextpick.data.results import Coded, Columns, columns_of
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError
 from nextpick.storage.atomic import check_writable, replacing
+from nextpick.support.arrays import Array, texts
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError
 
 FORMATS = {".csv": "csv, header", ".jsonl": "json", ".parquet": "parquet"}
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Bools, Floats, Ints
 
 ACCURACY = {
     "ndcg": "NDCG",
@@ -29,9 +29,9 @@ def hits_of(lists: Ints, relevant: Sparse) -> Bools:
 
 
 def ndcg(hits: Bools, wanted: Ints, k: int) -> Floats:
-    gains = 1 / np.log2(np.arange(max(hits.shape[1], min(k, wanted.max(initial=1)))) + 2)
+    discounts = 1 / np.log2(np.arange(max(hits.shape[1], min(k, wanted.max(initial=1)))) + 2)
     hits = hits[:, :k]
-    return hits @ gains[: hits.shape[1]] / np.cumsum(gains)[np.minimum(wanted, k) - 1]
+    return hits @ discounts[: hits.shape[1]] / np.cumsum(discounts)[np.minimum(wanted, k) - 1]
 
 
 def accuracy(hits: Bools, wanted: Ints, k: int) -> dict[str, Floats]:
@@ -59,7 +59,7 @@ def diversity(lists: Ints, unit_vectors: Sparse) -> Floats:
     sizes = (lists >= 0).sum(axis=1)
     marked = Sparse.of(sizes, lists[lists >= 0], None, unit_vectors.height)
     # The squared length of a sum of unit vectors counts every pair twice, and each vector once.
-    pairs = marked.times_sparsely(unit_vectors).norms() ** 2 - marked.dot(unit_vectors.lengths > 0)
+    pairs = marked.sparse_product(unit_vectors).norms() ** 2 - marked.dot(unit_vectors.lengths > 0)
     return 1 - pairs[sizes > 1] / (sizes * (sizes - 1))[sizes > 1]
 
 

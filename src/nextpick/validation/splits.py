@@ -6,13 +6,13 @@ from typing import Literal, Self
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day, parse_dates
 from nextpick.data.events import Events
 from nextpick.data.histories import Histories
-from nextpick.errors import NextpickError, plural, unknown
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.errors import NextpickError, plural, unknown
 
 Method = Literal["time", "last", "random"]
 
@@ -33,10 +33,10 @@ class Split:
     def of(
         cls, train: Dataset, test: Events, description: str, repeat: bool, method: Method = "random"
     ) -> Self:
-        test = test.but(context=None).take(test.user >= 0)
+        test = test.copy_with(context=None).take(test.user >= 0)
         users = max(len(train.users), test.user.max(initial=-1) + 1)
         items = max(len(train.items), test.item.max(initial=-1) + 1)
-        histories = Histories.merge(test, train.rules, int(users), int(items))
+        histories = Histories.merge(test, train.interpretation, int(users), int(items))
         return cls(train, histories, description, repeat, method)
 
     @cached_property
@@ -106,7 +106,9 @@ def split(
     why = ""
     if timed and method in (None, "time"):
         moment = moment_of(log.filled("time")[data.by_customers(log)], share, at)
-        when = format_day(moment) if data.rules.dated else f"the last {share:.0%} of events"
+        when = (
+            format_day(moment) if data.interpretation.dated else f"the last {share:.0%} of events"
+        )
         by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
         known = int(np.count_nonzero(by_time.history_lengths))
         if method or at or known >= ENOUGH_KNOWN_USERS:
@@ -123,7 +125,7 @@ def training_part(data: Dataset, log: Events | None = None) -> Dataset:
     """Without the catalogue's votes and scores, which may have been counted from the test part."""
     counted = {name for role in ("votes", "score") for name in data.items.roles.get(role, [])}
     fields = {name: field for name, field in data.items.fields.items() if name not in counted}
-    data = data.but(items=data.items.but(fields=fields)) if counted else data
+    data = data.copy_with(items=data.items.copy_with(fields=fields)) if counted else data
     return data if log is None else data.with_log(log)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from nextpick.arrays import Floats
-from nextpick.errors import plural
+from nextpick.support.arrays import Floats
+from nextpick.support.errors import plural
 from nextpick.validation.metrics import Estimate, estimate
 
 FEWEST_USERS = 10

@@ -11,10 +11,10 @@ from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
-from nextpick.errors import NextpickError, printable
 from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.recommender import Recommender
 from nextpick.storage.atomic import replacing
+from nextpick.support.errors import NextpickError, printable
 
 MOST_BARS = 100
 LONGEST_LABEL = 48

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from nextpick.data.summary import summary
-from nextpick.errors import NextpickError
 from nextpick.evaluation.clicks import ClickComparison
 from nextpick.evaluation.result import Comparison
 from nextpick.storage.atomic import check_writable, replacing
+from nextpick.support.errors import NextpickError
 
 SAMPLE_USERS, SHOWN_ITEMS = 4, 10
 

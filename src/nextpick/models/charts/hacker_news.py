@@ -9,14 +9,14 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, tally
 from nextpick.data.actions import Action
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.queries import Queries
-from nextpick.errors import plural
 from nextpick.models.base import Chart
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Floats, Ints, tally
+from nextpick.support.errors import plural
 
 SECONDS = {"hours": 3600.0, "days": DAY, "weeks": 7 * DAY}
 
@@ -40,14 +40,14 @@ class HackerNews(Chart, stored_as="hacker-news"):
         self.views = tally(events.item, len(data.items), rows)
         since = np.full(len(data.items), np.nan)
         np.fmax.at(since, events.item, events.filled("time"))
-        if data.rules.dated and (published := data.items.numbers("time")) is not None:
+        if data.interpretation.dated and (published := data.items.numbers("time")) is not None:
             since = np.where(np.isnan(published), since, published)
         self.ages = self._ages(since)
         scores = (self.views - 1) / (self.ages + 2) ** self.gravity
         self.scores = np.where(self.views > 0, scores, np.nan)
 
     def update(self, items: Ints, users: Ints) -> None:
-        published = self.data.items.numbers("time") if self.data.rules.dated else None
+        published = self.data.items.numbers("time") if self.data.interpretation.dated else None
         viewed = items[items < self.width]
         ages = self.ages[viewed] if published is None else self._ages(published[viewed])
         if not len(items) or not np.array_equal(ages, self.ages[viewed], equal_nan=True):
@@ -58,8 +58,14 @@ class HackerNews(Chart, stored_as="hacker-news"):
         return np.maximum(self.data.newest - since, 0) / SECONDS[self.unit]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        rules = self.data.rules
-        noun = "rating" if rules.scale else "view" if rules.usual_action == Action.VIEW else "event"
+        interpretation = self.data.interpretation
+        noun = (
+            "rating"
+            if interpretation.scale
+            else "view"
+            if interpretation.usual_action == Action.VIEW
+            else "event"
+        )
         return [
             f"{plural(int(views), noun)}, {plural(round(age), self.unit[:-1])} old"
             for views, age in zip(self.views[items], self.ages[items], strict=True)

@@ -9,15 +9,15 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, tally
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.histories import taste_of
 from nextpick.data.queries import Queries
-from nextpick.errors import plural
 from nextpick.models.base import Chart
 from nextpick.models.reasons import crowd_verb
 from nextpick.models.settings import learned, rounded, setting
+from nextpick.support.arrays import Floats, Ints, tally
+from nextpick.support.errors import plural
 
 RECENT_SHARE, RECENT_LEAST = 0.05, 2000  # of the likes, that "now" should hold
 SAMPLED_TIMES = 2_000_000
@@ -121,5 +121,5 @@ def _likes(data: Dataset, by_users: bool) -> tuple[Ints, Floats]:
         liked = data.histories.taste.values > 0
     else:
         items, times = data.anonymous.item, data.anonymous.time
-        liked = taste_of(data.anonymous, data.rules) > 0
+        liked = taste_of(data.anonymous, data.interpretation) > 0
     return items[liked], np.full(np.count_nonzero(liked), np.nan) if times is None else times[liked]

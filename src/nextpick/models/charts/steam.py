@@ -7,12 +7,12 @@ For a "best reviewed" chart from thumbs or ratings.
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, tally
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.errors import plural
 from nextpick.models.base import Chart
 from nextpick.models.settings import learned
+from nextpick.support.arrays import Floats, Ints, tally
+from nextpick.support.errors import plural
 
 
 class Steam(Chart, stored_as="steam"):

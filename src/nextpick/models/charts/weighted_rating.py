@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.errors import plural
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Chart
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.errors import plural
 
 
 class WeightedRating(Chart, stored_as="weighted-rating"):
@@ -35,7 +35,7 @@ class WeightedRating(Chart, stored_as="weighted-rating"):
     of_catalogue: bool | None = learned(default=None)
 
     def lacks(self, data: Dataset) -> str | None:
-        if data.rules.scale is None and data.items.numbers("score") is None:
+        if data.interpretation.scale is None and data.items.numbers("score") is None:
             return (
                 "ratings. Pass --column rating=NAME or, for a catalogue, "
                 "--item-column score=NAME and --item-column votes=NAME."
@@ -92,7 +92,7 @@ def _catalogue_ratings(
     data: Dataset, items: Ints | slice = slice(None)
 ) -> tuple[Floats, Floats] | None:
     votes, means = data.items.numbers("votes"), data.items.numbers("score")
-    if means is None or (votes is None and data.rules.scale is not None):
+    if means is None or (votes is None and data.interpretation.scale is not None):
         return None
     means = means[items].copy()
     return np.ones(len(means)) if votes is None else np.nan_to_num(votes[items]).clip(0), means

@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse, reciprocal
 from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.content.model import Content
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.settings import setting
+from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.errors import NextpickError
 
 LEADERS = 10  # each part's scores are scaled so that this many of its best average 1
 NAMED_SHARE = 0.1  # of a score, for a part to be named in its reason

@@ -5,12 +5,12 @@
 For tastes that drift. Choose the other model with `--set of=NAME`; by default it is item-knn.
 """
 
-from nextpick.arrays import Ints
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import faded
 from nextpick.models.composite.wrapper import Wrapper
 from nextpick.models.scorers import Scorer
 from nextpick.models.settings import setting
+from nextpick.support.arrays import Ints
 
 
 class Recent(Wrapper, stored_as="recent"):

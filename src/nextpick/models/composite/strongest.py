@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.masks import all_but
@@ -24,6 +23,7 @@ from nextpick.models.content.model import Content
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Floats, Ints
 
 
 class Strongest(Wrapper, ItemGraph, stored_as="strongest"):

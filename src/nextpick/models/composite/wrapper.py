@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
-from nextpick.arrays import Floats
-from nextpick.errors import NextpickError
 from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.settings import Configurable
+from nextpick.support.arrays import Floats
+from nextpick.support.errors import NextpickError
 
 
 class Wrapper(Composite):

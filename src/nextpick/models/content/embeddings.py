@@ -5,7 +5,6 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
 from nextpick.kernels.growing import grown
@@ -14,6 +13,7 @@ from nextpick.kernels.sparse import Sparse, unit_rows
 from nextpick.models.content.encoder import encode, recipe_of
 from nextpick.models.content.encoder_files import Recipe
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Floats, Ints
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 
@@ -39,7 +39,7 @@ class Embeddings(Record, stored_as="embeddings"):
             )
 
     def profiles(self, tastes: Sparse, text: str | None) -> Floats:
-        profiles = unit_rows(tastes.times(self.vectors))
+        profiles = unit_rows(tastes.dense_product(self.vectors))
         if text:
             wish = encode([text], self.encoder, self.recipe, self.recipe.query_prefix)
             profiles = unit_rows(profiles + wish)

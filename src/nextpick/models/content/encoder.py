@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Floats
-from nextpick.errors import NextpickError, missing_extra
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.sparse import unit_rows
 from nextpick.models.content.encoder_files import TOKENIZER, WEIGHTS, Recipe, files_to_run
-from nextpick.progress import progress
+from nextpick.support.arrays import Floats
+from nextpick.support.errors import NextpickError, missing_extra
+from nextpick.support.progress import progress
 
 BATCH_TOKENS = 4096
 TOKEN_LETTERS = 20  # more than any token has on average, so the rest of a text need not be split

@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 from typing import Any, Self
 
-from nextpick.errors import NextpickError, note
 from nextpick.records import Record
+from nextpick.support.errors import NextpickError, note
 
 WEIGHTS, TOKENIZER = "onnx/model.onnx", "tokenizer.json"
 

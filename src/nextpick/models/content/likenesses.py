@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Ints
 from nextpick.data.queries import Queries
 from nextpick.kernels.masks import Bits, packed
 from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
@@ -13,6 +12,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.model import Content
 from nextpick.models.content.term_vectors import TermVectors
 from nextpick.models.scorers import Graph
+from nextpick.support.arrays import Ints
 
 STEPS = 2e8  # for searching from every item once
 SHORTEST_POSTING = 20

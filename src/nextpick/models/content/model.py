@@ -13,12 +13,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError, unknown
 from nextpick.kernels.growing import grown
 from nextpick.kernels.select import main_causes, top_k
 from nextpick.models.base import Model
@@ -28,6 +26,8 @@ from nextpick.models.content.term_vectors import TermVectors
 from nextpick.models.reasons import NO_CAUSE, History
 from nextpick.models.scorers import DenseScorer, RankingScorer, Scorer
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.errors import NextpickError, unknown
 
 ROLE_WEIGHTS = {"text": 1.0, "tags": 1.0, "title": 1.0}
 OTHER_WEIGHT = 0.5

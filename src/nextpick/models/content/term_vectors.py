@@ -7,16 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Texts, texts
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
-from nextpick.data.numbers import folded
+from nextpick.data.numbers import caseless
 from nextpick.kernels import scratch
 from nextpick.kernels.graph import dots_at
 from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.terms import as_text, counted, phrases, words
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Floats, Ints, Texts, texts
 
 LONGEST_TAG = 3  # in words, that a free-text query can match
 
@@ -79,7 +79,9 @@ class TermVectors(Record, stored_as="term-vectors"):
     def compact(self) -> None:
         """Back to a row for each item, as the model file holds it."""
         if not np.array_equal(self._row_of, np.arange(self.vectors.height)):
-            self.__dict__ = vars(self.but(vectors=self.of_items(np.arange(len(self._row_of)))))
+            self.__dict__ = vars(
+                self.copy_with(vectors=self.of_items(np.arange(len(self._row_of))))
+            )
 
     def of_items(self, items: Ints) -> Sparse:
         return self.vectors.take(self._rows(items))._replace(width=len(self.terms))
@@ -88,11 +90,11 @@ class TermVectors(Record, stored_as="term-vectors"):
         """Each row's sum of item vectors, to which a text counts equally."""
         rows = self._row_of[tastes.columns]
         by_row = Sparse(tastes.starts, rows, tastes.values, self.vectors.height).where(rows >= 0)
-        profiles = by_row.times_sparsely(self.vectors).unit_rows()
+        profiles = by_row.sparse_product(self.vectors).unit_rows()
         if text:
             with_text = [[row, tastes.height] for row in range(tastes.height)]
             both = Sparse.stack([profiles, self._of_text(text)])
-            profiles = Sparse.from_rows(with_text, both.height).times_sparsely(both).unit_rows()
+            profiles = Sparse.from_rows(with_text, both.height).sparse_product(both).unit_rows()
         return profiles
 
     def cosines_at(self, profiles: Sparse, items: Ints) -> Floats:
@@ -101,7 +103,7 @@ class TermVectors(Record, stored_as="term-vectors"):
     def cosines(self, profiles: Sparse) -> Floats:
         """With every item. Those that have changed since the postings were made are done apart."""
         postings, blank, indexed_rows = self._postings
-        scores = profiles.where(profiles.columns < postings.height).times(postings)
+        scores = profiles.where(profiles.columns < postings.height).dense_product(postings)
         scores[:, blank] = np.nan
         if self.vectors.height > indexed_rows or len(self._row_of) > postings.width:
             scores = np.pad(
@@ -142,13 +144,13 @@ class TermVectors(Record, stored_as="term-vectors"):
 
     def _of_text(self, text: str) -> Sparse:
         longest = max(self.ngrams, LONGEST_TAG)
-        asked = {*phrases(text, longest, self._stop_words), *folded(text).split()}
+        asked = {*phrases(text, longest, self._stop_words), *caseless(text).split()}
         asked |= {word.removesuffix("s") for word in words(text) if word not in self._vocabulary}
         known = sorted(self._vocabulary[term] for term in asked if term in self._vocabulary)
         return self._weighted(Sparse.from_rows([known], len(self.terms)))
 
     def _weighted(self, counts: Sparse) -> Sparse:
-        return counts.holding(counts.values * self.rarity[counts.columns]).unit_rows()
+        return counts.with_values(counts.values * self.rarity[counts.columns]).unit_rows()
 
     def _counts(self, items: Catalogue, vocabulary: dict[str, int]) -> Sparse:
         """Each item's terms, summed over the fields by their weights."""
@@ -165,11 +167,11 @@ class TermVectors(Record, stored_as="term-vectors"):
         def terms_of(label: str) -> Iterable[str]:
             if field.kind == "text":
                 return self._phrases(label)
-            return [folded(label) if field.kind == "list" else f"{name} {label}"]
+            return [caseless(label) if field.kind == "list" else f"{name} {label}"]
 
         used, places = np.unique(field.members.columns, return_inverse=True)
         members = Sparse.of(field.members.lengths, places, field.members.values, len(used))
-        return members.times_sparsely(counted(map(terms_of, field.labels[used]), vocabulary))
+        return members.sparse_product(counted(map(terms_of, field.labels[used]), vocabulary))
 
     def _phrases(self, text: str) -> list[str]:
         return phrases(text, self.ngrams, self._stop_words)

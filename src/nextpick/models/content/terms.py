@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from nextpick.data.fields import Labels
-from nextpick.data.numbers import folded
+from nextpick.data.numbers import caseless
 from nextpick.kernels.sparse import Sparse
 
 _HAN = "\u3400-\u9fff"
@@ -24,7 +24,7 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
     found = []
-    for word in _WORD.findall(folded(text)):
+    for word in _WORD.findall(caseless(text)):
         if len(word) > 1 and _IS_UNSPACED.match(word):
             found += [word[at : at + 2] for at in range(len(word) - 1)] + _ONE_HAN.findall(word)
         else:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.deepfm.inputs import Bags
+from nextpick.support.arrays import Floats, Ints
 
 HISTORY_SAMPLE = 40
 FORGOTTEN_HISTORIES = 0.05  # so that a profile alone gives a list

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Floats, Ints, Texts, look_up, tally, texts
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.terms import counted, words
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Array, Floats, Ints, Texts, look_up, tally, texts
 
 MISSING, UNSEEN, FIRST_VALUE = 0, 1, 2  # a rare value shares the slot of the unseen ones
 BINS, LEAST_ROWS, MOST_VALUES = 16, 2, 12
@@ -52,14 +52,14 @@ class Encoder(Record, stored_as="deepfm-field"):
         labels = texts([])
         edges: Floats = np.empty(0)
         if isinstance(field, Numbers):
-            blank: Field = field.but(values=edges)
+            blank: Field = field.copy_with(values=edges)
             if len(known := field.values[~np.isnan(field.values)]):
                 edges = np.unique(known)[1:]
                 if len(edges) > 2 * BINS:
                     shares = np.arange(1, BINS) / BINS
                     edges = np.unique(np.quantile(known, shares, method="higher"))
         else:
-            blank = field.but(labels=labels, members=Sparse.from_rows([], 0))
+            blank = field.copy_with(labels=labels, members=Sparse.from_rows([], 0))
             values, members = _values(field)
             labels = np.unique(values[members.column_counts() >= LEAST_ROWS])
         return cls(field=name, blank=blank, labels=labels, edges=edges, first=first)
@@ -73,7 +73,9 @@ class Encoder(Record, stored_as="deepfm-field"):
         """A field of no rows, with the values that have a slot of their own."""
         if isinstance(self.blank, Numbers):
             return self.blank
-        return self.blank.but(labels=self.labels, members=Sparse.from_rows([], len(self.labels)))
+        return self.blank.copy_with(
+            labels=self.labels, members=Sparse.from_rows([], len(self.labels))
+        )
 
     def knows(self, field: Field) -> bool:
         """Whether its one row has a value with a slot of its own."""
@@ -127,7 +129,7 @@ def single(slots: Ints) -> tuple[Ints, Floats]:
 
 def _values(field: Labels) -> tuple[Texts, Sparse]:
     if field.kind != "text":
-        return texts(field.folded), field.members
+        return texts(field.caseless), field.members
     vocabulary: dict[str, int] = {}
     by_label = counted(map(words, field.labels), vocabulary)
-    return texts(vocabulary), field.members.times_sparsely(by_label)
+    return texts(vocabulary), field.members.sparse_product(by_label)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nextpick.arrays import Bools, tally
 from nextpick.data.fields import Field, Numbers
 from nextpick.kernels.auc import auc
+from nextpick.support.arrays import Bools, tally
 
 GIVES_AWAY = 0.99  # the AUC of one column alone
 FEWEST_ROWS = 50

@@ -12,13 +12,11 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, look_up
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.histories import taste_of
 from nextpick.data.queries import Queries
-from nextpick.errors import NextpickError, listing, missing_extra, note
 from nextpick.kernels.growing import grown
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.sparse import Sparse
@@ -31,6 +29,8 @@ from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.reasons import NO_CAUSE, because_of_history
 from nextpick.models.scorers import DenseScorer, Scorer
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Bools, Floats, Ints, look_up
+from nextpick.support.errors import NextpickError, listing, missing_extra, note
 
 if TYPE_CHECKING:
     from nextpick.models.deepfm.training import Trainer
@@ -82,9 +82,9 @@ class DeepFM(Model, stored_as="deepfm"):
             raise NextpickError("deepfm's hidden must be one or more sizes from 1 to 8192.")
 
     def lacks(self, data: Dataset) -> str | None:
-        if not data.rules.labelled:
+        if not data.interpretation.labelled:
             return ItemKNN().lacks(data)
-        if len(np.unique(taste_of(data.events, data.rules) > 0)) < 2:
+        if len(np.unique(taste_of(data.events, data.interpretation) > 0)) < 2:
             return "rows of both labels, and these are all of one. Add the rows of the other."
         return None
 
@@ -143,10 +143,10 @@ class DeepFM(Model, stored_as="deepfm"):
         logits = network.crossed(network.side(fields * masks[:, :, None], False), side)
         logits = logits[:, : len(items)] - logits[:, len(items) :].mean(axis=1, keepdims=True)
         causes = [self._told(query, encoder) for encoder in (*self.user_fields, *self.context)]
-        if self.data.rules.labelled:
+        if self.data.interpretation.labelled:
             causes.insert(0, "suits your earlier responses" if query.users[0] >= 0 else "")
-        gains = logits[0] - logits[1:]
-        gains[: len(causes)][[not cause for cause in causes]] = -np.inf
+        lifts = logits[0] - logits[1:]
+        lifts[: len(causes)][[not cause for cause in causes]] = -np.inf
         liked = self.history_slots[query.taste.columns] * (query.taste.values > 0)
         shares = (network.table[liked, :-1] * (liked > 0)[:, None]) @ side.total[: len(items)].T
         by_history = because_of_history(self.data, query, items, shares)
@@ -159,7 +159,7 @@ class DeepFM(Model, stored_as="deepfm"):
                 else "does well with most people"
             )
 
-        return list(map(reason, gains.T, by_history))
+        return list(map(reason, lifts.T, by_history))
 
     def context_fields(self) -> Mapping[str, Field]:
         return {encoder.field: encoder.typed for encoder in self.context}
@@ -173,8 +173,8 @@ class DeepFM(Model, stored_as="deepfm"):
 
     def _examples(self, data: Dataset) -> Examples:
         log, slots, nobody = data.events, Slots(), np.empty(0, int)
-        liked, labels = taste_of(log, data.rules) > 0, None
-        if data.rules.labelled:
+        liked, labels = taste_of(log, data.interpretation) > 0, None
+        if data.interpretation.labelled:
             labels, context = liked.astype(np.float32), self._honest_context(data, liked)
         else:
             still_liked = data.histories.likes.has(log.user.clip(0), log.item)
@@ -217,7 +217,11 @@ class DeepFM(Model, stored_as="deepfm"):
         return context
 
     def _user_bags(self, users: Ints, profile: Mapping[str, Field]) -> Bags:
-        bags = [self._id_bag(self.user_slots, users, "user")] if self.data.rules.labelled else []
+        bags = (
+            [self._id_bag(self.user_slots, users, "user")]
+            if self.data.interpretation.labelled
+            else []
+        )
         for encoder in self.user_fields:
             given = encoder.field in profile
             field = (profile if given else self.data.users.fields)[encoder.field]
@@ -242,9 +246,9 @@ class DeepFM(Model, stored_as="deepfm"):
         network = self.network
         context = network.embed(self._context_bags(queries.context, 1)).repeat(len(queries), axis=0)
         fields = [network.embed(self._user_bags(queries.users, queries.profile)), context]
-        if not self.data.rules.labelled:
+        if not self.data.interpretation.labelled:
             history = self._history(queries)
-            pooled = history.scaled(history_weight(history.lengths)).times(network.table)
+            pooled = history.scaled(history_weight(history.lengths)).dense_product(network.table)
             fields.append(pooled[:, None])
         return np.hstack(fields)
 
@@ -254,7 +258,7 @@ class DeepFM(Model, stored_as="deepfm"):
         return likes._replace(columns=slots, width=len(self.network.table)).where(slots >= 0)
 
     def _has_opinion(self, queries: Queries) -> Bools:
-        if self.data.rules.labelled:  # it knows users by id, so a basket tells it nothing
+        if self.data.interpretation.labelled:  # it knows users by id, so a basket tells it nothing
             return (queries.users >= 0) | (queries.taste.lengths == 0)
         told = bool(queries.context) or (bool(queries.profile) and bool(self.user_fields))
         described = (queries.users >= 0) & bool(self.user_fields)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats
 from nextpick.models.deepfm.inputs import Bags
 from nextpick.models.layers import Layer
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Floats
 
 
 class Side(NamedTuple):

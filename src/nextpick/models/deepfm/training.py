@@ -10,14 +10,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, softplus
 
-from nextpick.arrays import Array, Ints
-from nextpick.errors import NextpickError
 from nextpick.kernels.pool import blocks_of
 from nextpick.models.deepfm.examples import Examples
 from nextpick.models.deepfm.inputs import Bags
 from nextpick.models.deepfm.network import Network
 from nextpick.models.layers import Layer
-from nextpick.progress import progress
+from nextpick.support.arrays import Array, Ints
+from nextpick.support.errors import NextpickError
+from nextpick.support.progress import progress
 
 NEGATIVES = 32  # drawn for a batch, and set against each of its events
 HIDDEN_IDS = 0.05  # of the items pass as unseen, so that the network learns to place new ones

@@ -11,7 +11,6 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
@@ -24,7 +23,8 @@ from nextpick.models.factors.base import Factors
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import Factorisation, FactorScorer, Scorer
 from nextpick.models.settings import learned, rounded, setting
-from nextpick.progress import progress
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.progress import progress
 
 STEPS = 2  # of conjugate gradients, from the last iteration's vectors
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.kernels.least_squares import Problem, improve, improve_by_tiles, work_of
 from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, thread_count
 from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors.base import random_start
+from nextpick.support.arrays import Floats, Ints
 
 ROWS = 1024  # in one matrix product, which then stays in the cache
 LEAST_WORK = 300_000  # in a block

@@ -4,7 +4,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
 from nextpick.kernels.least_squares import EXACT, Problem, divided_by_system, improve
@@ -13,6 +12,7 @@ from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse, unit_rows
 from nextpick.models.base import Model
 from nextpick.models.settings import learned
+from nextpick.support.arrays import Bools, Floats, Ints
 
 
 class Factors(Model):

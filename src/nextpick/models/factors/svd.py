@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, look_up
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
@@ -21,7 +20,8 @@ from nextpick.models.ratings import BIAS_SHRINK, rated_entries
 from nextpick.models.reasons import because_of_history
 from nextpick.models.scorers import DenseScorer, Scorer
 from nextpick.models.settings import learned, rounded, setting
-from nextpick.progress import progress
+from nextpick.support.arrays import Bools, Floats, Ints, look_up
+from nextpick.support.progress import progress
 
 STEPS = 4  # of conjugate gradients, from the last iteration's vectors
 
@@ -90,7 +90,7 @@ class SVD(Factors, stored_as="svd"):
 
     def system(self, histories: Histories) -> tuple[Sparse, Problem, Floats]:
         ratings = self._ratings(histories)
-        rows = self._standardised(histories.taste.holding(ratings).where(~np.isnan(ratings)))
+        rows = self._standardised(histories.taste.with_values(ratings).where(~np.isnan(ratings)))
         return self._system(rows, self.item_vectors, self.item_biases)
 
     def score(self, queries: Queries) -> Floats:
@@ -104,8 +104,8 @@ class SVD(Factors, stored_as="svd"):
         return DenseScorer(self, queries, self._clipped)
 
     def _clipped(self, scores: Floats) -> Floats:
-        assert self.data.rules.scale
-        return scores.clip(self.data.rules.scale.low, self.data.rules.scale.high)
+        assert self.data.interpretation.scale
+        return scores.clip(self.data.interpretation.scale.low, self.data.interpretation.scale.high)
 
     def predict(self, queries: Queries, rows: Ints, items: Ints) -> Floats:
         users = self.vectors_of(queries)[rows]
@@ -134,7 +134,7 @@ class SVD(Factors, stored_as="svd"):
 
     def _ratings(self, histories: Histories) -> Floats:
         """For each entry. In a history with no ratings, likes and dislikes are the scale's ends."""
-        taste, scale = histories.taste, self.data.rules.scale
+        taste, scale = histories.taste, self.data.interpretation.scale
         assert scale
         no_ratings = rated_entries(histories).lengths == 0
         unrated = np.repeat(no_ratings, taste.lengths) & (taste.values != 0)
@@ -142,7 +142,7 @@ class SVD(Factors, stored_as="svd"):
         return np.where(unrated, ends, np.nan if histories.rating is None else histories.rating)
 
     def _standardised(self, ratings: Sparse) -> Sparse:
-        return ratings.holding((ratings.values - self.mean) / self.deviation)
+        return ratings.with_values((ratings.values - self.mean) / self.deviation)
 
     def _system(
         self, rows: Sparse, vectors: Floats, biases: Floats

@@ -12,19 +12,19 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints
 from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
-from nextpick.data.owner_rules import Rule, facts_for
 from nextpick.data.preferences import Preference, met_by
 from nextpick.data.queries import Queries
-from nextpick.errors import unknown
+from nextpick.data.rules import Rule, facts_for
 from nextpick.models.base import Model, members_of
 from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.models.knowledge.segments import Segments, segment_fields
 from nextpick.models.scorers import DenseScorer, RankingScorer, Scorer
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.errors import unknown
 
 TIE_BREAK = 0.01  # the most that popularity adds to a score made of preferences
 
@@ -38,7 +38,8 @@ class Knowledge(Model, stored_as="knowledge"):
         [], "Preferences, such as 'genre has Comedy * 2' or 'price near 20'."
     )
     rules: list[str] = setting(
-        [], "Rules, such as 'age < 18: genre lacks Horror' or 'age < 18: prefer genre has Family'."
+        [],
+        "Rules, such as 'age < 18: genre lacks Horror' or 'age < 18: prefer genre has Family'.",
     )
     segments: list[str] | None = setting(
         None, "The user fields to group by. By default all that make groups."
@@ -73,7 +74,7 @@ class Knowledge(Model, stored_as="knowledge"):
 
     def widen(self) -> None:
         super().widen()
-        self.groups = [g.but(likes=g.likes._replace(width=self.width)) for g in self.groups]
+        self.groups = [g.copy_with(likes=g.likes._replace(width=self.width)) for g in self.groups]
 
     def scorer(self, queries: Queries) -> Scorer:
         has_segments = self.groups and (queries.profile or queries.users.max(initial=-1) >= 0)

@@ -4,12 +4,12 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, Texts, look_up, texts
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Labels, Numbers
-from nextpick.data.numbers import folded
+from nextpick.data.numbers import caseless
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
+from nextpick.support.arrays import Floats, Ints, Texts, look_up, texts
 
 BANDS = 5
 
@@ -33,7 +33,7 @@ class Segments(Record, stored_as="segments"):
             shares = np.arange(1, BANDS) / BANDS
             cuts = np.quantile(known, shares, method="higher") if len(known) else known
             edges = np.unique(cuts)
-            shown = [field.but(values=edges).shown(at)[0] for at in range(len(edges))]
+            shown = [field.copy_with(values=edges).shown(at)[0] for at in range(len(edges))]
             names = texts(map(_band, [None, *shown], [*shown, None]))
         segments = cls.restore({"field": name, "names": names, "edges": edges}, {})
 
@@ -41,7 +41,7 @@ class Segments(Record, stored_as="segments"):
             likes = part.histories.likes
             members = segments.of_users(part.users.fields[name])
             members = members.scaled(likes.lengths > 0).transposed()
-            return members.row_sums(), members.times_sparsely(likes)
+            return members.row_sums(), members.sparse_product(likes)
 
         sizes, likes = zip(*data.of_parts(count), strict=True)
         segments.sizes, segments.likes = np.sum(sizes, axis=0), Sparse.summed(likes)
@@ -54,8 +54,8 @@ class Segments(Record, stored_as="segments"):
             known = ~np.isnan(facts.values)
             bands = np.searchsorted(self.edges, facts.values[known], "right")
             return Sparse.of(known, bands, None, len(self.names))
-        places = {folded(name): place for place, name in enumerate(self.names)}
-        by_label = np.array([places.get(label, -1) for label in facts.folded], np.int32)
+        places = {caseless(name): place for place, name in enumerate(self.names)}
+        by_label = np.array([places.get(label, -1) for label in facts.caseless], np.int32)
         found: Ints = look_up(by_label, facts.members.columns, -1)
         return facts.members._replace(columns=found, width=len(self.names)).where(found >= 0)
 
@@ -66,7 +66,7 @@ class Segments(Record, stored_as="segments"):
         """How much likelier each row's segments are to like each item, and their size."""
         membership = self.of_users(facts)
         size = membership.dot(self.sizes)[:, None]
-        share = (membership.times(self.likes) + shrink * overall) / (size + shrink)
+        share = (membership.dense_product(self.likes) + shrink * overall) / (size + shrink)
         return np.divide(share, overall, out=np.ones_like(share), where=overall > 0), size[:, 0]
 
 

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import renumbered
 from nextpick.data.queries import Queries
@@ -19,7 +18,8 @@ from nextpick.models.item_graph import ItemGraph
 from nextpick.models.linear.ease_weights import KEPT, ItemColumns, pruned, sparse_weights
 from nextpick.models.scorers import DenseScorer, Graph, Scorer
 from nextpick.models.settings import learned, rounded, setting
-from nextpick.resources import available_memory
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.resources import available_memory
 
 
 class EASE(ItemGraph, stored_as="ease"):
@@ -89,7 +89,7 @@ class EASE(ItemGraph, stored_as="ease"):
             return self.all_scores(queries)
         taste, places = queries.taste, self._places[queries.taste.columns]
         known = Sparse(taste.starts, places, taste.values, len(self.liked)).where(places >= 0)
-        scores = known.times(self.dense)
+        scores = known.dense_product(self.dense)
         if len(self.liked) == len(self._places):
             return scores
         no_opinion = np.full(len(scores), np.nan, np.float32)

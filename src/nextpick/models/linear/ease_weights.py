@@ -5,14 +5,14 @@ from itertools import islice
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
-from nextpick.errors import NextpickError
 from nextpick.kernels.gram import inverse_to_weights, invert, lower_gram
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.select import top_entries, top_k
 from nextpick.kernels.sparse import Sparse
-from nextpick.resources import available_memory
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.errors import NextpickError
+from nextpick.support.resources import available_memory
 
 CORE = 500  # the most items whose weights one block gives; the rest of it are their surroundings
 NEIGHBOURS = 100
@@ -100,7 +100,7 @@ def _blocks(similar: Sparse, popularity: Floats, size: int) -> Iterator[tuple[In
 
     def pull(items: Ints) -> Floats:
         marked = Sparse.of(np.array([len(items)]), items, None, similar.width)
-        return marked.times(both_ways[0]) + marked.times(both_ways[1])
+        return marked.dense_product(both_ways[0]) + marked.dense_product(both_ways[1])
 
     while waiting.any():
         core, attraction = np.empty(0, np.int32), np.zeros((1, similar.height), np.float32)

@@ -10,7 +10,6 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse, reciprocal
@@ -19,6 +18,7 @@ from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.neighbours.neighbourhood import query_values
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Floats
 
 
 class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
@@ -43,7 +43,9 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         return query_values(queries.histories, self.scaling)
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
-        return surprises.times(self.graph.links), surprises.as_ones().times(self.graph.links)
+        return surprises.dense_product(self.graph.links), surprises.as_ones().dense_product(
+            self.graph.links
+        )
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         if most is not None and most <= self.nearest.lengths[item]:

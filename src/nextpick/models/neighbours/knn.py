@@ -2,7 +2,6 @@
 
 from functools import cached_property
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
@@ -16,6 +15,7 @@ from nextpick.models.neighbours.neighbourhood import (
 )
 from nextpick.models.ratings import Baseline
 from nextpick.models.settings import setting
+from nextpick.support.arrays import Floats, Ints
 
 DOUBT = 0.3  # as much similarity again speaks for the baseline
 
@@ -27,7 +27,7 @@ class Neighbours(Model):
     shrink: float = setting(10.0, SHRINK_HELP, least=0, search=(1, 1000))
 
     def lacks(self, data: Dataset) -> str | None:
-        if self.scaling != "none" and data.rules.scale is None:
+        if self.scaling != "none" and data.interpretation.scale is None:
             return (
                 f"ratings for scaling={self.scaling}. Pass --column rating=NAME, or use "
                 "scaling=none."

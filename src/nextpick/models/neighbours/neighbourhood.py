@@ -5,13 +5,13 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
-from nextpick.errors import NextpickError
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse, reciprocal
 from nextpick.models.ratings import rated_entries
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.errors import NextpickError
 
 Scaling = Literal["none", "mean", "range"]
 
@@ -30,7 +30,7 @@ def centred(histories: Histories, scaling: Scaling) -> tuple[Sparse, Floats]:
         highest, lowest = (f.reduceat(rated.values, firsts) for f in (np.maximum, np.minimum))
         spread[lengths > 0] = highest - lowest
     means = (rated.row_sums() / np.maximum(lengths, 1)).astype(np.float32)
-    deviations = rated.holding(rated.values - np.repeat(means, lengths))
+    deviations = rated.with_values(rated.values - np.repeat(means, lengths))
     return deviations.scaled(reciprocal(spread) if scaling == "range" else np.sign(spread)), spread
 
 
@@ -44,7 +44,7 @@ def query_values(histories: Histories, scaling: Scaling) -> Sparse:
     if histories.rating is not None:
         values[~np.isnan(histories.rating)] = deviations.values
     has_spread = np.repeat(spread, taste.lengths) > 0
-    return taste.holding(np.where(has_spread, values, np.sign(taste.values)))
+    return taste.with_values(np.where(has_spread, values, np.sign(taste.values)))
 
 
 class Neighbourhood:

@@ -11,16 +11,16 @@ from typing import Literal
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.errors import plural
 from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.votes import cast_votes
 from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.reasons import crowd_verb
 from nextpick.models.scorers import Graph, GraphScorer, Scorer
 from nextpick.models.settings import setting
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.errors import plural
 
 USUAL_NEIGHBOURS = {"weighted": 50, "vote": 10}
 
@@ -65,7 +65,9 @@ class UserKNN(Neighbours, stored_as="user-knn"):
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
         neighbours = self._neighbours(queries)
-        return neighbours.times(self._baseline.surprises), neighbours.times(self._rated)
+        return neighbours.dense_product(self._baseline.surprises), neighbours.dense_product(
+            self._rated
+        )
 
     @cached_property
     def _rated(self) -> Sparse:
@@ -93,7 +95,7 @@ class UserKNN(Neighbours, stored_as="user-knn"):
         taste, liked = histories.taste, histories.taste.values > 0
         ratings = histories.rating
         worth = taste.values if ratings is None else np.nan_to_num(ratings, nan=-np.inf)
-        likes = taste.holding(worth).where(liked)
+        likes = taste.with_values(worth).where(liked)
         order = np.lexsort((-self.data.fans[likes.columns], -likes.values, likes.rows))
         return likes._replace(columns=likes.columns[order])
 

@@ -5,7 +5,6 @@ The baseline to beat wherever repeats are permitted.
 
 import numpy as np
 
-from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY
 from nextpick.data.queries import Queries
@@ -13,6 +12,7 @@ from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.reasons import History
 from nextpick.models.scorers import SparseScorer
+from nextpick.support.arrays import Ints
 
 
 class BuyAgain(Model, stored_as="buy-again"):
@@ -29,7 +29,7 @@ class BuyAgain(Model, stored_as="buy-again"):
             worth = worth + np.nan_to_num(1 / (2 + (self.data.newest - histories.time) / DAY))
         elif histories.position is not None:
             worth = worth + 1 / (2 + histories.later)
-        scores = histories.taste.holding(worth).where(histories.taste.values > 0)
+        scores = histories.taste.with_values(worth).where(histories.taste.values > 0)
         return SparseScorer(self, queries, scores)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 
-from nextpick.arrays import Ints
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
@@ -18,6 +17,7 @@ from nextpick.models.item_graph import ItemGraph
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Ints
 
 SHRINK = 3
 

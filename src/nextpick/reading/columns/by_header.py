@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 
-from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.joins import best_joining
 from nextpick.reading.columns.objections import Candidate, objection_to
 from nextpick.reading.columns.roles import Roles, free_names, is_row_number, only, option
 from nextpick.reading.table import Table
+from nextpick.support.errors import NextpickError
 
 # By role, those that leave no room for it. Beside a label, every other column is context.
 _RULED_OUT_BY = {

@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.joins import best_joining
 from nextpick.reading.columns.roles import Roles, free_names, only, option
 from nextpick.reading.table import Column, Table
+from nextpick.support.errors import NextpickError
 
 LARGEST_LEAST_COUNT = 1000  # counts start small, and ids need not
 _RECENT_UNIX_TIME = re.compile(r"1\d{9}(\d{3})*(\.\d*)?")

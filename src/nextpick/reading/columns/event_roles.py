@@ -1,6 +1,5 @@
 """Which column of the events holds what: by the user's word, the shape, headers and values."""
 
-from nextpick.errors import NextpickError, listing, plural
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.by_header import find_by_header
@@ -8,6 +7,7 @@ from nextpick.reading.columns.by_place import find_by_place
 from nextpick.reading.columns.roles import Chosen, Roles, chosen_roles, free_names, option
 from nextpick.reading.columns.verdict_columns import find_verdicts
 from nextpick.reading.table import Table
+from nextpick.support.errors import NextpickError, listing, plural
 
 ROLES = (*headers.EVENT_ROLES, "context")
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints, flags, look_up
 from nextpick.data import dates
 from nextpick.data.event_types import UNKNOWN, EventType, event_type_of
 from nextpick.data.numbers import AmbiguousValues, is_number, is_placeholder
@@ -14,6 +13,7 @@ from nextpick.reading.columns.values import as_numbers, as_times
 from nextpick.reading.date_words import plain_date
 from nextpick.reading.table import Column, Table
 from nextpick.reading.verdicts import verdict_in
+from nextpick.support.arrays import Floats, Ints, flags, look_up
 
 ENOUGH_ROWS = 10  # fewer show no pattern
 COMPARED_ROWS = 200_000  # the first ones, where two columns are compared

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nextpick.arrays import Ints, Texts
 from nextpick.data.entities import are_guests
-from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.columns.roles import is_row_number
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.table import Column, Table
+from nextpick.support.arrays import Ints, Texts
+from nextpick.support.errors import NextpickError
 
 LEAST_MATCHED = 0.5  # of the events
 

@@ -4,15 +4,15 @@ from collections.abc import Collection
 
 import numpy as np
 
-from nextpick.arrays import Bools, Floats, Ints, flags, look_up, texts
 from nextpick.data.actions import Action
 from nextpick.data.entities import GUEST
 from nextpick.data.events import Events
-from nextpick.errors import listing
 from nextpick.reading import headers
 from nextpick.reading.columns.roles import Roles
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.table import Column, Table
+from nextpick.support.arrays import Bools, Floats, Ints, flags, look_up, texts
+from nextpick.support.errors import listing
 
 LATER_LINES = "Later lines, which take their order's customer or time"
 GUEST_LINES = "Of guests, each of whose orders is a history of its own"
@@ -93,7 +93,7 @@ def sparing_other_orders(events: Events, quantities: Floats | None) -> Events:
         return events
     if events.session is not None:
         spared &= ~also_kept(events.session)
-    return events.but(
+    return events.copy_with(
         weight=np.where(spared, np.float32(0), events.weight),
         action=np.where(spared, np.int8(Action.OTHER), events.action),
     )

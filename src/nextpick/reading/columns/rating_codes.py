@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import Floats, Ints
-from nextpick.errors import NextpickError
+from nextpick.support.arrays import Floats, Ints
+from nextpick.support.errors import NextpickError
 
 Code = float | Literal["auto", "none"] | None
 

@@ -6,12 +6,12 @@ from collections.abc import Collection
 
 import numpy as np
 
-from nextpick.arrays import Ints, Texts, texts
-from nextpick.deferred import pd
-from nextpick.errors import listing
 from nextpick.reading import headers
 from nextpick.reading.columns.values import as_lists, ids_by_row, reject_spoilt_ids
 from nextpick.reading.table import Column, Table
+from nextpick.support.arrays import Ints, Texts, texts
+from nextpick.support.deferred import pd
+from nextpick.support.errors import listing
 
 
 def complete_variants(table: Table, key: str, keys: Collection[Column]) -> None:

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from nextpick.errors import NextpickError, listing, unknown
 from nextpick.reading.table import Table
+from nextpick.support.errors import NextpickError, listing, unknown
 
 Chosen: TypeAlias = Mapping[str, str | int | Sequence[str | int] | None]
 Roles: TypeAlias = dict[str, list[str]]

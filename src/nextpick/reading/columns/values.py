@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Texts, flags, look_up, texts
 from nextpick.data import dates
 from nextpick.data.fields import Field, Kind, Labels, Numbers
+from nextpick.data.interpretation import STANDARD_TOPS
 from nextpick.data.numbers import (
     SPREADSHEET_ERRORS,
     AmbiguousValues,
@@ -20,14 +20,14 @@ from nextpick.data.numbers import (
     is_placeholder,
     parse_numbers,
 )
-from nextpick.data.rules import STANDARD_TOPS
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError
 from nextpick.kernels.sparse import Sparse
 from nextpick.reading.date_words import plain_date
 from nextpick.reading.formats.structure import as_json
 from nextpick.reading.table import Column, Table, clipped
 from nextpick.reading.verdicts import verdict_in
+from nextpick.support.arrays import Array, Bools, Floats, Texts, flags, look_up, texts
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError
 
 MOSTLY = 0.9  # of a column's cells must fit a type
 

@@ -4,16 +4,16 @@ To ignore one would turn every dislike and every return into a like. So a plain 
 doubtful one in a narrow table stops the run, and any other is named in the report.
 """
 
-from nextpick.arrays import flags
 from nextpick.data.actions import Action
 from nextpick.data.event_types import UNKNOWN
 from nextpick.data.numbers import is_placeholder
-from nextpick.errors import NextpickError, listing
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.roles import Roles, free_names, is_row_number, only, option
 from nextpick.reading.table import Column, Table
 from nextpick.reading.verdicts import verdict_in
+from nextpick.support.arrays import flags
+from nextpick.support.errors import NextpickError, listing
 
 MOST_VALUES = 30
 NARROW = 2  # columns without a role

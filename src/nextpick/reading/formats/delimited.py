@@ -8,8 +8,6 @@ from functools import partial
 import duckdb
 import numpy as np
 
-from nextpick.arrays import texts
-from nextpick.errors import NextpickError, plural
 from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.layout import (
@@ -24,6 +22,8 @@ from nextpick.reading.formats.layout import (
 from nextpick.reading.formats.text import PlainText, mapped
 from nextpick.reading.limits import LONGEST_LINE, check_width
 from nextpick.reading.table import LISTED_REJECTIONS, Column, Table, clipped
+from nextpick.support.arrays import texts
+from nextpick.support.errors import NextpickError, plural
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')

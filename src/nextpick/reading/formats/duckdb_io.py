@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 import duckdb
 import numpy as np
 
-from nextpick.arrays import Array, Texts
-from nextpick.errors import NextpickError
 from nextpick.kernels.pool import thread_count
 from nextpick.reading.table import Column
+from nextpick.support.arrays import Array, Texts
+from nextpick.support.errors import NextpickError
 
 Connection: TypeAlias = duckdb.DuckDBPyConnection
 

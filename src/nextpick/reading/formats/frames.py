@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import texts
-from nextpick.deferred import pd
 from nextpick.reading.limits import check_width
 from nextpick.reading.table import Column, Table
+from nextpick.support.arrays import texts
+from nextpick.support.deferred import pd
 
 
 def read_pandas(frame: pd.DataFrame, source: str = "the data frame") -> Table:

@@ -11,14 +11,14 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from nextpick.arrays import Bools
-from nextpick.errors import NextpickError
 from nextpick.reading import headers, limits
 from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.structure import count_leaves, structure_of
 from nextpick.reading.formats.text import PlainText
 from nextpick.reading.table import Column, Table
+from nextpick.support.arrays import Bools
+from nextpick.support.errors import NextpickError
 
 _FIRST_OBJECTS = 20_000  # which usually show every key
 _SPREAD_OVER_LINES = re.compile(r"(?:\{|\{[^\n]*[\[{]) *\n|\{[^\n]*, *\n\s")

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from nextpick.errors import NextpickError, listing, unknown
 from nextpick.reading.limits import LARGEST_FILE, check_unpacked_size
+from nextpick.support.errors import NextpickError, listing, unknown
 
 ZIP = b"PK\x03\x04"
 

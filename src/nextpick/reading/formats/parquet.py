@@ -4,11 +4,11 @@ import glob
 import os
 from pathlib import Path
 
-from nextpick.errors import NextpickError, listing
 from nextpick.reading import limits
 from nextpick.reading.formats.duckdb_io import Connection, connect
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.table import Table
+from nextpick.support.errors import NextpickError, listing
 
 _SUFFIXES = (".parquet", ".pq", ".parq")
 # Beside such a log, some of the parts hold rows that have since been deleted or changed.
@@ -57,13 +57,13 @@ def count_cells(connection: Connection, source: str, files: list[Path]) -> int:
 
 
 def read_parquet(
-    source: str, path: Path, hints: Hints, piece: tuple[Path, range] | None = None
+    source: str, path: Path, hints: Hints, partition: tuple[Path, range] | None = None
 ) -> Table:
-    """A file or a folder of them or, with `piece`, some rows of one of its files."""
-    files, others = ([piece[0]], []) if piece else parquet_files(source, path)
+    """A file or a folder of them or, with `partition`, some rows of one of its files."""
+    files, others = ([partition[0]], []) if partition else parquet_files(source, path)
     some = ""
-    if piece:
-        some = f"where file_row_number between {piece[1].start} and {piece[1].stop - 1}"
+    if partition:
+        some = f"where file_row_number between {partition[1].start} and {partition[1].stop - 1}"
     # Folders such as day=3 are columns only inside the data set, not on the way to it.
     inside, outside = (
         {part.partition("=")[0] for part in parts if "=" in part}
@@ -74,7 +74,7 @@ def read_parquet(
         "hive_types_autocast = false, union_by_name = true)"
     )
     with connect(source) as connection:
-        if not piece:
+        if not partition:
             limits.check_memory(source, count_cells(connection, source, files))
         connection.execute("set variable files = ?", [[glob.escape(str(file)) for file in files]])
         names = [row[0] for row in connection.execute(f"describe from {reader}").fetchall()]
@@ -83,7 +83,7 @@ def read_parquet(
         cells = ", ".join(f"#{at + 1} as c{place}" for place, at in enumerate(kept))
         connection.execute(f"create temp view cells as select {cells} from {reader} {some}")
         columns = hints.fetch(connection, [names[at] for at in kept])
-    first = 1 + (piece[1].start if piece else 0)
+    first = 1 + (partition[1].start if partition else 0)
     table = Table(source, "Parquet", columns, range(first, first + len(columns[0].codes)), "row")
     if others:
         table.warnings.append(f"Not read, as no Parquet: {listing((f.name for f in others), 3)}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import Connection, CursorResult
 
-from nextpick.errors import NextpickError
+from nextpick.support.errors import NextpickError
 
 # For the transaction alone, since a pooler hands the session to others afterwards.
 _READ_ONLY = {

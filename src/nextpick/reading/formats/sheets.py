@@ -6,8 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.arrays import texts
-from nextpick.errors import NextpickError, listing, plural, unknown
 from nextpick.reading.formats.frames import cell_text
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.layout import SAMPLE_ROWS, find_layout
@@ -15,6 +13,8 @@ from nextpick.reading.formats.packing import ZIP
 from nextpick.reading.formats.sheet_sizes import check_sheet_sizes
 from nextpick.reading.limits import check_width
 from nextpick.reading.table import Column, Table
+from nextpick.support.arrays import texts
+from nextpick.support.errors import NextpickError, listing, plural, unknown
 
 _OLD_EXCEL = b"\xd0\xcf\x11\xe0"
 

@@ -10,10 +10,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeAlias
 
-from nextpick.database_urls import is_url, split_query
-from nextpick.deferred import pd
-from nextpick.errors import NextpickError
-from nextpick.progress import progress
 from nextpick.reading.formats import frames
 from nextpick.reading.formats.delimited import read_delimited
 from nextpick.reading.formats.hints import Hints
@@ -24,6 +20,10 @@ from nextpick.reading.formats.sheets import is_workbook, read_sheet
 from nextpick.reading.formats.sql import read_sql
 from nextpick.reading.formats.text import plain_text
 from nextpick.reading.table import Spelling, Table
+from nextpick.support.database_urls import is_url, split_query
+from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError
+from nextpick.support.progress import progress
 
 # A path or SQLAlchemy URL, a pandas or Polars frame, a SciPy sparse matrix, or a list of dicts.
 Source: TypeAlias = Any

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from nextpick.database_urls import parse_url, public_name
-from nextpick.errors import NextpickError
 from nextpick.reading.formats.frames import text_column
 from nextpick.reading.limits import check_width
 from nextpick.reading.table import Table
+from nextpick.support.database_urls import parse_url, public_name
+from nextpick.support.errors import NextpickError
 
 
 def read_sql(address: str, query: str | None) -> Table:

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from turbohtml.detect import Detection, detect
 
-from nextpick.arrays import Ints
-from nextpick.errors import NextpickError
 from nextpick.reading.limits import LONGEST_LINE
 from nextpick.reading.table import clipped
+from nextpick.support.arrays import Ints
+from nextpick.support.errors import NextpickError
 
 # The encodings that are told apart without --encoding: the web's name for each, and Python's.
 _CODECS = {

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpick.arrays import Ints, flags, look_up, texts
 from nextpick.data.dates import looks_like_date
 from nextpick.data.numbers import is_number, is_placeholder
-from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.formats.duckdb_io import connect, fetch_columns, load_texts
 from nextpick.reading.formats.structure import as_json
 from nextpick.reading.shapes.lists import Lists, add_implied, row_numbers, spread, unpivoted
 from nextpick.reading.table import Column, Table, clipped
+from nextpick.support.arrays import Ints, flags, look_up, texts
+from nextpick.support.errors import NextpickError
 
 LISTED_SHARE = 0.2  # of the cells must hold a separator
 

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from functools import partial
 
-from nextpick.errors import NextpickError
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.sources import Source, read_source
 from nextpick.reading.shapes import nested
 from nextpick.reading.shapes.baskets import open_baskets
 from nextpick.reading.shapes.grid import open_grid
 from nextpick.reading.table import Spelling, Table
+from nextpick.support.errors import NextpickError
 
 
 def read_event_table(
@@ -27,7 +27,7 @@ def hints_for_events(named: Collection[str], spelling: Spelling) -> Hints:
 def with_one_event_a_row(
     table: Table, named: Collection[str], item: str | None, rows_before: int = 0
 ) -> Table:
-    """`rows_before` counts the rows of the pieces before this one, so that row numbers differ."""
+    """`rows_before` counts the rows of earlier partitions, so that row numbers differ."""
     nested.open_json_cells(table, named)
     nested.spread_lists_of_objects(table, named, rows_before)
     if table.has_column(item):

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpick.arrays import Floats, flags, texts
 from nextpick.data.entities import id_text
 from nextpick.data.numbers import is_placeholder, parse_number
-from nextpick.errors import NextpickError
 from nextpick.reading import headers
 from nextpick.reading.shapes.lists import Lists, add_implied, row_numbers, spread, unpivoted
 from nextpick.reading.table import TOTAL, Column, Table
 from nextpick.reading.verdicts import TICK, is_grid_cell, verdict_in
+from nextpick.support.arrays import Floats, flags, texts
+from nextpick.support.errors import NextpickError
 
 FEWEST_ITEMS = 3
 FEWEST_WITHOUT_HEADER = 6  # fewer numbers in a row may be a user, an item, a rating and so on

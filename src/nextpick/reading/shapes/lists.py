@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from nextpick.arrays import Array, Ints, look_up
 from nextpick.reading import limits
 from nextpick.reading.formats.duckdb_io import connect
 from nextpick.reading.table import Column, Table, pooled
+from nextpick.support.arrays import Array, Ints, look_up
 
 WITHOUT_ITEM = "without an item"
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.arrays import flags, look_up, texts
-from nextpick.errors import NextpickError, plural
 from nextpick.reading import headers, limits
 from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns, load_texts
 from nextpick.reading.formats.structure import TEXT, as_json, count_leaves, structure_of
 from nextpick.reading.shapes.lists import Lists, add_implied, row_numbers, spread
 from nextpick.reading.table import Column, Table, pooled
+from nextpick.support.arrays import flags, look_up, texts
+from nextpick.support.errors import NextpickError, plural
 
 _ITEM = headers.EVENT_ROLES["item"]
 _NO_ITEM = len(_ITEM)  # the rank of columns among which none proposes one

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from nextpick.data.actions import Action
 from nextpick.data.event_types import UNKNOWN, event_type_of
-from nextpick.data.rules import EventWeights, Rules
-from nextpick.errors import NextpickError, listing, note, plural, unknown
+from nextpick.data.interpretation import EventWeights, Interpretation
+from nextpick.support.errors import NextpickError, listing, note, plural, unknown
 
 UNKNOWN_SHARE = 0.01  # of the rows; more of them with unknown types stop the run
 HOW_TO_WEIGH = (
@@ -16,18 +16,24 @@ HOW_TO_WEIGH = (
 
 
 def with_event_types(
-    rules: Rules, counts: Mapping[str, int], rows: int, chosen: EventWeights
-) -> Rules:
+    interpretation: Interpretation, counts: Mapping[str, int], rows: int, chosen: EventWeights
+) -> Interpretation:
     """`counts` has, for each type, how many of the rows rely on it for their meaning."""
     _check_names(chosen, {name.casefold() for name in counts})
-    rules = rules.with_event_weights(chosen)
+    interpretation = interpretation.with_event_weights(chosen)
     if len({name.casefold() for name in counts}) == 1 and sum(counts.values()) == rows:
         only = next(iter(counts))
-        if not chosen and rules.event_type(only).meaning not in ("interest", "undo", "dislike"):
-            rules = rules.with_event_weights({only: 1})
-        if (kind := rules.event_type(only)).meaning == "interest":
-            return rules.but(usual_action=kind.action.value)
-    strange = {name: n for name, n in counts.items() if n and rules.event_type(name) == UNKNOWN}
+        if not chosen and interpretation.event_type(only).meaning not in (
+            "interest",
+            "undo",
+            "dislike",
+        ):
+            interpretation = interpretation.with_event_weights({only: 1})
+        if (kind := interpretation.event_type(only)).meaning == "interest":
+            return interpretation.copy_with(usual_action=kind.action.value)
+    strange = {
+        name: n for name, n in counts.items() if n and interpretation.event_type(name) == UNKNOWN
+    }
     if sum(strange.values()) > UNKNOWN_SHARE * rows:
         names = sorted(strange, key=lambda name: -strange[name])
         described = listing(f"{name!r} ({plural(strange[name], 'row')})" for name in names)
@@ -35,7 +41,7 @@ def with_event_types(
             f"It is not known what these event types mean: {described}. Say so with "
             f"{options_for(names)}. {HOW_TO_WEIGH}"
         )
-    return rules.but(usual_action=Action.UNSTATED.value)
+    return interpretation.copy_with(usual_action=Action.UNSTATED.value)
 
 
 def options_for(names: list[str]) -> str:

@@ -5,16 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nextpick.arrays import Array, Bools, Floats, Ints, Texts, flags, look_up, texts
 from nextpick.data.actions import Action
 from nextpick.data.dates import DAY
 from nextpick.data.event_types import UNKNOWN, action_in_header
 from nextpick.data.events import Events
-from nextpick.data.rules import EventWeights, Rules, Scale
+from nextpick.data.interpretation import EventWeights, Interpretation, Scale
 from nextpick.data.weighing import LEFT_OUT, weighed
-from nextpick.errors import NextpickError
 from nextpick.reading import headers
-from nextpick.reading.columns.event_rules import with_event_types
+from nextpick.reading.columns.event_meanings import with_event_types
 from nextpick.reading.columns.orders import complete_orders, guest_ids_in, sparing_other_orders
 from nextpick.reading.columns.rating_codes import Code, rating_codes, refuse_a_lone_outlier
 from nextpick.reading.columns.roles import Roles
@@ -29,6 +27,8 @@ from nextpick.reading.columns.values import (
 )
 from nextpick.reading.shapes.lists import WITHOUT_ITEM
 from nextpick.reading.table import Column, Table
+from nextpick.support.arrays import Array, Bools, Floats, Ints, Texts, flags, look_up, texts
+from nextpick.support.errors import NextpickError
 
 STRAY_SHARE = 0.02  # fewer ratings than this above a standard scale are typing errors
 FURTHEST_AHEAD = 366 * DAY  # of the clock; a later time among earlier ones is a typing error too
@@ -43,7 +43,7 @@ _PARSERS: dict[str, tuple[Callable[[Table, Column], Floats], str]] = {
 }
 
 
-class Meanings:
+class EventValues:
     """The numeric roles of an event table. Making one rejects the rows that cannot be read."""
 
     def __init__(self, table: Table, roles: Roles, guest_ids: list[str] | None = None) -> None:
@@ -75,57 +75,61 @@ class Meanings:
             column.readings[role] = _PARSERS[role][0](self.table, column)
         return column.readings[role]
 
-    def rating_rules(self, unrated: Code, filler: Code, liked_at: float | None) -> Rules:
-        rules = Rules(dated="age" not in self.roles, labelled="label" in self.roles)
+    def rating_rules(self, unrated: Code, filler: Code, liked_at: float | None) -> Interpretation:
+        interpretation = Interpretation(
+            dated="age" not in self.roles, labelled="label" in self.roles
+        )
         if "label" in self.roles:
             lowest = min(float(np.nanmin(self.distinct("label"))), 0)
-            rules.scale = Scale(low=lowest, high=1.0, liked_at=1.0)
+            interpretation.scale = Scale(low=lowest, high=1.0, liked_at=1.0)
         elif "rating" in self.roles:
             counts = self._column("rating").counts()
             codes = rating_codes(self.distinct("rating"), counts, unrated, filler)
-            rules.unrated, rules.filler = codes
+            interpretation.unrated, interpretation.filler = codes
             if liked_at is None:
-                self._reject_strays(rules)
-            ratings = np.unique(self.distinct("rating")[self._are_ratings(rules)])
+                self._reject_strays(interpretation)
+            ratings = np.unique(self.distinct("rating")[self._are_ratings(interpretation)])
             if liked_at is None:
                 refuse_a_lone_outlier(ratings)
-            rules.scale = Scale.of(ratings, liked_at) if len(ratings) else None
+            interpretation.scale = Scale.of(ratings, liked_at) if len(ratings) else None
         elif liked_at is not None:
             raise NextpickError("--liked-at needs ratings. Pass --column rating=NAME.")
-        return rules
+        return interpretation
 
-    def event_rules(self, rules: Rules, chosen: EventWeights) -> Rules:
+    def event_rules(self, interpretation: Interpretation, chosen: EventWeights) -> Interpretation:
         """The rules with what the rows say of event types and quantities."""
         quantities = self.quantities()
         if quantities is not None and (quantities > 0).any():
-            rules = rules.but(usual_quantity=float(np.median(quantities[quantities > 0])))
+            interpretation = interpretation.copy_with(
+                usual_quantity=float(np.median(quantities[quantities > 0]))
+            )
         if "event" in self.roles:
-            names, codes = self.event_types(rules)
+            names, codes = self.event_types(interpretation)
             by_name = np.bincount(codes + 1, minlength=len(names) + 1)[1:].tolist()
             counts = dict(zip(names, by_name, strict=True))
-            return with_event_types(rules, counts, len(self.table), chosen)
+            return with_event_types(interpretation, counts, len(self.table), chosen)
         named = (name for role in ("weight", "time") for name in self.roles.get(role, []))
         action = next(filter(None, map(action_in_header, named)), Action.UNSTATED)
         if not action and quantities is not None and (quantities < 0).any():
             action = Action.PURCHASE
-        usual = Action.UNSTATED if rules.scale else action
-        return with_event_types(rules, {}, 0, chosen).but(usual_action=usual.value)
+        usual = Action.UNSTATED if interpretation.scale else action
+        return with_event_types(interpretation, {}, 0, chosen).copy_with(usual_action=usual.value)
 
-    def drop_non_events(self, rules: Rules) -> None:
-        if rules.filler is not None and "rating" in self.roles:
-            filled = self.distinct("rating") == rules.filler
+    def drop_non_events(self, interpretation: Interpretation) -> None:
+        if interpretation.filler is not None and "rating" in self.roles:
+            filled = self.distinct("rating") == interpretation.filler
             self.table.drop(look_up(filled, self._column("rating").codes, False), "fillers")
         for meaning, fate in LEFT_OUT.items() if "event" in self.roles else ():
-            self.table.drop(self.rows_that_mean(meaning, rules), fate)
+            self.table.drop(self.rows_that_mean(meaning, interpretation), fate)
 
-    def rows_that_mean(self, meaning: str, rules: Rules) -> Bools:
-        names, codes = self.event_types(rules)
-        chosen = flags(rules.event_type(name).meaning == meaning for name in names)
+    def rows_that_mean(self, meaning: str, interpretation: Interpretation) -> Bools:
+        names, codes = self.event_types(interpretation)
+        chosen = flags(interpretation.event_type(name).meaning == meaning for name in names)
         if meaning == "ignored":  # the owner's word holds for rated rows too
             codes = self._column("event").codes
         return look_up(chosen, codes, False)
 
-    def event_types(self, rules: Rules) -> tuple[Texts, Ints]:
+    def event_types(self, interpretation: Interpretation) -> tuple[Texts, Ints]:
         """Their names, and each row's place among them: -1 with none, or with a rating."""
         if "event" not in self.roles:
             return np.empty(0, object), np.full(len(self.table), -1, np.int8)
@@ -134,27 +138,29 @@ class Meanings:
         if headers.fits(column.name, headers.OTHER["taken_back"]):
             names = texts(column.name if yes else "" for yes in as_ratings(self.table, column) == 1)
         elif headers.fits(column.name, headers.OTHER["status"]):  # a row is an event in any state
-            names = texts("" if rules.event_type(name) == UNKNOWN else name for name in names)
+            names = texts(
+                "" if interpretation.event_type(name) == UNKNOWN else name for name in names
+            )
         codes = look_up(np.where(names == "", -1, np.arange(len(names))), column.codes, -1)
-        ratings = self.ratings(rules)
+        ratings = self.ratings(interpretation)
         return names, codes if ratings is None else np.where(np.isnan(ratings), codes, -1)
 
-    def weighed(self, events: Events, rules: Rules) -> Events:
+    def weighed(self, events: Events, interpretation: Interpretation) -> Events:
         if "weight" not in self.roles and "event" not in self.roles:
             return events
-        names, codes = self.event_types(rules)
-        types, quantities = list(map(rules.event_type, names)), self.quantities()
-        events = weighed(events, types, codes, quantities, rules)
+        names, codes = self.event_types(interpretation)
+        types, quantities = list(map(interpretation.event_type, names)), self.quantities()
+        events = weighed(events, types, codes, quantities, interpretation)
         states = [*headers.OTHER["status"], *headers.OTHER["taken_back"]]
         if any(headers.fits(name, states) for name in self.roles.get("event", [])):
             return sparing_other_orders(events, quantities)
         return events
 
-    def ratings(self, rules: Rules) -> Floats | None:
-        if not (role := self.rating_role) or rules.scale is None:
+    def ratings(self, interpretation: Interpretation) -> Floats | None:
+        if not (role := self.rating_role) or interpretation.scale is None:
             return None
         values = self.distinct(role)
-        rated = np.where(values == rules.unrated, np.nan, values)
+        rated = np.where(values == interpretation.unrated, np.nan, values)
         return look_up(rated.astype(np.float32), self._column(role).codes, np.nan)
 
     def quantities(self) -> Floats | None:
@@ -163,7 +169,7 @@ class Meanings:
         values = self.distinct("weight").astype(np.float32)
         return look_up(values, self._column("weight").codes, np.nan)
 
-    def times(self) -> Floats | None:
+    def dense_product(self) -> Floats | None:
         for role, factor in (("age", -DAY), ("time", 1)):
             if role in self.roles and np.isfinite(self.distinct(role)).any():
                 return look_up(self.distinct(role) * factor, self._column(role).codes, np.nan)
@@ -177,9 +183,11 @@ class Meanings:
     def sessions(self) -> Ints | None:
         return self._column("session").codes if "session" in self.roles else None
 
-    def reject_above(self, top: float, rules: Rules) -> None:
+    def reject_above(self, top: float, interpretation: Interpretation) -> None:
         expected = f"on the scale up to {top:g} that the other rows use"
-        self._reject("rating", (self.distinct("rating") > top) & self._are_ratings(rules), expected)
+        self._reject(
+            "rating", (self.distinct("rating") > top) & self._are_ratings(interpretation), expected
+        )
 
     def _column(self, role: str) -> Column:
         return self.table.column(self.roles[role][0])
@@ -221,17 +229,21 @@ class Meanings:
         ):
             self._reject("time", ahead, "a date that has come")
 
-    def _are_ratings(self, rules: Rules) -> Bools:
+    def _are_ratings(self, interpretation: Interpretation) -> Bools:
         values = self.distinct("rating")
-        return np.isfinite(values) & (values != rules.unrated) & (values != rules.filler)
+        return (
+            np.isfinite(values)
+            & (values != interpretation.unrated)
+            & (values != interpretation.filler)
+        )
 
-    def _reject_strays(self, rules: Rules) -> None:
+    def _reject_strays(self, interpretation: Interpretation) -> None:
         """One 45 typed for 4.5 must not turn a five-star scale into one of 100."""
         values, counts = self.distinct("rating"), self._column("rating").counts()
-        rated = self._are_ratings(rules)
+        rated = self._are_ratings(interpretation)
         for top in (5, 10):
             above = rated & (values > top)
             few = counts[above].sum() <= STRAY_SHARE * counts[rated].sum()
             if few and values[rated & ~above].max(initial=0) > 0.7 * top:
-                self.reject_above(top, rules)
+                self.reject_above(top, interpretation)
                 return

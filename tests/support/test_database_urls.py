@@ -5,9 +5,9 @@ import pytest
 import sqlalchemy
 from cases import free_port
 
-from nextpick.database_urls import parse_url, split_query, without_password
-from nextpick.errors import NextpickError
 from nextpick.feedback.store import Store
+from nextpick.support.database_urls import parse_url, split_query, without_password
+from nextpick.support.errors import NextpickError
 
 PASSWORDS = ["Zq@Xj", "Zq#Xj", "9797#Xj", "Zq@Xj#Vk@Wy", "#Zq@", "9797/Zq#Xj?Vk", "Zq@Xj/Vk: #Wy"]
 PIECES = ["Zq", "Xj", "Vk", "Wy", ":9797"]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from nextpick.errors import log, printable
+from nextpick.support.errors import log, printable
 
 QUIET_SECONDS = 1.5
 

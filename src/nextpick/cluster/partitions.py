@@ -1,4 +1,4 @@
-"""Parquet files as pieces for workers to read, and what a first reading finds in them."""
+"""Parquet files as partitions for workers to read, and what a first reading finds in them."""
 
 import glob
 from collections.abc import Iterable, Sequence
@@ -9,20 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nextpick.arrays import Ints
 from nextpick.data.account import Account
-from nextpick.errors import NextpickError
 from nextpick.reading.columns.event_roles import event_roles
-from nextpick.reading.columns.meaning import Meanings
+from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.formats.duckdb_io import connect
 from nextpick.reading.formats.parquet import count_cells, is_parquet, parquet_files, read_parquet
 from nextpick.reading.shapes.events import hints_for_events, with_one_event_a_row
 from nextpick.reading.table import Spelling, Table
+from nextpick.support.arrays import Ints
+from nextpick.support.errors import NextpickError
 
 
-class Piece(NamedTuple):
+class Partition(NamedTuple):
     root: Path
     file: Path
     rows: range
@@ -38,33 +38,35 @@ class Piece(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """What the opening rows settle for all the pieces."""
+    """What the opening rows settle for all the partitions."""
 
     roles: Roles
     guest_ids: list[str]
     account: Account  # of those rows, for its reasons and notes
 
     @classmethod
-    def of(cls, opening: Piece, chosen: Chosen | None, facts: Sequence[Table | None]) -> "Layout":
+    def of(
+        cls, opening: Partition, chosen: Chosen | None, facts: Sequence[Table | None]
+    ) -> "Layout":
         roles = event_roles(table := opening.table(chosen), chosen, *facts)
         if "user" not in roles or "label" in roles:
             raise NextpickError(
                 "On a cluster the events need a user column, and can have no label."
             )
-        return cls(roles, Meanings(table, roles).guest_ids, table.account("events", roles, {}))
+        return cls(roles, EventValues(table, roles).guest_ids, table.account("events", roles, {}))
 
     def explain(self, sampled: Account) -> Account:
         """A sample is read with its roles given, so its account lacks the reasons for them."""
         reasons = {role: f"in the first rows, {why}" for role, why in self.account.reasons.items()}
         notes = list(dict.fromkeys([*self.account.notes, *sampled.notes]))
-        return sampled.but(reasons=reasons, notes=notes)
+        return sampled.copy_with(reasons=reasons, notes=notes)
 
-    def meanings(self, piece: Piece) -> Meanings:
-        return Meanings(piece.table(self.roles), self.roles, self.guest_ids)
+    def event_values(self, partition: Partition) -> EventValues:
+        return EventValues(partition.table(self.roles), self.roles, self.guest_ids)
 
 
-def pieces_of(root: Path, spelling: Spelling, most_rows: int) -> list[Piece]:
-    pieces: list[Piece] = []
+def partitions_of(root: Path, spelling: Spelling, most_rows: int) -> list[Partition]:
+    partitions: list[Partition] = []
     before = 0
     if root.is_file() and not is_parquet(root):
         raise NextpickError(f"A cluster reads events as Parquet, and {root} is not. Convert it.")
@@ -75,19 +77,21 @@ def pieces_of(root: Path, spelling: Spelling, most_rows: int) -> list[Piece]:
             asked = "select num_rows from parquet_file_metadata(?)", [glob.escape(str(file))]
             rows = range(connection.execute(*asked).fetchall()[0][0])
             starts = rows[::most_rows]
-            pieces += [Piece(root, file, rows[at:][:most_rows], spelling, before) for at in starts]
+            partitions += [
+                Partition(root, file, rows[at:][:most_rows], spelling, before) for at in starts
+            ]
             before += len(rows)
-    if not pieces:
+    if not partitions:
         raise NextpickError(f"{root} has no rows of data.")
-    return pieces
+    return partitions
 
 
-def bundled(pieces: Sequence[Piece], most: int) -> list[list[Piece]]:
-    """Runs of consecutive pieces, with about as many rows in each."""
-    sizes = np.array([len(piece.rows) for piece in pieces])
+def bundled(partitions: Sequence[Partition], most: int) -> list[list[Partition]]:
+    """Runs of consecutive partitions, with about as many rows in each."""
+    sizes = np.array([len(partition.rows) for partition in partitions])
     places = (sizes.cumsum() - sizes) * most // sizes.sum()
-    ends = [*np.unique(places, return_index=True)[1].tolist(), len(pieces)]
-    return [list(pieces[start:stop]) for start, stop in pairwise(ends)]
+    ends = [*np.unique(places, return_index=True)[1].tolist(), len(partitions)]
+    return [list(partitions[start:stop]) for start, stop in pairwise(ends)]
 
 
 class Survey(NamedTuple):
@@ -96,8 +100,10 @@ class Survey(NamedTuple):
     rare: pd.DataFrame  # a row for each item, rating and event type that `spread` may lack
 
     @classmethod
-    def of(cls, pieces: Iterable[Piece], layout: Layout, step: int) -> "Survey":
-        tables = (layout.meanings(piece).table for piece in pieces)  # without unreadable rows
+    def of(cls, partitions: Iterable[Partition], layout: Layout, step: int) -> "Survey":
+        tables = (
+            layout.event_values(partition).table for partition in partitions
+        )  # without unreadable rows
         return cls.joined((cls._of_one(each, layout.roles, step) for each in tables), layout.roles)
 
     @classmethod

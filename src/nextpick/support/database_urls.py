@@ -7,7 +7,7 @@ import re
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from nextpick.errors import NextpickError
+from nextpick.support.errors import NextpickError
 
 if TYPE_CHECKING:
     from sqlalchemy import URL

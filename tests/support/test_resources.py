@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from nextpick import resources
 from nextpick.cli import program
 from nextpick.kernels.pool import thread_count
+from nextpick.support import resources
 
 GB = 2**30
 VERSION_2 = {

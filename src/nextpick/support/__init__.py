@@ -1,0 +1,1 @@
+"""What any layer may use: errors, progress, array types and the machine's limits."""
