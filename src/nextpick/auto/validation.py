@@ -18,7 +18,7 @@ from nextpick.validation import metrics
 from nextpick.validation.splits import Method, Split, split
 
 K = 10
-SHARES = {"time": 0.12, "last": 0.2, "random": 0.15}
+SHARES = {"time": 0.12, "last": 0.2, "next": 0.2, "sessions": 0.12, "random": 0.15}
 ENOUGH_USERS = 130  # for validation in time, as 200 are for a test part of the usual share
 BASKET_SIZE, FEWEST_BUYERS = 5, 55  # from these on, even a small shop is validated in time
 COLD_SHARE = 0.01  # of the items lose their events, so that a ranker learns to place new items
@@ -37,14 +37,18 @@ class Validation:
 
     @cached_property
     def _rows(self) -> Ints:
-        liking = np.append(self.train.histories.likes.lengths, 0)[self.split.trained_users]
-        rows = np.flatnonzero(liking)
+        split = self.split
+        liking = np.append(self.train.histories.likes.lengths, 0)[split.trained_users]
+        rows = np.flatnonzero(liking if split.asked is None else split.history_lengths)
         return np.sort(np.random.default_rng(0).permutation(rows)[: self.most_users])
 
     @cached_property
     def queries(self) -> Queries:
-        queries = Queries.of_users(self.train, self.split.users[self._rows])
-        return replace(queries, repeat=self.split.repeat)
+        return self.split.queries(self._rows)
+
+    @property
+    def people(self) -> Ints:
+        return self.split.people[self._rows]
 
     @cached_property
     def relevant(self) -> Sparse:

@@ -101,7 +101,8 @@ def read_sharded(cluster: Any, events: Any, options: dict[str, Any]) -> ShardedD
     data.sampled_examples = examples
     if len(partitions) > 1 and data.accounts[0].counts.get(LATER_LINES):
         data.accounts[0].notes.append(
-            f"An order's lines share its customer only within each of {len(partitions):,} partitions"
+            f"An order's lines share its customer only within each of {len(partitions):,} "
+            "partitions"
         )
     return data
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from nextpick.data.fields import Field
 from nextpick.kernels.pool import gathered
-from nextpick.records import Record, stored
+from nextpick.records import Record, stored, unsaved
 from nextpick.support.arrays import Array, Bools, Floats, Ints
 
 # The optional columns, and what an event without one is taken to have.
@@ -18,6 +18,7 @@ BLANKS = {
     "action": np.int8(0),
     "position": np.float64("nan"),
     "session": np.int64(-1),
+    "first": np.float64("nan"),
 }
 
 
@@ -33,6 +34,7 @@ class Events(Record, stored_as="events"):
     # The order within a user's history, where there are no times. Equal ones are one basket.
     position: Floats | None = stored("rows", blanks=True, default=None)
     session: Ints | None = stored("rows", default=None)  # a user's equal ones are one; -1 is none
+    first: Floats | None = unsaved()  # the earliest moment, for a row that stands for several
     context: dict[str, Field] | None = stored(default=None)
 
     @classmethod

@@ -10,10 +10,10 @@ from nextpick.data.events import Events
 from nextpick.data.interpretation import DISLIKE, Interpretation
 from nextpick.data.merging import ByAction, merged
 from nextpick.kernels.sparse import Sparse, later_entries
-from nextpick.records import Record, stored
-from nextpick.support.arrays import Array, Floats, Ints
+from nextpick.records import Record, stored, unsaved
+from nextpick.support.arrays import Array, Bools, Floats, Ints
 
-PAIR_COLUMNS = ("rating", "weight", "time", "position", "count")
+PAIR_COLUMNS = ("rating", "weight", "time", "position", "first", "count")
 
 
 class Histories(Record, stored_as="histories"):
@@ -23,8 +23,11 @@ class Histories(Record, stored_as="histories"):
     weight: Floats | None = stored("pairs", default=None)  # of what stands; below 0 is a dislike
     time: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
     position: Floats | None = stored("pairs", blanks=True, default=None)  # the latest
+    first: Floats | None = stored("pairs", blanks=True, default=None)  # moment, if not the latest
     count: Floats | None = stored("pairs", default=None)  # of the events that stand
     by_action: ByAction | None = stored("pairs", default=None)  # None if all are the usual action
+    # In a query, how much each entry leads the list: those of a basket or of the visit under way.
+    focus: Floats | None = unsaved()
 
     @classmethod
     def merge(
@@ -44,6 +47,7 @@ class Histories(Record, stored_as="histories"):
             weight=pairs.weight,
             time=pairs.time,
             position=pairs.position,
+            first=pairs.first,
             count=count,
             by_action=by_action,
         )
@@ -83,11 +87,14 @@ class Histories(Record, stored_as="histories"):
 
     def within(self, items: int) -> Self:
         """Without the items from that position on."""
-        known = self.taste.columns < items
-        return self._of_entries(self.taste.where(known)._replace(width=items), known)
+        known = self.where(self.taste.columns < items)
+        return known.copy_with(taste=known.taste._replace(width=items))
+
+    def where(self, kept: Bools) -> Self:
+        return self._of_entries(self.taste.where(kept), kept)
 
     def _of_entries(self, taste: Sparse, entries: Array | slice) -> Self:
-        columns = {name: getattr(self, name) for name in PAIR_COLUMNS}
+        columns = {name: getattr(self, name) for name in (*PAIR_COLUMNS, "focus")}
         fields = {name: None if each is None else each[entries] for name, each in columns.items()}
         by_action = self.by_action and {n: each[entries] for n, each in self.by_action.items()}
         return self.restore(fields | {"taste": taste, "by_action": by_action}, {})
@@ -126,6 +133,7 @@ class Histories(Record, stored_as="histories"):
             weight=self.weight,
             time=self.time,
             position=self.position,
+            first=self.first,
         )
 
     def extended(

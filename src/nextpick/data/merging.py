@@ -58,6 +58,7 @@ def merged(
         rating=_latest_ratings(events, starts),
         time=_latest(events.time, starts),
         position=_latest(events.position, starts),
+        first=_earliest(events, starts),
     )
     if is_plain:
         pairs.weight = _totals(events.filled("weight"), starts)
@@ -131,6 +132,13 @@ def _rising(events: Events) -> Bools:
 
 def _latest(moments: Floats | None, starts: Ints) -> Floats | None:
     return None if moments is None else np.fmax.reduceat(moments, starts)
+
+
+def _earliest(events: Events, starts: Ints) -> Floats | None:
+    if events.moment is None:
+        return None
+    moments = events.moment if events.first is None else np.fmin(events.first, events.moment)
+    return np.fmin.reduceat(moments, starts)
 
 
 def _totals(values: Array, starts: Ints) -> Floats:

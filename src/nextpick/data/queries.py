@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from nextpick.data.dataset import Dataset
+from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.histories import Histories
 from nextpick.data.interpretation import DISLIKE
-from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.sparse import Sparse, reciprocal
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
 Derived = TypeVar("Derived")
+
+STEP_BACK = 0.7  # of an item's weight in a visit is left to the one before it
+OLDER_SHARE = 0.4  # of the focus's weight is the most that the rest of a history has
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,7 @@ class Queries:
     repeat: bool = False  # seen items are wanted too
     preferences: Sequence[str] = ()
     anchor: int | None = None  # the item that the lists are to be like
+    is_basket: bool = False  # the focus is in the cart, and is all that the lists must leave out
     stated: frozenset[int] = frozenset()  # items that the query itself calls liked or disliked
 
     @classmethod
@@ -57,11 +62,7 @@ class Queries:
         if not len(rows):
             return queries
         events = data.timed(fresh.events(owners, rows, data.items, data.interpretation))
-        known, sizes = events.take(events.item >= 0), (len(users), len(data.items))
-        histories = queries.histories.extended(known, data.interpretation, *sizes)
-        return replace(
-            queries, histories=histories, as_trained=np.bincount(owners, minlength=len(users)) == 0
-        )
+        return queries.followed_by(data, events.take(events.item >= 0))
 
     def __len__(self) -> int:
         return len(self.users)
@@ -84,6 +85,66 @@ class Queries:
     def with_tastes(self, values: Floats) -> Self:
         histories = self.histories.copy_with(taste=self.taste.with_values(values))
         return replace(self, histories=histories, as_trained=False)
+
+    def followed_by(self, data: Dataset, events: Events) -> Self:
+        """With later events, whose users are rows of these queries."""
+        sizes = len(self), len(data.items)
+        histories = self.histories.extended(events, data.interpretation, *sizes)
+        untouched = np.bincount(events.user, minlength=len(self)) == 0
+        return replace(self, histories=histories, as_trained=untouched & self.as_trained)
+
+    def with_newest(self, data: Dataset, items: Sparse, together: bool) -> Self:
+        """With each row's items as its newest events: all at once, or in their order."""
+        steps = (np.arange(len(items.columns)) - items.starts[items.rows]) * float(not together)
+        events = Events(user=items.rows, item=items.columns)
+        if data.has_times:
+            known = self.histories.time if self.histories.time is not None else np.empty(0)
+            events.time = np.fmax.reduce(known, initial=data.newest) + 1 + steps
+        elif data.has_order:
+            events.position = steps
+        return self.followed_by(data, events)
+
+    def focused_on(self, data: Dataset, items: Sparse, is_basket: bool) -> Self:
+        """With a basket, or with what was just viewed, oldest first. It leads the lists."""
+        queries = self.with_newest(data, items, together=is_basket)
+        later = items.starts[items.rows + 1] - 1 - np.arange(len(items.columns))
+        weights = np.ones(len(later)) if is_basket else np.maximum(STEP_BACK**later, 1e-3)
+        taste, focus = queries.taste, np.zeros_like(queries.taste.values)
+        keys = (each.rows * np.int64(taste.width) + each.columns for each in (taste, items))
+        np.maximum.at(focus, np.searchsorted(next(keys), next(keys)), weights)
+        histories = queries.histories.copy_with(focus=focus)
+        return replace(
+            queries, histories=histories, is_basket=is_basket, repeat=is_basket or self.repeat
+        )
+
+    def focus_alone(self) -> Self:
+        """Strangers whose histories are the focus, weighted as it is."""
+
+        def make() -> Any:
+            focus = self.histories.focus
+            assert focus is not None
+            histories = self.histories.copy_with(taste=self.taste.with_values(focus))
+            return replace(self, histories=histories.where(focus > 0), as_trained=False)
+
+        return self.derived("focus", make)
+
+    def led_by_focus(self) -> Self:
+        """For a model that knows no focus: the rest of each history is given less weight."""
+        taste, focus = self.taste, self.histories.focus
+        if focus is None:
+            return self
+        older = np.where(focus > 0, 0, taste.values)
+        leading, rest = (taste.with_values(np.abs(each)).row_sums() for each in (focus, older))
+        scale = np.where(leading > 0, np.minimum(1, OLDER_SHARE * leading * reciprocal(rest)), 1)
+        return self.with_tastes(focus + taste.with_values(older).scaled(scale).values)
+
+    def hidden(self) -> Sparse:
+        """What no list may hold: all that was seen or, with repeats, dislikes and the basket."""
+        taste, focus = self.taste, self.histories.focus
+        if not self.repeat:
+            return taste
+        in_basket = focus > 0 if self.is_basket and focus is not None else False
+        return taste.where((taste.values < 0) | in_basket)
 
     def within(self, items: int) -> Self:
         """For a model that knows only that many items."""
@@ -141,6 +202,7 @@ class Queries:
             ),
             time=joined(old.time, data.newest if old.time is not None else np.nan),
             position=joined(old.position, last_position + 1),
+            first=joined(old.first, np.nan),
             count=joined(old.count, 1),
             by_action=old.by_action and {n: joined(each, 0) for n, each in old.by_action.items()},  # type: ignore[misc]
         )

@@ -64,3 +64,10 @@ class Sessions(Record, stored_as="sessions"):
         user, items = np.append(self.user, other.user), Sparse.stack([self.items, other.items])
         order = np.lexsort((user,) if start is None else (start, user))
         return self.copy_with(user=user, items=items, start=start).take(order)
+
+
+def visits_of(events: Events, by_moment: bool = False) -> Ints:
+    """Each event's session. Without any, a user's events are one, or those of one moment are."""
+    labels = events.session if events.session is not None or not by_moment else events.moment
+    within = 0 if labels is None else pd.factorize(labels, use_na_sentinel=False)[0]
+    return pd.factorize(events.user * np.int64(len(events)) + within)[0]

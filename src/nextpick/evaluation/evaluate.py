@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,6 @@ import pandas as pd
 
 from nextpick.auto.model import Auto
 from nextpick.data.dataset import Dataset
-from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.evaluation.clicks import ClickComparison, compare_on_rows, split_rows
 from nextpick.evaluation.measures import Entry, Measures
@@ -134,7 +134,7 @@ class Trial:
         )
 
     def lists(self, recommender: Recommender, label: str | None = None) -> Ints:
-        queries = Queries.of_users(recommender.data, self.split.trained_users)
+        queries = replace(self.split, train=recommender.data).queries()
         request = Request(self.k, repeat=self.split.repeat)
         return recommender.pipeline.answer(queries, request, label=label).lists.items
 

@@ -27,9 +27,7 @@ class Permissions:
 
     def permitted(self, queries: Queries, allowed: Bools, hold_sequels: bool = False) -> Bits:
         """Allowed, within the owner's hard rules, and not seen."""
-        seen = queries.taste
-        # With repeats seen items may come back, but not those that the user disliked.
-        hidden = seen.where(seen.values < 0) if queries.repeat else seen
+        seen, hidden = queries.taste, queries.hidden()
         if hold_sequels and self._has_sequels:
             started = packed(allowed & ~self.series.sequel)
             permitted = permitted_items(hidden, seen, started, self.series.unlocks) & packed(

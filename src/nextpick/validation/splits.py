@@ -1,8 +1,8 @@
 """Cutting the events into a part to train on and a part to test on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
 import numpy as np
 
@@ -10,11 +10,14 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day, parse_dates
 from nextpick.data.events import Events
 from nextpick.data.histories import Histories
+from nextpick.data.purpose import has_baskets
+from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.support.errors import NextpickError, plural, unknown
+from nextpick.validation.sequences import last_steps, later_sessions, next_clicks
 
-Method = Literal["time", "last", "random"]
+Method = Literal["time", "last", "next", "sessions", "random"]
 
 TEST_SHARE = 0.2
 ENOUGH_KNOWN_USERS = 200  # for a cut in time to be the default
@@ -28,6 +31,10 @@ class Split:
     description: str
     repeat: bool
     method: Method
+    test_events: Events
+    # Where a user is tested several times, each row of `test` is a case: its query, and its user.
+    asked: Queries | None = None
+    askers: Ints | None = None
 
     @classmethod
     def of(
@@ -37,14 +44,19 @@ class Split:
         users = max(len(train.users), test.user.max(initial=-1) + 1)
         items = max(len(train.items), test.item.max(initial=-1) + 1)
         histories = Histories.merge(test, train.interpretation, int(users), int(items))
-        return cls(train, histories, description, repeat, method)
+        return cls(train, histories, description, repeat, method, test)
+
+    def with_cases(self, asked: Queries, askers: Ints, wanted: Sparse) -> Self:
+        return replace(self, test=Histories(taste=wanted), asked=asked, askers=askers)
 
     @cached_property
     def _wanted(self) -> Sparse:
         liked = self.test.likes
         if self.repeat:
             return liked
-        return liked.where(~self.train.histories.taste.has(liked.rows, liked.columns))
+        return liked.where(
+            ~(self.asked or self.train.histories).taste.has(liked.rows, liked.columns)
+        )
 
     @cached_property
     def users(self) -> Ints:
@@ -59,10 +71,27 @@ class Split:
     @cached_property
     def trained_users(self) -> Ints:
         """`users` as the training part numbers them: -1 for one that it does not have."""
+        if self.asked is not None:
+            return self.asked.users[self.users]
         return np.where(self.users < len(self.train.users), self.users, np.int32(-1))
+
+    def queries(self, rows: Ints | slice = slice(None)) -> Queries:
+        """For some of `users`."""
+        if self.asked is None:
+            return replace(
+                Queries.of_users(self.train, self.trained_users[rows]), repeat=self.repeat
+            )
+        return replace(self.asked.take(self.users[rows]), repeat=self.repeat)
+
+    @property
+    def people(self) -> Ints:
+        """For each of `users`, whose case it is."""
+        return self.users if self.askers is None else self.askers[self.users]
 
     @cached_property
     def history_lengths(self) -> Ints:
+        if self.asked is not None:
+            return self.asked.taste.lengths[self.users]
         return np.append(self.train.histories.taste.lengths, 0)[self.trained_users]
 
     def checked(self) -> Self:
@@ -89,9 +118,9 @@ def split(
     ordered = data.histories.moment is not None
     if not data.has_histories:
         raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
-    if method not in (None, "time", "last", "random"):
-        raise unknown("split", str(method), ["time", "last", "random"])
-    if (not timed and (at or method == "time")) or (not ordered and method == "last"):
+    if method not in (None, *get_args(Method)):
+        raise unknown("split", str(method), get_args(Method))
+    if (not timed and (at or method == "time")) or (not ordered and method not in (None, "random")):
         other = "last" if ordered else "random"
         raise NextpickError(f"That split needs times. Pass --column time=NAME, or --split {other}.")
     if at and method not in (None, "time"):
@@ -103,6 +132,13 @@ def split(
         train = training_part(data, log.take(~tested))
         return Split.of(train, log.take(tested & data.by_customers(log)), description, repeat, way)
 
+    if method == "sessions":
+        tested = later_sessions(data, share)
+        parts = cut(method, tested, f"each next click of the last {share:.0%} of sessions")
+        return parts.with_cases(*next_clicks(parts.train, parts.test_events, seed))
+    if method == "next":
+        what = "basket" if has_baskets(data) else "item"
+        return cut(method, last_steps(data, seed), f"each user's last {what}")
     why = ""
     if timed and method in (None, "time"):
         moment = moment_of(log.filled("time")[data.by_customers(log)], share, at)

@@ -1,0 +1,55 @@
+"""What the data is for, judged by its shape."""
+
+from typing import Literal
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.dates import DAY
+from nextpick.kernels.sparse import row_maxima
+
+Purpose = Literal["tastes", "next item", "sessions", "next basket"]
+
+BASKET_SIZE = 2  # items at one moment on average, from which events come in baskets
+SHORT_HISTORY = 20  # items of the median user; of longer histories, the last item says little
+REPEATED_SHARE = 0.05  # of the pairs, for repeats to be a part of how the items are used
+ONE_VISIT_SHARE = 0.8  # of the users with several items, for all of them to be mere visitors
+
+
+def purpose_of(data: Dataset) -> Purpose:
+    histories = data.histories
+    if histories.moment is None:
+        return "tastes"
+    if has_baskets(data):
+        return "next basket"
+    lengths = histories.taste.lengths
+    if np.median(lengths[lengths > 0]) > SHORT_HISTORY:
+        return "tastes"
+    return "sessions" if _are_visitors(data) else "next item"
+
+
+def has_baskets(data: Dataset) -> bool:
+    """Ratings given in one go are no basket."""
+    histories = data.histories
+    if histories.moment is None or histories.rating is not None:
+        return False
+    some = histories.take(np.arange(0, len(histories), len(histories.moment) // 500_000 + 1))
+    assert some.moment is not None
+    baskets = np.unique(some.taste.rows + 1j * some.moment, equal_nan=False)
+    return len(some.moment) >= BASKET_SIZE * len(baskets)
+
+
+def has_repeats(data: Dataset) -> bool:
+    return data.has_histories and bool(np.mean(data.histories.counts > 1) > REPEATED_SHARE)
+
+
+def _are_visitors(data: Dataset) -> bool:
+    """Nobody comes back another day. Without a clock, going back to an item shows a visit."""
+    histories = data.histories
+    if histories.rating is not None:
+        return False
+    if histories.time is None or not data.interpretation.dated:
+        return has_repeats(data)
+    starts, times = histories.taste.starts, histories.time
+    spans = (row_maxima(starts, times) + row_maxima(starts, -times))[histories.taste.lengths > 1]
+    return bool(len(spans) and np.mean(spans < DAY) >= ONE_VISIT_SHARE)

@@ -1,0 +1,98 @@
+"""Test cases that follow the order of events: the last step, each next click, a basket's rest."""
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.events import Events
+from nextpick.data.histories import taste_of
+from nextpick.data.purpose import has_baskets
+from nextpick.data.queries import Queries
+from nextpick.data.sessions import visits_of
+from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Array, Bools, Ints
+from nextpick.support.deferred import pd
+
+MOST_CLICKS = 100_000  # that are asked for, drawn at random
+LONGEST_PREFIX = 200
+MOST_SHOWN = 6  # items of a basket
+STRANGERS = 0.2  # of the baskets come without their customer
+
+Cases = tuple[Queries, Ints, Sparse]  # the queries, the user behind each, and what each should find
+
+
+def last_steps(data: Dataset, seed: int) -> Bools:
+    """The rows of each user's last basket or, where there are none, last item. One is left."""
+    log = data.events
+    rows = np.flatnonzero(data.by_customers(log))
+    assert log.moment is not None
+    users, moments = log.user[rows], np.nan_to_num(log.moment[rows], nan=-np.inf)
+    if has_baskets(data):
+        steps: Array = visits_of(log)[rows] if log.session is not None else moments
+        order = np.lexsort((steps, moments))
+    else:  # of items at the same moment, chance says which is last
+        steps = log.item[rows]
+        order = np.lexsort((np.random.default_rng(seed).random(len(data.items))[steps], moments))
+    last, cut = np.zeros(len(data.users), steps.dtype), np.full(len(data.users), -np.inf)
+    last[users[order]] = steps[order]
+    is_last = steps == last[users]
+    if not has_baskets(data):  # an earlier event on that item, with others after it, stays
+        np.maximum.at(cut, users[~is_last], moments[~is_last])
+        is_last &= moments >= cut[users]
+    tested = np.zeros(len(log), bool)
+    tested[rows] = is_last & (np.bincount(users, ~is_last)[users] > 0)
+    return tested
+
+
+def later_sessions(data: Dataset, share: float) -> Bools:
+    """The rows of the sessions that began last. Without a clock, those that the file has last."""
+    log = data.events
+    visits = visits_of(log)
+    moments = np.arange(len(log)) if log.time is None else np.nan_to_num(log.time, nan=-np.inf)
+    begins = np.full(visits.max() + 1, np.inf)
+    np.minimum.at(begins, visits, moments)
+    return (begins >= np.quantile(begins, 1 - share, method="higher"))[visits] & (log.user >= 0)
+
+
+def next_clicks(train: Dataset, test: Events, seed: int) -> Cases:
+    """A case for each liked event but a session's first. It is asked with the events before it."""
+    test, visits = _by_visit(test)
+    firsts = np.searchsorted(visits, visits)
+    asked = (np.arange(len(test)) > firsts) & (taste_of(test, train.interpretation) > 0)
+    ends = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(asked))[:MOST_CLICKS])
+    lengths = np.minimum(ends - firsts[ends], LONGEST_PREFIX)
+    rows = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
+    before = test.take(rows).copy_with(
+        user=np.repeat(np.arange(len(ends), dtype=np.int32), lengths)
+    )
+    queries = _of_known(train, test.user[ends]).followed_by(train, before)
+    wanted = Sparse.of(np.ones_like(ends), test.item[ends], None, len(train.items))
+    return queries, test.user[ends], wanted
+
+
+def rests_of_baskets(train: Dataset, test: Events, seed: int, most: int) -> Cases:
+    """Some items of a basket, or the first of a visit, are shown; the others are to be found."""
+    rng, is_basket = np.random.default_rng(seed), has_baskets(train)
+    test = test.take((taste_of(test, train.interpretation) > 0) & (test.item < len(train.items)))
+    test, visits = _by_visit(test.take(rng.permutation(len(test))), by_moment=is_basket)
+    is_new = ~pd.Series(visits * len(train.items) + test.item).duplicated().to_numpy()
+    baskets = Sparse.of(np.bincount(visits[is_new]), test.item[is_new], None, len(train.items))
+    chosen = rng.permutation(np.flatnonzero(baskets.lengths > 1))[:most]
+    users, baskets = test.user[is_new][baskets.starts[chosen]], baskets.take(chosen)
+    counts = rng.integers(1, np.minimum(baskets.lengths, MOST_SHOWN + 1))
+    shown = np.arange(len(baskets.columns)) - baskets.starts[baskets.rows] < counts[baskets.rows]
+    queries = _of_known(train, np.where(rng.random(len(users)) < STRANGERS, -1, users))
+    wanted = baskets.where(~shown).transposed().transposed()  # which sorts each row
+    return queries.focused_on(train, baskets.where(shown), is_basket=True), users, wanted
+
+
+def _of_known(train: Dataset, users: Ints) -> Queries:
+    has_history = np.append(train.histories.taste.lengths, 0)[users.clip(max=len(train.users))] > 0
+    return Queries.of_users(train, np.where(has_history, users, -1).astype(np.int32))
+
+
+def _by_visit(events: Events, by_moment: bool = False) -> tuple[Events, Ints]:
+    """Sorted by session and then by moment, with each one's session."""
+    assert events.moment is not None
+    visits, moments = visits_of(events, by_moment), np.nan_to_num(events.moment, nan=-np.inf)
+    order = np.lexsort((moments, visits))
+    return events.take(order), visits[order]
