@@ -33,6 +33,7 @@ class Queries:
     preferences: Sequence[str] = ()
     anchor: int | None = None  # the item that the lists are to be like
     is_basket: bool = False  # the focus is in the cart, and is all that the lists must leave out
+    focus_leads: bool = True  # False under a ranker, which has learned how far it should
     stated: frozenset[int] = frozenset()  # items that the query itself calls liked or disliked
 
     @classmethod
@@ -131,7 +132,7 @@ class Queries:
     def led_by_focus(self) -> Self:
         """For a model that knows no focus: the rest of each history is given less weight."""
         taste, focus = self.taste, self.histories.focus
-        if focus is None:
+        if focus is None or not self.focus_leads:
             return self
         older = np.where(focus > 0, 0, taste.values)
         leading, rest = (taste.with_values(np.abs(each)).row_sums() for each in (focus, older))

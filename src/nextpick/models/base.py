@@ -25,6 +25,7 @@ class Model(Configurable):
     needs: ClassVar[tuple[Need, ...]] = ()
     personal: ClassVar[bool] = True  # False for a chart, which is the same for everyone
     signed: ClassVar[bool] = True  # a score of 0 is no evidence, and less is evidence against
+    reads_focus: ClassVar[bool] = False  # it weighs a basket or a visit against the rest by itself
 
     data: Dataset = learned()
     seed: int = learned()
@@ -117,7 +118,8 @@ class Model(Configurable):
         return len(self.data.items)
 
     def bound_to(self, queries: Queries) -> Scorer:
-        return self.scorer(queries.within(self.width))
+        queries = queries.within(self.width)
+        return self.scorer(queries if self.reads_focus else queries.led_by_focus())
 
     def all_scores(self, queries: Queries) -> Floats:
         everything = np.arange(queries.taste.width, dtype=np.int32)

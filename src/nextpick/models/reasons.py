@@ -37,6 +37,8 @@ class History:
 
     def _deed(self, entry: int) -> Deed:
         histories, interpretation = self.query.histories, self.data.interpretation
+        if self.query.is_basket and histories.focus is not None and histories.focus[entry] > 0:
+            return Deed(Action.CART)
         rating = math.nan if histories.rating is None else histories.rating.item(entry)
         stated = self.items.item(entry) in self.query.stated
         if (
