@@ -146,7 +146,7 @@ def _with_unexplained(
         user=positions(table, roles, "user", users),
         item=positions(table, roles, "item", items),
         weight=None if quantities is None else np.nan_to_num(quantities, nan=1),
-        time=event_values.dense_product(),
+        time=event_values.times(),
     )
     for code in np.unique(codes[strange]).tolist():
         earlier = waiting.get(names[code], Events.none())

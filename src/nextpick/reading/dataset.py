@@ -150,7 +150,7 @@ def events_of(
         user=positions(table, roles, "user", users),
         item=positions(table, roles, "item", items),
         rating=event_values.ratings(interpretation),
-        time=event_values.dense_product(),
+        time=event_values.times(),
         position=event_values.positions(),
         session=event_values.sessions(),
         context=facts.read_fields(table, kinds, {}) if kinds or "label" in roles else None,

@@ -169,7 +169,7 @@ class EventValues:
         values = self.distinct("weight").astype(np.float32)
         return look_up(values, self._column("weight").codes, np.nan)
 
-    def dense_product(self) -> Floats | None:
+    def times(self) -> Floats | None:
         for role, factor in (("age", -DAY), ("time", 1)):
             if role in self.roles and np.isfinite(self.distinct(role)).any():
                 return look_up(self.distinct(role) * factor, self._column(role).codes, np.nan)
