@@ -100,6 +100,8 @@ def write_lists(
     model: Place, folder: Place, *, cluster: Any, database: Place | bool = True, **options: Any
 ) -> None:
     """Have the workers write a model file's `recommend_all(**options)` as a folder of Parquet."""
+    if options.get("histories") is not None:
+        raise NextpickError("A cluster lists the known users. For histories, use recommend_all.")
     address = _store_address(model, database)  # the workers may have another environment
     if address and "://" not in address:
         address = str(Path(address).expanduser().resolve())

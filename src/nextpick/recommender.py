@@ -62,9 +62,10 @@ class Recommender(Record, stored_as="recommender"):
         return f"<Recommender: {self.model!r}, {users}, {items}>"
 
     def recommend(self, user: object = None, k: int = 10, **options: Any) -> pd.DataFrame:
-        """One list, with reasons: for a known user, a basket of ids or titles, or a newcomer.
+        """One list, with reasons: for a known user, for some ids or titles, or for a newcomer.
 
-        It takes `liked`, `disliked`, `profile`, `prefer`, `text` and `recommend_all`'s options.
+        It takes `recent` (just viewed, oldest first), `basket` (in the cart), `liked`, `disliked`,
+        `profile`, `prefer`, `text` and `recommend_all`'s options.
         """
         return frame_of(
             **self.one_list(None if user is None else id_text(user), Request.of(k, options))
@@ -75,22 +76,35 @@ class Recommender(Record, stored_as="recommender"):
         k: int = 10,
         *,
         users: Iterable[object] | None = None,
+        histories: Source | None = None,
+        columns: Chosen | None = None,
         reasons: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
-        """A list for every known user, or for each of `users`.
+        """A list for every known user, for each of `users`, or for each user in `histories`.
+
+        That is a table of events, read with `columns` as `add_events` reads one. Its rows come
+        after any history that the model has, and nothing is stored.
 
         The options are `context`, `repeat`, `sequels` and those of `similar_items`.
         """
-        return frame_of(**self.batch(k, users=users, reasons=reasons, **options))
+        whom: dict[str, Any] = {"users": users, "histories": histories, "columns": columns}
+        return frame_of(**self.batch(k, reasons=reasons, **whom, **options))
 
-    def similar_items(self, item: object, k: int = 10, **options: Any) -> pd.DataFrame:
-        """The items most like one, given by its id or title.
+    def similar_items(
+        self, item: object, k: int = 10, *, user: object = None, **options: Any
+    ) -> pd.DataFrame:
+        """The items most like one, given by its id or title. With `user`, those that suit them.
 
         The options are `where`, `exclude`, `allow`, `diversity` and `max_per`.
         """
-        items = self.data.items
-        lists = self.pipeline.similar(items.find(item), Request.of(k, options, for_one=False))
+        items, request, history = self.data.items, Request.of(k, options, for_one=False), None
+        anchor = items.find(item)
+        if user is not None and self.knows(id_text(user)):
+            history = Queries.of_ids(self.data, [id_text(user)])
+        elif user is not None:
+            note(f"Unknown user {id_text(user)!r}: these are the similar items for anyone.")
+        lists = self.pipeline.similar(anchor, request, history)
         found = lists.items[0, : lists.lengths[0]]
         scores = lists.scores[0, : len(found)].astype(float)
         return frame_of(
@@ -194,12 +208,23 @@ class Recommender(Record, stored_as="recommender"):
         k: int = 10,
         *,
         users: Iterable[object] | None = None,
+        histories: Source | None = None,
+        columns: Chosen | None = None,
         reasons: bool = False,
         **options: Any,
     ) -> Columns:
         """`recommend_all` as columns, which go to a file quicker than a frame does."""
         request, data = Request.of(k, options, for_one=False), self.data
-        if users is not None:
+        if histories is not None:
+            from nextpick.reading.additions import read_histories
+
+            if users is not None:
+                raise NextpickError("Give users or histories, not both.")
+            as_read, ids, events = read_histories(data, histories, columns)
+            queries = Queries.of_ids(data, ids).continued_by(as_read, events)
+        elif columns:
+            raise NextpickError("Columns are named for a table of histories, and none was given.")
+        elif users is not None:
             queries = self.queries_for(ids := texts(map(id_text, as_list(users))))
         elif not len(ids := data.customer_ids):
             raise NextpickError("The model knows no users. Ask for one list, or name some.")

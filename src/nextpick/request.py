@@ -37,6 +37,8 @@ class Request:
     k: int = 10
     liked: Any = option((), "items", "one", "ITEM", "an id or a title")
     disliked: Any = option((), "items", "one", "ITEM", "an id or a title")
+    recent: Any = option((), "items", "one", "ITEM", "just viewed; give the oldest first")
+    basket: Any = option((), "items", "one", "ITEM", "in the cart now: list what goes with it")
     profile: Facts = option(None, "facts", "one", "FIELD=VALUE", "a fact about the user")
     prefer: Any = option(
         (), "conditions", "one", "PREFERENCE", "such as 'genre has Comedy * 2' or 'price near 20'"

@@ -32,6 +32,7 @@ def ratings():
 def test_the_worked_example():
     figures = metrics.accuracy(np.array([[False, True, True]]), np.array([5]), 3)
     expected = {"ndcg": 0.5307, "precision": 0.6667, "recall": 0.4, "map": 0.3889, "hit_rate": 1}
+    expected["mrr"] = 0.5
     assert {name: each[0] for name, each in figures.items()} == pytest.approx(expected, abs=5e-5)
 
 

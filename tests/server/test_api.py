@@ -250,7 +250,7 @@ def test_overload_is_shed(connect, monkeypatch):
         ("recommend?where=price<2 or price>5", None, 422, "no 'or'"),
         ("events", {"user_id": 1, "item_id": 1}, 422, "Send a list"),
         ("recommend?where=colour=red", None, 422, "Unknown field"),
-        ("similar", None, 422, "either"),
+        ("similar", None, 422, "both"),
         ("recommend", {"liked": ["No Such Film"]}, 422, "No item is called"),
         ("recommend", {"k": 600, "offset": 600}, 422, "1000"),
         ("events", [{"user_id": 1, "item_id": 1}] * 1001, 422, "1000"),

@@ -189,7 +189,8 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--lists", "FILE", "another system's user_id, rank and item_id")
     group = parser.add_argument_group("how")
     how = group.add_mutually_exclusive_group()
-    how.add_argument("--split", choices=["time", "last", "random"], help="default: by the data")
+    splits = ["time", "last", "next", "sessions", "random"]
+    how.add_argument("--split", choices=splits, help="default: by the data")
     _option(how, "--test", "FILE", "test on these events, and train on all of DATA")
     _option(group, "--split-at", "DATE", "where to cut in time")
     _option(group, "--test-share", "0..1", "default: 0.2", type=number, default=0.2)
@@ -230,6 +231,8 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     who.add_argument("--user", metavar="ID")
     _switch(who, "--all", "every known user")
     _option(who, "--users-from", "FILE", "the users in a table")
+    _option(who, "--histories-from", "FILE", "the users in a table of events, after those events")
+    _repeated(group, "--column", "ROLE=NAME", "a header or position in that table of events", pair)
     _list_options(group, "one", "batch")
     _option(
         group, "--cluster", "ADDRESS", "with --all: Dask workers write --out as a Parquet folder"
@@ -238,9 +241,8 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
 
 
 def _similar(parser: argparse.ArgumentParser) -> None:
-    what = parser.add_mutually_exclusive_group(required=True)
-    what.add_argument("--item", help="an id or a title")
-    what.add_argument("--user", metavar="ID")
+    parser.add_argument("--item", help="an id or a title")
+    _option(parser, "--user", "ID", "alone: similar users; with --item: like it, for this user")
 
 
 def _list_controls(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,7 @@
 from typing import Any
 
 from nextpick.api import load, with_store, write_lists
-from nextpick.cli.inputs import list_options, read_ids
+from nextpick.cli.inputs import grouped, list_options, read_ids
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, write
 from nextpick.data.entities import id_text
@@ -12,14 +12,19 @@ from nextpick.support.errors import NextpickError
 
 def run(options: Options) -> None:
     personal = list_options(options, "one")
-    is_batch = options.all or options.users_from
+    is_batch = options.all or options.users_from or options.histories_from
     for name, given in (personal | {"plot": options.plot}).items():
         if given and is_batch:
             raise NextpickError(
-                f"--{name} is for one list, so it cannot go with --all or --users-from."
+                f"--{name} is for one list, so it cannot go with --all, --users-from or "
+                "--histories-from."
             )
+    if options.column and not options.histories_from:
+        raise NextpickError("--column goes with --histories-from.")
     if not options.cluster:
-        check_output(options, [options.users_from, options.allow_from])
+        check_output(options, [options.users_from, options.histories_from, options.allow_from])
+    elif options.histories_from:
+        raise NextpickError("--histories-from is answered on this machine. Leave out --cluster.")
     elif not (options.all and options.out):
         raise NextpickError("--cluster goes with --all and --out FOLDER.")
     asked = {"k": options.k} | list_options(options, "batch", "similar")
@@ -34,6 +39,7 @@ def _batch(options: Options, asked: dict[str, Any]) -> None:
         asked |= {"cluster": options.cluster, "database": options.database}
         return write_lists(options.model, options.out, **asked)
     users = read_ids(options.users_from, "user") if options.users_from else None
+    asked |= {"histories": options.histories_from, "columns": grouped(options.column)}
     lists = load(options.model, database=options.database).batch(users=users, **asked)
     return write(lists, options.out) if options.out else emit(frame_of(**lists), options)
 

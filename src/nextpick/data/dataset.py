@@ -9,7 +9,7 @@ import numpy as np
 
 from nextpick.data.account import Account
 from nextpick.data.conditions import Condition
-from nextpick.data.entities import Catalogue, Entities, ItemValues, are_guests, in_id_order
+from nextpick.data.entities import GUEST, Catalogue, Entities, ItemValues, are_guests, in_id_order
 from nextpick.data.events import Events
 from nextpick.data.examples import examples_of
 from nextpick.data.fresh import FreshEvents
@@ -134,7 +134,14 @@ class Dataset(Record, stored_as="dataset"):
         if self.fresh is None:
             return ids
         ids = ids[~self.fresh.are_forgotten(ids)]
-        return texts(dict.fromkeys([*ids, *in_id_order(self.fresh.by_user)]))
+        new = in_id_order(self.fresh.by_user)
+        return texts(dict.fromkeys([*ids, *new[~are_guests(new)]]))
+
+    def visitor_id(self, session: str) -> str:
+        """Whose history a session without a user is: the id that reading would have given it."""
+        roles = self.roles
+        sessions_are_users = "session" in roles and roles["session"] == roles.get("user")
+        return session if sessions_are_users else GUEST + session
 
     @cached_property
     def shown(self) -> Bools:

@@ -84,6 +84,19 @@ class Events(Record, stored_as="events"):
         """What puts a user's events in order: their times, or else their positions."""
         return self.position if self.time is None else self.time
 
+    def steps(self) -> Floats:
+        """For each event, how many distinct moments its user has before it.
+
+        Without times or positions, every row is a moment of its own.
+        """
+        moments = np.arange(len(self)) if self.moment is None else np.fmax(self.moment, -np.inf)
+        order = np.lexsort((moments, self.user))
+        users, moments = self.user[order], moments[order]
+        changes = np.append(0, moments[1:] != moments[:-1]).cumsum()[: len(self)]
+        steps = np.empty(len(self))
+        steps[order] = changes - changes[users.searchsorted(users)]
+        return steps
+
     @property
     def undoes(self) -> Bools:
         return self.filled("action") < 0

@@ -2,8 +2,10 @@
 
 import hashlib
 import heapq
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -12,6 +14,8 @@ from nextpick.data.events import Events
 from nextpick.data.interpretation import Interpretation
 from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.support.arrays import Array, Floats, Ints, Texts, flags, look_up
+
+VISIT_GAP = 30 * 60.0  # seconds after its last event for which a visit is still under way
 
 
 class StoredEvents(NamedTuple):
@@ -24,6 +28,7 @@ class StoredEvents(NamedTuple):
     rating: Floats
     quantity: Floats
     time: Floats
+    session: Texts  # None where there is none
 
 
 _ROW = np.dtype(
@@ -34,12 +39,30 @@ _ROW = np.dtype(
         ("rating", "f4"),
         ("quantity", "f4"),
         ("time", "f8"),
+        ("session", "i4"),
     ]
 )
 
 
 def digest(user_id: str) -> str:
     return hashlib.sha256(user_id.encode()).hexdigest()
+
+
+def in_current_visits(owners: Ints, rows: Array) -> Ints:
+    """Which rows are of their user's newest session, if that is under way. They come user by
+    user, oldest first."""
+    places = np.flatnonzero(rows["session"] >= 0)
+    if not len(places):
+        return places
+    places = places[np.lexsort((rows["time"][places], owners[places]))]
+    newest = rows[places[owners[places].searchsorted(owners[places], "right") - 1]]
+    is_under_way = newest["time"] >= time.time() - VISIT_GAP
+    return places[is_under_way & (rows["session"][places] == newest["session"])]
+
+
+def _session_code(session: str | None) -> int:
+    """A hash, since only one user's sessions must differ, and their names would pile up."""
+    return -1 if session is None else crc32(session.encode()) >> 1
 
 
 class Numbering(dict[str | None, int]):
@@ -69,6 +92,7 @@ class FreshEvents:
         rows["item"], rows["type"] = self._items.of(stored.item_id), self._types.of(stored.event)
         for name in "change", "rating", "quantity", "time":
             rows[name] = getattr(stored, name)
+        rows["session"] = list(map(_session_code, stored.session.tolist()))
         owners = users.of(stored.user_id)
         rows, ends = rows[np.argsort(owners, kind="stable")], np.bincount(owners).cumsum().tolist()
         for user, start, end in zip(map(str, users), [0, *ends], ends, strict=False):
@@ -148,5 +172,6 @@ class FreshEvents:
             item=np.where(no_event, np.int32(-1), items.positions(self.item_ids(rows))),
             rating=ratings if interpretation.scale else None,
             time=rows["time"].copy(),
+            session=rows["session"].astype(np.int64) if (rows["session"] >= 0).any() else None,
         )
         return weighed(events, types, codes, rows["quantity"].copy(), interpretation)

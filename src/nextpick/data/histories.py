@@ -40,9 +40,10 @@ class Histories(Record, stored_as="histories"):
     ) -> Self:
         """Merge events with known users. `earlier` counts the first rows, if they are merged."""
         pairs, count, by_action = merged(events, interpretation, users, items, earlier)
-        starts = np.searchsorted(pairs.user, np.arange(users + 1, dtype=np.int32))
+        starts = pairs.user.searchsorted(np.arange(users + 1, dtype=np.int32))
+        lengths = starts[1:] - starts[:-1]
         return cls(
-            taste=Sparse.of(np.diff(starts), pairs.item, taste_of(pairs, interpretation), items),
+            taste=Sparse.of(lengths, pairs.item, taste_of(pairs, interpretation), items),
             rating=pairs.rating,
             weight=pairs.weight,
             time=pairs.time,

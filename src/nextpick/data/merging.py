@@ -62,8 +62,9 @@ def merged(
     )
     if is_plain:
         pairs.weight = _totals(events.filled("weight"), starts)
-        sizes = np.diff(starts, append=len(events)).astype(np.float32)
-        return pairs, sizes if counts is None else _totals(counts, starts), None
+        if counts is None:
+            return pairs, _sizes(starts, len(events)).astype(np.float32), None
+        return pairs, _totals(counts, starts), None
     is_settled = (np.arange(len(events)) if order is None else order) < settled
     by_action, disliked = _netted(events, counts, first, is_settled, interpretation)
     weights, counts = sum(by_action.values(), np.zeros((len(starts), 2), np.float32)).T.copy()
@@ -113,9 +114,8 @@ def _latest_ratings(events: Events, starts: Ints) -> Floats | None:
     stands = ~np.isnan(events.rating)
     if events.moment is not None:
         # A rating without a time is taken as the older one.
-        when = np.where(stands, np.nan_to_num(events.moment, nan=-np.inf), -np.inf)
-        sizes = np.diff(starts, append=len(events))
-        stands &= when == np.repeat(np.maximum.reduceat(when, starts), sizes)
+        when = np.where(stands, np.fmax(events.moment, -np.inf), -np.inf)
+        stands &= when == np.maximum.reduceat(when, starts).repeat(_sizes(starts, len(events)))
     last_row = np.maximum.reduceat(np.where(stands, np.arange(len(events)), -1), starts)
     return look_up(events.rating, last_row, np.nan)
 
@@ -124,10 +124,14 @@ def _rising(events: Events) -> Bools:
     """Whether each row's pair comes after that of the row before."""
     rising = np.ones(len(events), bool)
     for block in blocks_of(len(events) - 1, 2**16):  # which stays in the cache
-        rows = slice(block.start, block.stop + 1)
-        user, item = np.diff(events.user[rows]), np.diff(events.item[rows])
+        user = events.user[1:][block] - events.user[block]
+        item = events.item[1:][block] - events.item[block]
         rising[1:][block] = (user > 0) | ((user == 0) & (item > 0))
     return rising
+
+
+def _sizes(starts: Ints, rows: int) -> Ints:
+    return np.concatenate([starts[1:], [rows]])[: len(starts)] - starts
 
 
 def _latest(moments: Floats | None, starts: Ints) -> Floats | None:

@@ -9,9 +9,10 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
-from nextpick.data.histories import Histories
+from nextpick.data.fresh import in_current_visits
+from nextpick.data.histories import Histories, taste_of
 from nextpick.data.interpretation import DISLIKE
-from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.kernels.sparse import Sparse, reciprocal, row_maxima
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
 Derived = TypeVar("Derived")
@@ -54,7 +55,10 @@ class Queries:
 
     @classmethod
     def of_ids(cls, data: Dataset, user_ids: Sequence[str] | Texts) -> Self:
-        """With their fresh events. An unknown or forgotten user has no history but those."""
+        """With their fresh events, of which a visit under way is the focus.
+
+        An unknown or forgotten user has no history but those.
+        """
         users, fresh = data.users.positions(user_ids), data.fresh
         if fresh is None:
             return cls.of_users(data, users)
@@ -63,7 +67,16 @@ class Queries:
         if not len(rows):
             return queries
         events = data.timed(fresh.events(owners, rows, data.items, data.interpretation))
-        return queries.followed_by(data, events.take(events.item >= 0))
+        queries = queries.followed_by(data, events.take(events.item >= 0))
+        if not len(visit := in_current_visits(owners, rows)):
+            return queries
+        events = events.take(visit)
+        events = events.take((events.item >= 0) & (taste_of(events, data.interpretation) > 0))
+        likes = queries.histories.likes  # which lack what was taken back or disliked since
+        events = events.take(likes.has(events.user, events.item))
+        lengths = np.bincount(events.user, minlength=len(queries))
+        items = Sparse.of(lengths, events.item, None, likes.width)
+        return queries._with_focus(items, is_basket=False) if len(events) else queries
 
     def __len__(self) -> int:
         return len(self.users)
@@ -94,28 +107,55 @@ class Queries:
         untouched = np.bincount(events.user, minlength=len(self)) == 0
         return replace(self, histories=histories, as_trained=untouched & self.as_trained)
 
+    def continued_by(self, data: Dataset, events: Events) -> Self:
+        """With events that come after these histories, whatever their own clock says.
+
+        Their times stand where they can. Without times or positions, the rows are in order.
+        """
+        if data.interpretation.dated and events.time is not None:
+            begins = np.full(len(self), np.nan)
+            np.fmin.at(begins, events.user, events.time)
+            delays = np.fmax(self._latest_times() + 1 - begins, 0)
+            times = events.time + delays[events.user]
+            return self.followed_by(data, events.copy_with(time=times, position=None))
+        return self._in_steps(data, events, events.steps())
+
     def with_newest(self, data: Dataset, items: Sparse, together: bool) -> Self:
         """With each row's items as its newest events: all at once, or in their order."""
-        steps = (np.arange(len(items.columns)) - items.starts[items.rows]) * float(not together)
         events = Events(user=items.rows, item=items.columns)
-        if data.has_times:
-            known = self.histories.time if self.histories.time is not None else np.empty(0)
-            events.time = np.fmax.reduce(known, initial=data.newest) + 1 + steps
-        elif data.has_order:
-            events.position = steps
-        return self.followed_by(data, events)
+        if (usual := data.interpretation.usual_quantity) != 1:
+            events.weight = np.full(len(events), usual, np.float32)
+        steps = np.arange(len(events)) - items.starts[events.user]
+        return self._in_steps(data, events, steps * float(not together))
 
     def focused_on(self, data: Dataset, items: Sparse, is_basket: bool) -> Self:
         """With a basket, or with what was just viewed, oldest first. It leads the lists."""
-        queries = self.with_newest(data, items, together=is_basket)
-        later = items.starts[items.rows + 1] - 1 - np.arange(len(items.columns))
+        return self.with_newest(data, items, together=is_basket)._with_focus(items, is_basket)
+
+    def _in_steps(self, data: Dataset, events: Events, steps: Floats) -> Self:
+        """With events that lie so many steps after the newest ones, in the data's own terms."""
+        times = positions = None
+        if data.has_times:
+            times = np.fmax(self._latest_times(), data.newest)[events.user] + 1 + steps
+        elif data.has_order:
+            positions = steps
+        return self.followed_by(data, events.copy_with(time=times, position=positions))
+
+    def _latest_times(self) -> Floats:
+        times = self.histories.time
+        return np.full(len(self), np.nan) if times is None else row_maxima(self.taste.starts, times)
+
+    def _with_focus(self, items: Sparse, is_basket: bool) -> Self:
+        """Each row's items must be in its history. A row without any has a focus of all 0."""
+        taste, rows = self.taste, items.rows
+        later = items.starts[rows + 1] - 1 - np.arange(len(rows))
         weights = np.ones(len(later)) if is_basket else np.maximum(STEP_BACK**later, 1e-3)
-        taste, focus = queries.taste, np.zeros_like(queries.taste.values)
-        keys = (each.rows * np.int64(taste.width) + each.columns for each in (taste, items))
-        np.maximum.at(focus, np.searchsorted(next(keys), next(keys)), weights)
-        histories = queries.histories.copy_with(focus=focus)
+        width, focus = np.int64(taste.width), np.zeros(len(taste.values), np.float32)
+        entries = (taste.rows * width + taste.columns).searchsorted(rows * width + items.columns)
+        focus[entries] = weights  # of an item that comes twice, the later stands
+        histories = self.histories.copy_with(focus=focus)
         return replace(
-            queries, histories=histories, is_basket=is_basket, repeat=is_basket or self.repeat
+            self, histories=histories, is_basket=is_basket, repeat=is_basket or self.repeat
         )
 
     def focus_alone(self) -> Self:
@@ -137,7 +177,8 @@ class Queries:
         older = np.where(focus > 0, 0, taste.values)
         leading, rest = (taste.with_values(np.abs(each)).row_sums() for each in (focus, older))
         scale = np.where(leading > 0, np.minimum(1, OLDER_SHARE * leading * reciprocal(rest)), 1)
-        return self.with_tastes(focus + taste.with_values(older).scaled(scale).values)
+        led = self.with_tastes(focus + taste.with_values(older).scaled(scale).values)
+        return replace(led, as_trained=(leading == 0) & self.as_trained)
 
     def hidden(self) -> Sparse:
         """What no list may hold: all that was seen or, with repeats, dislikes and the basket."""
@@ -178,9 +219,11 @@ class Queries:
         """A single query, with fresh likes and dislikes that overrule its history."""
         if not liked and not disliked:
             return self
+        old, scale = self.histories, data.interpretation.scale
+        in_focus = np.zeros(len(old.taste.values), bool) if old.focus is None else old.focus > 0
+        liked = [item for item in liked if item not in old.taste.columns[in_focus]]
         said = dict.fromkeys(liked, 1.0) | dict.fromkeys(disliked, DISLIKE)
         items, taste = np.array(list(said), np.int32), np.array(list(said.values()), np.float32)
-        old, scale = self.histories, data.interpretation.scale
         kept = ~np.isin(old.taste.columns, items)
         order = np.argsort(np.append(old.taste.columns[kept], items))
 
@@ -194,7 +237,10 @@ class Queries:
         rated = scale and old.rating is not None and not np.isnan(old.rating[kept]).all()
         columns, values = joined(old.taste.columns, items), joined(old.taste.values, taste)
         assert columns is not None
-        last_position = 0 if old.position is None else np.fmax.reduce(old.position, initial=0)
+        position = 0.0
+        if old.position is not None:  # after the history, but before its focus
+            before_focus = old.position[in_focus].min(initial=np.inf) - 0.5
+            position = min(np.fmax.reduce(old.position, initial=0) + 1, before_focus)
         histories = Histories(
             taste=Sparse.of(np.array([len(order)]), columns, values, old.taste.width),
             rating=joined(
@@ -202,9 +248,10 @@ class Queries:
                 np.where(taste > 0, scale.high, scale.low) if scale and rated else np.nan,
             ),
             time=joined(old.time, data.newest if old.time is not None else np.nan),
-            position=joined(old.position, last_position + 1),
+            position=joined(old.position, position),
             first=joined(old.first, np.nan),
             count=joined(old.count, 1),
+            focus=joined(old.focus, 0),
             by_action=old.by_action and {n: joined(each, 0) for n, each in old.by_action.items()},  # type: ignore[misc]
         )
         return replace(self, histories=histories, as_trained=False, stated=frozenset(said))

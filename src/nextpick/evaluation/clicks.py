@@ -100,7 +100,8 @@ def split_rows(
 ) -> tuple[Dataset, Events, str]:
     """Each row is an example of its own, so a user and item may be on both sides."""
     log = data.events
-    if method == "last" or ((method == "time" or at) and log.time is None) or not 0 < share < 1:
+    by_user = method not in (None, "time", "random")
+    if by_user or ((method == "time" or at) and log.time is None) or not 0 < share < 1:
         raise NextpickError(
             "Labelled rows are split at random or, with times, in time, by a share between 0 and 1."
         )

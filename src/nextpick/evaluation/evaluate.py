@@ -81,6 +81,8 @@ def evaluate(
             names = data
         else:
             parts, names = _given_split(data, test, repeat)
+        if test is not None or parts.method in ("next", "sessions"):
+            _note_repeats(parts)
         trial = Trial(parts.checked(), max(ks), seed)
         baselines = _baselines(parts.train, repeat)
         entries = [trial.entry(name, model, True) for name, model in baselines.items()]
@@ -193,9 +195,13 @@ def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Data
             )
     train = splits.training_part(data).copy_with(interpretation=names.interpretation)
     split = Split.of(train, events.take(names.by_customers(events)), "the test file", repeat)
-    if seen := len(split.test.likes.columns) - len(split.relevant.columns):
-        note(f"Left out of the test as already seen: {plural(seen, 'pair')}. --repeat counts them.")
     return split, names
+
+
+def _note_repeats(split: Split) -> None:
+    if seen := len(split.test.likes.columns) - len(split.relevant.columns):
+        what = plural(seen, "pair" if split.asked is None else "case")
+        note(f"Left out of the test as already seen: {what}. --repeat counts them.")
 
 
 def _positions(lists: pd.DataFrame, split: Split, names: Dataset, k: int, name: str) -> Ints:

@@ -12,9 +12,9 @@ from nextpick.models.content.model import Content
 from nextpick.models.content.term_vectors import TermVectors
 from nextpick.models.ratings import rated_entries
 from nextpick.recommender import Recommender
-from nextpick.support.arrays import Bools, Floats, Ints, look_up
+from nextpick.support.arrays import Array, Bools, Floats, Ints, look_up
 from nextpick.validation import metrics
-from nextpick.validation.metrics import Estimate, estimate
+from nextpick.validation.metrics import Estimate, pooled_estimate
 from nextpick.validation.splits import Split
 
 DIVERSITY_SAMPLE = 100  # lists
@@ -25,7 +25,7 @@ class Entry:
     """One system in a comparison."""
 
     name: str
-    lists: Ints  # a row for each test user, padded with -1
+    lists: Ints  # a row for each test user or case, padded with -1
     is_baseline: bool = False
     seconds: dict[str, float] = field(default_factory=dict)
     errors: dict[str, Estimate] = field(default_factory=dict)
@@ -41,6 +41,8 @@ class Measures:
     def user_groups(self) -> dict[str, Bools]:
         lengths = self.split.history_lengths
         median = np.median(lengths[lengths > 0]) if lengths.any() else 0
+        if self.split.asked is not None:  # a case always has the clicks before it
+            return {"short histories": lengths <= median, "long histories": lengths > median}
         return {
             "new users": lengths == 0,
             "light users": (lengths > 0) & (lengths <= median),
@@ -61,30 +63,35 @@ class Measures:
         counts = np.bincount(lists.ravel() + 1, minlength=items + 1)[1:]
         sizes = np.count_nonzero(lists >= 0, axis=1)
         in_head = np.count_nonzero(self.item_groups["head items"][lists], axis=1)
-        by_user = metrics.accuracy(hits, self.split.relevant.lengths, k)
-        by_user["tail_share"] = 1 - in_head[sizes > 0] / sizes[sizes > 0]
-        some = lists[:: len(lists) // DIVERSITY_SAMPLE + 1]
-        by_user["diversity"] = metrics.diversity(some, self._unit_vectors)
-        spread = {"coverage": np.count_nonzero(counts) / items, "gini": metrics.gini(counts)}
-        return {name: within_unit(estimate(each)) for name, each in by_user.items()} | spread
+        accuracy = metrics.accuracy(hits, self.split.relevant.lengths, k)
+        means = {name: self._mean(each, slice(None)) for name, each in accuracy.items()}
+        means["tail_share"] = self._mean(1 - in_head[sizes > 0] / sizes[sizes > 0], sizes > 0)
+        some = np.arange(0, len(lists), len(lists) // DIVERSITY_SAMPLE + 1)
+        variety = metrics.diversity(lists[some], self._unit_vectors)
+        means["diversity"] = self._mean(variety, some[sizes[some] > 1])
+        return means | {"coverage": np.count_nonzero(counts) / items, "gini": metrics.gini(counts)}
 
-    def breakdown(self, lists: Ints, hits: Bools, k: int) -> list[tuple[str, str, int, Estimate]]:
-        """NDCG for each group of users, and recall of each group of items."""
+    def breakdown(self, lists: Ints, hits: Bools, k: int) -> list[tuple[str, str, Ints, Estimate]]:
+        """NDCG for each group of users and recall of each group of items, with whose they are."""
         ndcgs = metrics.ndcg(hits, self.split.relevant.lengths, k)
-        parts = [(name, "ndcg", ndcgs[members]) for name, members in self.user_groups.items()]
+        parts = [(name, "ndcg", ndcgs[rows], rows) for name, rows in self.user_groups.items()]
         for name, members in self.item_groups.items():
             wanted = self.split.relevant.dot(members)
             in_group = members[lists[:, :k].clip(max=len(members) - 1)]
             found = np.count_nonzero(hits[:, :k] & in_group, axis=1)
-            parts.append((name, "recall", found[wanted > 0] / wanted[wanted > 0]))
+            parts.append((name, "recall", found[wanted > 0] / wanted[wanted > 0], wanted > 0))
         return [
-            (name, metric, len(each), within_unit(estimate(each)))
-            for name, metric, each in parts
+            (name, metric, self.split.people[rows], self._mean(each, rows))
+            for name, metric, each, rows in parts
             if len(each)
         ]
 
+    def _mean(self, values: Floats, rows: Array | slice) -> Estimate:
+        """One person's cases are alike, so the interval is over people."""
+        return within_unit(pooled_estimate(values, self.split.people[rows]))
+
     def rating_errors(self, recommender: Recommender) -> dict[str, Estimate]:
-        ratings, train = rated_entries(self.split.test), self.split.train
+        ratings, train = rated_entries(self.split.test_by_user), self.split.train
         ratings = ratings.where(~train.histories.taste.has(ratings.rows, ratings.columns))
         predicts = type(recommender.model).predict is not Model.predict
         if not len(ratings.values) or not predicts or train.histories.rating is None:
@@ -95,10 +102,10 @@ class Measures:
             np.where(items < len(train.items), items, -1),
         )
         errors: Floats = np.abs(recommender.predictions(*known) - ratings.values)
-        squared = metrics.pooled_estimate(errors**2, users)
+        squared = pooled_estimate(errors**2, users)
         return {
             "rmse": Estimate(*np.sqrt(np.maximum(squared, 0)).tolist()),
-            "mae": metrics.pooled_estimate(errors, users),
+            "mae": pooled_estimate(errors, users),
         }
 
     @cached_property

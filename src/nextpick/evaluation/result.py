@@ -13,7 +13,7 @@ from nextpick.support.arrays import Bools, Floats
 from nextpick.support.errors import plural
 from nextpick.validation import metrics
 from nextpick.validation.metrics import Estimate
-from nextpick.validation.verdict import verdict
+from nextpick.validation.verdict import cases_of, verdict
 
 
 @dataclass(repr=False)
@@ -38,7 +38,7 @@ class Comparison:
     def method(self) -> str:
         split = self.measures.split
         return (
-            f"Tested on {split.description}: {plural(len(split.users), 'user')} with "
+            f"Tested on {split.description}: {cases_of(split.people, 'user')} with "
             f"{plural(len(split.relevant.columns), 'liked item')} to find"
             f"{', repeats included' if split.repeat else ''}."
         )
@@ -62,35 +62,36 @@ class Comparison:
 
     @cached_property
     def breakdown(self) -> pd.DataFrame:
-        """At the first k: NDCG of new, light and heavy users; recall of head, tail, new items."""
+        """At the first k: NDCG by the length of the history; recall of head, tail, new items."""
         return pd.DataFrame(
             {
                 "model": entry.name,
                 "group": group,
                 "metric": metric,
-                "users": users,
+                "users": len(np.unique(people)),
+                "cases": len(people),
                 **flattened({"value": figure}),
             }
             for entry, hits in zip(self.entries, self._hits, strict=True)
-            for group, metric, users, figure in self.measures.breakdown(
+            for group, metric, people, figure in self.measures.breakdown(
                 entry.lists, hits, self.ks[0]
             )
         )
 
     @cached_property
     def verdicts(self) -> list[str]:
-        """The best model against the best baseline, for known users and for new ones."""
+        """The best model against the best baseline and the runner-up, for known and new users."""
         k, split = self.ks[0], self.measures.split
         ndcgs = [metrics.ndcg(hits, split.relevant.lengths, k) for hits in self._hits]
         sentences = []
-        known = split.history_lengths > 0
+        known = split.are_known
         for who, users in ("known user", known), ("new user", ~known):
             models: dict[str, Floats] = {}
             baselines: dict[str, Floats] = {}
             for entry, gain in zip(self.entries, ndcgs, strict=True):
                 (baselines if entry.is_baseline else models)[entry.name] = gain[users]
             if users.any():
-                sentences.append(verdict(who, f"NDCG@{k}", models, baselines))
+                sentences.append(verdict(who, f"NDCG@{k}", models, baselines, split.people[users]))
         return sentences
 
     def sections(self) -> dict[str, pd.DataFrame]:
@@ -105,7 +106,8 @@ class Comparison:
             errors = {"rmse": "RMSE", "mae": "MAE"}
             sections["Rating errors"] = with_margins(first.dropna(subset="rmse"), errors)
         sections["Reach and speed"] = with_margins(first, _BEYOND_ACCURACY)
-        for metric, heading in ("ndcg", f"NDCG@{k} by user"), ("recall", f"Recall@{k} by item"):
+        whose = "user" if self.measures.split.asked is None else "history"
+        for metric, heading in ("ndcg", f"NDCG@{k} by {whose}"), ("recall", f"Recall@{k} by item"):
             long = self.breakdown[self.breakdown["metric"] == metric]
             cells = with_margins(long, {"value": "cell"}).assign(group=long["group"])
             wide = cells.pivot(index="model", columns="group", values="cell")

@@ -16,6 +16,8 @@ from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.data.fresh import FreshEvents
 from nextpick.data.numbers import parse_number
+from nextpick.data.purpose import has_baskets
+from nextpick.data.sessions import visits_of
 from nextpick.feedback.changes import apply_changes
 from nextpick.feedback.line import check_related
 from nextpick.feedback.store import Store
@@ -83,6 +85,9 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
         holds="feedback", source=opened.name, form="feedback store", rows=fates, counts=counts
     )
     log.info("\n".join(account.lines(full=False)))
+    if exported.session is None and stored.session is not None:
+        # Or the few posted sessions would be the only ones, and every basket before them lost.
+        exported = exported.copy_with(session=visits_of(exported, by_moment=has_baskets(data)))
     events = exported.followed_by(stored.take(~repeated))
     events.item, events.user = (
         _among(kept_items)[events.item],

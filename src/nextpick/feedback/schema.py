@@ -51,6 +51,7 @@ events = Table(
     Column("time", Double, nullable=False),  # seconds since 1970
     Column("id", Text),
     Column("quantity", Double),
+    Column("session", Text),
     Index("nextpick_events_by_user", "user_id", "id", unique=True),
 )
 item_fields = Table(
@@ -106,6 +107,7 @@ def _from_schema_1(connection: Connection) -> None:
         "alter table nextpick_state add column restored bigint",
         "alter table nextpick_state add column line text",
         "alter table nextpick_events add column quantity double precision",
+        "alter table nextpick_events add column session text",
         "create table nextpick_item_fields (item_id text, field text, value text not null,"
         " kind text, change bigint not null, primary key (item_id, field))",
         "create index ix_nextpick_item_fields_change on nextpick_item_fields (change)",

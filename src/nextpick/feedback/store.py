@@ -18,7 +18,7 @@ from nextpick.support.errors import NextpickError, log, printable
 
 ROWS_AT_ONCE = 50_000  # so that no writer waits long for a reader
 
-_TYPES = np.int64, object, object, object, float, float, float
+_TYPES = np.int64, object, object, object, float, float, float, object
 _LAST_CHANGE, _CHANGE_STATE = select(state.c.last_change).with_for_update(), state.update()
 _HEAD = select(state.c.last_change, state.c.last_edit, state.c.restored)
 _HEAD_OF_SCHEMA_1 = select(state.c.last_change, state.c.last_edit, null())
@@ -45,6 +45,7 @@ class Event(NamedTuple):
     time: float
     id: str | None = None
     quantity: float | None = None
+    session: str | None = None
 
 
 class Changes(NamedTuple):
@@ -104,11 +105,18 @@ class Store:
                 ]
                 connection.execute(_CHANGE_FIELD, rows)
 
-    def forget(self, user_id: str) -> None:
+    def forget(self, user_id: str, visitor_id: Callable[[str], str] | None = None) -> None:
+        """With `visitor_id`, also what was done in the user's sessions before they signed in."""
+        own = select(events.c.session).where(events.c.user_id == user_id).distinct()
         with self._changing(1, is_edit=True) as (connection, number):
-            connection.execute(events.delete().where(events.c.user_id == user_id))
-            connection.execute(forgotten.delete().where(forgotten.c.digest == digest(user_id)))
-            connection.execute(forgotten.insert(), {"digest": digest(user_id), "change": number})
+            sessions = filter(None, connection.execute(own).scalars().all())
+            for user in {user_id, *(map(visitor_id, sessions) if visitor_id else ())}:
+                erased = connection.execute(events.delete().where(events.c.user_id == user))
+                if erased.rowcount or user == user_id:
+                    connection.execute(forgotten.delete().where(forgotten.c.digest == digest(user)))
+                    connection.execute(
+                        forgotten.insert(), {"digest": digest(user), "change": number}
+                    )
 
     def check_for_restoring(self) -> int:
         """If the store has gone back, record that for every worker. Returns its last change."""
@@ -158,7 +166,7 @@ class Store:
     ) -> Iterator[list[Any]]:
         if last <= after:
             return
-        lacking = {"quantity"} if self._version == 1 else ()
+        lacking = {"quantity", "session"} if self._version == 1 else ()
         query = select(*(null() if n in lacking else events.c[n] for n in StoredEvents._fields))
         if only_user is not None:
             query = query.where(events.c.user_id == only_user)

@@ -12,9 +12,10 @@ from nextpick.data.entities import id_text
 from nextpick.data.fields import Labels
 from nextpick.data.series import Series
 from nextpick.kernels.sparse import Sparse
+from nextpick.lists.resolving import note_unknown_items
 from nextpick.request import Request, as_list, positive
 from nextpick.support.arrays import Bools
-from nextpick.support.errors import NextpickError, listing, note, plural, unknown
+from nextpick.support.errors import NextpickError, plural, unknown
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,7 @@ def _marked(data: Dataset, wanted: list[Any], purpose: str) -> Bools:
         marked[found] = True
         if not found:
             missing.append(id_text(item))
-    if missing:
-        nearest = data.items.search(missing[0], 1)
-        hint = f" Did you mean {data.items.titles[nearest[0]]!r}?" if nearest else ""
-        note(
-            f"Not in the catalogue, so nothing to {purpose}: "
-            f"{listing(map(repr, missing), 5)}.{hint}"
-        )
+    note_unknown_items(missing, f"nothing to {purpose}", data.items)
     return marked
 
 

@@ -17,6 +17,7 @@ from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.lists.arranging import arranged
 from nextpick.lists.constraints import Constraints
 from nextpick.lists.fallbacks import understands
+from nextpick.lists.for_user import SimilarForUser
 from nextpick.lists.lists import Lists
 from nextpick.lists.permissions import Permissions
 from nextpick.lists.resolving import resolved
@@ -75,14 +76,18 @@ class Pipeline:
             "reason": Coded(texts([""]), np.zeros_like(origins)) if told is None else told[filled],
         }
 
-    def similar(self, item: int, request: Request) -> Lists:
-        """By the model and, where the events say nothing, by content."""
-        query = replace(Queries.of_items(np.array([item]), len(self.data.items)), anchor=item)
+    def similar(self, item: int, request: Request, user: Queries | None = None) -> Lists:
+        """By the model and, where the events say nothing, by content. `user` is one history."""
+        query = Queries.of_items(np.array([item]), len(self.data.items))
+        if user is not None:
+            query = user.focused_on(self.data, query.taste, is_basket=False)
+        query = replace(query, anchor=item)
         constraints = Constraints.of(self.data, self.series, request)
         lists = self._answer(query, constraints, False, None).lists
         if lists.items[0, 0] < 0:
             which = "that meets the conditions " if constraints.filters else ""
-            note(f"No item {which}has anything in common with {self.data.items.titles[item]!r}.")
+            what = "item" if user is None else "unseen item"
+            note(f"No {what} {which}has anything in common with {self.data.items.titles[item]!r}.")
         elif len(described := np.flatnonzero((lists.items[0] >= 0) & (lists.sources[0] > 0))):
             which = f"From rank {described[0] + 1}, items" if described[0] else "These items"
             note(f"{which} are alike by their descriptions, since the events do not link them.")
@@ -104,9 +109,11 @@ class Pipeline:
         model = self.sources[0]
         labels = [each.name if each is model else f"fallback:{each.name}" for each in sources]
         labels += [LAST_RESORT, *(f"fallback:{name}" for name in STAND_INS)]
+        is_for_user = queries.anchor is not None and queries.histories.focus is not None
+        kind = SimilarForUser if is_for_user else Retrieval
 
         def work(block: Queries) -> tuple[Lists, Texts | None]:
-            retrieval = Retrieval(sources, self.permissions, block, constraints.sequels)
+            retrieval = kind(sources, self.permissions, block, constraints.sequels)
             lists = arranged(retrieval, constraints, tilts, self.likeness)
             reasons = _with_tilts(retrieval.reasons(lists), lists, tilts) if explain else None
             if queries.anchor is None:

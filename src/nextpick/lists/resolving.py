@@ -1,18 +1,21 @@
 """From what a request says of someone to a query."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from nextpick.data.dataset import Dataset
+from nextpick.data.entities import Catalogue, id_text
 from nextpick.data.fields import Field, Labels
 from nextpick.data.numbers import caseless
 from nextpick.data.queries import Queries
 from nextpick.data.rules import facts_for
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model, members_of
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.knowledge.model import rules_of
 from nextpick.request import Request, as_list
-from nextpick.support.errors import NextpickError, note, unknown
+from nextpick.support.errors import NextpickError, listing, note, unknown
 
 
 def resolved(queries: Queries, request: Request, data: Dataset, sources: list[Model]) -> Queries:
@@ -22,7 +25,7 @@ def resolved(queries: Queries, request: Request, data: Dataset, sources: list[Mo
     dislikes = [items.find(item) for item in as_list(request.disliked)]
     if both := set(likes) & set(dislikes):
         raise NextpickError(f"{items.titles[min(both)]!r} is both liked and disliked.")
-    queries = queries.with_opinions(data, likes, dislikes)
+    queries = _focused(queries, request, data).with_opinions(data, likes, dislikes)
     if request.profile:
         known = facts_for(rules_of(sources), data)
         queries = replace(queries, profile=_facts(request.profile, known, "profile field"))
@@ -31,16 +34,45 @@ def resolved(queries: Queries, request: Request, data: Dataset, sources: list[Mo
         queries = replace(queries, context=_facts(request.context, known, "context field"))
     preferences = as_list(request.prefer or None)
     if request.text or request.repeat or preferences:
-        queries = replace(
-            queries, text=request.text, preferences=preferences, repeat=request.repeat
-        )
+        repeat = request.repeat or queries.is_basket
+        queries = replace(queries, text=request.text, preferences=preferences, repeat=repeat)
     return queries
+
+
+def note_unknown_items(missing: Sequence[str], consequence: str, items: Catalogue) -> None:
+    if missing:
+        nearest = items.search(missing[0], 1)
+        hint = f" Did you mean {items.titles[nearest[0]]!r}?" if nearest else ""
+        note(f"Not in the catalogue, so {consequence}: {listing(map(repr, missing), 5)}.{hint}")
 
 
 def context_fields(models: list[Model]) -> dict[str, Field]:
     """The circumstances that a query may give."""
     networks = (each for each in members_of(models) if isinstance(each, DeepFM))
     return {name: field for each in networks for name, field in each.context_fields().items()}
+
+
+def _focused(queries: Queries, request: Request, data: Dataset) -> Queries:
+    """With both, the basket leads, and the recent items are the history just before it."""
+    recent = _known(request.recent, "the recent items", data.items)
+    basket = _known(request.basket, "the basket", data.items)
+    if basket is None:
+        return queries if recent is None else queries.focused_on(data, recent, is_basket=False)
+    if recent is not None:
+        queries = queries.with_newest(data, recent, together=False)
+    return queries.focused_on(data, basket, is_basket=True)
+
+
+def _known(names: Any, what: str, items: Catalogue) -> Sparse | None:
+    """As one row. A shop's pages run ahead of its model, so an unknown item fails no list."""
+    found, missing = [], []
+    for name in as_list(names):
+        if items.matches(name):
+            found.append(items.find(name))
+        else:
+            missing.append(id_text(name))
+    note_unknown_items(missing, f"left out of {what}", items)
+    return Sparse.from_rows([found], len(items)) if found else None
 
 
 def _facts(given: Mapping[str, object], known: Mapping[str, Field], what: str) -> dict[str, Field]:

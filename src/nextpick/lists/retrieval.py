@@ -179,4 +179,6 @@ def _only_dislikes(queries: Queries) -> Bools | None:
     if taste.values.min(initial=0) >= 0 or queries.text:
         return None
     disliking = ~queries.likes_anything() & (taste.row_sums() < 0)
+    if (focus := queries.histories.focus) is not None:  # which leads, whatever was said of it
+        disliking &= taste.with_values(focus).row_sums() == 0
     return disliking if disliking.any() else None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import Entities, ItemValues, id_text
+from nextpick.data.entities import Entities, ItemValues, id_text, renumbered
 from nextpick.data.event_types import UNKNOWN
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Value
@@ -23,7 +23,7 @@ from nextpick.reading.formats.sources import Source, read_table
 from nextpick.reading.item_values import typed_values
 from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling, Table
-from nextpick.support.arrays import Ints
+from nextpick.support.arrays import Ints, Texts, texts
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError, listing, note, plural, unknown
 
@@ -80,10 +80,45 @@ def read_more_events(
 
     Those of unknown types are kept aside in the Dataset.
     """
+    grown, events = _events_in(data, _event_values(data, source, columns))
+    return grown, _timed(events, data)
+
+
+def read_histories(
+    data: Dataset, source: Source, columns: Chosen | None = None
+) -> tuple[Dataset, Texts, Events]:
+    """The Dataset with the rules that read them, the users' ids as they first come, and the
+    events on known items, whose users are places among those ids."""
+    event_values = _event_values(data, source, columns)
+    table, roles = event_values.table, event_values.roles
+    if "user" not in roles:
+        raise NextpickError(f"{table.source} has no user column. Pass --column user=NAME.")
+    # Someone whose rows all turn out to be no events still gets a list.
+    column = table.column(roles["user"][0])
+    ids = as_ids(table, column)[pd.unique(column.codes[column.codes >= 0])]
+    ids = texts(dict.fromkeys(filter(None, ids.tolist())))
+    grown, events = _events_in(data, event_values)
+    if nameless := int(np.count_nonzero(events.user < 0)):
+        note(f"Without a user, so left out of the histories: {plural(nameless, 'row')}.")
+    strange = events.item >= len(data.items)
+    if strange.any():
+        shown = listing(map(repr, grown.items.ids[pd.unique(events.item[strange])]), 5)
+        note(
+            "Not in the catalogue, so left out of the histories: "
+            f"{plural(int(strange.sum()), 'row')}, of {shown}."
+        )
+    events = events.copy_with(context=None).take(~strange & (events.user >= 0))
+    events.user = renumbered(grown.users.positions(ids), len(grown.users))[events.user]
+    return data.copy_with(interpretation=grown.interpretation), ids, events
+
+
+def _event_values(data: Dataset, source: Source, columns: Chosen | None) -> EventValues:
     table, roles = table_like_events(source, columns, data)
-    event_values = EventValues(table, roles, data.interpretation.guest_ids or [])
-    interpretation = data.interpretation
-    interpretation = data.interpretation
+    return EventValues(table, roles, data.interpretation.guest_ids or [])
+
+
+def _events_in(data: Dataset, event_values: EventValues) -> tuple[Dataset, Events]:
+    table, roles, interpretation = event_values.table, event_values.roles, data.interpretation
     if event_values.rating_role and interpretation.scale is None:
         interpretation = interpretation.copy_with(
             scale=event_values.rating_rules("auto", "auto", None).scale
@@ -108,7 +143,7 @@ def read_more_events(
     grown = data.copy_with(interpretation=interpretation, unexplained=unexplained).extended(
         items, users, Events.none()
     )
-    return grown, _timed(events, data)
+    return grown, events
 
 
 def explained(data: Dataset, event_weights: EventWeights) -> tuple[Dataset, Events]:

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.event_types import UNKNOWN
-from nextpick.data.interpretation import Interpretation
 from nextpick.feedback.schema import EXISTS, HIDDEN, FieldChange
 from nextpick.feedback.store import Event
 from nextpick.reading.item_values import field_kinds, number_or_time, typed_values
-from nextpick.server.messages import NewEvent, NewItem
+from nextpick.server.messages import Asker, NewEvent, NewItem
 from nextpick.support.errors import NextpickError, listing
 
 CLOCK_SKEW = 86_400.0
@@ -19,7 +18,7 @@ def typed_events(data: Dataset, sent: Sequence[NewEvent]) -> list[Event]:
     events, now = [], time.time()
     for place, event in enumerate(sent):
         try:
-            events.append(_typed_event(event, data.interpretation, now))
+            events.append(_typed_event(event, data, now))
         except NextpickError as error:
             raise NextpickError(f"Event {place}: {error}") from None
     return events
@@ -58,7 +57,8 @@ def typed_items(data: Dataset, sent: Sequence[NewItem]) -> list[FieldChange]:
     return changes
 
 
-def _typed_event(event: NewEvent, interpretation: Interpretation, now: float) -> Event:
+def _typed_event(event: NewEvent, data: Dataset, now: float) -> Event:
+    interpretation = data.interpretation
     if event.rating is not None and event.rating not in (
         interpretation.unrated,
         interpretation.filler,
@@ -76,5 +76,8 @@ def _typed_event(event: NewEvent, interpretation: Interpretation, now: float) ->
     if not 0 <= seconds <= now + CLOCK_SKEW:
         raise NextpickError("its time is before 1970 or in the future.")
     own_id = None if event.id is None else str(event.id)
-    user, item = str(event.user_id), str(event.item_id)
-    return Event(user, item, event.rating, event.event, seconds, own_id, event.quantity)
+    who = Asker.of(event.user_id, event.session)
+    user, item = who.id_in(data), str(event.item_id)
+    return Event(
+        user, item, event.rating, event.event, seconds, own_id, event.quantity, who.session
+    )

@@ -10,7 +10,7 @@ from nextpick.data.queries import Queries
 from nextpick.kernels.masks import unpacked
 from nextpick.recommender import Recommender
 from nextpick.request import OPTIONS, Request
-from nextpick.server.messages import LARGEST_K, rows_of
+from nextpick.server.messages import LARGEST_K, Asker, rows_of
 from nextpick.support.errors import NextpickError
 
 LISTED_VALUES = 200
@@ -19,24 +19,27 @@ Rows = list[dict[str, Any]]
 
 
 def plain_lists(
-    rec: Recommender, users: Sequence[str | None], k: int, where: Sequence[str]
+    rec: Recommender, askers: Sequence[Asker], k: int, where: Sequence[str]
 ) -> list[Rows]:
     """Several users' lists at once, which costs far less than one by one."""
-    queries = Queries.of_ids(rec.data, [user or "" for user in users])
-    columns = rec.pipeline.rows(queries, Request(k, where=where), np.arange(len(users)), True)
-    lists: list[Rows] = [[] for _ in users]
+    queries = Queries.of_ids(rec.data, [each.id_in(rec.data) for each in askers])
+    columns = rec.pipeline.rows(queries, Request(k, where=where), np.arange(len(askers)), True)
+    lists: list[Rows] = [[] for _ in askers]
     for row in rows_of(columns):
         lists[row["user_id"]].append(row)
-        row["user_id"] = users[row["user_id"]]
+        row["user_id"] = askers[row["user_id"]].user
     return lists
 
 
 def one_list(rec: Recommender, asked: Any) -> Rows:
     if asked.k + asked.offset > LARGEST_K:
         raise NextpickError(f"k and offset together may be {LARGEST_K} at most.")
-    user = None if asked.user is None else str(asked.user)
+    who = Asker.of(asked.user, asked.session)
     request = Request.of(asked.k + asked.offset, {name: getattr(asked, name) for name in OPTIONS})
-    return [row | {"user_id": user} for row in rows_of(rec.one_list(user, request))[asked.offset :]]
+    history = who.id_in(rec.data)
+    # A visitor is new as a matter of course, which needs no note.
+    rows = rows_of(rec.one_list(history if who.user or rec.knows(history) else None, request))
+    return [row | {"user_id": who.user} for row in rows[asked.offset :]]
 
 
 def titles_like(rec: Recommender, text: str, k: int) -> Rows:

@@ -20,7 +20,7 @@ from nextpick.server import accepting, answers, messages, metrics
 from nextpick.server.answers import Rows
 from nextpick.server.batching import Overloaded, RequestQueue
 from nextpick.server.guard import Guard
-from nextpick.server.messages import LARGEST_BATCH, Id, Length, Text
+from nextpick.server.messages import LARGEST_BATCH, Asker, Id, Length, Text
 from nextpick.server.reloading import Watcher
 from nextpick.support.errors import NextpickError
 
@@ -49,7 +49,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 routes = APIRouter(responses=_PROBLEMS)
 
 
-class ListQuery(messages.Strict):
+class _Query(messages.Strict):
     user: Id | None = None
     k: Length = 10
     where: list[Text] = messages.Few
@@ -61,34 +61,47 @@ class ListQuery(messages.Strict):
         return {name: value for name, value in given.items() if value not in ("", [""])}
 
 
-class SimilarQuery(ListQuery):
+class WhoQuery(messages.Strict):
+    user: Id | None = None
+    session: Id | None = None
+
+
+class ListQuery(_Query):
+    session: Id | None = None
+
+
+class SimilarQuery(_Query):
     item: Text | None = None
 
 
 @routes.get("/v1/recommend", response_model=messages.Recommendations)
 async def recommend(request: Request, asked: Annotated[ListQuery, Query()]) -> Response:
-    """The best items for a user or, without one, for a newcomer."""
-    user = None if asked.user is None else str(asked.user)
-    return _list(*await _queue(request).ask((asked.k, tuple(asked.where)), user))
+    """The best items for a user, for the visitor that a session is, or for a newcomer."""
+    who = Asker.of(asked.user, asked.session)
+    return _list(*await _queue(request).ask((asked.k, tuple(asked.where)), who))
 
 
 @routes.post("/v1/recommend", response_model=messages.Recommendations)
 async def recommend_for(request: Request, asked: messages.ListRequest) -> Response:
-    """The same, with a basket, a profile, list controls and paging."""
-    user = None if asked.user is None else str(asked.user)
-    return _list(*await _queue(request).ask(lambda rec: answers.one_list(rec, asked), user))
+    """The same, with recent items, a basket, a profile, list controls and paging."""
+    return _list(*await _queue(request).ask(lambda rec: answers.one_list(rec, asked)))
 
 
 @routes.get("/v1/similar", response_model=messages.Similar)
 async def similar(request: Request, asked: Annotated[SimilarQuery, Query()]) -> Response:
-    """The items most like an item, given by its id or title, or the users most like a user."""
-    if (asked.item is None) == (asked.user is None):
-        raise NextpickError("Give either item or user.")
+    """The items most like an item, given by its id or title, or the users most like a user.
+
+    With both, the items like that item that suit that user.
+    """
+    if asked.item is None and asked.user is None:
+        raise NextpickError("Give item, user or both.")
 
     def find(rec: Recommender) -> Rows:
-        if asked.user is not None:
+        if asked.item is None:
             return messages.rows_of(rec.similar_users(asked.user, asked.k, asked.where))
-        return messages.rows_of(rec.similar_items(asked.item, asked.k, where=asked.where))
+        return messages.rows_of(
+            rec.similar_items(asked.item, asked.k, user=asked.user, where=asked.where)
+        )
 
     rows, notes = await _queue(request).ask(find)
     return _json({"items": rows}, notes)
@@ -133,10 +146,15 @@ async def change_items(
 
 
 @routes.delete("/v1/users", response_model=messages.Accepted)
-async def forget(request: Request, user: Annotated[Id, Query()]) -> Response:
-    """Erase a user's stored events, treat them as new, and leave them out of later training."""
+async def forget(request: Request, asked: Annotated[WhoQuery, Query()]) -> Response:
+    """Erase the stored events of a user or a visitor, treat them as new, and leave them out of
+    later training."""
+    if (asked.user is None) == (asked.session is None):
+        raise NextpickError("Give either user or session.")
     queue = _queue(request)
-    await queue.write(lambda: queue.live.store.forget(str(user)))
+    data, store = queue.live.recommender.data, queue.live.store
+    history = Asker.of(asked.user, asked.session).id_in(data)
+    await queue.write(lambda: store.forget(history, data.visitor_id))
     return _json({"accepted": 1})
 
 

@@ -14,6 +14,7 @@ from nextpick.feedback.live import LiveModel
 from nextpick.kernels.pool import serial_blas, threads
 from nextpick.recommender import Recommender
 from nextpick.server.answers import plain_lists
+from nextpick.server.messages import Asker
 from nextpick.support.errors import NextpickError, collected_notes
 
 Result = TypeVar("Result")
@@ -21,6 +22,8 @@ Result = TypeVar("Result")
 MOST_WAITING, MOST_WRITING = 512, 128
 BATCH = 64
 LONGEST_WAIT, IDLE = 10.0, 2.0  # seconds
+
+_NOBODY = Asker()
 
 
 class Overloaded(NextpickError):
@@ -31,7 +34,7 @@ class Overloaded(NextpickError):
 @dataclass(slots=True)
 class _Job:
     future: "asyncio.Future[Any]"
-    user: str | None
+    asker: Asker
     # A function of the model, or the k and conditions of a plain list, which can share a batch.
     work: Callable[[Recommender], Any] | tuple[int, tuple[str, ...]]
     deadline: float
@@ -55,12 +58,12 @@ class RequestQueue:
     async def ask(
         self,
         work: Callable[[Recommender], Any] | tuple[int, tuple[str, ...]],
-        user: str | None = None,
+        asker: Asker = _NOBODY,
     ) -> tuple[Any, list[str]]:
         """The result, and the notes that were made on the way to it."""
         if self._waiting.qsize() >= MOST_WAITING:
             raise Overloaded
-        job = _Job(self._loop.create_future(), user, work, self._loop.time() + LONGEST_WAIT)
+        job = _Job(self._loop.create_future(), asker, work, self._loop.time() + LONGEST_WAIT)
         self._waiting.put(job)
         return await job.future
 
@@ -101,7 +104,7 @@ class RequestQueue:
         try:
             return self._waiting.get(timeout=IDLE)
         except queue.Empty:  # a job for nobody, so that the store's state stays known
-            return _Job(self._loop.create_future(), None, lambda _: None, math.inf)
+            return _Job(self._loop.create_future(), _NOBODY, lambda _: None, math.inf)
 
     def _answer(self, jobs: list[_Job]) -> None:
         live, alike = self.live, defaultdict(list)
@@ -119,7 +122,7 @@ class RequestQueue:
 
 
 def _answer_alike(rec: Recommender, jobs: list[_Job], k: int, where: tuple[str, ...]) -> None:
-    outcome = _attempt(lambda _: plain_lists(rec, [job.user for job in jobs], k, where), rec)
+    outcome = _attempt(lambda _: plain_lists(rec, [job.asker for job in jobs], k, where), rec)
     if isinstance(outcome, Exception):
         for job in jobs:
             job.outcome = outcome
@@ -128,10 +131,10 @@ def _answer_alike(rec: Recommender, jobs: list[_Job], k: int, where: tuple[str, 
     for job, rows in zip(jobs, lists, strict=True):
         if not rows and len(jobs) > 1:  # the advice on an empty list is its user's own
             _answer_alike(rec, [job], k, where)
-        elif job.user is None or rec.knows(job.user):
+        elif (user := job.asker.user) is None or rec.knows(user):
             job.outcome = rows, notes
         else:
-            job.outcome = rows, [f"Unknown user {job.user!r}: treated as new.", *notes]
+            job.outcome = rows, [f"Unknown user {user!r}: treated as new.", *notes]
 
 
 def _attempt(

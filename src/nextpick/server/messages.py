@@ -1,6 +1,6 @@
 """What the API takes and gives, with its limits."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from pydantic import (
@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
 from nextpick.request import OPTIONS, Kind, Option, Request
 from nextpick.support.errors import unknown
@@ -91,15 +92,34 @@ ListRequest: Any = create_model(
     "ListRequest",
     __base__=Strict,
     user=(Id | None, None),
+    session=(Id | None, Field(None, description="Without a user, the visitor to list for.")),
     k=(Length, Request.k),
     offset=(Annotated[int, Field(ge=0, lt=LARGEST_K)], 0),
     **{name: _declared(name, option) for name, option in OPTIONS.items()},
 )
 
 
+class Asker(NamedTuple):
+    """Whom a request is about: a user or, without one, the visitor that a session is."""
+
+    user: str | None = None
+    session: str | None = None
+
+    @classmethod
+    def of(cls, user: object, session: object) -> Self:
+        return cls(*(None if each is None else str(each) for each in (user, session)))
+
+    def id_in(self, data: Dataset) -> str:
+        """The id of their history, which is blank for nobody."""
+        return self.user or (data.visitor_id(self.session) if self.session else "")
+
+
 class NewEvent(Strict):
-    user_id: Id
+    user_id: Id | None = None
     item_id: Id
+    session: Id | None = Field(
+        None, description="The visit. Without a user_id, the session is the visitor."
+    )
     rating: Number | None = None
     event: EventType | None = None
     quantity: Annotated[Number, Field(gt=-1e9, lt=1e9)] | None = None
@@ -109,6 +129,12 @@ class NewEvent(Strict):
     id: Id | None = Field(
         None, description="An event that its user sends again with this id counts once."
     )
+
+    @model_validator(mode="after")
+    def _is_someones(self) -> Self:
+        if self.user_id is None and self.session is None:
+            raise ValueError("give a user_id, a session or both")
+        return self
 
 
 class NewItem(BaseModel):

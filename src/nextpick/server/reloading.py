@@ -13,6 +13,7 @@ from nextpick.feedback.store import Store
 from nextpick.kernels.pool import threads
 from nextpick.recommender import read_model
 from nextpick.server.answers import plain_lists
+from nextpick.server.messages import Asker
 from nextpick.server.metrics import RELOADS
 from nextpick.support.errors import collected_notes, log, printable
 
@@ -26,8 +27,9 @@ def opened(path: Path, store: Store) -> LiveModel:
     recommender.prepare_for_changes()
     live, data = LiveModel(recommender, store), recommender.data
     with threads(1), collected_notes():
-        plain_lists(recommender, [None, *data.users.ids[:1]], 10, ())
+        plain_lists(recommender, [Asker(), *map(Asker, data.users.ids[:1])], 10, ())
         recommender.recommend(liked=data.items.ids[:1])
+        recommender.recommend(*data.users.ids[:1], recent=data.items.ids[:1])
     return live
 
 

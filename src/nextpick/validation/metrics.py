@@ -12,6 +12,7 @@ ACCURACY = {
     "precision": "Precision",
     "recall": "Recall",
     "map": "MAP",
+    "mrr": "MRR",
     "hit_rate": "Hit rate",
 }
 CONFIDENCE = 0.95
@@ -44,6 +45,7 @@ def accuracy(hits: Bools, wanted: Ints, k: int) -> dict[str, Floats]:
         "precision": found / k,
         "recall": found / wanted,
         "map": (so_far * hits) @ (1 / np.arange(1, hits.shape[1] + 1)) / np.minimum(wanted, k),
+        "mrr": (found > 0) / (hits.argmax(axis=1) + 1),
         "hit_rate": (found > 0).astype(float),
     }
 
@@ -74,8 +76,11 @@ def estimate(values: Floats, comparisons: int = 1) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def pooled_estimate(values: Floats, users: Ints) -> Estimate:
+def pooled_estimate(values: Floats, users: Ints, comparisons: int = 1) -> Estimate:
     """The mean over all values, with an interval that allows for each user having many."""
+    if not len(values):
+        return estimate(values)
     counts, totals = np.bincount(users), np.bincount(users, values)
     mean = values.mean()
-    return estimate(mean + (totals - mean * counts)[counts > 0] / counts[counts > 0].mean())
+    by_user = mean + (totals - mean * counts)[counts > 0] / counts[counts > 0].mean()
+    return estimate(by_user, comparisons)

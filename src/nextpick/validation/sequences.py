@@ -26,8 +26,10 @@ def last_steps(data: Dataset, seed: int) -> Bools:
     rows = np.flatnonzero(data.by_customers(log))
     assert log.moment is not None
     users, moments = log.user[rows], np.nan_to_num(log.moment[rows], nan=-np.inf)
-    if has_baskets(data):
-        steps: Array = visits_of(log)[rows] if log.session is not None else moments
+    baskets = has_baskets(data)
+    together = baskets or log.time is None  # equal positions are one basket, however rare
+    if together:
+        steps: Array = visits_of(log)[rows] if baskets and log.session is not None else moments
         order = np.lexsort((steps, moments))
     else:  # of items at the same moment, chance says which is last
         steps = log.item[rows]
@@ -35,7 +37,7 @@ def last_steps(data: Dataset, seed: int) -> Bools:
     last, cut = np.zeros(len(data.users), steps.dtype), np.full(len(data.users), -np.inf)
     last[users[order]] = steps[order]
     is_last = steps == last[users]
-    if not has_baskets(data):  # an earlier event on that item, with others after it, stays
+    if not together:  # an earlier event on that item, with others after it, stays
         np.maximum.at(cut, users[~is_last], moments[~is_last])
         is_last &= moments >= cut[users]
     tested = np.zeros(len(log), bool)

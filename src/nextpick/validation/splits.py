@@ -10,7 +10,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day, parse_dates
 from nextpick.data.events import Events
 from nextpick.data.histories import Histories
-from nextpick.data.purpose import has_baskets
+from nextpick.data.purpose import has_baskets, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints
@@ -50,13 +50,19 @@ class Split:
         return replace(self, test=Histories(taste=wanted), asked=asked, askers=askers)
 
     @cached_property
+    def test_by_user(self) -> Histories:
+        """`test`, also where the rows of that are cases."""
+        if self.asked is None:
+            return self.test
+        return self.of(self.train, self.test_events, self.description, self.repeat).test
+
+    @cached_property
     def _wanted(self) -> Sparse:
         liked = self.test.likes
         if self.repeat:
             return liked
-        return liked.where(
-            ~(self.asked or self.train.histories).taste.has(liked.rows, liked.columns)
-        )
+        seen = self.train.histories.taste if self.asked is None else self.asked.taste
+        return liked.where(~seen.has(liked.rows, liked.columns))
 
     @cached_property
     def users(self) -> Ints:
@@ -94,14 +100,34 @@ class Split:
             return self.asked.taste.lengths[self.users]
         return np.append(self.train.histories.taste.lengths, 0)[self.trained_users]
 
+    @cached_property
+    def are_known(self) -> Bools:
+        """For each of `users`, whether the training part has a history of theirs."""
+        return np.append(self.train.histories.taste.lengths, 0)[self.trained_users] > 0
+
     def checked(self) -> Self:
-        if len(self.users) < FEWEST_TEST_USERS or not self.train.has_histories:
+        people = len(np.unique(self.people))
+        if people < FEWEST_TEST_USERS or not self.train.has_histories:
             raise NextpickError(
                 f"There is too little data to evaluate on: {self.description} leaves "
                 f"{plural(len(self.train.histories.taste.columns), 'pair')} to train on and "
-                f"{plural(len(self.users), 'user')} with a liked, unseen item to find."
+                f"{plural(people, 'user')} with a liked, unseen item to find."
             )
         return self
+
+
+def usual_method(data: Dataset, by_time: Split | None = None) -> Method:
+    """The split that is most like the data's real use. `by_time` spares making that cut again."""
+    purpose = purpose_of(data)
+    if purpose == "sessions":
+        return "sessions"
+    if data.histories.time is not None:
+        by_time = by_time or split(data, "time")
+        if by_time.are_known.sum() >= ENOUGH_KNOWN_USERS:
+            return "time"
+    if purpose != "tastes":
+        return "next"
+    return "random" if data.histories.moment is None else "last"
 
 
 def split(
@@ -113,7 +139,7 @@ def split(
     repeat: bool = False,
     seed: int = 0,
 ) -> Split:
-    """By default one cut in time, as in real use, where there are times and it leaves enough."""
+    """By default in the way that `usual_method` chooses."""
     log, timed = data.events, data.histories.time is not None
     ordered = data.histories.moment is not None
     if not data.has_histories:
@@ -121,8 +147,15 @@ def split(
     if method not in (None, *get_args(Method)):
         raise unknown("split", str(method), get_args(Method))
     if (not timed and (at or method == "time")) or (not ordered and method not in (None, "random")):
-        other = "last" if ordered else "random"
-        raise NextpickError(f"That split needs times. Pass --column time=NAME, or --split {other}.")
+        if method in ("time", None) or at:
+            other = "last" if ordered else "random"
+            raise NextpickError(
+                f"That split needs times. Pass --column time=NAME, or --split {other}."
+            )
+        raise NextpickError(
+            "That split needs times or positions. Pass --column time=NAME, --column "
+            "position=NAME, or --split random."
+        )
     if at and method not in (None, "time"):
         raise NextpickError(f"--split-at is for a cut in time, not for --split {method}.")
     if not 0 < share < 1:
@@ -132,25 +165,27 @@ def split(
         train = training_part(data, log.take(~tested))
         return Split.of(train, log.take(tested & data.by_customers(log)), description, repeat, way)
 
-    if method == "sessions":
-        tested = later_sessions(data, share)
-        parts = cut(method, tested, f"each next click of the last {share:.0%} of sessions")
-        return parts.with_cases(*next_clicks(parts.train, parts.test_events, seed))
-    if method == "next":
-        what = "basket" if has_baskets(data) else "item"
-        return cut(method, last_steps(data, seed), f"each user's last {what}")
-    why = ""
+    by_time, why = None, ""
     if timed and method in (None, "time"):
         moment = moment_of(log.filled("time")[data.by_customers(log)], share, at)
         when = (
             format_day(moment) if data.interpretation.dated else f"the last {share:.0%} of events"
         )
         by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
-        known = int(np.count_nonzero(by_time.history_lengths))
-        if method or at or known >= ENOUGH_KNOWN_USERS:
+    method = method or ("time" if at else usual_method(data, by_time))
+    if by_time is not None:
+        if method == "time":
             return by_time
-        why = f" (a cut in time would leave only {plural(known, 'known user')} to test on)"
-    if ordered and method != "random":
+        known = plural(int(by_time.are_known.sum()), "known user")
+        why = f" (a cut in time would leave only {known} to test on)"
+    if method == "sessions":
+        tested = later_sessions(data, share)
+        parts = cut(method, tested, f"each next click of the last {share:.0%} of sessions")
+        return parts.with_cases(*next_clicks(parts.train, parts.test_events, seed))
+    if method == "next":
+        what = "basket" if has_baskets(data) else "item"
+        return cut(method, last_steps(data, seed), f"each user's last {what}{why}")
+    if method == "last":
         tested = _last_of_each(data, share, seed, by_time=True, by_row=repeat)
         return cut("last", tested, f"the last {share:.0%} of each user's events{why}")
     tested = _last_of_each(data, share, seed, by_time=False, by_row=False)

@@ -58,7 +58,7 @@ def _samples(comparison: Comparison) -> list[dict[str, Any]]:
     places = (np.linspace(0.1, 0.9, SAMPLE_USERS) * len(known)).astype(int)
     titles, samples = split.train.items.titles, []
     for row in dict.fromkeys(by_length[places].tolist() if len(known) else []):
-        history = split.train.histories.take(split.users[[row]])
+        history = split.queries(np.array([row])).histories
         recency = history.taste.values if history.moment is None else np.nan_to_num(history.moment)
         order = np.argsort(-recency, kind="stable")
         liked = history.taste.columns[order][history.taste.values[order] > 0]
@@ -71,7 +71,7 @@ def _samples(comparison: Comparison) -> list[dict[str, Any]]:
             ]
             for entry in shown
         }
-        user = split.train.users.ids[split.users[row]]
+        user = split.train.users.ids[split.people[row]]
         samples.append(
             {
                 "user": user,

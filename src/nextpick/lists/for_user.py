@@ -1,0 +1,29 @@
+"""Like this item, for this user."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nextpick.lists.lists import Lists
+from nextpick.lists.retrieval import Retrieval
+from nextpick.support.arrays import Bools
+
+POOL = 50  # of the most similar items may change places; any further ones follow in their order
+
+
+class SimilarForUser(Retrieval):
+    """For one query, which is a user's history with the anchor as its focus."""
+
+    def top(self, k: int, allowed: Bools) -> Lists:
+        similar = super().top(min(max(k, POOL), len(allowed)), allowed)
+        pool = min(POOL, int(similar.lengths[0]))
+        if not pool:
+            return Lists.empty(1, k)
+        scorer = self.sources[0].bound_to(replace(self.asked, anchor=None))
+        (scores,) = scorer.at(similar.items[:, :pool])
+        scores = np.where(np.isnan(scores), scorer.neutral, scores)
+        # Items that are alike only by their descriptions stay behind those that events link.
+        order = np.lexsort((-scores, similar.sources[0, :pool]))
+        personal = Lists.empty(*similar.items.shape)
+        personal.copy_row(0, similar, 0, order.tolist())
+        return Lists.fused([similar, personal], [1.0, 1.0], k)
