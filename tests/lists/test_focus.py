@@ -161,7 +161,7 @@ def test_histories_need_users_of_their_own():
 
 def test_similar_items_for_a_user_fuse_two_orders_of_the_nearest_unseen_items(films):
     rec = nextpick.train(films, "item-knn")
-    own = ids(rec.recommend(7, k=400, recent=12, sequels=True))
+    own = ids(rec.recommend_all(400, histories=[{"user_id": 7, "item_id": 12}], sequels=True))
     pool = [each for each in ids(rec.similar_items(12, 400)) if each in own][:50]
     by_user = sorted(pool, key=own.index)
     worth = {each: 1 / (11 + pool.index(each)) + 1 / (11 + by_user.index(each)) for each in pool}

@@ -19,7 +19,8 @@ class SimilarForUser(Retrieval):
         pool = min(POOL, int(similar.lengths[0]))
         if not pool:
             return Lists.empty(1, k)
-        scorer = self.sources[0].bound_to(replace(self.asked, anchor=None))
+        # Were the anchor to lead these scores too, they would only repeat the order of similarity.
+        scorer = self.sources[0].bound_to(replace(self.asked, anchor=None, focus_leads=False))
         (scores,) = scorer.at(similar.items[:, :pool])
         scores = np.where(np.isnan(scores), scorer.neutral, scores)
         # Items that are alike only by their descriptions stay behind those that events link.
