@@ -9,6 +9,7 @@ import pandas as pd
 import nextpick
 from nextpick.auto.features import layout_for
 from nextpick.auto.network import RankingNetwork
+from nextpick.auto.ranker import TrainedRanker
 from nextpick.auto.signals import fit_signals, retrievers_among, signals_for
 from nextpick.data.queries import Queries
 from nextpick.lists.resolving import resolved
@@ -24,15 +25,19 @@ class RankingAuto(nextpick.Auto):
 
     def fit(self, data):
         super().fit(data)
-        fitted = fit_signals(signals := signals_for(data), data, self.seed, int)
+        signals = [each for each in signals_for(data) if "unseen" in each.tasks]
+        fitted = fit_signals(signals, data, self.seed, int)
         self.names, self.parts = list(fitted), list(fitted.values())
         self.chosen, self.tried = "ranker", {"ranker": 1.0}
-        self.features, self.retrievers = layout_for(fitted, data, False), retrievers_among(signals)
-        trusted = [form == "share" and "als" not in name for name, form in self.features]
+        features, retrievers = layout_for(fitted, data, "unseen"), retrievers_among(signals)
+        trusted = [form == "share" and "als" not in name for name, form in features]
         weights = np.linspace(0.05, 0.15, 4) * (0.01 + np.array(trusted))[:, None]
         layers = (weights, np.arange(4)), (np.ones((4, 1)), np.zeros(1))
         layers = [Layer(weights=w.astype("f4"), biases=b.astype("f4")) for w, b in layers]
-        self.networks = [RankingNetwork(layers=layers)]
+        networks = [RankingNetwork(layers=layers)]
+        self.rankers["unseen"] = TrainedRanker(
+            networks=networks, features=features, retrievers=retrievers, candidates=200
+        )
 
 
 def model_for(name, settings):

@@ -19,10 +19,14 @@ from nextpick.models.factors.als import ALS
 from nextpick.models.factors.svd import SVD
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.models.linear.ease import EASE
+from nextpick.models.linear.graph_filter import GraphFilter
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.neighbours.random_walk import RandomWalk
 from nextpick.models.neighbours.user_knn import UserKNN
+from nextpick.models.sequential.bought_together import BoughtTogether
 from nextpick.models.sequential.next_item import NextItem
+from nextpick.models.sequential.repurchase import Repurchase
+from nextpick.models.sequential.session_knn import SessionKNN
 from nextpick.models.settings import declared_settings
 from nextpick.support.errors import NextpickError, unknown
 
@@ -42,7 +46,11 @@ MODELS: dict[str, type[Model]] = {
         EASE,
         DeepFM,
         RandomWalk,
+        GraphFilter,
         NextItem,
+        SessionKNN,
+        BoughtTogether,
+        Repurchase,
         Recent,
         Strongest,
         Hybrid,

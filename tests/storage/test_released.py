@@ -91,7 +91,9 @@ def test_a_file_outlives_renaming_and_added_settings(tmp_path):
 def test_auto_reads_its_features_in_the_stored_order():
     recommender = nextpick.load(RELEASES / "0.1.0/auto.nextpick")
     before, model = recommender.recommend(51), recommender.model
-    for network in model.networks:
+    ranker = model.rankers["unseen"]
+    for network in ranker.networks:
         network.layers[0].weights = network.layers[0].weights[::-1].copy()
-    turned = recommender.copy_with(model=model.copy_with(features=model.features[::-1]))
+    ranker.features = ranker.features[::-1]
+    turned = recommender.copy_with(model=model.copy_with())
     assert_same_lists(turned.recommend(51), before)

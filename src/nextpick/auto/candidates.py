@@ -1,6 +1,7 @@
 """Retrieval: a few cheap signals propose candidates, and all signals are read at those alone."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -31,6 +32,8 @@ class Evidence:
         queries: Queries,
         count: int = CANDIDATES,
     ) -> None:
+        if queries.histories.focus is not None:
+            queries = replace(queries, focus_leads=False)
         self.queries, self.features, self.retrievers = queries, features, retrievers
         self._count, self._data = count, signals[retrievers[0]].data
         names = dict.fromkeys([*retrievers, *features.signals])
@@ -39,15 +42,16 @@ class Evidence:
     @cached_property
     def proposals(self) -> list[Ranked]:
         """Each retriever's best. No filter plays a part, so that none changes the order."""
-        taste = self.queries.taste
-        return self._proposed(
-            self._count, all_but(taste.where(taste.values <= 0) if self.queries.repeat else taste)
-        )
+        queries, taste = self.queries, self.queries.taste
+        if queries.repeat:
+            focus = queries.histories.focus if queries.is_basket else None
+            taste = taste.where((taste.values <= 0) | (False if focus is None else focus > 0))
+        return self._proposed(self._count, all_but(taste))
 
     @cached_property
     def candidates(self) -> Ints:
         taste, histories = self.queries.taste, self.queries.histories
-        if not self.queries.repeat:
+        if not self.queries.repeat or "repurchase" in self.retrievers:
             return self.merged(self.proposals, self._count)
         # What a user picks most often is always worth a look.
         repeats = taste.with_values(0.25 * np.log2(1 + histories.counts)).where(taste.values > 0)

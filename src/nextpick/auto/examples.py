@@ -17,12 +17,13 @@ from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation import metrics
 
 FOLDS = 4
+BLOCKS_A_TURN = 16
 EPOCHS, LEAST_STEPS, MOST_STEPS = 5, 300, 1500
 
 
 @dataclass(frozen=True)
 class Examples:
-    """A case is one user in one round of validation."""
+    """A case is one query in one round of validation. Each of these has a liked candidate."""
 
     users: Ints
     wanted: Ints  # how many items each has to find, among the candidates or not
@@ -37,32 +38,37 @@ class Examples:
         retrievers: Sequence[str],
         layout: Layout,
         validation: Validation,
-    ) -> tuple[Self, dict[str, Floats]]:
-        """With each retriever's own NDCG for each case."""
+        enough: int,
+    ) -> tuple[Self, Bools, dict[str, Floats]]:
+        """From the first cases, until `enough` have a liked candidate. Only those can teach, and
+        are kept. For each case that was looked at: whether it is, and each retriever's NDCG."""
         features, everyone = FeatureSet(layout), validation.queries.without_dislikes()
 
-        def work(block: slice) -> tuple[Examples, list[Floats]]:
+        def work(block: slice) -> tuple[Examples, Bools, list[Floats]]:
             queries, relevant = everyone.take(block), validation.relevant.take(block)
             evidence = Evidence(signals, retrievers, features, queries)
             items, shaped = evidence.candidates, evidence.features_of(evidence.scores)
+            liked, people = metrics.hits_of(items, relevant), validation.people[block]
             hits = (metrics.hits_of(found[:, :K], relevant) for found, _ in evidence.proposals)
-            examples = Examples(
-                queries.users,
-                relevant.lengths,
-                shaped,
-                metrics.hits_of(items, relevant),
-                items >= 0,
-            )
-            return examples, [metrics.ndcg(each, relevant.lengths, K) for each in hits]
+            ndcgs = [metrics.ndcg(each, relevant.lengths, K) for each in hits]
+            teaching = liked.sum(axis=1) > 0
+            examples = Examples(people, relevant.lengths, shaped, liked, items >= 0)
+            return examples.take(teaching), teaching, ndcgs
 
-        parts, ndcgs = zip(*map_blocks(work, blocks_of(len(validation), BLOCK_ROWS)), strict=True)
-        return cls.stack(parts), dict(zip(retrievers, np.concatenate(ndcgs, axis=1), strict=True))
+        blocks, done = blocks_of(len(validation), BLOCK_ROWS // 2), []
+        for turn in blocks_of(len(blocks), BLOCKS_A_TURN):
+            done += map_blocks(work, blocks[turn])
+            if sum(len(examples.users) for examples, *_ in done) >= enough:
+                break
+        parts, teaching, ndcgs = zip(*done, strict=True)
+        by_retriever = dict(zip(retrievers, np.concatenate(ndcgs, axis=1), strict=True))
+        return cls.stack(parts), np.concatenate(teaching), by_retriever
 
     @classmethod
     def stack(cls, parts: Sequence["Examples"]) -> Self:
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints | Bools) -> Self:
         return type(self)(*(each[rows] for each in vars(self).values()))
 
     def with_features(self, kept: Ints) -> Self:
@@ -93,7 +99,7 @@ class Examples:
     def trained(
         self, cases: Bools, hidden: Sequence[int], seed: int, effort: float = 1
     ) -> RankingNetwork:
-        taught = np.flatnonzero(cases & self.liked.any(axis=1))
+        taught = np.flatnonzero(cases)
         steps = np.clip(effort * EPOCHS * len(taught) / BATCH, LEAST_STEPS, effort * MOST_STEPS)
         steps = int(steps if hidden else LEAST_STEPS)
         return RankingNetwork.trained(
@@ -107,7 +113,7 @@ class Examples:
 
         def work(one: slice) -> RankingNetwork:
             network = self.trained(fold != one.start, hidden, seed + one.start)
-            judged = np.flatnonzero((fold == one.start) & self.liked.any(axis=1))
+            judged = np.flatnonzero(fold == one.start)
             score = Ensemble([network], self.features.shape[1])
             for rows in (judged[block] for block in blocks_of(len(judged), 64)):
                 best, _ = top_k(score(self.features[rows]), self.real[rows], K)

@@ -14,12 +14,15 @@ from nextpick.auto.network import Ensemble
 from nextpick.kernels.features import strongest_sources, with_blanks
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
+from nextpick.models.linear.graph_filter import GraphFilter
 from nextpick.models.neighbours.user_knn import UserKNN
 from nextpick.models.reasons import NO_CAUSE
 from nextpick.models.sequential.buy_again import BuyAgain
+from nextpick.models.sequential.session_knn import SessionKNN
 from nextpick.support.arrays import Floats, Ints, Texts
 
-CHART_WEIGHT = 0.3  # popularity helps nearly every item, so it is named only where it leads clearly
+# Popularity helps nearly every item, so it is named only where it leads clearly.
+KIND_WEIGHTS = {"charts": 0.3, "basket": 3.0}
 UNLINKED_WEIGHT = 0.1  # a link between two items is a plainer reason than factors or a crowd
 ORDINARY_SHARE = 0.1  # of a chart's leaders, for an item that it does not speak for
 
@@ -27,11 +30,15 @@ ORDINARY_SHARE = 0.1  # of a chart's leaders, for an item that it does not speak
 class Explainer:
     def __init__(self, signals: Sequence[Model], features: FeatureSet, network: Ensemble) -> None:
         self._network = network
-        repeats = BuyAgain().fitted(signals[0].data)
-        self._tellers = [*signals, *(repeats for _ in features.of_history)]
-        kinds = [*map(kind_of, signals), *(HISTORY for _ in features.of_history)]
+        self._names, self._repeats = features.signals, BuyAgain().fitted(signals[0].data)
+        kinds = [*map(_kind, signals), *(HISTORY for _ in features.of_history)]
         strengths = [
-            each.signed * (UNLINKED_WEIGHT if isinstance(each, Factors | UserKNN) else 1)
+            each.signed
+            * (
+                UNLINKED_WEIGHT
+                if isinstance(each.family()[0], Factors | GraphFilter | UserKNN | SessionKNN)
+                else 1
+            )
             for each in signals
         ]
         strengths += [0] * len(features.of_history)
@@ -40,9 +47,7 @@ class Explainer:
         self._strengths = np.array(strengths, np.float32)
         told = sorted({kind for kind, strength in zip(kinds, strengths, strict=True) if strength})
         self._kinds = np.array([told.index(kind) if kind in told else -1 for kind in kinds])
-        self._weights = np.array(
-            [CHART_WEIGHT if kind == "charts" else 1 for kind in told], np.float32
-        )
+        self._weights = np.array([KIND_WEIGHTS.get(kind, 1) for kind in told], np.float32)
         forms = np.array([form for _, form in features.layout])
         self._blanked = np.where(np.isin(forms, OF_THE_USER), -1, self._kinds[features.sources])
         self._ceilings = np.where(forms == "log share", np.log(ORDINARY_SHARE), np.nan).astype(
@@ -62,16 +67,24 @@ class Explainer:
             sources[scores[self._liked] > 0] = self._liked
         reasons = np.empty(items.shape, object)
         for row, own in enumerate(items):
-            query, by_source = evidence.queries.row(row), defaultdict(list)
+            by_source = defaultdict(list)
             for place, (item, source) in enumerate(
                 zip(own.tolist(), sources[row].tolist(), strict=True)
             ):
                 if item >= 0:
                     by_source[source].append(place)
             for source, places in by_source.items():
-                teller = self._tellers[source]
-                known = query if isinstance(teller, BuyAgain) else query.within(teller.width)
-                reasons[row, places] = (
-                    NO_CAUSE if source < 0 else teller.reasons(known, own[places])
-                )
+                reasons[row, places] = self._told(evidence, source, row, own[places])
         return reasons
+
+    def _told(self, evidence: Evidence, source: int, row: int, items: Ints) -> list[str] | str:
+        if source < 0:
+            return NO_CAUSE
+        if source == self._liked:
+            return self._repeats.reasons(evidence.queries.row(row), items)
+        scorer = evidence.scorers[self._names[source]]
+        return scorer.model.reasons(scorer.queries.row(row), items)
+
+
+def _kind(signal: Model) -> str:
+    return "basket" if signal.reads_focus else kind_of(signal)

@@ -12,13 +12,14 @@ from nextpick.kernels import scratch
 from nextpick.kernels.graph import values_at
 from nextpick.kernels.sparse import faded, row_maxima
 from nextpick.models.base import Model
+from nextpick.models.sequential.repurchase import own_gaps, time_since
 from nextpick.support.arrays import Floats, Ints
 
 HISTORY = "history"  # in the place of a signal, for the features that come from the history itself
 # These are the same for all of a query's items. They tell the ranker which signals to trust.
-OF_THE_USER = ("likes", "popularity", "recent popularity", "days idle", "usual picks")
+OF_THE_USER = ("likes", "popularity", "recent popularity", "days idle", "usual picks", "in focus")
 RECENT = 5.0  # events, after which one counts half
-OF_REPEATS = ("picked", "picks", "days since", "taste", "usual picks")
+OF_REPEATS = ("picked", "picks", "taste", "usual picks")
 
 # For each input of a ranker, in order: its signal, and the form that it takes.
 Layout = list[list[str]]
@@ -38,6 +39,9 @@ FORMS = {
     "days since": forms.LOG,
     "taste": forms.PLAIN,
     "usual picks": forms.LOG,
+    "steps since": forms.LOG,
+    "gaps since": forms.LOG,
+    "in focus": forms.LOG,
 }
 
 
@@ -53,14 +57,17 @@ class FeatureSet:
         self.forms = np.array([FORMS[form] for _, form in layout])
 
 
-def layout_for(signals: Mapping[str, Model], data: Dataset, repeat: bool) -> Layout:
+def layout_for(signals: Mapping[str, Model], data: Dataset, task: str) -> Layout:
     def forms_of(signal: Model) -> Sequence[str]:
         if not signal.signed:
             return ["centred"]
         return ["share", "raw"] if signal.personal else ["log share"]
 
     of_history = ["likes", "popularity"] + ["recent popularity"] * data.has_order
-    of_history += ["days idle"] * data.has_times + list(OF_REPEATS) * repeat
+    of_history += ["days idle"] * data.has_times + ["in focus"] * (task == "basket")
+    if task != "unseen":
+        of_history += [*OF_REPEATS, *["days since"] * data.has_times]
+        of_history += ["steps since", "gaps since"] * data.has_order
     layout = [[name, form] for name, signal in signals.items() for form in forms_of(signal)]
     return layout + [[HISTORY, form] for form in of_history]
 
@@ -80,6 +87,16 @@ def history_at(histories: Histories, form: str, items: Ints, data: Dataset) -> F
             return np.reshape(np.fmax((now - last) / DAY, 0), (-1, 1))
         case "usual picks":
             return (taste.with_values(histories.counts).row_sums() / taste.lengths.clip(1))[:, None]
+        case "in focus":
+            assert histories.focus is not None
+            return taste.with_values(histories.focus).row_sums()[:, None]
+        case "steps since":
+            taste = taste.with_values(histories.later)
+        case "gaps since":
+            gaps = own_gaps(histories)
+            taste = taste.with_values(
+                time_since(histories, data) / np.where(gaps > 0, gaps, np.inf)
+            )
         case "days since":
             days = np.zeros_like(taste.values) if times is None else np.fmax((now - times) / DAY, 0)
             taste = taste.with_values(days)

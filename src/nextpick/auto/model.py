@@ -10,22 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.auto.candidates import CANDIDATES
-from nextpick.auto.features import Layout, kind_of
+from nextpick.auto.features import kind_of
 from nextpick.auto.lookalikes import Lookalikes
-from nextpick.auto.network import RankingNetwork
-from nextpick.auto.overruling import Labelled, Overruled
+from nextpick.auto.overruling import ByRows, Labelled, Overruled
 from nextpick.auto.plan import make_plan
-from nextpick.auto.ranker import Ranker, RankerScorer
-from nextpick.auto.search import Combine, Learned, Search, label
+from nextpick.auto.ranker import Ranker, RankerScorer, TrainedRanker
+from nextpick.auto.search import Combine, Search, label
 from nextpick.auto.signals import (
     Signal,
+    Task,
     fit_signals,
     signals_for,
+    takes_baskets,
     with_parts,
     with_settings,
 )
 from nextpick.data.dataset import Dataset
+from nextpick.data.purpose import has_repeats, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Composite, Model, similarities
@@ -35,6 +36,7 @@ from nextpick.models.content.model import Content
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.scorers import RankingScorer, Scorer
+from nextpick.models.sequential.bought_together import BoughtTogether
 from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.models.settings import Configurable, learned, setting
 from nextpick.support.arrays import Bools, Floats, Ints
@@ -42,12 +44,12 @@ from nextpick.support.errors import listing, note, unknown
 from nextpick.support.progress import progress
 from nextpick.validation.splits import Method, training_part
 
-REPEATED_SHARE = 0.05  # of the pairs, for reorders to be worth learning
 ONE_TIME_USERS = 1000  # from this many on, a chart is the safer guess
 
 
 class Auto(Composite, stored_as="auto"):
     name = "auto"
+    reads_focus = True
 
     minutes: float = setting(
         10.0,
@@ -66,17 +68,14 @@ class Auto(Composite, stored_as="auto"):
     )
     repeat: bool | None = setting(None, "Learn reorders too. By default where users repeat items.")
     split: Method | None = setting(
-        None, "How to validate: time, last or random. By default as the model will be used."
+        None,
+        "How to validate: time, last, next, sessions or random. By default as the data is used.",
     )
 
     names: list[str] = learned()  # of the parts
-    retrievers: list[str] | None = learned(default=None)  # None is every part that can be one
-    candidates: int = learned(default=200)
-    networks: list[RankingNetwork] = learned()  # none where one part was chosen
-    features: Layout = learned(default=[])  # their inputs
-    reorder_networks: list[RankingNetwork] = learned()
-    reorder_features: Layout = learned(default=[])
+    rankers: dict[str, TrainedRanker] = learned()  # by task; without one, a part stands in
     repeats_first: bool = learned(default=False)  # under --repeat, where no ranker learned them
+    purpose: str = learned(default="tastes")
     chosen: str = learned()
     tried: dict[str, float] = learned()  # NDCG@10 on validation
     story: list[str] = learned()
@@ -90,48 +89,33 @@ class Auto(Composite, stored_as="auto"):
         return ItemKNN().lacks(data) if data.has_histories else None
 
     def fit(self, data: Dataset) -> None:
-        self.networks, self.reorder_networks, self.tried, self.found_settings = [], [], {}, {}
-        self.lookalikes = Lookalikes.none(data)
-        self.repeats_first = _has_reorders(data) if self.repeat is None else self.repeat
+        self.rankers, self.tried, self.found_settings = {}, {}, {}
+        self.lookalikes, self.purpose = Lookalikes.none(data), purpose_of(data)
+        self.repeats_first = has_repeats(data) if self.repeat is None else self.repeat
         search = self._search(data) if data.has_histories else None
         choice = search.choice() if search else None
         if search is None or choice is None:
             self._choose_unvalidated(data)
             return
         self.chosen, self.found_settings = choice, self.tuned or {}
-        self.networks, self.features = search.learned.get(choice, Learned([], []))
-        self.reorder_networks, self.reorder_features = search.for_reorders or Learned([], [])
+        self.rankers, signals = search.rankers(choice), search.plan.signals
         self.tried = {name: float(ndcgs.mean()) for name, ndcgs in search.ndcgs.items()}
-        signals, read = (
-            search.plan.signals,
-            {name for name, _ in self.features + self.reorder_features},
-        )
-        self.retrievers, self.candidates = search.retrievers if read else [], CANDIDATES
         # With a ranker, item-knn stays to find similar items and to weigh dislikes.
-        needed = with_parts(
-            signals, {choice, *read, *self.retrievers, *(["item-knn"] if read else [])}
-        )
+        read = [each.signals | {ItemKNN.name} for each in self.rankers.values()]
+        needed = with_parts(signals, {choice, BoughtTogether.name}.union(*read))
         self.story = _story(search, choice, [e.name for e in signals if read and e not in needed])
         with progress("Fitting on all the data", len(needed)) as advance:
             fitted = fit_signals(needed, training_part(data), self.seed, advance, search.described)
         self.names, self.parts = list(fitted), list(fitted.values())
 
     def scorer(self, queries: Queries) -> Scorer:
-        ranker, chosen = self._rankers[queries.repeat], self._part(self.chosen)
-        scorer: Scorer
-        if ranker is not None:
-            chosen, has_history = None, queries.taste.values.max(initial=0) > 0
-            scorer = (
-                RankerScorer(self, queries, ranker) if has_history else RankingScorer(self, queries)
-            )
+        focus, chosen = queries.histories.focus, None
+        focused = () if focus is None else queries.taste.with_values(focus).row_sums() > 0
+        if any(focused) and not all(focused):
+            halves = np.flatnonzero(focused), np.flatnonzero(np.logical_not(focused))
+            scorer: Scorer = ByRows(queries, [(r, self.scorer(queries.take(r))) for r in halves])
         else:
-            assert chosen is not None
-            scorer = chosen.bound_to(queries)
-        if len(self.lookalikes.lenders.columns) and scorer.neutral == 0:
-            scorer = Overruled(scorer, self.lookalikes.scorer(scorer, queries))
-        if queries.repeat and self.repeats_first and not self.reorder_networks:
-            chosen, again = None, BuyAgain().fitted(self.data).scorer(queries)
-            scorer = Overruled(scorer, again, lambda scores: scores / (1 + np.abs(scores)))
+            scorer, chosen = self._scorer(queries, any(focused))
 
         def stand_ins(items: Ints) -> Mapping[str, Bools]:
             if chosen and kind_of(chosen) != "histories":
@@ -139,6 +123,31 @@ class Auto(Composite, stored_as="auto"):
             return {Content.name: self.data.fans[items] == 0}
 
         return Labelled(scorer, stand_ins)
+
+    def _scorer(self, queries: Queries, is_focused: bool) -> tuple[Scorer, Model | None]:
+        """With the part that ranks alone, if one does."""
+        rankers, chosen = self._rankers, self._part(self.chosen)
+        ranker = rankers.get("repeats" if queries.repeat and "repeats" in rankers else "unseen")
+        if is_focused and "basket" in rankers:
+            ranker = rankers["basket"]
+        elif is_focused and queries.is_basket and (together := self._part(BoughtTogether.name)):
+            ranker, chosen = None, together
+        elif is_focused and not (self._follows_steps and not queries.is_basket):
+            queries = queries.led_by_focus()
+        scorer: Scorer
+        if ranker is None:
+            assert chosen is not None
+            scorer = chosen.bound_to(queries)
+        elif queries.taste.values.max(initial=0) > 0:
+            scorer, chosen = RankerScorer(self, queries, ranker), None
+        else:
+            scorer, chosen = RankingScorer(self, queries), None
+        if len(self.lookalikes.lenders.columns) and scorer.neutral == 0:
+            scorer = Overruled(scorer, self.lookalikes.scorer(scorer, queries))
+        if queries.repeat and self.repeats_first and not (is_focused or "repeats" in rankers):
+            chosen, again = None, BuyAgain().fitted(self.data).scorer(queries)
+            scorer = Overruled(scorer, again, lambda scores: scores / (1 + np.abs(scores)))
+        return scorer, chosen
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         usual = self._part("item-knn") or self._part(self.chosen) or self.parts[0]
@@ -174,13 +183,17 @@ class Auto(Composite, stored_as="auto"):
 
     def as_config(self) -> dict[str, Any]:
         """Settings that train the same choice again without the search."""
-        if not (self.networks or self.reorder_networks or self.repeats_first):
+        if not (
+            self.rankers
+            or self.repeats_first
+            or len(self.parts) > len(self.parts[self.names.index(self.chosen)].family())
+        ):
             return self.parts[self.names.index(self.chosen)].as_config()
         return {
             "model": self.name,
             "minutes": self.minutes,
-            "combine": self.chosen if self.networks else "single",
-            "repeat": self.repeats_first or bool(self.reorder_networks),
+            "combine": self.chosen if "unseen" in self.rankers else "single",
+            "repeat": self.repeats_first or "repeats" in self.rankers,
             "signals": self.names,
             "tuned": self.found_settings,
         } | ({"split": self.split} if self.split else {})
@@ -203,9 +216,12 @@ class Auto(Composite, stored_as="auto"):
 
     def _search(self, data: Dataset) -> Search:
         signals = with_settings(signals_for(training_part(data)), self.tuned or {})
-        plan = make_plan(data, self._wanted(signals), self.minutes)
-        how = self.combine, self.repeats_first, self.seed, self.split
-        search = Search(data, plan, *how, drops_signals=self.signals is None)
+        wanted = self._wanted(signals)
+        tasks: list[Task] = ["unseen"]
+        tasks += ["repeats"] * self.repeats_first
+        tasks += ["basket"] * (takes_baskets(data) and any(e.model.reads_focus for e in wanted))
+        plan = make_plan(data, wanted, self.minutes, tasks)
+        search = Search(data, plan, self.combine, self.seed, self.split, self.signals is None)
         try:
             with serial_blas():  # rounding that changed with the threads would change the ranker
                 search.run()
@@ -230,20 +246,16 @@ class Auto(Composite, stored_as="auto"):
         return self.parts[self.names.index(name)] if name in self.names else None
 
     @cached_property
-    def _rankers(self) -> list[Ranker | None]:
-        """For lists of unseen items, and for those that permit repeats."""
+    def _rankers(self) -> dict[str, Ranker]:
         signals = dict(zip(self.names, self.parts, strict=True))
-        retrievers = self.retrievers or [name for name, each in signals.items() if each.signed]
-        usual, for_repeats = (
-            Ranker(signals, retrievers, self.candidates, networks, layout, repeat)
-            if networks
-            else None
-            for networks, layout, repeat in (
-                (self.networks, self.features, False),
-                (self.reorder_networks, self.reorder_features, True),
-            )
-        )
-        return [usual, for_repeats or usual]
+        return {
+            task: Ranker(each, signals, task != "unseen") for task, each in self.rankers.items()
+        }
+
+    @cached_property
+    def _follows_steps(self) -> bool:
+        """Its ranker has learned by itself that the newest events matter most."""
+        return self.purpose in ("next item", "sessions")
 
     @cached_property
     def _by_words(self) -> Likenesses | None:
@@ -255,12 +267,6 @@ class Auto(Composite, stored_as="auto"):
         ) or Content().fitted(data)
         lending = np.flatnonzero(self.lookalikes.can_lend(data))
         return Likenesses(described, lending[np.argsort(-data.fans[lending], kind="stable")])
-
-
-def _has_reorders(data: Dataset) -> bool:
-    if not data.has_histories:
-        return False
-    return bool(np.mean(data.histories.counts > 1) > REPEATED_SHARE)
 
 
 def _story(search: Search, choice: str, dropped: list[str]) -> list[str]:

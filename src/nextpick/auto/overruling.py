@@ -1,15 +1,18 @@
-"""A scorer with other scores for a few items: those that borrow theirs, or the user's repeats."""
+"""Scorers that are put together from others: by item, or by query."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from nextpick.data.queries import Queries
 from nextpick.kernels.masks import Bits, without
 from nextpick.models.scorers import Ranked, Scorer, SparseScorer
-from nextpick.support.arrays import Bools, Floats, Ints, Texts
+from nextpick.support.arrays import Array, Bools, Floats, Ints, Texts
 
 
 class Overruled(Scorer):
+    """With other scores for a few items: those that borrow theirs, or the user's repeats."""
+
     def __init__(
         self, usual: Scorer, own: SparseScorer, rescaled: Callable[[Floats], Floats] = lambda s: s
     ) -> None:
@@ -40,3 +43,25 @@ class Labelled(Scorer):
         super().__init__(inner.model, inner.queries)
         self.neutral = inner.neutral
         vars(self).update(top=inner.top, at=inner.at, reasons=inner.reasons, stand_ins=stand_ins)
+
+
+class ByRows(Scorer):
+    """Each of a few scorers answers some rows of the queries."""
+
+    def __init__(self, queries: Queries, parts: Sequence[tuple[Ints, Scorer]]) -> None:
+        super().__init__(parts[0][1].model, queries)
+        self._parts, self._order = parts, np.argsort(np.concatenate([rows for rows, _ in parts]))
+
+    def top(self, n: int, permitted: Bits) -> Ranked:
+        found = (each.top(n, permitted[rows]) for rows, each in self._parts)
+        items, scores = map(self._joined, zip(*found, strict=True))
+        return items, scores
+
+    def at(self, items: Ints) -> Floats:
+        return self._joined([each.at(items[rows]) for rows, each in self._parts])
+
+    def reasons(self, items: Ints) -> Texts:
+        return self._joined([each.reasons(items[rows]) for rows, each in self._parts])
+
+    def _joined(self, parts: Sequence[Array]) -> Array:
+        return np.concatenate(parts)[self._order]

@@ -1,15 +1,18 @@
 """A budget in minutes as a plan. It rests on sizes, not on a clock, so that a run repeats."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.auto.signals import LINKS, Signal
+from nextpick.auto.signals import LINKS, Signal, Task, with_their_parts
 from nextpick.data.dataset import Dataset
 from nextpick.models.linear.ease import EASE
 from nextpick.support.resources import available_memory
 
-MOST_CASES, MOST_ROUNDS = 16_000, 6  # a case is one user in one round of validation
+MOST_CASES, MOST_ROUNDS = 60_000, 6  # a case is one query in one round of validation
+# Past this many cases with a liked candidate, a ranker gains little.
+TEACHING: dict[Task, int] = {"unseen": 14_000, "repeats": 14_000, "basket": 6000}
 SIGNAL_SHARE = 0.6  # of the budget
 ROUND_SHARE = 0.03  # of it, for the rounds after the first, whose gain is small
 CASE_SECONDS, CASE_BYTES = 1e-3, 50_000  # for learning to combine
@@ -21,13 +24,15 @@ class Plan:
     signals: list[Signal]
     left_out: list[str]
     rounds: int  # at most
-    cases: int  # likewise
+    most_cases: int  # that are looked at, for one task
+    teaching: dict[Task, int]  # for each task to learn, how many cases are enough
 
 
-def make_plan(data: Dataset, signals: list[Signal], minutes: float) -> Plan:
+def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Sequence[Task]) -> Plan:
     seconds, memory = 60 * minutes, available_memory()
-    room = min(0.15 * seconds / CASE_SECONDS, 0.25 * memory / CASE_BYTES)
-    cases = int(np.clip(room, 300, MOST_CASES))
+    cases = int(np.clip(0.15 * seconds / CASE_SECONDS, 300, MOST_CASES))
+    room = int(max(0.25 * memory / CASE_BYTES / len(tasks), 300))
+    signals = with_their_parts(each for each in signals if set(each.tasks) & set(tasks))
     links = 2 * LINK_BYTES * min(LINKS, 200.0 * int(np.count_nonzero(data.fans)))
     kept: list[Signal] = []
     spent, held = 0.0, 0.0
@@ -46,5 +51,6 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float) -> Plan:
         signals=kept,
         left_out=[each.name for each in signals if each not in kept],
         rounds=min(MOST_ROUNDS, affordable),
-        cases=cases,
+        most_cases=cases,
+        teaching={task: min(TEACHING[task], room) for task in tasks},
     )

@@ -1,6 +1,6 @@
 """Ranking: trained networks order the candidates, and say which signal mattered most."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -22,6 +22,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.lists.lists import Lists
 from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked, Scorer
+from nextpick.records import Record
 from nextpick.support.arrays import Floats, Ints, Texts
 
 FLOOR = 1e-6  # every candidate scores above it, and every other item below
@@ -30,18 +31,25 @@ ALL_RANKED = 2048  # up to this many other permitted items are ranked; of more, 
 MOST_CELLS = 2**17  # queries times items, whose features are held at once
 
 
+class TrainedRanker(Record, stored_as="ranker"):
+    networks: list[RankingNetwork]
+    features: Layout  # their inputs
+    retrievers: list[str] | None  # None is every signal that can be one
+    candidates: int
+
+    @property
+    def signals(self) -> set[str]:
+        return {name for name, _ in self.features} | set(self.retrievers or ())
+
+
 class Ranker:
-    def __init__(
-        self,
-        signals: Mapping[str, Model],
-        retrievers: Sequence[str],
-        candidates: int,
-        networks: Sequence[RankingNetwork],
-        layout: Layout,
-        repeat: bool,
-    ) -> None:
-        self.signals, self.retrievers, self.repeat = signals, retrievers, repeat
-        self.candidates, self.features = -(-candidates // LANES) * LANES, FeatureSet(layout)
+    """One that is ready to score, with the signals that it names."""
+
+    def __init__(self, trained: TrainedRanker, signals: Mapping[str, Model], repeat: bool) -> None:
+        networks, layout = trained.networks, trained.features
+        self.signals, self.repeat, self.features = signals, repeat, FeatureSet(layout)
+        self.retrievers = trained.retrievers or [n for n, each in signals.items() if each.signed]
+        self.candidates = -(-trained.candidates // LANES) * LANES
         self.networks = Ensemble(networks, len(layout))
         used = [signals[name] for name in self.features.signals]
         self.signed = np.array([each.signed for each in used])
@@ -148,4 +156,5 @@ class RankerScorer(Scorer):
         tastes, similar = self.queries.taste.values, self.ranker.signals.get("item-knn")
         if similar is None or tastes.min(initial=0) >= 0:
             return None
-        return similar.bound_to(self.queries.with_tastes(np.minimum(tastes, 0)))
+        dislikes = self.queries.with_tastes(np.minimum(tastes, 0))
+        return similar.bound_to(replace(dislikes, focus_leads=False))

@@ -64,7 +64,7 @@ def useful_features(
     """Of standardised examples. Only the `optional` signals may go, and are tried in turn."""
     is_judged = examples.folds(seed) == 0
     network = examples.trained(~is_judged, HIDDEN, seed, EFFORT)
-    judged = examples.take(np.flatnonzero(is_judged & examples.liked.any(axis=1))[:MOST_JUDGED])
+    judged = examples.take(np.flatnonzero(is_judged)[:MOST_JUDGED])
     sample, owners = examples.sample().astype(float), np.array([name for name, _ in layout])
     covariance = sample.T @ sample / len(sample) + 1e-4 * np.eye(len(layout))
     kept = np.ones(len(layout), bool)

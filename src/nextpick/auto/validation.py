@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nextpick.data.dataset import Dataset
+from nextpick.data.purpose import has_baskets, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
 from nextpick.kernels.sparse import Sparse
@@ -15,18 +16,19 @@ from nextpick.models.base import Model
 from nextpick.request import Request
 from nextpick.support.arrays import Floats, Ints
 from nextpick.validation import metrics
+from nextpick.validation.sequences import rests_of_baskets
 from nextpick.validation.splits import Method, Split, split
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "next": 0.2, "sessions": 0.12, "random": 0.15}
 ENOUGH_USERS = 130  # for validation in time, as 200 are for a test part of the usual share
-BASKET_SIZE, FEWEST_BUYERS = 5, 55  # from these on, even a small shop is validated in time
+FEWEST_BUYERS = 55  # from these on, even a small shop is validated in time
 COLD_SHARE = 0.01  # of the items lose their events, so that a ranker learns to place new items
 
 
 @dataclass(frozen=True)
 class Validation:
-    """Known users, each with something to find."""
+    """Queries with a history, in a random order, each with something to find."""
 
     split: Split
     most_users: int
@@ -40,7 +42,7 @@ class Validation:
         split = self.split
         liking = np.append(self.train.histories.likes.lengths, 0)[split.trained_users]
         rows = np.flatnonzero(liking if split.asked is None else split.history_lengths)
-        return np.sort(np.random.default_rng(0).permutation(rows)[: self.most_users])
+        return np.random.default_rng(0).permutation(rows)[: self.most_users]
 
     @cached_property
     def queries(self) -> Queries:
@@ -57,8 +59,12 @@ class Validation:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def with_repeats(self) -> "Validation":
-        return replace(self, split=replace(self.split, repeat=True))
+    def for_task(self, task: str, seed: int) -> "Validation":
+        split = replace(self.split, repeat=task != "unseen")
+        if task == "basket":
+            cases = rests_of_baskets(self.train, split.test_events, seed, self.most_users)
+            split = split.with_cases(*cases)
+        return replace(self, split=split)
 
     def ndcgs(self, fitted: Model) -> Floats:
         """For each user."""
@@ -81,23 +87,19 @@ def validations(
 
 
 def _first_split(data: Dataset, method: Method | None, seed: int) -> Split:
-    histories = data.histories
-    if method in (None, "time") and histories.time is not None:
+    purpose = purpose_of(data)
+    if method is None and purpose == "sessions":
+        method = "sessions"
+    if method in (None, "time") and data.histories.time is not None:
         by_time = split(data, "time", share=SHARES["time"])
         known = len(Validation(by_time, ENOUGH_USERS))
-        if known == ENOUGH_USERS or (known >= FEWEST_BUYERS and (method or _are_baskets(data))):
+        if known == ENOUGH_USERS or (known >= FEWEST_BUYERS and (method or has_baskets(data))):
             return by_time
         method = None
-    method = method or ("random" if histories.moment is None else "last")
+    if method is None:
+        by_history: Method = "last" if purpose == "tastes" else "next"
+        method = "random" if data.histories.moment is None else by_history
     return split(data, method, share=SHARES[method], seed=seed)
-
-
-def _are_baskets(data: Dataset) -> bool:
-    """The end of a history of orders is the rest of a basket, which says little of the next."""
-    histories = data.histories
-    assert histories.time is not None
-    baskets = np.unique(histories.taste.rows + 1j * histories.time)
-    return len(histories.time) >= BASKET_SIZE * len(baskets)
 
 
 def with_cold_items(validation: Validation, seed: int) -> Validation:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from nextpick.data.dataset import Dataset
 
-Need = Literal["events", "histories", "likes", "ratings", "times", "order"]
+Need = Literal["events", "histories", "likes", "ratings", "times", "order", "baskets"]
 
 _NEEDS: Mapping[Need, tuple[Callable[[Dataset], bool], str]] = {
     "events": (
@@ -32,6 +32,13 @@ _NEEDS: Mapping[Need, tuple[Callable[[Dataset], bool], str]] = {
     "order": (
         lambda data: data.has_order,
         "times or positions. Pass --column time=NAME or --column position=NAME.",
+    ),
+    "baskets": (
+        lambda data: (
+            (data.sessions is not None or data.has_order)
+            and data.baskets.items.lengths.max(initial=0) > 1
+        ),
+        "orders or visits with several items. Pass --column session=NAME.",
     ),
 }
 COLLABORATIVE: tuple[Need, ...] = ("events", "histories", "likes")

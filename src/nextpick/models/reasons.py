@@ -7,11 +7,14 @@ import numpy as np
 
 from nextpick.data.actions import Action
 from nextpick.data.dataset import Dataset
+from nextpick.data.dates import DAY
 from nextpick.data.queries import Queries
 from nextpick.kernels.select import main_causes
 from nextpick.support.arrays import Floats, Ints
 
 SECOND_CAUSE = 0.5  # of the first, for a second item to be named
+FEWEST_FOR_A_HABIT = 4  # picks
+_UNITS = ("month", 30.4), ("week", 7), ("day", 1)
 NO_CAUSE = "little in your history speaks for it"
 
 
@@ -77,7 +80,24 @@ class History:
         action, rating, times = self.deed(entry)
         if rating:
             return f"you rated it {rating}"
+        if times >= FEWEST_FOR_A_HABIT and (pace := self._pace(entry)) and action.habit:
+            return f"you {action.habit} this about every {pace}"
         return f"you {action.done_to('it')} {f'{times:,} times' if times > 1 else 'before'}"
+
+    def _pace(self, entry: int) -> str | None:
+        """None where the picks lie within a day of each other, or have stopped."""
+        histories, data = self.query.histories, self.data
+        if histories.first is None or histories.time is None or not data.interpretation.dated:
+            return None
+        last = histories.time.item(entry)
+        days = (last - histories.first.item(entry)) / (histories.counts.item(entry) - 1) / DAY
+        if not (days >= 1 and data.newest - last <= 3 * days * DAY):
+            return None
+        unit, length = next(
+            each for each in _UNITS if days >= each[1] * (1.5 if each[1] > 7 else 0.9)
+        )
+        count = round(days / length)
+        return unit if count == 1 else f"{count} {unit}s"
 
     def without_namesakes(self, shares: Floats, items: Ints) -> Floats:
         """No reason may name the listed item, nor another one with its title."""
@@ -87,8 +107,13 @@ class History:
         return np.where(self.titles[:, None] == titles, 0, shares)
 
 
-def because_of_history(data: Dataset, query: Queries, items: Ints, shares: Floats) -> list[str]:
-    """Name the one or two entries of the history that add most to each item's score."""
+def because_of_history(
+    data: Dataset, query: Queries, items: Ints, shares: Floats, phrase: str | None = None
+) -> list[str]:
+    """Name the one or two entries of the history that add most to each item's score.
+
+    With a `phrase`, such as "often bought with", only the first is named, after it.
+    """
     if not len(shares):
         return ["a good match for most people"] * len(items)
     history, taste = History.of(data, query), query.taste.values
@@ -103,6 +128,8 @@ def because_of_history(data: Dataset, query: Queries, items: Ints, shares: Float
             return history.again(own)
         if first < 0:
             return NO_CAUSE
+        if phrase and taste.item(first) > 0:
+            return f"{phrase} {history.titles[first]}"
         if second >= 0 and taste.item(first) > 0 and taste.item(second) > 0:
             return history.because_of(first, second)
         return history.because_of(first)

@@ -62,7 +62,7 @@ def _from_format_1(root: Node) -> None:
             parts = [
                 records[each.get("same") or each["name"]] for each in record["fields"]["parts"]
             ]
-            _add_feature_layouts(record["fields"], [part["record"] for part in parts])
+            _add_rankers(record, [part["record"] for part in parts])
         elif record["record"] == "reading-rules":
             _keep_chosen_event_weights(record["fields"])
     root["fields"]["series"] = None  # it took too much for sequels, so it is found again
@@ -85,9 +85,9 @@ def _keep_chosen_event_weights(rules: Node) -> None:
             del rules["event_weights"]["dict"][name]
 
 
-def _add_feature_layouts(auto: Node, models: list[str]) -> None:
+def _add_rankers(record: Node, models: list[str]) -> None:
     """Format 1 left unsaid what the networks' inputs are."""
-    forms = {"popular": ["log share"]}
+    auto, forms = record["fields"], {"popular": ["log share"]}
     forms |= {name: ["centred"] for name in ("svd", "weighted-rating", "knowledge")}
     features = [
         [signal, form]
@@ -96,8 +96,14 @@ def _add_feature_layouts(auto: Node, models: list[str]) -> None:
     ]
     features.append(["history", "likes"])
     of_repeats = "picked", "picks", "days since", "taste", "usual picks"
-    auto["features"] = features
-    auto["reorder_features"] = features + [["history", form] for form in of_repeats]
+    layouts = features, features + [["history", form] for form in of_repeats]
+    networks = auto.pop("networks"), auto.pop("reorder_networks")
+    auto["rankers"] = {"dict": {}}
+    for task, layout, own in zip(("unseen", "repeats"), layouts, networks, strict=True):
+        if own:
+            fields = {"networks": own, "features": layout, "retrievers": None, "candidates": 200}
+            name = f"{record['name']}/rankers/{task}"
+            auto["rankers"]["dict"][task] = {"record": "ranker", "name": name, "fields": fields}
 
 
 def _records_in(node: Any) -> Iterator[Node]:

@@ -7,6 +7,7 @@ Usually the most accurate single model. A large catalogue gets a sparse approxim
 """
 
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -55,12 +56,20 @@ class EASE(ItemGraph, stored_as="ease"):
         3000, "Where weights are sparse, how many items are solved together.", least=12
     )
 
+    rows: Literal["liked", "seen"] = setting(
+        "liked",
+        "Learn from the liked items alone, or from all that were seen or rated.",
+        search=["liked", "seen"],
+    )
+
     liked: Ints = learned("liked", below="items")  # the items that have weights
     dense: Floats | None = learned("liked", "liked")
     sparse: Sparse | None = learned("liked", "liked")
 
     def fit(self, data: Dataset) -> None:
-        self.fit_to(data, ItemColumns(data.histories.likes.transposed().take(self.items_of(data))))
+        histories = data.histories
+        pairs = histories.likes if self.rows == "liked" else histories.taste.as_ones()
+        self.fit_to(data, ItemColumns(pairs.transposed().take(self.items_of(data))))
 
     def items_of(self, data: Dataset) -> Ints:
         """Those that get weights."""
@@ -81,13 +90,19 @@ class EASE(ItemGraph, stored_as="ease"):
         else:
             self.dense = columns.all_weights(penalty)
 
+    def values_of(self, queries: Queries) -> Sparse:
+        taste = queries.taste
+        return (
+            taste if self.rows == "liked" else taste.with_values(taste.values + (taste.values == 0))
+        )
+
     def scorer(self, queries: Queries) -> Scorer:
         return super().scorer(queries) if self.dense is None else DenseScorer(self, queries)
 
     def score(self, queries: Queries) -> Floats:
         if self.dense is None:
             return self.all_scores(queries)
-        taste, places = queries.taste, self._places[queries.taste.columns]
+        taste, places = self.values_of(queries), self._places[queries.taste.columns]
         known = Sparse(taste.starts, places, taste.values, len(self.liked)).where(places >= 0)
         scores = known.dense_product(self.dense)
         if len(self.liked) == len(self._places):
@@ -99,7 +114,10 @@ class EASE(ItemGraph, stored_as="ease"):
         if self.dense is None:
             return super().contributions(query, items)
         rows, columns = self._places[query.taste.columns], self._places[items]
-        return self.dense[rows[:, None], columns] * (query.taste.values * (rows >= 0))[:, None]
+        return (
+            self.dense[rows[:, None], columns]
+            * (self.values_of(query).values * (rows >= 0))[:, None]
+        )
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         return self.score(Queries.of_items(np.array([item]), self.width))[0]

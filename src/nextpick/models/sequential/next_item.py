@@ -1,7 +1,8 @@
 """What others liked right after the items of the user's history.
 
-    link(j, i) = cosine between the stretches of histories that hold j and those, up to one
-                 stretch later, that hold i
+    n(j, i) = sum over the times that i came d steps after j of 1 / d ^ decay,
+              and `backward` times as much where it came before
+    link(j, i) = n(j, i) / (events(j) ^ 0.5 * events(i) ^ damping)
 
 For data with times or positions, where order matters. It is at its best inside `recent`.
 """
@@ -11,15 +12,21 @@ from functools import cached_property
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.kernels.neighbours import Index, nearest
+from nextpick.data.histories import taste_of
+from nextpick.data.queries import Queries
+from nextpick.kernels import scratch
+from nextpick.kernels.pool import blocks_by_work, map_blocks
+from nextpick.kernels.sequences import links_nearby
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.needs import COLLABORATIVE
+from nextpick.models.reasons import because_of_history, crowd_verb
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Ints
 
-SHRINK = 3
+EVENTS_A_STEP = 5  # bounds the work where steps are large baskets
+SHRINK = 3  # events, added to each item's
 
 
 class NextItem(ItemGraph, stored_as="next-item"):
@@ -30,29 +37,46 @@ class NextItem(ItemGraph, stored_as="next-item"):
         200, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)
     )
     stretch: int = setting(
-        10, "How many events make one stretch of a history.", least=1, search=(2, 50)
+        10, "How many steps apart two events may be, to be linked.", least=1, search=(2, 50)
+    )
+    decay: float = setting(
+        0.7, "A link falls with the distance to this power.", least=0, most=4, search=(0, 2)
+    )
+    backward: float = setting(
+        0.5, "The share of a link that also points back.", least=0, most=1, search=(0, 1)
+    )
+    damping: float = setting(
+        0.2, "How much popular items are held back.", least=0, most=1, search=(0, 0.6)
     )
 
     following: Sparse = learned("items", "items")
 
     def fit(self, data: Dataset) -> None:
-        taste = data.histories.taste
-        # Numbered from each user's newest stretch to their oldest, with a gap between users.
-        firsts = np.cumsum(np.append(0, taste.lengths // self.stretch + 2))
-        stretches = firsts[taste.rows] + (data.histories.later // self.stretch).astype(int)
+        events, starts_step = data.in_order
+        starts_user = np.diff(events.user, prepend=-1) != 0
+        steps = np.cumsum(starts_step + starts_user * np.int64(self.stretch))
+        tastes, width = taste_of(events, data.interpretation), len(data.items)
+        # The lines of one large basket should not outweigh many single steps.
+        sizes = np.diff(np.flatnonzero(starts_step), append=len(steps))
+        worth = np.repeat(sizes**-0.25, sizes).astype(np.float32)
+        one_each = np.ones(len(events), np.int8)
+        places = Sparse.of(one_each, events.item, worth * (tastes >= 0), width).transposed()
+        counts = (places.lengths + SHRINK).astype(np.float32)
+        ahead = np.arange(1, self.stretch + 1.0) ** -self.decay
+        by_distance = np.r_[self.backward * ahead[::-1], (1 + self.backward) / 2, ahead]
+        sequences = events.item, steps, worth * (tastes > 0), by_distance
+        limits = EVENTS_A_STEP * self.stretch, counts**-self.damping, min(self.neighbors, width)
 
-        def by_stretch(places: Ints, items: Ints) -> Sparse:
-            by_place = Sparse.of(
-                np.array([len(places)]), places, items.view(np.float32), firsts[-1]
-            )
-            starts, _, ordered, _ = by_place.transposed()  # a counting sort
-            return Sparse.of(np.diff(starts), ordered.view(np.int32), None, taste.width)
+        def links(block: slice) -> Sparse:
+            some = places.take(block)
+            return links_nearby(some, block.start, *sequences, *limits, scratch.zeros(width))
 
-        before = by_stretch(stretches[taste.values >= 0], taste.columns[taste.values >= 0])
-        places, liked = stretches[taste.values > 0], taste.columns[taste.values > 0]
-        after = by_stretch(np.append(places, places + 1), np.tile(liked, 2))
-        own = np.arange(taste.width)
-        self.following = nearest(before.transposed(), Index.of(after), self.neighbors, SHRINK, own)
+        blocks = blocks_by_work(2 * self.stretch * places.lengths + self.neighbors)
+        self.following = Sparse.stack(map_blocks(links, blocks, "Linking")).scaled(counts**-0.5)
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        phrase = f"often {crowd_verb(self.data)} after"
+        return because_of_history(self.data, query, items, self.contributions(query, items), phrase)
 
     @cached_property
     def graph(self) -> Graph:

@@ -1,0 +1,85 @@
+"""Learning the rankers of one task from the rounds of validation."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from nextpick.auto.candidates import CANDIDATES
+from nextpick.auto.examples import Examples
+from nextpick.auto.features import Layout, layout_for
+from nextpick.auto.ranker import TrainedRanker
+from nextpick.auto.selection import useful_features, useful_retrievers
+from nextpick.auto.signals import Signal, Task, retrievers_among
+from nextpick.auto.validation import Validation
+from nextpick.models.base import Model
+from nextpick.models.sequential.buy_again import BuyAgain
+from nextpick.support.arrays import Bools, Floats
+
+FEWEST_USERS, FEWEST_HITS = 50, 100  # to validate at all, and to learn a combination
+FEWEST_TO_DROP = 1000  # cases with a liked candidate; fewer cannot show that a signal adds nothing
+
+
+@dataclass
+class Learner:
+    task: Task
+    signals: list[Signal]
+    enough: int  # cases that teach
+    seed: int
+    ndcgs: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
+    rankers: dict[str, TrainedRanker] = field(default_factory=dict)
+    _retrievers: list[str] = field(default_factory=list)
+    _layout: Layout = field(default_factory=list)
+    _rounds: list[Examples] = field(default_factory=list)
+    _teaching: list[Bools] = field(default_factory=list)
+
+    @property
+    def wanted(self) -> int:
+        """How many more cases would help."""
+        return self.enough - sum(len(each.users) for each in self._rounds)
+
+    def add_round(self, fitted: Mapping[str, Model], validation: Validation) -> None:
+        validation = validation.for_task(self.task, self.seed)
+        if len(validation) < FEWEST_USERS or self.wanted < 0.1 * self.enough:
+            return
+        fitted = {each.name: fitted[each.name] for each in self.signals}
+        if not self._rounds:
+            self._layout = layout_for(fitted, validation.train, self.task)
+            self._retrievers = useful_retrievers(fitted, retrievers_among(self.signals), validation)
+        examples, teaching, ndcgs = Examples.of(
+            fitted, self._retrievers, self._layout, validation, self.wanted
+        )
+        baselines = {name: each for name, each in fitted.items() if name.startswith("popular")}
+        if self.task == "repeats":
+            baselines = {BuyAgain.name: BuyAgain().fitted(validation.train)}
+        judged = replace(validation, most_users=len(teaching))
+        ndcgs |= {name: judged.ndcgs(each) for name, each in baselines.items() if name not in ndcgs}
+        self.ndcgs = {name: np.append(self.ndcgs.get(name, ()), ndcgs[name]) for name in ndcgs}
+        self._rounds.append(examples)
+        self._teaching.append(teaching)
+
+    def learn(self, layers: Mapping[str, Sequence[int]], drops_signals: bool) -> None:
+        """A ranker for each of these names and hidden layers, if there is enough to learn from."""
+        if not self._rounds or not layers:
+            return
+        examples, layout = Examples.stack(self._rounds), self._layout
+        self._rounds.clear()
+        if examples.liked.sum() < FEWEST_HITS or len(set(examples.users)) < FEWEST_USERS:
+            return
+        centre, spread = examples.standardise()
+        if drops_signals and len(examples.users) >= FEWEST_TO_DROP:
+            optional = [e.name for e in self.signals[::-1] if e.name not in self._retrievers]
+            kept = np.flatnonzero(useful_features(examples, layout, optional, self.seed))
+            examples, layout = examples.with_features(kept), [layout[at] for at in kept]
+            centre, spread = centre[kept], spread[kept]
+        teaching = np.concatenate(self._teaching)
+        for name, hidden in layers.items():
+            ndcgs = np.zeros(len(teaching))
+            networks, ndcgs[teaching] = examples.learn(hidden, self.seed)
+            self.rankers[name] = TrainedRanker(
+                networks=[each.for_raw_features(centre, spread) for each in networks],
+                features=layout,
+                retrievers=self._retrievers,
+                candidates=CANDIDATES,
+            )
+            self.ndcgs[name] = ndcgs

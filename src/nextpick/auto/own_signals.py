@@ -1,0 +1,55 @@
+"""Models that say too little to be used alone, but tell a ranker what no other signal does."""
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.models.base import Chart
+from nextpick.models.composite.wrapper import Wrapper
+from nextpick.models.reasons import crowd_verb
+from nextpick.models.scorers import Scorer
+from nextpick.models.sequential.repurchase import Repurchase, time_since
+from nextpick.models.settings import setting
+from nextpick.support.arrays import Ints, tally
+
+
+class OnFocus(Wrapper, stored_as="on-focus"):
+    """Another model, asked with the basket or the visit alone."""
+
+    name = "on-focus"
+    reads_focus = True
+
+    def scorer(self, queries: Queries) -> Scorer:
+        return self.parts[0].bound_to(queries.focus_alone())
+
+    def update(self, items: Ints, users: Ints) -> None:
+        self.width = len(self.data.items)
+
+
+class PopularLast(Chart, stored_as="popular-last"):
+    """Without a clock, what is popular now shows at the ends of histories, or in the last ones."""
+
+    name = "popular-last"
+
+    steps: float = setting(1.0, "From a history's end, after which a like counts half.", above=0)
+    share: float = setting(1e9, "Of the users, from the last, likewise.", above=0)
+
+    def fit(self, data: Dataset) -> None:
+        taste = data.histories.taste
+        steps = np.nan_to_num(time_since(data.histories, data) - 1, nan=np.inf) / self.steps
+        halvings = steps + (1 - taste.rows / taste.height) / self.share
+        weights = np.maximum(0.5**halvings, 1e-9) * (taste.values > 0)
+        self.scores = tally(taste.columns, taste.width, weights)
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        return [f"often {crowd_verb(self.data)} lately"] * len(items)
+
+
+class RepeatRate(Chart, stored_as="repeat-rate"):
+    """The share of an item's users who picked it again."""
+
+    name = "repeat-rate"
+    signed = False
+
+    def fit(self, data: Dataset) -> None:
+        self.scores = np.log(Repurchase().fitted(data).rates)

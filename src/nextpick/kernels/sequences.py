@@ -1,0 +1,74 @@
+"""Links between the items that lie near each other in sequences."""
+
+import numpy as np
+
+from nextpick.kernels.jit import kernel
+from nextpick.kernels.select import keep_best, pack, position_of, score_of
+from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.support.arrays import Floats, Ints
+
+
+@kernel
+def by_row_and_moment(rows: Ints, moments: Floats, height: int) -> Ints:
+    """The order of a stable sort by both."""
+    ends, order = np.zeros(height + 1, np.int64), np.empty(len(rows), np.int64)
+    for row in rows:
+        ends[row + 1] += 1
+    ends = np.cumsum(ends)
+    for at, row in enumerate(rows):
+        order[ends[row]] = at
+        ends[row] += 1
+    for row in range(height):
+        own = order[ends[row - 1] if row else 0 : ends[row]]
+        own[:] = own[np.argsort(moments[own], kind="mergesort")]
+    return order
+
+
+@kernel
+def links_nearby(
+    places: Sparse,
+    first_item: int,
+    items: Ints,
+    steps: Ints,
+    worth: Floats,
+    by_distance: Floats,
+    most_events: int,
+    scales: Floats,
+    k: int,
+    sums: Floats,
+) -> Sparse:
+    """For each item (rows of `places` list its events), its k strongest links to the others.
+
+    Events have an item, a step and a worth. One that lies d steps after the item's own adds its
+    worth times by_distance[reach + d]. Steps rise, by more than the reach between two sequences.
+    """
+    reach, height = len(by_distance) // 2, len(places.starts) - 1
+    starts, count = np.zeros(height + 1, np.int64), 0
+    columns, values = np.empty(height * k, np.int32), np.empty(height * k, np.float32)
+    keys = np.empty(len(scales) + 1, np.int64)
+    for row in range(height):
+        met = 0
+        for entry in entries(places, row):
+            own = np.int64(column(places, entry))
+            for way in (-1, 1):
+                room = len(items) - 1 - own if way > 0 else own
+                for away in range(1, 1 + min(int(room), most_events)):
+                    other = own + way * away
+                    distance, item = steps[other] - steps[own], items[other]
+                    if abs(distance) > reach:
+                        break
+                    weight = places.values[entry] * worth[other] * by_distance[reach + distance]
+                    if weight > 0 and item != first_item + row:
+                        keys[met] = item
+                        met += sums[item] == 0
+                        sums[item] += weight
+        for place in range(met):
+            item = keys[place]
+            keys[place], sums[item] = pack(sums[item] * scales[item], item), 0
+        if met > k:
+            keep_best(keys, met, k)
+        for place in range(min(met, k)):
+            columns[count], values[count] = position_of(keys[place]), score_of(keys[place])
+            count += 1
+        starts[row + 1] = count
+    return Sparse(starts, columns[:count].copy(), values[:count].copy(), len(scales))

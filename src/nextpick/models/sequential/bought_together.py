@@ -1,0 +1,69 @@
+"""What goes with these items in one order.
+
+    link(j, i) = cosine between the orders that hold j and those that hold i, shrunk for few
+    weight of an order = 0.5 ^ (its age / half_life) / its size ^ damping
+
+For a cart, or a product's page. Orders are the sessions or else a user's events of one moment.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.dates import DAY
+from nextpick.data.queries import Queries
+from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.sparse import Sparse
+from nextpick.models.item_graph import ItemGraph
+from nextpick.models.needs import COLLABORATIVE
+from nextpick.models.reasons import because_of_history, crowd_verb
+from nextpick.models.scorers import Graph
+from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Floats, Ints
+
+LEAST_WEIGHT = 0.02  # of an old order, so that an item that is out of season keeps its links
+
+
+class BoughtTogether(ItemGraph, stored_as="bought-together"):
+    name = "bought-together"
+    needs = (*COLLABORATIVE, "baskets")
+
+    neighbors: int = setting(
+        100, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)
+    )
+    shrink: float = setting(
+        3.0,
+        "A link that rests on n orders is multiplied by n / (n + shrink).",
+        least=0,
+        search=(1, 100),
+    )
+    half_life: float = setting(
+        60.0, "Days after which an order counts half.", above=0, search=(7, 1000)
+    )
+    damping: float = setting(
+        0.5, "How much less a large order counts.", least=0, most=2, search=(0, 1)
+    )
+
+    together: Sparse = learned("items", "items")
+
+    def fit(self, data: Dataset) -> None:
+        baskets, weights = data.baskets, data.baskets.items.lengths.clip(1) ** -self.damping
+        if data.has_times and data.interpretation.dated and baskets.start is not None:
+            faded = 0.5 ** ((data.newest - baskets.start) / DAY / self.half_life)
+            weights *= np.fmax(faded, LEAST_WEIGHT)
+        orders, own = baskets.items.scaled(np.sqrt(weights)), np.arange(len(data.items))
+        self.together = nearest(
+            orders.transposed(), Index.of(orders), self.neighbors, self.shrink, own, label="Linking"
+        )
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        phrase = f"often {crowd_verb(self.data)} with"
+        return because_of_history(self.data, query, items, self.contributions(query, items), phrase)
+
+    def similar_items(self, item: int, most: int | None = None) -> Floats:
+        return self.together.take(np.array([item])).dense()[0]
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.together)

@@ -1,0 +1,81 @@
+"""What the user picks again and again, and is due to pick now.
+
+    score(u, i) = faded picks(u, i) * repeat rate(i) ^ 0.5 * min(1, since / usual gap) ^ due
+
+A pick counts half after `half_life` usual gaps of the whole data. For groceries and supplies, with
+repeats permitted.
+"""
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.histories import Histories
+from nextpick.data.queries import Queries
+from nextpick.kernels.sparse import row_maxima
+from nextpick.models.base import Model
+from nextpick.models.needs import COLLABORATIVE
+from nextpick.models.reasons import History
+from nextpick.models.scorers import SparseScorer
+from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Floats, Ints, tally
+
+DOUBT = 10  # users who behave as is usual, added to each item's
+
+
+class Repurchase(Model, stored_as="repurchase"):
+    name = "repurchase"
+    needs = (*COLLABORATIVE, "order")
+
+    half_life: float = setting(
+        4.0, "After how many usual gaps a pick counts half.", above=0, search=(0.3, 20)
+    )
+    due: float = setting(
+        0.1, "How much an item is held back until its usual gap has passed.", least=0, search=(0, 1)
+    )
+
+    rates: Floats = learned("items")  # the share of an item's users who picked it again
+    gaps: Floats = learned("items")  # between two picks, in seconds or in positions
+    usual_gap: float = learned()
+
+    def fit(self, data: Dataset) -> None:
+        histories, size = data.histories, len(data.items)
+        gaps, items = own_gaps(histories), histories.taste.columns
+        again = gaps > 0
+        self.usual_gap = float(np.median(gaps[again])) if again.any() else 1.0
+        repeaters, usual_rate = tally(items[again], size), max(again.mean(), 1e-3)
+        self.rates = ((repeaters + DOUBT * usual_rate) / (data.seen_by + DOUBT)).astype(np.float32)
+        logs = tally(items[again], size, np.log(gaps[again] / self.usual_gap))
+        self.gaps = (self.usual_gap * np.exp(logs / (repeaters + DOUBT))).astype(np.float32)
+
+    def scorer(self, queries: Queries) -> SparseScorer:
+        histories, taste = queries.histories, queries.taste
+        half_life, gaps = self.half_life * self.usual_gap, own_gaps(histories)
+        since = np.nan_to_num(time_since(histories, self.data), nan=10 * half_life)
+        # The picks are taken to lie evenly between the first and the last.
+        kept, counts = 0.5 ** np.maximum(gaps / half_life, 1e-6), histories.counts
+        picks = 0.5 ** np.minimum(since / half_life, 30) * (1 - kept**counts) / (1 - kept)
+        usual = (gaps * (counts - 1) + self.gaps[taste.columns]) / counts
+        due = np.clip(since / usual.clip(1e-9), 0.05, 1) ** self.due
+        scores = taste.with_values(picks * np.sqrt(self.rates[taste.columns]) * due)
+        return SparseScorer(self, queries, scores.where(taste.values > 0))
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        history = History.of(self.data, query)
+        return list(map(history.again, np.searchsorted(history.items, items)))
+
+
+def own_gaps(histories: Histories) -> Floats:
+    """For each entry, the mean gap between its picks, or 0."""
+    if histories.first is None or histories.moment is None:
+        return np.zeros(len(histories.counts))
+    return np.nan_to_num((histories.moment - histories.first) / (histories.counts - 1).clip(1))
+
+
+def time_since(histories: Histories, data: Dataset) -> Floats:
+    """Since each entry's last pick: in seconds until now, or in positions until the next one."""
+    taste, moments = histories.taste, histories.moment
+    if moments is None:
+        return np.full(len(taste.columns), np.nan)
+    last = row_maxima(taste.starts, moments)
+    now = last + 1 if histories.time is None else np.fmax(last, data.newest)
+    return np.repeat(now, taste.lengths) - moments

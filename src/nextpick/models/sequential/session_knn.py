@@ -1,0 +1,91 @@
+"""What was in the sessions most like this one (V-SKNN; Ludewig and Jannach 2018).
+
+    similarity(q, s) = sum over shared items of 0.5 ^ (steps back in q / half_life) * rarity(item)
+                       * freshness(s) / size(s) ^ 0.5
+    score(q, i) = sum of the similarities of the nearest sessions that hold i
+
+For visitors of whom only the present visit is known. Without sessions, a history is one.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.kernels.masks import packed
+from nextpick.kernels.select import largest_entries
+from nextpick.kernels.sparse import Sparse, faded
+from nextpick.models.base import Model
+from nextpick.models.needs import COLLABORATIVE
+from nextpick.models.reasons import crowd_verb
+from nextpick.models.scorers import Graph, GraphScorer, Scorer
+from nextpick.models.settings import learned, setting
+from nextpick.support.arrays import Ints
+from nextpick.support.errors import plural
+
+OLDEST_WEIGHT = 0.5  # of the newest session's
+LEAST_WEIGHT = 0.02  # of an entry of the query, for its sessions to be looked at
+
+
+class SessionKNN(Model, stored_as="session-knn"):
+    name = "session-knn"
+    needs = (*COLLABORATIVE, "order")
+
+    neighbors: int = setting(
+        100, "How many similar sessions count.", least=1, most=100_000, search=(20, 1000)
+    )
+    sample: int = setting(
+        300, "How many sessions each item leads to, the new and short ones first.", least=1
+    )
+    half_life: float = setting(
+        4.0, "After how many later events one counts half.", above=0, search=(1, 30)
+    )
+    sharpness: float = setting(
+        1.3, "Similarities are raised to this power.", above=0, most=8, search=(1, 4)
+    )
+
+    sessions: Sparse = learned("visits", "items")
+    owners: Ints = learned("visits", below="users")
+
+    def fit(self, data: Dataset) -> None:
+        visits = data.visits
+        several = np.flatnonzero(visits.items.lengths > 1)
+        if data.has_times and visits.start is not None:  # and otherwise as the file has them
+            several = several[np.argsort(np.nan_to_num(visits.start[several], nan=-np.inf))]
+        self.sessions, self.owners = visits.items.take(several), visits.user[several]
+
+    def scorer(self, queries: Queries) -> Scorer:
+        return GraphScorer(self, queries, self._neighbours(queries), self._items_of)
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        counts = np.count_nonzero(self._items_of.terms(self._neighbours(query), items), axis=0)
+        verb = crowd_verb(self.data)
+        return [f"{verb} in {plural(count, 'visit')} like yours" for count in counts.tolist()]
+
+    def _neighbours(self, queries: Queries) -> Sparse:
+        def find() -> Sparse:
+            weights = faded(queries.taste, queries.histories.later, self.half_life)
+            recent = queries.taste.with_values(weights).where(weights > LEAST_WEIGHT)
+            found, similarities = self._sessions_of.top(recent, self.neighbors, self._everything)
+            if len(self.owners):  # a user's own sessions have nothing new to offer
+                found[self.owners[found] == queries.users[:, None]] = -1
+            return Sparse.of_padded(found, similarities**self.sharpness, self.sessions.height)
+
+        return queries.derived(self, find)
+
+    @cached_property
+    def _sessions_of(self) -> Graph:
+        sessions = self.sessions
+        freshness = np.linspace(OLDEST_WEIGHT, 1, sessions.height)
+        by_item = sessions.scaled(freshness / np.sqrt(sessions.lengths)).transposed()
+        rarity = np.log1p(sessions.height / by_item.lengths.clip(1)) / np.log(2 + sessions.height)
+        return Graph(largest_entries(by_item, self.sample).scaled(rarity))
+
+    @cached_property
+    def _items_of(self) -> Graph:
+        return Graph(self.sessions)
+
+    @cached_property
+    def _everything(self) -> np.ndarray:
+        return packed(np.ones((1, self.sessions.height), bool))
