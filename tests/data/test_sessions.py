@@ -73,3 +73,36 @@ def test_a_guest_teaches_but_is_no_customer(method):
     assert set(lists["user_id"]) == {"ada", "bob"}
     assert "f" in lists.query("user_id == 'ada' and source == 'item-knn'")["item_id"].tolist()
     assert recommender.similar_users("ada")["user_id"].tolist() == ["bob"]
+
+
+def items_of(sessions):
+    items = sessions.items
+    return ["".join("abcdef"[i] for i in items.columns[items.span(n)]) for n in range(items.height)]
+
+
+def test_events_are_put_in_order_with_their_repeats():
+    data = dataset(["u", "v"], [1, 0, 0, -1, 0, 0], [0, 2, 1, 3, 2, 0], time=[1, 9, 5, 1, 5, 2])
+    events, starts = data.in_order
+    assert events.item.tolist() == [0, 1, 2, 2, 0]
+    assert starts.tolist() == [True, True, False, True, True]
+    assert items_of(data.baskets) == ["a", "bc", "c", "a"]
+    assert items_of(data.visits) == ["abc", "a"]
+    assert data.histories.first.tolist() == [2, 5, 5, 1]
+
+
+def test_events_without_a_time_make_no_basket():
+    assert items_of(dataset(["u"], [0] * 3, [0, 1, 2], time=[np.nan, np.nan, 4]).baskets) == ["c"]
+    assert items_of(dataset(["u"], [0] * 2, [0, 1]).baskets) == []
+
+
+def test_baskets_and_visits_lack_what_was_disliked_since():
+    columns = {"session": [0, 0, 0, 1], "time": [1, 1, 1, 2], "weight": [1, 1, 1, -1]}
+    data = dataset(["u"], [0] * 4, [0, 1, 2, 1], **columns)
+    assert items_of(data.baskets) == items_of(data.visits) == ["ac"]
+
+
+def test_the_first_moment_outlasts_added_events():
+    data = dataset(["u"], [0] * 3, [0, 0, 1], time=[3, 5, 4])
+    later = dataset(["u"], [0] * 3, [0, 1, 2], time=[9, 1, 9]).events
+    histories = data.extended(data.items, data.users, later).histories
+    assert (histories.first.tolist(), histories.time.tolist()) == ([3, 1, 9], [9, 4, 9])

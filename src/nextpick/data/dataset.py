@@ -15,10 +15,9 @@ from nextpick.data.examples import examples_of
 from nextpick.data.fresh import FreshEvents
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.interpretation import Interpretation
+from nextpick.data.order import baskets_in, events_in_order, visits_in
 from nextpick.data.sessions import Sessions
 from nextpick.kernels.growing import grown
-from nextpick.kernels.sequences import by_row_and_moment
-from nextpick.kernels.sparse import row_maxima
 from nextpick.records import Record, stored, unsaved
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up, texts
 from nextpick.support.errors import NextpickError, plural
@@ -226,42 +225,17 @@ class Dataset(Record, stored_as="dataset"):
     @cached_property
     def in_order(self) -> tuple[Events, Bools]:
         """The events by user and then by moment, and whether each starts a new moment."""
-        events = self.histories.as_events()
-        if self.log is not None and self.histories.count is not None:  # which has the repeats
-            log = self.log.copy_with(context=None)
-            known = (log.user >= 0) & self.histories.likes.has(log.user.clip(0), log.item)
-            others = events.take(self.histories.taste.values <= 0)
-            liked = log.take(known & (taste_of(log, self.interpretation) > 0))
-            events = Events.joined([liked, others])
-        moments = np.zeros(len(events)) if events.moment is None else events.moment
-        moments = np.nan_to_num(moments, nan=-np.inf)
-        order = by_row_and_moment(events.user, moments, len(self.users))
-        events, moments = events.take(order), moments[order]
-        starts = np.diff(events.user, prepend=-1) != 0
-        starts[1:] |= moments[1:] != moments[:-1]
-        return events, starts
+        return events_in_order(self)
 
     @cached_property
     def baskets(self) -> Sessions:
         """The sessions or, where there are none, each user's events of one moment."""
-        if self.sessions is not None:
-            return self.sessions
-        events, starts = self.in_order
-        baskets = Sessions.of(
-            events.copy_with(session=starts.cumsum()), self.interpretation, len(self.items)
-        )
-        assert baskets is not None
-        return baskets
+        return baskets_in(self)
 
     @cached_property
     def visits(self) -> Sessions:
         """The sessions or, where none has several items, each user's history as one."""
-        if self.sessions is not None and self.sessions.items.lengths.max(initial=0) > 1:
-            return self.sessions
-        histories, users = self.histories, np.arange(len(self.users), dtype=np.int32)
-        times = histories.time
-        last = None if times is None else row_maxima(histories.taste.starts, times)
-        return Sessions(user=users, items=histories.likes, start=last)
+        return visits_in(self)
 
     def reviews(self) -> tuple[Events, Floats]:
         """Each user's standing view of each item, and every anonymous row, with their tastes."""
