@@ -24,6 +24,8 @@ CASES = {name: (name, {}) for name in MODELS} | {
     "recent-of-ease": ("recent", {"of": {"model": "ease", "keep": 9}, "half_life": 4}),
     "deepfm": ("deepfm", {"factors": 8, "hidden": [16]}),
     "ease-sparse": ("ease", {"dense_items": 2}),
+    "ease-seen": ("ease", {"rows": "seen"}),
+    "graph-filter-smooth": ("graph-filter", {"neighbors": 0, "factors": 4}),
     "user-knn-vote": ("user-knn", {"method": "vote"}),
     "knowledge-preferring": ("knowledge", {"prefer": ["price near 2"]}),
     "popular-fading": ("popular", {"half_life": 0.2}),
@@ -31,18 +33,22 @@ CASES = {name: (name, {}) for name in MODELS} | {
 }
 every_model = pytest.mark.parametrize("case", CASES)
 # Knowledge ignores histories, and svd needs low ratings to tell groups apart: see its own tests.
+# Repurchase lists only what was seen.
+UNGROUPED = "knowledge", "svd", "repurchase"
 personal_models = pytest.mark.parametrize(
     "case",
-    [
-        case
-        for case, (name, _) in CASES.items()
-        if MODELS[name].personal and name not in ("knowledge", "svd")
-    ],
+    [case for case, (name, _) in CASES.items() if MODELS[name].personal and name not in UNGROUPED],
 )
 
 
+def suited(case, data):
+    if case == "bought-together":  # it needs orders, so each user's events are made one
+        return data.with_log(data.events.copy_with(session=np.zeros(len(data.events), np.int64)))
+    return data
+
+
 def train(case, data, **options):
-    return nextpick.train(data, model_for(*CASES[case]), **options)
+    return nextpick.train(suited(case, data), model_for(*CASES[case]), **options)
 
 
 @cache
@@ -167,12 +173,9 @@ def test_reasons_are_true(case, did):
     items["title"] = [f"Film{number // 2} ({1990 + number % 3})" for number in range(20)]
     items.loc[1, "title"] = items["title"][0]
     log = log.assign(event=did, rating=log["rating"].where(log["user_id"].str[0] == "y"))
-    needs_ratings = model_for(*CASES[case]).lacks(
-        nextpick.read(log.drop(columns="rating"), items=items)
-    )
-    rec = train(
-        case, nextpick.read(log if needs_ratings else log.drop(columns="rating"), items=items)
-    )
+    unrated = nextpick.read(log.drop(columns="rating"), items=items)
+    needs_ratings = "rating" in (model_for(*CASES[case]).lacks(unrated) or "")
+    rec = train(case, nextpick.read(log, items=items) if needs_ratings else unrated)
     for repeat in False, True:
         for row in rec.recommend_all(
             users=["x1", "x2", "x3"], repeat=repeat, reasons=True
@@ -228,6 +231,10 @@ def test_odd_ids_come_back_unchanged(case, tmp_path):
     ids=["one user", "one item", "equal ratings", "only zeros"],
 )
 def test_degenerate_data_gives_finite_scores(case, log):
+    if case == "bought-together" and log["item_id"].nunique() == 1:
+        with pytest.raises(NextpickError, match="several items"):
+            train(case, nextpick.read(log))
+        return
     rec = train(case, nextpick.read(log, items=catalogue(dict.fromkeys(log["item_id"], "x"))))
     assert np.isfinite(rec.recommend_all(reasons=True)["score"]).all()
     newcomer = rec.recommend()
@@ -287,7 +294,7 @@ def test_added_items_and_events_count_at_once(case, tmp_path):
     )
     assert sorted(ids(rec.recommend("u1"))) == ["d", "e", "f", "new"]
     assert "d" not in ids(rec.recommend("u9"))
-    if rec.model.personal and rec.model.name not in ("knowledge", "svd"):
+    if rec.model.personal and rec.model.name not in UNGROUPED:
         assert ids(rec.recommend("u9"))[0] in ("e", "f", "new")
     rec.save(tmp_path / "m")
     assert_same_lists(nextpick.load(tmp_path / "m").recommend_all(), rec.recommend_all())
@@ -297,7 +304,7 @@ def test_added_items_and_events_count_at_once(case, tmp_path):
 def test_training_leaves_the_given_model_as_it_was(case):
     model = model_for(*CASES[case])
     before = repr(model)
-    nextpick.train(small(), model)
+    nextpick.train(suited(case, small()), model)
     assert repr(model) == before
     assert not hasattr(model, "data")
 
@@ -316,12 +323,13 @@ def test_another_process_loads_and_trains_the_same_lists(tmp_path):
         on_groups(case).save(tmp_path / case)
     script = f"""
 import json, nextpick
-from cases import model_for, two_groups
+from cases import two_groups
+from models.test_contract import train
 loaded = {{case: nextpick.load(case) for case in {list(CASES)!r}}}
 log, items = two_groups()
 answers = {{}}
-for case, built in {CASES!r}.items():
-    both = loaded[case], nextpick.train(nextpick.read(log, items=items), model_for(*built))
+for case in loaded:
+    both = loaded[case], train(case, nextpick.read(log, items=items))
     answers[case] = [repr(both[0].model)] + [
         lists.to_dict("list")
         for rec in both

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
-from cases import ids, random_ratings
+import pytest
+from cases import assert_same_lists, ids, random_ratings, small
 
 import nextpick
 from nextpick.data.queries import Queries
@@ -45,5 +46,42 @@ def test_next_item_points_forward_in_time():
         [(user, item, 10**9 + item) for user in range(20) for item in range(5)],
         columns=["user", "item", "time"],
     )
-    lists = nextpick.train(nextpick.read(log), nextpick.NextItem(stretch=1)).recommend(liked=2)
+    lists = nextpick.train(nextpick.read(log), nextpick.NextItem(stretch=1, backward=0)).recommend(
+        liked=2
+    )
     assert ids(lists[lists["source"] == "next-item"]) == ["3"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("factors", "neighbors", "power"), [(5, 4, 2), (4, 0, 0), (3, 99, 1)])
+def test_graph_filter_equals_the_dense_formula(seed, factors, neighbors, power):
+    _, data = random_ratings(seed, users=60)
+    likes = data.histories.likes.dense().astype(float)
+    fans = likes.sum(axis=0)
+    normalised = likes / np.sqrt(np.outer(likes.sum(axis=1).clip(1), fans))
+    direct = normalised.T @ normalised
+    values, vectors = (each[..., -factors:] for each in np.linalg.eigh(direct))
+    smooth = 0.7 * (vectors * values**power) @ vectors.T * fans**0.4
+    links = (direct - np.diag(np.diag(direct))) * fans**0.4
+    settings = {"factors": factors, "neighbors": neighbors, "power": power}
+    model = nextpick.GraphFilter(smoothing=0.7, damping=0.2, popularity=0.4, **settings)
+    model, queries = model.fitted(data), Queries.of_users(data, np.arange(60))
+    kept = model.links.dense() > 0
+    assert (kept.sum(axis=1) == np.minimum(neighbors, (links > 0).sum(axis=1))).all()
+    assert (np.where(kept, links, np.inf).min(axis=1) > (links * ~kept).max(axis=1) - 1e-6).all()
+    expected = data.histories.taste.dense() * fans**-0.2 @ (links * kept + smooth)
+    np.testing.assert_allclose(model.all_scores(queries), expected, atol=1e-3)
+    shares = model.contributions(queries.row(3), np.arange(18))
+    np.testing.assert_allclose(shares.sum(axis=0), expected[3], atol=1e-3)
+
+
+@pytest.mark.parametrize("neighbors", [0, 5])
+def test_graph_filter_has_no_opinion_of_an_added_item(neighbors, tmp_path):
+    rec = nextpick.train(small(), nextpick.GraphFilter(neighbors=neighbors))
+    before = rec.recommend("u1", k=1)
+    rec.add_items([{"item_id": "new", "title": "Fresh", "genre": "space", "price": 9}])
+    rec.add_events([{"user_id": "u9", "item_id": "new", "rating": 5}])
+    rec.save(tmp_path / "m")
+    for each in rec, nextpick.load(tmp_path / "m"):
+        assert_same_lists(each.recommend("u1", k=1), before)
+        assert each.recommend("u9")["source"].str.startswith("fallback:").all()

@@ -5,7 +5,9 @@ import numpy as np
 from nextpick.kernels.jit import kernel
 from nextpick.kernels.select import keep_best, pack, position_of, score_of
 from nextpick.kernels.sparse import Sparse, column, entries
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Bools, Floats, Ints
+
+FEWEST_TIMES = 2  # that an item came after another, for it to do so often
 
 
 @kernel
@@ -36,16 +38,18 @@ def links_nearby(
     scales: Floats,
     k: int,
     sums: Floats,
-) -> Sparse:
+) -> tuple[Sparse, Bools]:
     """For each item (rows of `places` list its events), its k strongest links to the others.
 
     Events have an item, a step and a worth. One that lies d steps after the item's own adds its
     worth times by_distance[reach + d]. Steps rise, by more than the reach between two sequences.
+    Each link is marked if its item often came after: in at least a third of their meetings.
     """
     reach, height = len(by_distance) // 2, len(places.starts) - 1
     starts, count = np.zeros(height + 1, np.int64), 0
     columns, values = np.empty(height * k, np.int32), np.empty(height * k, np.float32)
-    keys = np.empty(len(scales) + 1, np.int64)
+    keys, often_after = np.empty(len(scales) + 1, np.int64), np.empty(height * k, np.bool_)
+    meetings = np.empty((len(scales), 2), np.int32)  # all, and those after
     for row in range(height):
         met = 0
         for entry in entries(places, row):
@@ -59,9 +63,12 @@ def links_nearby(
                         break
                     weight = places.values[entry] * worth[other] * by_distance[reach + distance]
                     if weight > 0 and item != first_item + row:
-                        keys[met] = item
-                        met += sums[item] == 0
+                        if sums[item] == 0:
+                            keys[met], meetings[item, 0], meetings[item, 1] = item, 0, 0
+                            met += 1
                         sums[item] += weight
+                        meetings[item, 0] += 1
+                        meetings[item, 1] += distance > 0
         for place in range(met):
             item = keys[place]
             keys[place], sums[item] = pack(sums[item] * scales[item], item), 0
@@ -69,6 +76,9 @@ def links_nearby(
             keep_best(keys, met, k)
         for place in range(min(met, k)):
             columns[count], values[count] = position_of(keys[place]), score_of(keys[place])
+            times, after = meetings[columns[count], 0], meetings[columns[count], 1]
+            often_after[count] = after >= FEWEST_TIMES and 3 * after >= times
             count += 1
         starts[row + 1] = count
-    return Sparse(starts, columns[:count].copy(), values[:count].copy(), len(scales))
+    links = Sparse(starts, columns[:count].copy(), values[:count].copy(), len(scales))
+    return links, often_after[:count].copy()

@@ -20,13 +20,18 @@ def leading_eigenvectors(matrix: Sparse, count: int, seed: int) -> tuple[Floats,
     for _ in range(ROUNDS):
         for _ in range(2):
             basis = _product(turned, _product(matrix, basis))
-        squares, axes = _axes(basis)
-        basis = _rotated(basis, axes / np.sqrt(squares))
+        basis = _orthonormal(basis)
+    basis = _orthonormal(basis)  # again, since rounding leaves the weakest directions askew
     squares, axes = _axes(_product(matrix, basis))
     kept = min(count, len(squares))
     values, vectors = padded(1, count)[0], padded(matrix.width, count)
     values[:kept], vectors[:, :kept] = squares[:kept], _rotated(basis, axes[:, :kept])
     return values, vectors
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    squares, axes = _axes(columns)
+    return _rotated(columns, axes / np.sqrt(squares))
 
 
 def _axes(columns: Floats) -> tuple[Floats, Floats]:

@@ -3,8 +3,9 @@
     R = likes(u) ^ -0.5 * X * fans(i) ^ -0.5,   P = R'R = V diag(s) V'
     scores = (x * fans ^ -a) (P + smoothing * V diag(s ^ power) V') * fans ^ b
 
-P keeps each item's strongest links, and V the `factors` smoothest directions, which stand for
-P's higher powers. Strong on large, sparse data such as check-ins and books.
+a is `damping` and b is `popularity`. P keeps each item's strongest links to others, and
+V the `factors` smoothest directions, which stand for P's higher powers. Strong on large, sparse
+data such as check-ins and books.
 """
 
 from functools import cached_property
@@ -73,7 +74,7 @@ class GraphFilter(Model, stored_as="graph-filter"):
     def score(self, queries: Queries) -> Floats:
         scores = self._smoothed(queries.taste) @ self.vectors.T
         scores += queries.taste.dense_product(self.links)
-        scores[:, ~self._factorisation.known] = np.nan
+        scores[:, self._unknown] = np.nan
         return scores
 
     def contributions(self, query: Queries, items: Ints) -> Floats:
@@ -85,6 +86,10 @@ class GraphFilter(Model, stored_as="graph-filter"):
     def _smoothed(self, taste: Sparse) -> Floats:
         inputs = taste.with_values(taste.values * self.inputs[taste.columns])
         return inputs.dense_product(self.vectors)
+
+    @cached_property
+    def _unknown(self) -> Ints:
+        return np.flatnonzero(~self._factorisation.known & (self.links.column_counts() == 0))
 
     @cached_property
     def _factorisation(self) -> Factorisation:

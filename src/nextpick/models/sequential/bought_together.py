@@ -1,7 +1,7 @@
 """What goes with these items in one order.
 
     link(j, i) = cosine between the orders that hold j and those that hold i, shrunk for few
-    weight of an order = 0.5 ^ (its age / half_life) / its size ^ damping
+    weight of an order = max(0.5 ^ (its age / half_life), 0.02) / its size ^ damping
 
 For a cart, or a product's page. Orders are the sessions or else a user's events of one moment.
 """

@@ -2,7 +2,10 @@
 
     n(j, i) = sum over the times that i came d steps after j of 1 / d ^ decay,
               and `backward` times as much where it came before
-    link(j, i) = n(j, i) / (events(j) ^ 0.5 * events(i) ^ damping)
+    link(j, i) = n(j, i) / ((events(j) + 3) ^ 0.5 * (events(i) + 3) ^ damping)
+
+A user's events of one moment are one step. Each is worth the step's size ^ -0.25, and two of them
+are linked by (1 + backward) / 2. What was merely seen leads to other items, but is not led to.
 
 For data with times or positions, where order matters. It is at its best inside `recent`.
 """
@@ -20,10 +23,10 @@ from nextpick.kernels.sequences import links_nearby
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.needs import COLLABORATIVE
-from nextpick.models.reasons import because_of_history, crowd_verb
+from nextpick.models.reasons import History, because_of_history, crowd_verb
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
-from nextpick.support.arrays import Ints
+from nextpick.support.arrays import Bools, Ints
 
 EVENTS_A_STEP = 5  # bounds the work where steps are large baskets
 SHRINK = 3  # events, added to each item's
@@ -37,7 +40,11 @@ class NextItem(ItemGraph, stored_as="next-item"):
         200, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)
     )
     stretch: int = setting(
-        10, "How many steps apart two events may be, to be linked.", least=1, search=(2, 50)
+        10,
+        "How many steps apart two events may be, to be linked.",
+        least=1,
+        most=10_000,
+        search=(2, 50),
     )
     decay: float = setting(
         0.7, "A link falls with the distance to this power.", least=0, most=4, search=(0, 2)
@@ -49,7 +56,8 @@ class NextItem(ItemGraph, stored_as="next-item"):
         0.2, "How much popular items are held back.", least=0, most=1, search=(0, 0.6)
     )
 
-    following: Sparse = learned("items", "items")
+    following: Sparse = learned("items", "items", "links")
+    often_after: Bools | None = learned("links", default=None)  # rather than before, or at once
 
     def fit(self, data: Dataset) -> None:
         events, starts_step = data.in_order
@@ -64,19 +72,36 @@ class NextItem(ItemGraph, stored_as="next-item"):
         counts = (places.lengths + SHRINK).astype(np.float32)
         ahead = np.arange(1, self.stretch + 1.0) ** -self.decay
         by_distance = np.r_[self.backward * ahead[::-1], (1 + self.backward) / 2, ahead]
-        sequences = events.item, steps, worth * (tastes > 0), by_distance
+        sequences = events.item, steps, worth * (tastes > 0), by_distance.astype(np.float32)
         limits = EVENTS_A_STEP * self.stretch, counts**-self.damping, min(self.neighbors, width)
 
-        def links(block: slice) -> Sparse:
+        def links(block: slice) -> tuple[Sparse, Bools]:
             some = places.take(block)
             return links_nearby(some, block.start, *sequences, *limits, scratch.zeros(width))
 
         blocks = blocks_by_work(2 * self.stretch * places.lengths + self.neighbors)
-        self.following = Sparse.stack(map_blocks(links, blocks, "Linking")).scaled(counts**-0.5)
+        parts, marks = zip(*map_blocks(links, blocks, "Linking"), strict=True)
+        self.following = Sparse.stack(parts).scaled(counts**-0.5)
+        self.often_after = np.concatenate(marks)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        phrase = f"often {crowd_verb(self.data)} after"
-        return because_of_history(self.data, query, items, self.contributions(query, items), phrase)
+        """A link that mostly points back, or rests on one event, only names its cause."""
+        data, shares = self.data, self.contributions(query, items)
+        plain = because_of_history(data, query, items, shares)
+        if not len(shares):
+            return plain
+        after = because_of_history(data, query, items, shares, f"often {crowd_verb(data)} after")
+        entries = History.of(data, query).without_namesakes(shares, items).argmax(axis=0)
+        links = zip(query.taste.columns[entries].tolist(), items.tolist(), strict=True)
+        return [
+            (after if self._is_often_after(*link) else plain)[at] for at, link in enumerate(links)
+        ]
+
+    def _is_often_after(self, earlier: int, item: int) -> bool:
+        if self.often_after is None:
+            return False
+        links = self.following.span(earlier)
+        return bool(self.often_after[links][self.following.columns[links] == item].any())
 
     @cached_property
     def graph(self) -> Graph:

@@ -1,9 +1,9 @@
 """What the user picks again and again, and is due to pick now.
 
-    score(u, i) = faded picks(u, i) * repeat rate(i) ^ 0.5 * min(1, since / usual gap) ^ due
+    score(u, i) = faded picks(u, i) * repeat rate(i) ^ 0.5 * clip(since / gap(u, i), 0.05, 1) ^ due
 
-A pick counts half after `half_life` usual gaps of the whole data. For groceries and supplies, with
-repeats permitted.
+A pick counts half after `half_life` usual gaps of the whole data. gap(u, i) is the mean of the
+user's own gaps and the item's usual one. For groceries and supplies, with repeats permitted.
 """
 
 import numpy as np
@@ -20,6 +20,7 @@ from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Floats, Ints, tally
 
 DOUBT = 10  # users who behave as is usual, added to each item's
+LEAST_RATE = 1e-3
 
 
 class Repurchase(Model, stored_as="repurchase"):
@@ -33,19 +34,25 @@ class Repurchase(Model, stored_as="repurchase"):
         0.1, "How much an item is held back until its usual gap has passed.", least=0, search=(0, 1)
     )
 
+    # Both are 0 for an item that was added later, which is taken to be as is usual.
     rates: Floats = learned("items")  # the share of an item's users who picked it again
     gaps: Floats = learned("items")  # between two picks, in seconds or in positions
     usual_gap: float = learned()
+    usual_rate: float = learned(default=LEAST_RATE)
 
     def fit(self, data: Dataset) -> None:
         histories, size = data.histories, len(data.items)
         gaps, items = own_gaps(histories), histories.taste.columns
         again = gaps > 0
         self.usual_gap = float(np.median(gaps[again])) if again.any() else 1.0
-        repeaters, usual_rate = tally(items[again], size), max(again.mean(), 1e-3)
-        self.rates = ((repeaters + DOUBT * usual_rate) / (data.seen_by + DOUBT)).astype(np.float32)
+        repeaters, self.usual_rate = tally(items[again], size), max(float(again.mean()), LEAST_RATE)
+        rates = (repeaters + DOUBT * self.usual_rate) / (data.seen_by + DOUBT)
+        self.rates = rates.astype(np.float32)
         logs = tally(items[again], size, np.log(gaps[again] / self.usual_gap))
         self.gaps = (self.usual_gap * np.exp(logs / (repeaters + DOUBT))).astype(np.float32)
+
+    def update(self, items: Ints, users: Ints) -> None:
+        self.width = len(self.data.items)
 
     def scorer(self, queries: Queries) -> SparseScorer:
         histories, taste = queries.histories, queries.taste
@@ -54,9 +61,10 @@ class Repurchase(Model, stored_as="repurchase"):
         # The picks are taken to lie evenly between the first and the last.
         kept, counts = 0.5 ** np.maximum(gaps / half_life, 1e-6), histories.counts
         picks = 0.5 ** np.minimum(since / half_life, 30) * (1 - kept**counts) / (1 - kept)
-        usual = (gaps * (counts - 1) + self.gaps[taste.columns]) / counts
+        usual = (gaps * (counts - 1) + _or_usual(self.gaps, taste.columns, self.usual_gap)) / counts
         due = np.clip(since / usual.clip(1e-9), 0.05, 1) ** self.due
-        scores = taste.with_values(picks * np.sqrt(self.rates[taste.columns]) * due)
+        rates = _or_usual(self.rates, taste.columns, self.usual_rate)
+        scores = taste.with_values(picks * np.sqrt(rates) * due)
         return SparseScorer(self, queries, scores.where(taste.values > 0))
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
@@ -64,11 +72,17 @@ class Repurchase(Model, stored_as="repurchase"):
         return list(map(history.again, np.searchsorted(history.items, items)))
 
 
+def _or_usual(by_item: Floats, items: Ints, usual: float) -> Floats:
+    values = by_item.take(items, mode="clip")
+    return np.where((items < len(by_item)) & (values > 0), values, np.float32(usual))
+
+
 def own_gaps(histories: Histories) -> Floats:
-    """For each entry, the mean gap between its picks, or 0."""
+    """For each entry, the mean gap between its picks, or 0. A refund or a dislike is no pick."""
     if histories.first is None or histories.moment is None:
         return np.zeros(len(histories.counts))
-    return np.nan_to_num((histories.moment - histories.first) / (histories.counts - 1).clip(1))
+    gaps = (histories.moment - histories.first) / (histories.counts - 1).clip(1)
+    return np.nan_to_num(gaps) * ((histories.counts > 1) & (histories.taste.values > 0))
 
 
 def time_since(histories: Histories, data: Dataset) -> Floats:

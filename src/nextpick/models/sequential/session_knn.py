@@ -1,8 +1,8 @@
 """What was in the sessions most like this one (V-SKNN; Ludewig and Jannach 2018).
 
-    similarity(q, s) = sum over shared items of 0.5 ^ (steps back in q / half_life) * rarity(item)
-                       * freshness(s) / size(s) ^ 0.5
-    score(q, i) = sum of the similarities of the nearest sessions that hold i
+    similarity(q, s) = sum over shared items of taste * 0.5 ^ (steps back in q / half_life)
+                       * rarity(item) * freshness(s) / size(s) ^ 0.5
+    score(q, i) = sum of similarity ^ sharpness over the nearest sessions of others that hold i
 
 For visitors of whom only the present visit is known. Without sessions, a history is one.
 """
@@ -12,13 +12,14 @@ from functools import cached_property
 import numpy as np
 
 from nextpick.data.dataset import Dataset
+from nextpick.data.order import has_visits
 from nextpick.data.queries import Queries
 from nextpick.kernels.masks import packed
 from nextpick.kernels.select import largest_entries
 from nextpick.kernels.sparse import Sparse, faded
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
-from nextpick.models.reasons import crowd_verb
+from nextpick.models.reasons import NO_CAUSE, crowd_verb
 from nextpick.models.scorers import Graph, GraphScorer, Scorer
 from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Ints
@@ -26,6 +27,7 @@ from nextpick.support.errors import plural
 
 OLDEST_WEIGHT = 0.5  # of the newest session's
 LEAST_WEIGHT = 0.02  # of an entry of the query, for its sessions to be looked at
+MOST_OWN = 2000  # sessions of the user who asks that are passed over without taking a place
 
 
 class SessionKNN(Model, stored_as="session-knn"):
@@ -47,29 +49,38 @@ class SessionKNN(Model, stored_as="session-knn"):
 
     sessions: Sparse = learned("visits", "items")
     owners: Ints = learned("visits", below="users")
+    are_histories: bool = learned(default=False)  # the data has no sessions
 
     def fit(self, data: Dataset) -> None:
         visits = data.visits
         several = np.flatnonzero(visits.items.lengths > 1)
-        if data.has_times and visits.start is not None:  # and otherwise as the file has them
-            several = several[np.argsort(np.nan_to_num(visits.start[several], nan=-np.inf))]
+        if data.has_times and visits.start is not None:  # and otherwise user by user
+            several = several[np.argsort(np.fmax(visits.start[several], -np.inf), kind="stable")]
         self.sessions, self.owners = visits.items.take(several), visits.user[several]
+        self.are_histories = not has_visits(data.sessions)
 
     def scorer(self, queries: Queries) -> Scorer:
         return GraphScorer(self, queries, self._neighbours(queries), self._items_of)
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         counts = np.count_nonzero(self._items_of.terms(self._neighbours(query), items), axis=0)
-        verb = crowd_verb(self.data)
-        return [f"{verb} in {plural(count, 'visit')} like yours" for count in counts.tolist()]
+        return [self._backed_by(count) if count else NO_CAUSE for count in counts.tolist()]
+
+    def _backed_by(self, count: int) -> str:
+        if self.are_histories:
+            return f"{crowd_verb(self.data)} by {plural(count, 'user')} with a history like yours"
+        return f"{crowd_verb(self.data)} in {plural(count, 'visit')} like yours"
 
     def _neighbours(self, queries: Queries) -> Sparse:
         def find() -> Sparse:
             weights = faded(queries.taste, queries.histories.later, self.half_life)
             recent = queries.taste.with_values(weights).where(weights > LEAST_WEIGHT)
-            found, similarities = self._sessions_of.top(recent, self.neighbors, self._everything)
-            if len(self.owners):  # a user's own sessions have nothing new to offer
+            own = int(self._owned.take(queries.users + 1, mode="clip").max(initial=0))
+            wanted = self.neighbors + min(own, MOST_OWN)
+            found, similarities = self._sessions_of.top(recent, wanted, self._everything)
+            if own:  # a user's own sessions have nothing new to offer
                 found[self.owners[found] == queries.users[:, None]] = -1
+                found[np.cumsum(found >= 0, axis=1) > self.neighbors] = -1
             return Sparse.of_padded(found, similarities**self.sharpness, self.sessions.height)
 
         return queries.derived(self, find)
@@ -81,6 +92,11 @@ class SessionKNN(Model, stored_as="session-knn"):
         by_item = sessions.scaled(freshness / np.sqrt(sessions.lengths)).transposed()
         rarity = np.log1p(sessions.height / by_item.lengths.clip(1)) / np.log(2 + sessions.height)
         return Graph(largest_entries(by_item, self.sample).scaled(rarity))
+
+    @cached_property
+    def _owned(self) -> Ints:
+        """How many sessions each user has, between a 0 for strangers and one for later users."""
+        return np.pad(np.bincount(self.owners), 1)
 
     @cached_property
     def _items_of(self) -> Graph:
