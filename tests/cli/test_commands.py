@@ -77,7 +77,7 @@ def test_inspect_describes_data_and_models(trained):
         part in described
         for part in ["Roles:", "Sparsity: 60%", "Long tail", "Cold items", "Time span"]
     )
-    assert "Model: ItemKNN()" in trained("inspect", "m").out
+    assert "Model: ItemKNN(shrink=10.0, keeper='candidate')" in trained("inspect", "m").out
 
 
 @pytest.mark.parametrize(

@@ -74,6 +74,8 @@ def same(one, other):
         ("item-knn", {"scaling": "range"}),
         ("ease", {}),
         ("ease", {"dense_items": 1}),
+        ("ease", {"rows": "seen", "most_items": 90}),
+        ("ease", {"rows": "seen", "most_items": 200, "dense_items": 1}),
         ("als", {"frequency_scaling": 0.5}),
     ],
 )
@@ -256,7 +258,9 @@ def test_trials_run_on_the_workers(client, films, files, monkeypatch):
         nextpick.tune(films, nextpick.ItemKNN(neighbors=1, shrink=0), 4, cluster=client).neighbors
         == 1
     )
-    assert nextpick.tune(nextpick.read(**files, cluster=client), "ease", 2).name == "ease"
+    sharded = nextpick.read(**files, cluster=client)
+    for name in "ease", "session-knn":
+        assert nextpick.tune(sharded, name, 2).name == name
 
 
 def test_mistakes_are_found_before_any_work(client, files, cli, monkeypatch):
@@ -268,7 +272,8 @@ def test_mistakes_are_found_before_any_work(client, files, cli, monkeypatch):
     Path("log.csv").write_text("user,item\n1,2\n")
     assert "as Parquet" in refusal(events="log.csv")
     assert "cannot see" in refusal(events="elsewhere")
-    assert "does not train on a cluster" in refusal(model="svd")
+    for model in "svd", "graph-filter", "next-item", "session-knn", "bought-together", "repurchase":
+        assert "does not train on a cluster" in refusal(model=model)
     monkeypatch.setattr(workers, "PATIENCE", 0.5)
     with socket.socket() as ours:  # bound, so nothing else can be there
         ours.bind(("127.0.0.1", 0))

@@ -108,6 +108,28 @@ def test_ease_equals_the_dense_formula(dense_items, items):
     )
 
 
+@pytest.mark.parametrize("dense_items", [1, 100])
+def test_ease_on_all_rows_equals_the_dense_formula(dense_items):
+    matrix, data = random_ratings(3, users=90)
+    seen = (~np.isnan(matrix)).astype(float)
+    inverse = np.linalg.inv(seen.T @ seen + 5 * np.eye(18))
+    taste = data.histories.taste.dense()
+    expected = np.where(taste == 0, seen, taste) @ (np.eye(18) - inverse / np.diag(inverse))
+    model = EASE(regularization=5, dense_items=dense_items, rows="seen").fitted(data)
+    np.testing.assert_allclose(model.score(everyone(data)), expected, atol=1e-4)
+    shares = model.contributions(everyone(data).row(4), np.arange(18))
+    np.testing.assert_allclose(shares.sum(axis=0), expected[4], atol=1e-4)
+
+
+def test_what_was_merely_seen_gives_way_to_a_basket():
+    _, data = random_ratings(3, users=90)
+    rec = nextpick.train(data, EASE(rows="seen"))
+    user = np.bincount(data.histories.taste.rows[data.histories.taste.values == 0]).argmax()
+    query = query_for(rec, str(user), basket=["0"])
+    values = rec.model.values_of(rec.model.bound_to(query).queries).dense()[0]
+    assert np.abs(values[1:]).sum() < 0.41 * values[0]
+
+
 def test_ease_in_blocks_stays_close_to_the_exact_weights(films, monkeypatch):
     monkeypatch.setattr(ease_weights, "CORE", 40)
     exact, blocked = (

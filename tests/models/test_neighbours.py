@@ -85,6 +85,26 @@ def test_user_knn_equals_the_dense_formula(seed, scaling):
     np.testing.assert_allclose(scores, similar @ values, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("users", "items", "rated", "expected"),
+    [
+        (6000, 1000, False, ("history", 40)),
+        (6000, 1000, True, ("candidate", 10)),
+        (6000, 100, False, ("candidate", 10)),  # dense
+        (6000, 9000, False, ("candidate", 10)),  # with too few fans for each item
+    ],
+)
+def test_item_knns_defaults_follow_the_data(users, items, rated, expected, tmp_path):
+    rng = np.random.default_rng(0)
+    log = pd.DataFrame({"user": np.arange(users).repeat(3), "item": rng.choice(items, 3 * users)})
+    data = nextpick.read(log.assign(rating=rng.choice([4, 5], len(log))) if rated else log)
+    nextpick.train(data, "item-knn", out=tmp_path / "m")
+    model = nextpick.load(tmp_path / "m").model
+    assert (model.keeper, model.shrink) == expected
+    given = nextpick.ItemKNN(keeper="candidate", shrink=0).fitted(data)
+    assert (given.keeper, given.shrink) == ("candidate", 0)
+
+
 def test_votes_are_counted():
     data = nextpick.read(events({"u1": "a b", "u2": "a b c d", "u3": "b c"}, rated=False))
     lists = nextpick.train(data, nextpick.UserKNN(method="vote")).recommend("u1")

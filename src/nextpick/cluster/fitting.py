@@ -53,13 +53,15 @@ def check_model(model: Model) -> None:
 
 
 def _fit_item_knn(model: ItemKNN, data: ShardedDataset) -> None:
+    model.fill_defaults(data)
+    assert model.shrink is not None
     scaling = model.scaling
     by_item, _ = data.by_item(lambda part: Neighbourhood(part, scaling, 0).by_user)
     model.nearest = nearest_items(data.workers, by_item, model.neighbors, model.shrink)
 
 
 def _fit_ease(model: EASE, data: ShardedDataset) -> None:
-    model.fit_to(data, ShardedColumns(data))
+    model.fit_to(data, ShardedColumns(data, model.items_of(data), model.rows))
 
 
 FITS: dict[str, Callable[[Any, Any], None]] = {

@@ -11,6 +11,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.kernels.gram import lower_gram
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
+from nextpick.models.linear.ease import pairs_of
 from nextpick.models.linear.ease_weights import ItemColumns, weights_from_gram
 from nextpick.support.arrays import Floats, Ints
 
@@ -42,15 +43,16 @@ def nearest_items(workers: Workers, by_item: Shards, k: int, shrink: float) -> S
 
 
 class ShardedColumns(ItemColumns):
-    def __init__(self, data: ShardedDataset) -> None:
-        self.data, self.workers, self.liked = data, data.workers, np.flatnonzero(data.fans)
+    def __init__(self, data: ShardedDataset, liked: Ints, rows: str) -> None:
+        self.data, self.workers, self.liked, self.rows = data, data.workers, liked, rows
         self._by_item: Shards | None = None
 
     def all_weights(self, regularization: float) -> Floats:
-        liked = self.liked
+        liked, rows = self.liked, self.rows
 
         def add(part: Dataset, *earlier: Floats) -> Floats:
-            gram = lower_gram(part.histories.copy_with().likes.transposed().take(liked))
+            uncached = part.copy_with(histories=part.histories.copy_with())
+            gram = lower_gram(pairs_of(uncached, rows).transposed().take(liked))
             return np.add(gram, earlier[0], out=gram) if earlier else gram
 
         def invert(grams: list[Floats]) -> Floats:
@@ -64,7 +66,14 @@ class ShardedColumns(ItemColumns):
         return result(self.workers.run(invert, [chain[0] for chain in chains]))
 
     def nearest(self, k: int) -> Sparse:
-        self._by_item, _ = self.data.by_item(lambda part: part.histories.likes)
+        wanted, rows = np.zeros(len(self.data.items), bool), self.rows
+        wanted[self.liked] = True
+
+        def pairs(part: Dataset) -> Sparse:
+            every = pairs_of(part, rows)
+            return every.where(wanted[every.columns])
+
+        self._by_item, _ = self.data.by_item(pairs)
         found = nearest_items(self.workers, self._by_item, k, 0).take(self.liked)
         columns = np.searchsorted(self.liked, found.columns).astype(np.int32)
         return found._replace(columns=columns, width=len(self.liked))

@@ -67,9 +67,8 @@ class EASE(ItemGraph, stored_as="ease"):
     sparse: Sparse | None = learned("liked", "liked")
 
     def fit(self, data: Dataset) -> None:
-        histories = data.histories
-        pairs = histories.likes if self.rows == "liked" else histories.taste.as_ones()
-        self.fit_to(data, ItemColumns(pairs.transposed().take(self.items_of(data))))
+        by_item = pairs_of(data, self.rows).transposed()
+        self.fit_to(data, ItemColumns(by_item.take(self.items_of(data))))
 
     def items_of(self, data: Dataset) -> Ints:
         """Those that get weights."""
@@ -92,9 +91,15 @@ class EASE(ItemGraph, stored_as="ease"):
 
     def values_of(self, queries: Queries) -> Sparse:
         taste = queries.taste
-        return (
-            taste if self.rows == "liked" else taste.with_values(taste.values + (taste.values == 0))
-        )
+        if self.rows == "liked":
+            return taste
+        return taste.with_values(taste.values + (taste.values == 0))
+
+    def bound_to(self, queries: Queries) -> Scorer:
+        if self.rows == "seen" and queries.histories.focus is not None and queries.focus_leads:
+            # So that what was merely seen gives way to the focus, as the rest of a history does.
+            queries = queries.with_tastes(self.values_of(queries).values)
+        return super().bound_to(queries)
 
     def scorer(self, queries: Queries) -> Scorer:
         return super().scorer(queries) if self.dense is None else DenseScorer(self, queries)
@@ -133,6 +138,11 @@ class EASE(ItemGraph, stored_as="ease"):
     @cached_property
     def _places(self) -> Ints:
         return renumbered(self.liked, self.width)
+
+
+def pairs_of(data: Dataset, rows: str) -> Sparse:
+    """X, by the setting `rows`."""
+    return data.histories.likes if rows == "liked" else data.histories.taste.as_ones()
 
 
 def usual_regularization(data: Dataset) -> float:

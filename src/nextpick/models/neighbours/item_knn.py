@@ -15,29 +15,42 @@ from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse, reciprocal
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.neighbours.knn import Neighbours
-from nextpick.models.neighbours.neighbourhood import query_values
+from nextpick.models.neighbours.neighbourhood import SHRINK_HELP, Neighbourhood, query_values
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Floats
+
+SPARSE_SHARE = 0.004  # of all pairs of a user and an item are likes, at most, in sparse data
+FEWEST_FANS = 10  # of an item on average, for its own neighbours to be more than chance
+USUAL_SHRINK = {"candidate": 10.0, "history": 40.0}
 
 
 class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
     name = "item-knn"
 
+    shrink: float | None = setting(
+        None, f"{SHRINK_HELP} By default it follows the data.", least=0, search=(1, 1000)
+    )
     neighbors: int = setting(
         100, "How many similar items each item keeps.", least=1, most=100_000, search=(10, 1000)
     )
-    keeper: Literal["candidate", "history"] = setting(
-        "candidate",
+    keeper: Literal["candidate", "history"] | None = setting(
+        None,
         "Whose neighbours count: each candidate's, or each history item's, which then sum to 1. "
-        "The second suits very sparse data.",
+        "By default the second on sparse data without ratings, whose items have enough fans.",
         search=["candidate", "history"],
     )
 
     nearest: Sparse = learned("items", "items")
 
     def fit(self, data: Dataset) -> None:
+        self.fill_defaults(data)
         self.nearest = self.neighbourhood.nearest_items(self.neighbors)
+
+    def fill_defaults(self, data: Dataset) -> None:
+        usual = usual_keeper(data)
+        self.keeper = self.keeper or usual
+        self.shrink = USUAL_SHRINK[usual] if self.shrink is None else self.shrink
 
     def values_of(self, queries: Queries) -> Sparse:
         return query_values(queries.histories, self.scaling)
@@ -53,7 +66,20 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         return super().similar_items(item)
 
     @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        assert self.shrink is not None
+        return Neighbourhood(self.data, self.scaling, self.shrink)
+
+    @cached_property
     def graph(self) -> Graph:
         if self.keeper == "candidate":
             return Graph(self.nearest.transposed())
         return Graph(self.nearest.scaled(reciprocal(self.nearest.row_sums())))
+
+
+def usual_keeper(data: Dataset) -> Literal["candidate", "history"]:
+    """Ratings are predicted by the candidate's own neighbours, so data with ratings keeps those."""
+    likes, items = data.fans.sum(), np.count_nonzero(data.fans)
+    users = data.total(lambda part: np.count_nonzero(part.histories.likes.lengths))
+    suits = FEWEST_FANS * items <= likes <= SPARSE_SHARE * users * items
+    return "history" if suits and data.interpretation.scale is None else "candidate"

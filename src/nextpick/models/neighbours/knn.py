@@ -7,12 +7,7 @@ from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
-from nextpick.models.neighbours.neighbourhood import (
-    SCALING_HELP,
-    SHRINK_HELP,
-    Neighbourhood,
-    Scaling,
-)
+from nextpick.models.neighbours.neighbourhood import SCALING_HELP, Scaling
 from nextpick.models.ratings import Baseline
 from nextpick.models.settings import setting
 from nextpick.support.arrays import Floats, Ints
@@ -24,7 +19,6 @@ class Neighbours(Model):
     needs = COLLABORATIVE
 
     scaling: Scaling = setting("none", SCALING_HELP)
-    shrink: float = setting(10.0, SHRINK_HELP, least=0, search=(1, 1000))
 
     def lacks(self, data: Dataset) -> str | None:
         if self.scaling != "none" and data.interpretation.scale is None:
@@ -48,7 +42,3 @@ class Neighbours(Model):
     @cached_property
     def _baseline(self) -> Baseline:
         return Baseline(self.data)
-
-    @cached_property
-    def neighbourhood(self) -> Neighbourhood:
-        return Neighbourhood(self.data, self.scaling, self.shrink)

@@ -16,6 +16,7 @@ from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.votes import cast_votes
 from nextpick.models.neighbours.knn import Neighbours
+from nextpick.models.neighbours.neighbourhood import SHRINK_HELP, Neighbourhood
 from nextpick.models.reasons import crowd_verb
 from nextpick.models.scorers import Graph, GraphScorer, Scorer
 from nextpick.models.settings import setting
@@ -28,6 +29,7 @@ USUAL_NEIGHBOURS = {"weighted": 50, "vote": 10}
 class UserKNN(Neighbours, stored_as="user-knn"):
     name = "user-knn"
 
+    shrink: float = setting(10.0, SHRINK_HELP, least=0, search=(1, 1000))
     neighbors: int | None = setting(
         None,
         "How many similar users count. By default 50, or 10 for a vote.",
@@ -68,6 +70,10 @@ class UserKNN(Neighbours, stored_as="user-knn"):
         return neighbours.dense_product(self._baseline.surprises), neighbours.dense_product(
             self._rated
         )
+
+    @cached_property
+    def neighbourhood(self) -> Neighbourhood:
+        return Neighbourhood(self.data, self.scaling, self.shrink)
 
     @cached_property
     def _rated(self) -> Sparse:
