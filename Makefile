@@ -25,12 +25,18 @@ bench: $(VENV)/ready .venv-peers/ready
 	$(BENCH)/limits.py
 	$(BENCH)/clicks.py
 
-quality: $(VENV)/ready .venv-peers/ready
+quality: $(VENV)/ready .venv-peers/ready .venv-rectools/ready
 	$(BENCH)/quality.py
 
 .venv-peers/ready: benchmarks/peers.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --quiet --constraint constraints.txt --requirement benchmarks/peers.txt
+	touch $@
+
+# RecTools needs an older NumPy than the other peers get, and its own fork of implicit.
+.venv-rectools/ready: benchmarks/peers-rectools.txt
+	$(PYTHON) -m venv .venv-rectools
+	.venv-rectools/bin/pip install --quiet --constraint constraints.txt --requirement $<
 	touch $@
 
 .venv-demo/ready: pyproject.toml
