@@ -65,6 +65,7 @@ def catalogue(split):
         "anime": "data/anime/anime.csv",
         "movielens": "data/movielens/movies.csv",
         "retail": "splits/retail/items.csv",
+        "beauty": "splits/beauty/items.csv.gz",
     }
     return shared(paths[split]) if split in paths else None
 

@@ -1,0 +1,90 @@
+"""The parts of quality.py that each answer one question, outside the splits' protocols."""
+
+import json
+import time
+
+import numpy as np
+import pandas as pd
+from common import COMMAND, HERE, PEERS, WORK, answer_of, catalogue, run, shared, workload
+from quality_splits import SPLITS
+
+import nextpick
+
+ANIME = SPLITS["anime"]
+
+
+def reorders():
+    orders = nextpick.read(shared("data/retail/online_retail.csv.gz"))
+    print(nextpick.evaluate(orders, "auto", split_at="2011-11-09", repeat=True))
+
+
+def ratings():
+    log = pd.read_csv(shared("data/movielens/ratings.csv"))
+    log["fold"] = np.random.default_rng(0).permutation(len(log)) % 5
+    log.to_csv(WORK / "folds.csv", index=False)
+    errors = []
+    for _, test in log.groupby("fold"):
+        data = nextpick.read(log.drop(test.index).drop(columns="fold"))
+        predicted = nextpick.train(data, "svd").predict(test)
+        errors.append(np.sqrt(np.mean((predicted["score"].to_numpy() - test["rating"]) ** 2)))
+    theirs = answer_of(PEERS, HERE / "quality_peers.py", "surprise", "folds")["rmse"]
+    print(
+        f"RMSE on five folds: svd {np.mean(errors):.4f}, Surprise's SVD {theirs:.4f} "
+        f"({np.mean(errors) / theirs - 1:+.1%})"
+    )
+
+
+def new_items():
+    """A tenth of the anime titles lose all their events."""
+    items = pd.read_csv(catalogue("anime")).drop(columns=["rating", "members"])
+    items = items.sample(frac=1, random_state=1)
+    new = items["anime_id"].sample(frac=0.1, random_state=2)
+    train, test = (pd.read_csv(ANIME.file(name)) for name in ("train", "test"))
+    data = nextpick.read(train[~train["item_id"].isin(new)], items=items)
+
+    def ndcg(lists, truth):
+        table = nextpick.evaluate(data, test=truth, lists={"ours": lists}).table
+        return table.set_index("model").loc["ours", "ndcg"]
+
+    among_new = test[test["item_id"].isin(new)]
+    wanted, gains = among_new.groupby("user_id").size(), np.cumsum(1 / np.log2(np.arange(10) + 2))
+    chance = np.mean(wanted / len(new) * gains[-1] / gains[wanted.clip(upper=10) - 1])
+    for name in "content", "hybrid":
+        recommender = nextpick.train(data, name)
+        times = ndcg(recommender.recommend_all(allow=new), among_new) / chance
+        lists = recommender.recommend_all()
+        cost = 1 - ndcg(lists, test) / ndcg(recommender.recommend_all(exclude=new), test)
+        share = lists["item_id"].isin(new.astype(str)).mean()
+        print(
+            f"{name}: {times:.1f}× chance among new titles; they fill {share:.1%} of the top 10 "
+            f"and cost {cost:.1%} of its NDCG"
+        )
+
+
+def large():
+    model = WORK / "auto-large.nextpick"
+    training = run(COMMAND, "train", workload("large"), "--out", model)
+    listing = run(COMMAND, "recommend", model, "--all", "--out", WORK / "lists.csv")
+    print(
+        f"auto on the large workload: trains in {training[0]:.0f} s and {training[1]:.0f} MB; "
+        f"all lists take {listing[0]:.0f} s"
+    )
+
+
+def overhead():
+    from nextpick.evaluation.evaluate import Trial
+    from nextpick.evaluation.result import Comparison
+    from nextpick.validation.splits import split
+
+    parts = split(nextpick.read(ANIME.file("train"), items=catalogue("anime")))
+    trial, ratios = Trial(parts, 10, 0), {}
+    for name in "als", "ease":
+        recommender, turns = nextpick.train(parts.train, name), []
+        for _ in range(9):
+            moments = [time.perf_counter()]
+            recommender.recommend_all(users=parts.train.users.ids[parts.users])
+            moments.append(time.perf_counter())
+            Comparison(trial.measures, [trial.entry(name, recommender)], [10]).sections()
+            turns.append(np.diff([*moments, time.perf_counter()]))
+        ratios[name] = round(float(np.median([b / a for a, b in turns])), 2)
+    print("Evaluating a fitted model, over producing its lists:", json.dumps(ratios))
