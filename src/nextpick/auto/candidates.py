@@ -17,7 +17,7 @@ from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked
 from nextpick.support.arrays import Floats, Ints
 
-CANDIDATES = 128  # a multiple of the network's lanes
+CANDIDATES, MANY_CANDIDATES = 128, 208  # multiples of the network's lanes
 PROPOSED_SHARE = 0.75  # of that many, from each retriever
 
 

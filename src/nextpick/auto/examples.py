@@ -17,8 +17,9 @@ from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation import metrics
 
 FOLDS = 4
+LINEAR_STEPS = 250
 BLOCKS_A_TURN = 16
-EPOCHS, LEAST_STEPS, MOST_STEPS = 5, 300, 1500
+CASES_AN_EPOCH, MOST_EPOCHS, LEAST_STEPS = 1100, 10, 400  # few cases are soon learned by heart
 
 
 @dataclass(frozen=True)
@@ -35,18 +36,19 @@ class Examples:
     def of(
         cls,
         signals: Mapping[str, Model],
-        retrievers: Sequence[str],
+        retrieval: tuple[Sequence[str], int],
         layout: Layout,
         validation: Validation,
         enough: int,
     ) -> tuple[Self, Bools, dict[str, Floats]]:
         """From the first cases, until `enough` have a liked candidate. Only those can teach, and
         are kept. For each case that was looked at: whether it is, and each retriever's NDCG."""
+        retrievers, count = retrieval
         features, everyone = FeatureSet(layout), validation.queries.without_dislikes()
 
         def work(block: slice) -> tuple[Examples, Bools, list[Floats]]:
             queries, relevant = everyone.take(block), validation.relevant.take(block)
-            evidence = Evidence(signals, retrievers, features, queries)
+            evidence = Evidence(signals, retrievers, features, queries, count)
             items, shaped = evidence.candidates, evidence.features_of(evidence.scores)
             liked, people = metrics.hits_of(items, relevant), validation.people[block]
             hits = (metrics.hits_of(found[:, :K], relevant) for found, _ in evidence.proposals)
@@ -100,8 +102,8 @@ class Examples:
         self, cases: Bools, hidden: Sequence[int], seed: int, effort: float = 1
     ) -> RankingNetwork:
         taught = np.flatnonzero(cases)
-        steps = np.clip(effort * EPOCHS * len(taught) / BATCH, LEAST_STEPS, effort * MOST_STEPS)
-        steps = int(steps if hidden else LEAST_STEPS)
+        epochs = min(len(taught) / CASES_AN_EPOCH, MOST_EPOCHS)
+        steps = max(int(effort * epochs * len(taught) / BATCH), LEAST_STEPS) if hidden else LINEAR_STEPS
         return RankingNetwork.trained(
             self.features, self.liked, self.real, taught, hidden, steps, seed
         )

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nextpick.auto.candidates import CANDIDATES
 from nextpick.auto.examples import Examples
 from nextpick.auto.features import Layout, layout_for
 from nextpick.auto.ranker import TrainedRanker
-from nextpick.auto.selection import useful_features, useful_retrievers
+from nextpick.auto.selection import useful_features, useful_retrieval
 from nextpick.auto.signals import Signal, Task, retrievers_among
 from nextpick.auto.validation import Validation
 from nextpick.models.base import Model
@@ -28,7 +27,7 @@ class Learner:
     seed: int
     ndcgs: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
     rankers: dict[str, TrainedRanker] = field(default_factory=dict)
-    _retrievers: list[str] = field(default_factory=list)
+    _retrieval: tuple[Sequence[str], int] = (), 0  # the retrievers, and the number of candidates
     _layout: Layout = field(default_factory=list)
     _rounds: list[Examples] = field(default_factory=list)
     _teaching: list[Bools] = field(default_factory=list)
@@ -39,15 +38,16 @@ class Learner:
         return self.enough - sum(len(each.users) for each in self._rounds)
 
     def add_round(self, fitted: Mapping[str, Model], validation: Validation) -> None:
-        validation = validation.for_task(self.task, self.seed)
-        if len(validation) < FEWEST_USERS or self.wanted < 0.1 * self.enough:
+        if self.wanted < 0.1 * self.enough:
+            return
+        if len(validation := validation.for_task(self.task, self.seed)) < FEWEST_USERS:
             return
         fitted = {each.name: fitted[each.name] for each in self.signals}
         if not self._rounds:
             self._layout = layout_for(fitted, validation.train, self.task)
-            self._retrievers = useful_retrievers(fitted, retrievers_among(self.signals), validation)
+            self._retrieval = useful_retrieval(fitted, retrievers_among(self.signals), validation)
         examples, teaching, ndcgs = Examples.of(
-            fitted, self._retrievers, self._layout, validation, self.wanted
+            fitted, self._retrieval, self._layout, validation, self.wanted
         )
         baselines = {name: each for name, each in fitted.items() if name.startswith("popular")}
         if self.task == "repeats":
@@ -63,12 +63,13 @@ class Learner:
         if not self._rounds or not layers:
             return
         examples, layout = Examples.stack(self._rounds), self._layout
+        retrievers, candidates = self._retrieval
         self._rounds.clear()
         if examples.liked.sum() < FEWEST_HITS or len(set(examples.users)) < FEWEST_USERS:
             return
         centre, spread = examples.standardise()
         if drops_signals and len(examples.users) >= FEWEST_TO_DROP:
-            optional = [e.name for e in self.signals[::-1] if e.name not in self._retrievers]
+            optional = [e.name for e in self.signals[::-1] if e.name not in retrievers]
             kept = np.flatnonzero(useful_features(examples, layout, optional, self.seed))
             examples, layout = examples.with_features(kept), [layout[at] for at in kept]
             centre, spread = centre[kept], spread[kept]
@@ -79,7 +80,7 @@ class Learner:
             self.rankers[name] = TrainedRanker(
                 networks=[each.for_raw_features(centre, spread) for each in networks],
                 features=layout,
-                retrievers=self._retrievers,
-                candidates=CANDIDATES,
+                retrievers=list(retrievers),
+                candidates=candidates,
             )
             self.ndcgs[name] = ndcgs

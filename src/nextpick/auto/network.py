@@ -16,9 +16,9 @@ from nextpick.records import Record
 from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.support.errors import NextpickError
 
-HIDDEN = (64, 32)
+HIDDEN = (32, 16)
 BATCH = 32  # users
-RATE, DECAY = 8e-3, 0.3
+RATE, DECAY = 8e-3, 0.1
 
 
 class RankingNetwork(Record, stored_as="ranking-network"):

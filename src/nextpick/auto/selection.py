@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nextpick.auto.candidates import CANDIDATES, Evidence
+from nextpick.auto.candidates import CANDIDATES, MANY_CANDIDATES, Evidence
 from nextpick.auto.examples import Examples
 from nextpick.auto.features import FeatureSet, Layout, kind_of
 from nextpick.auto.network import HIDDEN, Ensemble, RankingNetwork
@@ -21,15 +21,20 @@ from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation.metrics import hits_of
 
 LOSS_EACH, LOSS_IN_ALL = 1e-3, 4e-3  # in nats for each liked item
-KEPT_EACH, KEPT_IN_ALL = 0.975, 0.96  # of the recall. What goes would mostly have ranked low.
+KEPT_EACH, KEPT_IN_ALL = 0.993, 0.97  # of the recall
+KEPT_WITHOUT_FACTORS = 0.975  # since they read the whole catalogue
+FLAT = 0.125  # where a late candidate is liked this share as often as an early one, more are taken
 FEWEST_FOUND = 100
-EFFORT, MOST_JUDGED = 0.4, 1500
+EFFORT, MOST_JUDGED = 0.3, 1500
 
 
-def useful_retrievers(
+def useful_retrieval(
     signals: Mapping[str, Model], retrievers: Sequence[str], validation: Validation
-) -> list[str]:
-    """Charts cost nothing and stay, and so does the one with the best lists of its own."""
+) -> tuple[list[str], int]:
+    """The retrievers, and how many candidates to take.
+
+    Charts cost nothing and stay, and so does the one with the best lists of its own.
+    """
     some = slice(0, min(len(validation), MOST_JUDGED))
     queries, relevant = (
         validation.queries.take(some).without_dislikes(),
@@ -47,15 +52,18 @@ def useful_retrievers(
     kept, best = list(retrievers), max(retrievers, key=lambda name: found(lists[name][0][:, :K]))
     most = so_far = recall(kept)
     optional = [name for name in retrievers if signals[name].personal and name != best]
-    # Factors read the whole catalogue. Words stay, since nothing else finds an item without events.
+    # Words stay, since nothing else finds an item without events.
     optional = [name for name in optional[::-1] if kind_of(signals[name]) != "content"]
-    for name in sorted(optional, key=lambda name: not isinstance(signals[name], Factors)):
+    scanning = [name for name in optional if isinstance(signals[name].family()[0], Factors)]
+    for name in dict.fromkeys(scanning + optional) if most >= FEWEST_FOUND else ():
         fewer = [each for each in kept if each != name]
-        if most >= FEWEST_FOUND and (left := recall(fewer)) > max(
-            so_far * KEPT_EACH, most * KEPT_IN_ALL
-        ):
+        share = KEPT_WITHOUT_FACTORS if name in scanning else KEPT_EACH
+        if (left := recall(fewer)) > max(so_far * share, most * KEPT_IN_ALL):
             kept, so_far = fewer, left
-    return kept
+    merged = evidence.merged([lists[name] for name in kept], CANDIDATES)
+    early, late = merged[:, :K], merged[:, -4 * K :]
+    is_flat = found(late) / late.shape[1] > FLAT * found(early) / K
+    return kept, MANY_CANDIDATES if is_flat else CANDIDATES
 
 
 def useful_features(

@@ -36,6 +36,7 @@ class Queries:
     is_basket: bool = False  # the focus is in the cart, and is all that the lists must leave out
     focus_leads: bool = True  # False under a ranker, which has learned how far it should
     stated: frozenset[int] = frozenset()  # items that the query itself calls liked or disliked
+    viewed: frozenset[int] = frozenset()  # and those that it calls just viewed
 
     @classmethod
     def of_users(cls, data: Dataset, users: Ints) -> Self:

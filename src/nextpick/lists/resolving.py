@@ -56,6 +56,8 @@ def _focused(queries: Queries, request: Request, data: Dataset) -> Queries:
     """With both, the basket leads, and the recent items are the history just before it."""
     recent = _known(request.recent, "the recent items", data.items)
     basket = _known(request.basket, "the basket", data.items)
+    if recent is not None:
+        queries = replace(queries, viewed=frozenset(recent.columns.tolist()))
     if basket is None:
         return queries if recent is None else queries.focused_on(data, recent, is_basket=False)
     if recent is not None:

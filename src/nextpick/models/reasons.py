@@ -42,6 +42,8 @@ class History:
         histories, interpretation = self.query.histories, self.data.interpretation
         if self.query.is_basket and histories.focus is not None and histories.focus[entry] > 0:
             return Deed(Action.CART)
+        if self.items.item(entry) in self.query.viewed and histories.taste.values[entry] > 0:
+            return Deed(Action.VIEW)
         rating = math.nan if histories.rating is None else histories.rating.item(entry)
         stated = self.items.item(entry) in self.query.stated
         if (
