@@ -19,7 +19,9 @@ lint: $(VENV)/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/ready .venv-peers/ready
+bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
+	$(BENCH)/release.py
+	$(BENCH)/live.py
 	$(BENCH)/speed.py
 	$(BENCH)/reading.py
 	$(BENCH)/limits.py
@@ -37,6 +39,12 @@ quality: $(VENV)/ready .venv-peers/ready .venv-rectools/ready
 .venv-rectools/ready: benchmarks/peers-rectools.txt
 	$(PYTHON) -m venv .venv-rectools
 	.venv-rectools/bin/pip install --quiet --constraint constraints.txt --requirement $<
+	touch $@
+
+.venv-release/ready:
+	$(PYTHON) -m venv .venv-release
+	git archive 390388b | tar -x --one-top-level=.venv-release/source
+	.venv-release/bin/pip install --quiet --constraint constraints.txt .venv-release/source
 	touch $@
 
 .venv-demo/ready: pyproject.toml

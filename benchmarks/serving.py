@@ -14,24 +14,41 @@ from common import COMMAND, ENVIRONMENT, WORK
 
 import nextpick
 
-SCRIPT = """request = function()
-  return wrk.format("GET", "/v1/recommend?user=" .. math.random(1, {users}))
+SECOND_WORKER = 3  # seconds that it may start after the first
+SCRIPT = """users = {{{users}}}
+request = function()
+  return wrk.format("GET", "/v1/recommend?user=" .. users[math.random(#users)])
 end"""
 
 
+def users_script(model):
+    """For wrk, which then asks for random known users."""
+    script, users = WORK / "users.lua", nextpick.load(model).data.users.ids[:50_000]
+    script.write_text(SCRIPT.format(users=",".join(f'"{user}"' for user in users)))
+    return script
+
+
+def fresh_store():
+    for path in WORK.glob("serving.db*"):
+        path.unlink()
+    return WORK / "serving.db"
+
+
 @contextmanager
-def server(model):
+def server(model, program=COMMAND, store=None):
+    """With two workers. Without a store it gets an empty one."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    (store := WORK / "serving.db").unlink(missing_ok=True)
-    command = [COMMAND, "serve", model, "--port", str(port), "--workers", "2", "--database", store]
+    if store is None:
+        store = fresh_store()
+    command = [program, "serve", model, "--port", str(port), "--workers", "2", "--database", store]
     process, address = subprocess.Popen(command, env=ENVIRONMENT), f"http://127.0.0.1:{port}"
     try:
-        for _ in range(120):
+        for _ in range(600):
             with suppress(OSError), urllib.request.urlopen(f"{address}/health"):
                 break
-            time.sleep(0.5)
-        time.sleep(3)  # for the second worker
+            time.sleep(0.1)
+        time.sleep(SECOND_WORKER)
         yield address, psutil.Process(process.pid)
     finally:
         process.terminate()
@@ -48,8 +65,7 @@ def load(address, seconds, *options):
 
 
 def main(model, seconds="300"):
-    script = WORK / "users.lua"
-    script.write_text(SCRIPT.format(users=len(nextpick.load(model).data.users) - 1))
+    script = users_script(model)
     with server(model) as (address, process):
         health = []
         for part in range(1, 4):  # in turns, since the machine's speed drifts

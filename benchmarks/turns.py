@@ -39,7 +39,7 @@ def on_each_turn(job):
     return result
 
 
-def in_turns(commands, rivals=()):
+def in_turns(commands, rivals=(), fewest=FEWEST_ROUNDS, enough=ENOUGH_SECONDS):
     """Each command's median. Of the `rivals`, one that takes twice the best's time drops out."""
     processes = {name: _start(command) for name, command in commands.items()}
     turns, playing, started = {name: [] for name in commands}, list(commands), time.perf_counter()
@@ -48,7 +48,7 @@ def in_turns(commands, rivals=()):
             time.sleep(REST)
             print(file=processes[name].stdin, flush=True)
             turns[name].append(Measured(*_answer(processes[name])))
-        if done >= FEWEST_ROUNDS and time.perf_counter() - started > ENOUGH_SECONDS:
+        if done >= fewest and time.perf_counter() - started > enough:
             break
         best = {name: min(turns[name]).seconds for name in rivals}
         playing = [name for name in playing if best.get(name, 0) <= 2 * min(best.values() or [0])]

@@ -10,7 +10,8 @@ import nextpick
 from nextpick.auto.features import layout_for
 from nextpick.auto.network import RankingNetwork
 from nextpick.auto.ranker import TrainedRanker
-from nextpick.auto.signals import fit_signals, retrievers_among, signals_for
+from nextpick.auto.signal_list import signals_for
+from nextpick.auto.signals import fit_signals, retrievers_among
 from nextpick.data.queries import Queries
 from nextpick.lists.resolving import resolved
 from nextpick.models.layers import Layer

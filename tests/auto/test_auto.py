@@ -11,7 +11,7 @@ from nextpick.auto import plan, ranker, search, tuning
 from nextpick.auto.examples import Examples
 from nextpick.auto.network import Ensemble
 from nextpick.auto.selection import useful_features
-from nextpick.auto.signals import signals_for
+from nextpick.auto.signal_list import signals_for
 from nextpick.auto.validation import validations
 from nextpick.models.settings import setting
 from nextpick.registry import build

@@ -103,7 +103,9 @@ class Examples:
     ) -> RankingNetwork:
         taught = np.flatnonzero(cases)
         epochs = min(len(taught) / CASES_AN_EPOCH, MOST_EPOCHS)
-        steps = max(int(effort * epochs * len(taught) / BATCH), LEAST_STEPS) if hidden else LINEAR_STEPS
+        steps = (
+            max(int(effort * epochs * len(taught) / BATCH), LEAST_STEPS) if hidden else LINEAR_STEPS
+        )
         return RankingNetwork.trained(
             self.features, self.liked, self.real, taught, hidden, steps, seed
         )

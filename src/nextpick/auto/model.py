@@ -16,12 +16,11 @@ from nextpick.auto.overruling import ByRows, Labelled, Overruled
 from nextpick.auto.plan import make_plan
 from nextpick.auto.ranker import Ranker, RankerScorer, TrainedRanker
 from nextpick.auto.search import Combine, Search, label
+from nextpick.auto.signal_list import signals_for, takes_baskets
 from nextpick.auto.signals import (
     Signal,
     Task,
     fit_signals,
-    signals_for,
-    takes_baskets,
     with_parts,
     with_settings,
 )

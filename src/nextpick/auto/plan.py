@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nextpick.auto.signals import LINKS, Signal, Task, with_their_parts
+from nextpick.auto.signal_list import LINKS
+from nextpick.auto.signals import Signal, Task, with_their_parts
 from nextpick.data.dataset import Dataset
 from nextpick.models.linear.ease import EASE
 from nextpick.support.resources import available_memory

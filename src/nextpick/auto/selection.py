@@ -15,8 +15,10 @@ from nextpick.auto.examples import Examples
 from nextpick.auto.features import FeatureSet, Layout, kind_of
 from nextpick.auto.network import HIDDEN, Ensemble, RankingNetwork
 from nextpick.auto.validation import K, Validation
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
+from nextpick.models.sequential.repurchase import Repurchase
 from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation.metrics import hits_of
 
@@ -43,15 +45,22 @@ def useful_retrieval(
     evidence = Evidence(signals, retrievers, FeatureSet([]), queries)
     lists = dict(zip(retrievers, evidence.proposals, strict=True))
 
-    def found(items: Ints) -> float:
-        return float((hits_of(items, relevant).sum(axis=1) / relevant.lengths).sum())
+    def found(items: Ints, among: Sparse = relevant) -> float:
+        return float((hits_of(items, among).sum(axis=1) / relevant.lengths).sum())
+
+    # Repeats are easy to retrieve, and would hide what a retriever does for the other items.
+    unseen = relevant.where(~queries.taste.has(relevant.rows, relevant.columns))
 
     def recall(names: Sequence[str]) -> float:
-        return found(evidence.merged([lists[name] for name in names], CANDIDATES))
+        return found(evidence.merged([lists[name] for name in names], CANDIDATES), unseen)
 
     kept, best = list(retrievers), max(retrievers, key=lambda name: found(lists[name][0][:, :K]))
     most = so_far = recall(kept)
-    optional = [name for name in retrievers if signals[name].personal and name != best]
+    optional = [
+        name
+        for name in retrievers
+        if signals[name].personal and name not in (best, Repurchase.name)
+    ]
     # Words stay, since nothing else finds an item without events.
     optional = [name for name in optional[::-1] if kind_of(signals[name]) != "content"]
     scanning = [name for name in optional if isinstance(signals[name].family()[0], Factors)]

@@ -1,0 +1,182 @@
+"""The models that `auto` may draw on. To add one, add a line to its group."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from nextpick.auto.own_signals import OnFocus, PopularLast, RepeatRate
+from nextpick.auto.signals import Role, Signal, Task, fed_by
+from nextpick.data.dataset import Dataset
+from nextpick.data.purpose import has_baskets, purpose_of
+from nextpick.models.base import Model
+from nextpick.models.charts.popular import Popular
+from nextpick.models.charts.weighted_rating import WeightedRating
+from nextpick.models.composite.recent import Recent
+from nextpick.models.composite.strongest import Strongest
+from nextpick.models.content.model import Content
+from nextpick.models.factors.als import ALS
+from nextpick.models.factors.svd import SVD
+from nextpick.models.knowledge.model import Knowledge
+from nextpick.models.knowledge.segments import segment_fields
+from nextpick.models.linear.ease import EASE, usual_regularization
+from nextpick.models.linear.graph_filter import GraphFilter
+from nextpick.models.neighbours.item_knn import ItemKNN
+from nextpick.models.neighbours.random_walk import RandomWalk
+from nextpick.models.neighbours.user_knn import UserKNN
+from nextpick.models.sequential.bought_together import BoughtTogether
+from nextpick.models.sequential.next_item import NextItem
+from nextpick.models.sequential.repurchase import Repurchase
+from nextpick.models.sequential.session_knn import SessionKNN
+from nextpick.models.settings import rounded
+
+LINKS = 2.5e7  # that one signal keeps at most, so each item of a large catalogue has fewer
+SCANNED = 8e6  # numbers that a signal may read for one query
+SPARSE = 25  # fans of an item on average
+EXACT_ITEMS, EASE_ITEMS = 4000, 50_000  # the most popular that EASE solves as one, and at all
+
+
+def signals_for(data: Dataset) -> list[Signal]:
+    """Those that the data can feed, the most useful first."""
+    shape = Shape(data)
+    groups = _basic, _of_order, _of_repeats_and_baskets, _finer
+    return fed_by(data, [signal for group in groups for signal in group(shape)])
+
+
+def takes_baskets(data: Dataset) -> bool:
+    """Whether users' events come in orders, or in visits of which each user has several."""
+    if has_baskets(data):
+        return True
+    has_visits = data.sessions is not None and data.sessions.items.lengths.max(initial=0) > 1
+    return bool(has_visits) and purpose_of(data) != "sessions"
+
+
+class Shape:
+    """What decides which signals suit the data, with which settings, and how long they take."""
+
+    def __init__(self, data: Dataset) -> None:
+        self.data, self.purpose = data, purpose_of(data)
+        self.pairs, self.items = len(data.histories.taste.columns), len(data.items)
+        self.liked = liked = int(np.count_nonzero(data.fans))
+        likes, users, history = data.fans.sum(), len(data.users), data.typical_lengths[0]
+        self.is_sparse = likes < SPARSE * liked and 20 * users <= SCANNED
+        # Where most items have one fan, a model that holds back popular items finds only those.
+        self.has_long_tail = np.count_nonzero(data.fans == 1) > 0.5 * liked
+        self.can_scan = 128 * liked <= SCANNED
+        self.to_count = 1e-9 * likes * history * (1 + 8 * min(liked / 1e6, 1)) + 3e-6 * liked
+        self.to_solve = self.to_count + 1 + 1e-4 * min(liked, EASE_ITEMS)
+        self.to_factorise = 1.2e-6 * self.pairs + 1e-5 * (liked + users)
+
+    def links(self, most: int) -> int:
+        return int(np.clip(LINKS / self.liked, 20, most))
+
+    def item_knn(self, keeper: Literal["candidate", "history"]) -> ItemKNN:
+        return ItemKNN(neighbors=self.links(100), shrink=10, keeper=keeper)
+
+    def ease(self, links: int, **settings: Any) -> EASE:
+        """Where a few thousand items have nearly all the likes, solving those exactly is best."""
+        fans = self.data.fans
+        most = EXACT_ITEMS if np.sort(fans)[-EXACT_ITEMS:].sum() >= 0.9 * fans.sum() else EASE_ITEMS
+        sizes = {"dense_items": EXACT_ITEMS, "most_items": most, "block": 1500}
+        return EASE(keep=self.links(links), **sizes | settings)
+
+    def strongest(self, of: str, role: Role, group: str = "strongest links") -> Signal:
+        model = Strongest(neighbors=self.links(50))
+        return Signal(f"{of}, strongest link", group, model, 1e-5 * self.items, of, role)
+
+
+def _basic(shape: Shape) -> Iterator[Signal]:
+    als = ALS(iterations=6, factors=None if shape.pairs < 5e6 else 32)
+    walk = RandomWalk(neighbors=shape.links(100))
+    yield Signal("popular", "popularity", Popular(), role="retriever")
+    knn = shape.item_knn("candidate")
+    yield Signal("item-knn", "neighbours", knn, shape.to_count, role="retriever")
+    yield Signal("ease", "factors", shape.ease(200), shape.to_solve, role="retriever")
+    yield Signal("als", "factors", als, shape.to_factorise, role=_retrieves(shape.can_scan))
+    yield shape.strongest("ease", "retriever")
+    yield Signal("content", "content", Content(), 2e-5 * shape.items)
+    yield shape.strongest("content", "retriever", "content")
+    role = _only(not shape.has_long_tail, "retriever")
+    yield Signal("random-walk", "neighbours", walk, shape.to_count, role=role)
+
+
+def _of_order(shape: Shape) -> Iterator[Signal]:
+    def last(of: str, half_life: float, role: Role = "feature") -> Signal:
+        group = "content" if of.startswith("content") else "time"
+        return Signal(f"{of}, last {half_life:g}", group, Recent(half_life=half_life), 0, of, role)
+
+    if not shape.data.has_order:
+        return
+    by_steps, now = shape.purpose in ("next item", "sessions"), Popular.now(shape.data)
+    seconds = 1e-6 * shape.pairs + 1e-5 * shape.liked
+    yield Signal("next-item", "time", NextItem(neighbors=shape.links(100)), seconds)
+    for pace, times in ("now", 1), ("just now", 0.3), ("lately", 4):
+        chart: Model = PopularLast(steps=times)
+        if now.half_life:
+            chart = now.copy_with(half_life=rounded(now.half_life * times))
+        elif shape.purpose == "sessions":
+            chart = PopularLast(steps=1e9, share=0.05 * times)
+        yield Signal(f"popular {pace}", "time", chart, role=_retrieves(pace == "now"))
+    yield last("next-item", 3, "retriever")
+    yield last("next-item", 0.5, _only(by_steps, "retriever"))
+    yield last("ease", 15, _retrieves(not by_steps))
+    yield last("ease", 3)
+    yield last("next-item", 15)
+    yield last("item-knn", 6)
+    yield last("content", 6)
+    yield last("content", 0.5, _only(by_steps))
+    yield last("content, strongest link", 1, _only(by_steps, "retriever"))
+    yield last("als", 1, _only(by_steps, _retrieves(shape.can_scan)))
+    yield Signal("session-knn", "time", SessionKNN(), 3e-7 * shape.pairs, role=_retrieves(by_steps))
+
+
+def _of_repeats_and_baskets(shape: Shape) -> Iterator[Signal]:
+    def in_basket(of: str, role: Role = "feature") -> Signal:
+        return Signal(f"{of}, in basket", "basket", OnFocus(), 0, of, role, ("basket",))
+
+    again: tuple[Task, ...] = "repeats", "basket"
+    together, role = BoughtTogether(neighbors=shape.links(100)), _only(takes_baskets(shape.data))
+    yield Signal("bought-together", "basket", together, shape.to_count, role=role)
+    yield Signal("repurchase", "repeats", Repurchase(), role="retriever", tasks=again)
+    if shape.data.has_order:
+        yield Signal("repeat rate", "repeats", RepeatRate(), tasks=again)
+        yield in_basket("bought-together", "retriever")
+        yield in_basket("next-item", "retriever")
+        yield in_basket("ease")
+        yield in_basket("content")
+        yield in_basket("content, strongest link", "retriever")
+
+
+def _finer(shape: Shape) -> Iterator[Signal]:
+    data, if_small = shape.data, _only(shape.can_scan)
+    yield Signal("item-knn by history", "neighbours", shape.item_knn("history"))
+    yield Signal("weighted-rating", "ratings", WeightedRating())
+    if segment_fields(data):
+        yield Signal("segments", "profiles", Knowledge(), role=if_small)
+    role = _only(data.fans.sum() < 0.95 * shape.pairs)
+    on_all_rows = shape.ease(100, rows="seen")
+    yield Signal("ease, all rows", "ratings", on_all_rows, shape.to_solve, role=role)
+    # Where there is an order, the last few items give what a sharper EASE would.
+    role = _only(not (data.has_order or shape.has_long_tail))
+    sharp = shape.ease(100, regularization=usual_regularization(data) / 6)
+    yield Signal("ease, sharp", "factors", sharp, shape.to_solve, role=role)
+    yield shape.strongest("ease, sharp", role)
+    plain = RandomWalk(neighbors=shape.links(100), alpha=1, beta=0)
+    role = "retriever" if shape.has_long_tail else if_small
+    yield Signal("random-walk, plain", "neighbours", plain, shape.to_count, role=role)
+    users, broad = UserKNN(neighbors=150, shrink=3), ALS(iterations=6, factors=16)
+    yield Signal("user-knn", "neighbours", users, role=_only(shape.is_sparse, "retriever"))
+    yield Signal(
+        "als, broad", "factors", broad, shape.to_factorise / 4, role=_only(shape.is_sparse)
+    )
+    smooth = GraphFilter(neighbors=0, factors=128 if shape.can_scan else 48)
+    yield Signal("graph-filter", "factors", smooth, shape.to_factorise, role=_only(shape.is_sparse))
+    yield Signal("svd", "ratings", SVD(), shape.to_factorise)
+
+
+def _only(where: object, role: Role = "feature") -> Role:
+    return role if where else "on request"
+
+
+def _retrieves(where: object) -> Role:
+    return "retriever" if where else "feature"
