@@ -74,7 +74,7 @@ def same(one, other):
         ("item-knn", {"scaling": "range"}),
         ("ease", {}),
         ("ease", {"dense_items": 1}),
-        ("ease", {"rows": "seen", "most_items": 90}),
+        ("ease", {"rows": "seen", "most_items": 90, "damping": 0.3}),
         ("ease", {"rows": "seen", "most_items": 200, "dense_items": 1}),
         ("als", {"frequency_scaling": 0.5}),
     ],

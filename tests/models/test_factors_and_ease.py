@@ -99,7 +99,7 @@ def test_ease_equals_the_dense_formula(dense_items, items):
     matrix, data = random_ratings(items, users=90, items=items)
     liked = ((matrix >= 7) | (matrix == -1)).astype(float)
     inverse = np.linalg.inv(liked.T @ liked + 5 * np.eye(items))
-    weights = np.eye(items) - inverse / np.diag(inverse)
+    weights = (np.eye(items) - inverse / np.diag(inverse)) * liked.sum(axis=0)[:, None] ** -0.2
     model = EASE(
         regularization=5, dense_items=dense_items, keep=None if dense_items > 1 else items
     ).fitted(data)
@@ -115,10 +115,16 @@ def test_ease_on_all_rows_equals_the_dense_formula(dense_items):
     inverse = np.linalg.inv(seen.T @ seen + 5 * np.eye(18))
     taste = data.histories.taste.dense()
     expected = np.where(taste == 0, seen, taste) @ (np.eye(18) - inverse / np.diag(inverse))
-    model = EASE(regularization=5, dense_items=dense_items, rows="seen").fitted(data)
+    model = EASE(regularization=5, damping=0, dense_items=dense_items, rows="seen").fitted(data)
     np.testing.assert_allclose(model.score(everyone(data)), expected, atol=1e-4)
     shares = model.contributions(everyone(data).row(4), np.arange(18))
     np.testing.assert_allclose(shares.sum(axis=0), expected[4], atol=1e-4)
+
+
+def test_ease_damps_popular_items_only_without_an_order(films):
+    unordered = random_ratings(3)[1]
+    assert [EASE().fitted(data).damping for data in (unordered, films)] == [0.2, 0]
+    assert EASE(damping=0).fitted(unordered).damping == 0
 
 
 def test_what_was_merely_seen_gives_way_to_a_basket():

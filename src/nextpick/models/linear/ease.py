@@ -1,7 +1,7 @@
 """Each item as a ridge regression on all the others (Steck 2019).
 
     P = (X'X + regularization * I)^-1,  B = -P / diag(P) by column, zero on the diagonal
-    scores = X B
+    scores = (X * fans ^ -damping) B
 
 Usually the most accurate single model. A large catalogue gets a sparse approximation.
 """
@@ -22,6 +22,8 @@ from nextpick.models.settings import learned, rounded, setting
 from nextpick.support.arrays import Floats, Ints
 from nextpick.support.resources import available_memory
 
+USUAL_DAMPING = 0.2  # for data without an order; with one, it lost on every set that was tried
+
 
 class EASE(ItemGraph, stored_as="ease"):
     name = "ease"
@@ -32,6 +34,14 @@ class EASE(ItemGraph, stored_as="ease"):
         above=0,
         most=1e12,
         search=(10, 5000),
+    )
+    damping: float | None = setting(
+        None,
+        "How much less a popular item of the history counts. By default 0.2, or 0 where the "
+        "events have an order.",
+        least=0,
+        most=1,
+        search=(0, 0.4),
     )
     dense_items: int = setting(
         15_000,
@@ -88,6 +98,16 @@ class EASE(ItemGraph, stored_as="ease"):
             self.sparse = pruned(columns.all_weights(penalty), self.keep)
         else:
             self.dense = columns.all_weights(penalty)
+        if self.damping is None:
+            self.damping = 0.0 if data.has_order else USUAL_DAMPING
+        if self.damping:
+            self._scale_rows((data.fans[self.liked] ** -self.damping).astype(np.float32))
+
+    def _scale_rows(self, scales: Floats) -> None:
+        if self.sparse is not None:
+            self.sparse = self.sparse.scaled(scales)
+        if self.dense is not None:
+            self.dense *= scales[:, None]
 
     def values_of(self, queries: Queries) -> Sparse:
         taste = queries.taste
