@@ -63,7 +63,7 @@ def test_graph_filter_equals_the_dense_formula(seed, factors, neighbors, power):
     values, vectors = (each[..., -factors:] for each in np.linalg.eigh(direct))
     smooth = 0.7 * (vectors * values**power) @ vectors.T * fans**0.4
     links = (direct - np.diag(np.diag(direct))) * fans**0.4
-    settings = {"factors": factors, "neighbors": neighbors, "power": power}
+    settings = {"factors": factors, "neighbors": neighbors, "power": power, "regularization": 0}
     model = nextpick.GraphFilter(smoothing=0.7, damping=0.2, popularity=0.4, **settings)
     model, queries = model.fitted(data), Queries.of_users(data, np.arange(60))
     kept = model.links.dense() > 0
@@ -73,6 +73,17 @@ def test_graph_filter_equals_the_dense_formula(seed, factors, neighbors, power):
     np.testing.assert_allclose(model.all_scores(queries), expected, atol=1e-3)
     shares = model.contributions(queries.row(3), np.arange(18))
     np.testing.assert_allclose(shares.sum(axis=0), expected[3], atol=1e-3)
+
+
+def test_small_islands_do_not_take_the_graph_filters_directions():
+    rng, user = np.random.default_rng(0), np.arange(200).repeat(5)
+    rows = [*zip(user, user % 2 * 20 + rng.integers(0, 20, 1000), strict=True)]
+    rows += [(1000 + n // 2, 1000 + n) for n in range(400)]
+    data = nextpick.read(pd.DataFrame(rows, columns=["user", "item"]))
+    rec = nextpick.train(data, nextpick.GraphFilter(neighbors=0, factors=2))
+    lists = rec.recommend_all(users=range(200)).astype({"user_id": int, "item_id": int})
+    assert set(lists["source"]) == {"graph-filter"}
+    assert (lists["item_id"] // 20 == lists["user_id"] % 2).all()
 
 
 @pytest.mark.parametrize("neighbors", [0, 5])

@@ -77,7 +77,7 @@ class Shape:
         """Where a few thousand items have nearly all the likes, solving those exactly is best."""
         fans = self.data.fans
         most = EXACT_ITEMS if np.sort(fans)[-EXACT_ITEMS:].sum() >= 0.9 * fans.sum() else EASE_ITEMS
-        sizes = {"dense_items": EXACT_ITEMS, "most_items": most, "block": 1500}
+        sizes: dict[str, Any] = {"dense_items": EXACT_ITEMS, "most_items": most, "block": 1500}
         return EASE(keep=self.links(links), **sizes | settings)
 
     def strongest(self, of: str, role: Role, group: str = "strongest links") -> Signal:
@@ -158,7 +158,7 @@ def _finer(shape: Shape) -> Iterator[Signal]:
     yield Signal("ease, all rows", "ratings", on_all_rows, shape.to_solve, role=role)
     # Where there is an order, the last few items give what a sharper EASE would.
     role = _only(not (data.has_order or shape.has_long_tail))
-    sharp = shape.ease(100, regularization=usual_regularization(data) / 6)
+    sharp = shape.ease(100, regularization=usual_regularization(data) / 6, damping=0)
     yield Signal("ease, sharp", "factors", sharp, shape.to_solve, role=role)
     yield shape.strongest("ease, sharp", role)
     plain = RandomWalk(neighbors=shape.links(100), alpha=1, beta=0)

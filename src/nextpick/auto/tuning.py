@@ -3,9 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, get_args
 
+from nextpick.auto.signal_list import takes_baskets
 from nextpick.auto.validation import Validation, measurably_better, validations
 from nextpick.data.dataset import Dataset
 from nextpick.models.base import Model
+from nextpick.models.sequential.bought_together import BoughtTogether
+from nextpick.models.sequential.repurchase import Repurchase
 from nextpick.models.settings import declared_settings, rounded
 from nextpick.support.arrays import Floats
 from nextpick.support.errors import NextpickError, log
@@ -32,6 +35,10 @@ def tune(
     if not searchable(model):
         raise NextpickError(f"{model.name} has no setting left to tune.")
     validation = next(validations(data, TUNING_USERS, seed), None)
+    if validation is not None and validation.split.method != "random":
+        task = "repeats" if isinstance(model, Repurchase) else "unseen"
+        task = "basket" if isinstance(model, BoughtTogether) and takes_baskets(data) else task
+        validation = validation.for_task(task, seed)
     if validation is None or len(validation) < FEWEST_USERS:
         raise NextpickError(
             f"Tuning needs events of at least {FEWEST_USERS} users with several each."

@@ -82,17 +82,19 @@ class History:
         action, rating, times = self.deed(entry)
         if rating:
             return f"you rated it {rating}"
-        if times >= FEWEST_FOR_A_HABIT and (pace := self._pace(entry)) and action.habit:
+        if times >= FEWEST_FOR_A_HABIT and action.habit and (pace := self._pace(entry, times)):
             return f"you {action.habit} this about every {pace}"
         return f"you {action.done_to('it')} {f'{times:,} times' if times > 1 else 'before'}"
 
-    def _pace(self, entry: int) -> str | None:
+    def _pace(self, entry: int, times: int) -> str | None:
         """None where the picks lie within a day of each other, or have stopped."""
         histories, data = self.query.histories, self.data
         if histories.first is None or histories.time is None or not data.interpretation.dated:
             return None
+        if times != histories.counts.item(entry):  # the first and last may be mere views
+            return None
         last = histories.time.item(entry)
-        days = (last - histories.first.item(entry)) / (histories.counts.item(entry) - 1) / DAY
+        days = (last - histories.first.item(entry)) / (times - 1) / DAY
         if not (days >= 1 and data.newest - last <= 3 * days * DAY):
             return None
         unit, length = next(

@@ -23,6 +23,8 @@ from nextpick.models.scorers import DenseScorer, Factorisation, FactorScorer, Gr
 from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Floats, Ints
 
+FEW_FANS = 10  # with fewer, the smoothest directions would each be one small island of items
+
 
 class GraphFilter(Model, stored_as="graph-filter"):
     name = "graph-filter"
@@ -46,6 +48,14 @@ class GraphFilter(Model, stored_as="graph-filter"):
     popularity: float = setting(
         0.3, "How much popular items are favoured.", least=0, most=1, search=(0, 0.6)
     )
+    regularization: float | None = setting(
+        None,
+        "For the smooth part, this many times their mean is added to each user's and item's likes. "
+        "By default 1 where items have under 10 fans on average, and otherwise 0.",
+        least=0,
+        most=100,
+        search=(0, 2),
+    )
 
     links: Sparse = learned("items", "items")
     vectors: Floats = learned("items", "width")  # with the filter's root and the popularity in them
@@ -53,10 +63,15 @@ class GraphFilter(Model, stored_as="graph-filter"):
 
     def fit(self, data: Dataset) -> None:
         likes, fans = data.histories.likes, data.fans.clip(1).astype(np.float32)
-        by_user = likes.scaled(likes.lengths.clip(1) ** -0.5)
-        normalised = by_user.with_values(by_user.values * fans[by_user.columns] ** -0.5)
+        if self.regularization is None:
+            self.regularization = float(data.fans.sum() < FEW_FANS * np.count_nonzero(data.fans))
+        users, items = (
+            (each + self.regularization * each[each > 0].mean()).clip(1) ** -0.5
+            for each in (likes.lengths, data.fans)
+        )
+        normalised = likes.with_values(items[likes.columns]).scaled(users)
         values, vectors = leading_eigenvectors(normalised, self.factors, self.seed)
-        vectors *= np.sqrt(self.smoothing * values**self.power)
+        vectors *= np.sqrt(self.smoothing * (values / values[0]) ** self.power)
         vectors *= (fans**self.popularity)[:, None]
         self.vectors, self.inputs = vectors, fans ** -(self.damping + self.popularity)
         self.links = Sparse.from_rows([], len(fans)).resized(len(fans), len(fans))
