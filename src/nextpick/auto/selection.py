@@ -23,8 +23,8 @@ from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation.metrics import hits_of
 
 LOSS_EACH, LOSS_IN_ALL = 1e-3, 4e-3  # in nats for each liked item
-KEPT_EACH, KEPT_IN_ALL = 0.993, 0.97  # of the recall
-KEPT_WITHOUT_FACTORS = 0.975  # since they read the whole catalogue
+KEPT_EACH, KEPT_IN_ALL = 0.993, 0.96  # of the recall
+KEPT_WITHOUT_FACTORS = 0.97  # since they read the whole catalogue
 FLAT = 0.125  # where a late candidate is liked this share as often as an early one, more are taken
 FEWEST_FOUND = 100
 EFFORT, MOST_JUDGED = 0.3, 1500

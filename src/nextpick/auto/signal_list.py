@@ -91,7 +91,7 @@ def _basic(shape: Shape) -> Iterator[Signal]:
     yield Signal("popular", "popularity", Popular(), role="retriever")
     knn = shape.item_knn("candidate")
     yield Signal("item-knn", "neighbours", knn, shape.to_count, role="retriever")
-    yield Signal("ease", "factors", shape.ease(200), shape.to_solve, role="retriever")
+    yield Signal("ease", "factors", shape.ease(200, damping=0), shape.to_solve, role="retriever")
     yield Signal("als", "factors", als, shape.to_factorise, role=_retrieves(shape.can_scan))
     yield shape.strongest("ease", "retriever")
     yield Signal("content", "content", Content(), 2e-5 * shape.items)
@@ -150,17 +150,18 @@ def _of_repeats_and_baskets(shape: Shape) -> Iterator[Signal]:
 def _finer(shape: Shape) -> Iterator[Signal]:
     data, if_small = shape.data, _only(shape.can_scan)
     yield Signal("item-knn by history", "neighbours", shape.item_knn("history"))
+    yield shape.strongest("item-knn", if_small)
     yield Signal("weighted-rating", "ratings", WeightedRating())
     if segment_fields(data):
         yield Signal("segments", "profiles", Knowledge(), role=if_small)
     role = _only(data.fans.sum() < 0.95 * shape.pairs)
-    on_all_rows = shape.ease(100, rows="seen")
+    on_all_rows = shape.ease(100, rows="seen", regularization=usual_regularization(data) / 3)
     yield Signal("ease, all rows", "ratings", on_all_rows, shape.to_solve, role=role)
     # Where there is an order, the last few items give what a sharper EASE would.
-    role = _only(not (data.has_order or shape.has_long_tail))
-    sharp = shape.ease(100, regularization=usual_regularization(data) / 6, damping=0)
+    role = _only(not (data.has_order or shape.has_long_tail), "retriever")
+    sharp = shape.ease(100, regularization=usual_regularization(data) / 6)
     yield Signal("ease, sharp", "factors", sharp, shape.to_solve, role=role)
-    yield shape.strongest("ease, sharp", role)
+    yield shape.strongest("ease, sharp", _only(role == "retriever"))
     plain = RandomWalk(neighbors=shape.links(100), alpha=1, beta=0)
     role = "retriever" if shape.has_long_tail else if_small
     yield Signal("random-walk, plain", "neighbours", plain, shape.to_count, role=role)
