@@ -11,6 +11,7 @@ from nextpick.models.scorers import Scorer
 from nextpick.models.sequential.repurchase import Repurchase, time_since
 from nextpick.models.settings import setting
 from nextpick.support.arrays import Ints, tally
+from nextpick.support.errors import plural
 
 
 class OnFocus(Wrapper, stored_as="on-focus"):
@@ -43,6 +44,20 @@ class PopularLast(Chart, stored_as="popular-last"):
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         return [f"often {crowd_verb(self.data)} lately"] * len(items)
+
+
+class Picks(Chart, stored_as="picks"):
+    """Popularity in which every repeat counts."""
+
+    name = "picks"
+
+    def fit(self, data: Dataset) -> None:
+        taste = data.histories.taste
+        self.scores = tally(taste.columns, taste.width, data.histories.counts * (taste.values > 0))
+
+    def reasons(self, query: Queries, items: Ints) -> list[str]:
+        verb = crowd_verb(self.data)
+        return [f"{verb} {plural(int(count), 'time')}" for count in self.scores[items]]
 
 
 class RepeatRate(Chart, stored_as="repeat-rate"):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nextpick.auto.own_signals import OnFocus, PopularLast, RepeatRate
+from nextpick.auto.own_signals import OnFocus, Picks, PopularLast, RepeatRate
 from nextpick.auto.signals import Role, Signal, Task, fed_by
 from nextpick.data.dataset import Dataset
 from nextpick.data.purpose import has_baskets, purpose_of
@@ -32,7 +32,7 @@ from nextpick.models.settings import rounded
 
 LINKS = 2.5e7  # that one signal keeps at most, so each item of a large catalogue has fewer
 SCANNED = 8e6  # numbers that a signal may read for one query
-SPARSE = 25  # fans of an item on average
+FEW_FANS, SPARSE = 25, 0.005  # of an item on average, and as a share of the users
 EXACT_ITEMS, EASE_ITEMS = 4000, 50_000  # the most popular that EASE solves as one, and at all
 
 
@@ -59,7 +59,7 @@ class Shape:
         self.pairs, self.items = len(data.histories.taste.columns), len(data.items)
         self.liked = liked = int(np.count_nonzero(data.fans))
         likes, users, history = data.fans.sum(), len(data.users), data.typical_lengths[0]
-        self.is_sparse = likes < SPARSE * liked and 20 * users <= SCANNED
+        self.is_sparse = likes / liked < max(FEW_FANS, SPARSE * users) and 20 * users <= SCANNED
         # Where most items have one fan, a model that holds back popular items finds only those.
         self.has_long_tail = np.count_nonzero(data.fans == 1) > 0.5 * liked
         self.can_scan = 128 * liked <= SCANNED
@@ -140,6 +140,7 @@ def _of_repeats_and_baskets(shape: Shape) -> Iterator[Signal]:
     yield Signal("repurchase", "repeats", Repurchase(), role="retriever", tasks=again)
     if shape.data.has_order:
         yield Signal("repeat rate", "repeats", RepeatRate(), tasks=again)
+        yield Signal("picks", "repeats", Picks(), tasks=again)
         yield in_basket("bought-together", "retriever")
         yield in_basket("next-item", "retriever")
         yield in_basket("ease")
