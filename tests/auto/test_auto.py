@@ -9,6 +9,7 @@ import nextpick
 from nextpick import Auto
 from nextpick.auto import plan, ranker, search, tuning
 from nextpick.auto.examples import Examples
+from nextpick.auto.learning import Learner
 from nextpick.auto.network import Ensemble
 from nextpick.auto.selection import useful_features
 from nextpick.auto.signal_list import signals_for
@@ -83,7 +84,7 @@ def test_a_catalogues_ratings_change_nothing_where_the_events_have_none():
         nextpick.train(nextpick.read(log, items=each), Auto(combine="linear", **QUICK))
         for each in (items, items.assign(rating=np.linspace(1, 5, 384)))
     )
-    assert rated.model.networks
+    assert rated.model.rankers
     assert_same_lists(rated.recommend_all(), plain.recommend_all())
 
 
@@ -104,11 +105,11 @@ def test_under_evaluate_it_validates_as_it_is_tested(films, monkeypatch, method)
 def test_the_ranker_orders_what_a_narrow_filter_leaves(rec, monkeypatch, most):
     monkeypatch.setattr(ranker, "ALL_RANKED", most)
     model, query = rec.model, query_for(rec, liked=["12", "40"])
-    evidence = model._rankers[0].evidence(query)
+    evidence = model._rankers["unseen"].evidence(query)
     beyond = np.setdiff1d(np.flatnonzero(rec.data.fans), [*evidence.candidates[0], 11, 39])[:32]
     values = evidence.features_of(evidence.scores_at(beyond[None].astype(np.int32)))[0].T
     total = 0
-    for network in model.networks:
+    for network in model.rankers["unseen"].networks:
         hidden = values
         for layer in network.layers:
             hidden = (sums := hidden @ layer.weights + layer.biases).clip(0)
@@ -254,7 +255,7 @@ def test_it_learns_reorders():
     assert (
         np.mean([int(row.item_id) in staples[int(row.user_id)] for row in lists.itertuples()]) > 0.9
     )
-    assert lists["reason"].str.startswith("you picked it").mean() > 0.8
+    assert lists["reason"].str.match("you pick(ed it| this)").mean() > 0.8
 
 
 def test_what_teaches_a_network_does_not_judge_it():
@@ -274,20 +275,15 @@ def test_the_simplest_that_is_not_measurably_worse_is_chosen(films):
     rng = np.random.default_rng(0)
     base, noise = rng.random(400), rng.normal(0, 0.1, 400)
     noise -= noise.mean()
-    found = search.Search(
-        films,
-        plan.make_plan(films, signals_for(films), 1),
-        None,
-        False,
-        0,
-        learned={"linear": None, "ranker": None},
-    )
+    planned = plan.make_plan(films, signals_for(films), 1, ["unseen"])
+    learner = Learner("unseen", [], 1, 0, rankers={"linear": None, "ranker": None})
+    found = search.Search(films, planned, None, 0, learners={"unseen": learner})
     for linear, network, expected in (
         (0.001, 0.002, "ease"),
         (0.05, 0.051, "linear"),
         (0.01, 0.05, "ranker"),
     ):
-        found.ndcgs = {
+        learner.ndcgs = {
             "popular": base / 2,
             "ease": base,
             "linear": base + linear - noise,
@@ -298,7 +294,8 @@ def test_the_simplest_that_is_not_measurably_worse_is_chosen(films):
 
 def test_a_small_budget_or_memory_leaves_signals_out(anime, monkeypatch):
     def kept(minutes):
-        return {each.name for each in plan.make_plan(anime, signals_for(anime), minutes).signals}
+        planned = plan.make_plan(anime, signals_for(anime), minutes, ["unseen"])
+        return {each.name for each in planned.signals}
 
     everything = kept(10)
     assert {"popular", "item-knn"} <= kept(0.05) < everything

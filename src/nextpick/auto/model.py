@@ -200,7 +200,10 @@ class Auto(Composite, stored_as="auto"):
     def _choose_unvalidated(self, data: Dataset) -> None:
         self.lookalikes = Lookalikes.none(data)
         part = self._without_validation().fitted(data, self.seed)
-        self.parts, self.names, self.chosen = [part], [part.name], part.name
+        self.parts, self.chosen = [part], part.name
+        if data.has_histories and takes_baskets(data) and not BoughtTogether().lacks(data):
+            self.parts.insert(0, BoughtTogether().fitted(data))
+        self.names = [each.name for each in self.parts]
         self.story = [f"Chose {part.name}: too few users like several items to compare models on."]
 
     def _without_validation(self) -> Model:
