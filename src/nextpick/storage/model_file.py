@@ -90,7 +90,7 @@ class _Writer:
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self.archive = archive
         self.written: dict[int, tuple[object, str]] = {}  # holds each record, so no id is reused
-        self.matrices: dict[int, tuple[Sparse, Any]] = {}  # two models may share one
+        self.matrices: dict[tuple[int, ...], tuple[Sparse, Any]] = {}  # two models may share one
 
     def node(self, value: Any, name: str) -> Any:
         if isinstance(value, Record):
@@ -101,9 +101,10 @@ class _Writer:
             fields = {key: self.node(each, f"{name}/{key}") for key, each in held.items()}
             return {"record": value.stored_as, "name": name, "fields": fields}
         if isinstance(value, Sparse):
-            if id(value) not in self.matrices:
-                self.matrices[id(value)] = value, self._matrix(value, name)
-            return self.matrices[id(value)][1]
+            key = id(value.columns), id(value.values), value.height, value.width
+            if key not in self.matrices:
+                self.matrices[key] = value, self._matrix(value, name)
+            return self.matrices[key][1]
         if isinstance(value, np.ndarray | Streamed):
             return self._member(value, name.lstrip("/"))
         if isinstance(value, dict):
@@ -149,6 +150,7 @@ class _Reader:
     ) -> None:
         self.file, self.archive, self.source, self.at_once = file, archive, source, at_once
         self.records: dict[str, Record] = {}
+        self.matrices: dict[str, Sparse] = {}  # two models may share one
         self.has_unread = False
 
     def value(self, node: Any, shape: Shape, sizes: dict[str, int]) -> Any:
@@ -205,18 +207,21 @@ class _Reader:
     def _contents(
         self, archive: zipfile.ZipFile, node: dict[str, Any], shape: Shape, sizes: dict[str, int]
     ) -> Any:
-        contents: Array | Sparse
-        if "sparse" in node:
+        contents = self._matrix(archive, node) if "sparse" in node else self._member(archive, node)
+        check_contents(contents, shape, sizes)
+        return contents
+
+    def _matrix(self, archive: zipfile.ZipFile, node: dict[str, Any]) -> Sparse:
+        if (key := json.dumps(node)) not in self.matrices:
             starts, columns, *stored = (self._member(archive, part) for part in node["sparse"])
             (values,) = stored or [np.ones(len(columns), np.float32)]
             columns = columns.astype(np.int32) if columns.dtype == np.uint16 else columns
-            contents = Sparse(starts, columns, values, node["shape"][1])
-            fits = [contents.height, len(columns)] == node["shape"][::2]
-            require(fits, "a matrix has the wrong size")
-        else:
-            contents = self._member(archive, node)
-        check_contents(contents, shape, sizes)
-        return contents
+            matrix = Sparse(starts, columns, values, node["shape"][1])
+            require(
+                [matrix.height, len(columns)] == node["shape"][::2], "a matrix has the wrong size"
+            )
+            self.matrices[key] = matrix
+        return self.matrices[key]
 
     def _member(self, archive: zipfile.ZipFile, node: dict[str, Any]) -> Array:
         as_loaded = self.archive.getinfo(node["member"])  # which a file overwritten since fails
