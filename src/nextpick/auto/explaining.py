@@ -14,6 +14,7 @@ from nextpick.auto.network import Ensemble
 from nextpick.kernels.features import strongest_sources, with_blanks
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
+from nextpick.models.linear.ease import EASE
 from nextpick.models.linear.graph_filter import GraphFilter
 from nextpick.models.neighbours.user_knn import UserKNN
 from nextpick.models.reasons import NO_CAUSE
@@ -32,16 +33,7 @@ class Explainer:
         self._network = network
         self._names, self._repeats = features.signals, BuyAgain().fitted(signals[0].data)
         kinds = [*map(_kind, signals), *(HISTORY for _ in features.of_history)]
-        strengths = [
-            each.signed
-            * (
-                UNLINKED_WEIGHT
-                if isinstance(each.family()[0], Factors | GraphFilter | UserKNN | SessionKNN)
-                else 1
-            )
-            for each in signals
-        ]
-        strengths += [0] * len(features.of_history)
+        strengths = [*map(_strength, signals), *(0 for _ in features.of_history)]
         liked = [at for at, form in enumerate(features.of_history) if form == "taste"]
         self._liked = len(signals) + liked[0] if liked else None
         self._strengths = np.array(strengths, np.float32)
@@ -84,6 +76,15 @@ class Explainer:
             return self._repeats.reasons(evidence.queries.row(row), items)
         scorer = evidence.scorers[self._names[source]]
         return scorer.model.reasons(scorer.queries.row(row), items)
+
+
+def _strength(signal: Model) -> float:
+    """How good a reason it gives. One that counts all that was seen might name a poor rating."""
+    source = signal.family()[0]
+    if not signal.signed or (isinstance(source, EASE) and source.rows == "seen"):
+        return 0
+    is_unlinked = isinstance(source, Factors | GraphFilter | UserKNN | SessionKNN)
+    return UNLINKED_WEIGHT if is_unlinked else 1
 
 
 def _kind(signal: Model) -> str:
