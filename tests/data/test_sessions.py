@@ -10,6 +10,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.entities import GUEST, Catalogue, Entities
 from nextpick.data.events import Events
 from nextpick.data.interpretation import Interpretation
+from nextpick.data.order import events_in_order
 from nextpick.validation.splits import split
 
 
@@ -82,7 +83,7 @@ def items_of(sessions):
 
 def test_events_are_put_in_order_with_their_repeats():
     data = dataset(["u", "v"], [1, 0, 0, -1, 0, 0], [0, 2, 1, 3, 2, 0], time=[1, 9, 5, 1, 5, 2])
-    events, starts = data.in_order
+    events, starts = events_in_order(data)
     assert events.item.tolist() == [0, 1, 2, 2, 0]
     assert starts.tolist() == [True, True, False, True, True]
     assert items_of(data.baskets) == ["a", "bc", "c", "a"]

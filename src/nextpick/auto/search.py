@@ -9,7 +9,7 @@ from nextpick.auto.network import HIDDEN
 from nextpick.auto.plan import Plan
 from nextpick.auto.ranker import TrainedRanker
 from nextpick.auto.signals import Task, fed_by, fit_signals
-from nextpick.auto.validation import Validation, measurably_better, validations, with_cold_items
+from nextpick.auto.validation import Validation, measurably_better, validations
 from nextpick.data.dataset import Dataset
 from nextpick.models.base import Model
 from nextpick.models.composite.recent import Recent
@@ -50,7 +50,8 @@ class Search:
         return self.learners["unseen"].ndcgs if self.learners else {}
 
     def run(self) -> None:
-        held_out = validations(self.data, self.plan.most_cases, self.seed, self.method)
+        has_words = any(each.name == "content" for each in self.plan.signals)
+        held_out = validations(self.data, self.plan.most_cases, self.seed, self.method, has_words)
         for number, validation in enumerate(islice(held_out, self.plan.rounds)):
             fed = fed_by(validation.train, self.plan.signals)
             if len(validation) < FEWEST_USERS or (number and fed != self.plan.signals):
@@ -121,8 +122,6 @@ class Search:
 
     def _try(self, validation: Validation, number: int) -> None:
         signals = self.plan.signals
-        if any(each.name == "content" for each in signals):
-            validation = with_cold_items(validation, self.seed + number)
         with progress(f"Trying signals, round {number + 1}", len(signals) + 1) as advance:
             fitted = fit_signals(signals, validation.train, self.seed, advance, self.described)
             self.described = {

@@ -17,7 +17,7 @@ from nextpick.request import Request
 from nextpick.support.arrays import Floats, Ints
 from nextpick.validation import metrics
 from nextpick.validation.sequences import rests_of_baskets
-from nextpick.validation.splits import Method, Split, split
+from nextpick.validation.splits import Method, Split, split, training_part
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "next": 0.2, "sessions": 0.12, "random": 0.15}
@@ -74,14 +74,20 @@ class Validation:
 
 
 def validations(
-    data: Dataset, most_users: int, seed: int, method: Method | None = None
+    data: Dataset, most_users: int, seed: int, method: Method | None = None, cold: bool = False
 ) -> Iterator[Validation]:
-    """As many as are taken. With an order each lies further back; without, each is drawn anew."""
+    """As many as are taken. With an order each lies further back; without, each is drawn anew.
+
+    With `cold`, a few items lose their events in each.
+    """
     parts = _first_split(data, method, seed)
     while True:
+        method, earlier = parts.method, parts.train.events
+        if cold and parts.train.fans.any():
+            parts = replace(parts, train=_with_cold_items(parts.train, seed))
         yield Validation(parts, most_users)
-        method, seed = parts.method, seed + 1
-        if not (data := data if method == "random" else parts.train).has_histories:
+        seed += 1
+        if not (data := data if method == "random" else training_part(data, earlier)).has_histories:
             return
         parts = split(data, method, share=SHARES[method], seed=seed)
 
@@ -102,16 +108,14 @@ def _first_split(data: Dataset, method: Method | None, seed: int) -> Split:
     return split(data, method, share=SHARES[method], seed=seed)
 
 
-def with_cold_items(validation: Validation, seed: int) -> Validation:
-    train = validation.train
+def _with_cold_items(train: Dataset, seed: int) -> Dataset:
     cold = np.zeros(len(train.items), bool)
     # Not from the head: what a new item can hope for is an ordinary item's audience.
     head = np.quantile(train.fans[train.fans > 0], 0.98)
     ordinary = np.flatnonzero((train.fans > 0) & (train.fans <= head))
     rng = np.random.default_rng(seed)
     cold[rng.choice(ordinary, int(COLD_SHARE * len(ordinary)), replace=False)] = True
-    thinned = train.with_log(train.events.take(~cold[train.events.item]))
-    return replace(validation, split=replace(validation.split, train=thinned))
+    return train.with_log(train.events.take(~cold[train.events.item]))
 
 
 def measurably_better(ours: Floats, theirs: Floats, errors: float = 1) -> bool:

@@ -15,7 +15,7 @@ from nextpick.data.examples import examples_of
 from nextpick.data.fresh import FreshEvents
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.interpretation import Interpretation
-from nextpick.data.order import baskets_in, events_in_order, visits_in
+from nextpick.data.order import baskets_in, visits_in
 from nextpick.data.sessions import Sessions
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored, unsaved
@@ -221,11 +221,6 @@ class Dataset(Record, stored_as="dataset"):
 
         squares = self.total(squared_lengths)
         return float(squares / self.fans.sum()), float(self.fans @ self.fans / self.fans.sum())
-
-    @cached_property
-    def in_order(self) -> tuple[Events, Bools]:
-        """The events by user and then by moment, and whether each starts a new moment."""
-        return events_in_order(self)
 
     @cached_property
     def baskets(self) -> Sessions:

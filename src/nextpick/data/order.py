@@ -16,14 +16,17 @@ if TYPE_CHECKING:
 
 
 def events_in_order(data: "Dataset") -> tuple[Events, Bools]:
-    """A liked item has all its events, where the log is at hand. Any other has its last."""
+    """By user and then by moment, with whether each starts a new moment.
+
+    A liked item has all its events, where the log is at hand. Any other has its last.
+    """
     histories = data.histories
-    events = histories.as_events()
+    events = histories.as_events().copy_with(first=None)
     if data.log is not None and histories.count is not None:  # which has the repeats
         log = data.log.copy_with(context=None)
         known = (log.user >= 0) & histories.likes.has(log.user.clip(0), log.item)
-        liked = log.take(known & (taste_of(log, data.interpretation) > 0))
-        events = Events.joined([liked, events.take(histories.taste.values <= 0)])
+        known &= taste_of(log, data.interpretation) > 0
+        events = Events.joined([log.take(known), events.take(histories.taste.values <= 0)])
     moments = np.zeros(len(events)) if events.moment is None else np.fmax(events.moment, -np.inf)
     order = by_row_and_moment(events.user, moments, len(data.users))
     events, moments = events.take(order), moments[order]
@@ -35,7 +38,7 @@ def events_in_order(data: "Dataset") -> tuple[Events, Bools]:
 def baskets_in(data: "Dataset") -> Sessions:
     if data.sessions is not None:
         return _still_liked(data.sessions, data)
-    events, starts = data.in_order
+    events, starts = events_in_order(data)
     # Events without a time are not known to have come together.
     labels = np.where(np.isnan(events.filled("time")), -1, starts.cumsum())
     baskets = Sessions.of(events.copy_with(session=labels), data.interpretation, len(data.items))

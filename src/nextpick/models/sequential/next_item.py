@@ -16,6 +16,7 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import taste_of
+from nextpick.data.order import events_in_order
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
 from nextpick.kernels.pool import blocks_by_work, map_blocks
@@ -60,7 +61,7 @@ class NextItem(ItemGraph, stored_as="next-item"):
     often_after: Bools | None = learned("links", default=None)  # rather than before, or at once
 
     def fit(self, data: Dataset) -> None:
-        events, starts_step = data.in_order
+        events, starts_step = events_in_order(data)
         starts_user = np.diff(events.user, prepend=-1) != 0
         steps = np.cumsum(starts_step + starts_user * np.int64(self.stretch))
         tastes, width = taste_of(events, data.interpretation), len(data.items)
