@@ -217,8 +217,8 @@ class Auto(Composite, stored_as="auto"):
         return next((model for model in fitting if not model.lacks(data)), Knowledge())
 
     def _search(self, data: Dataset) -> Search:
-        signals = with_settings(signals_for(training_part(data)), self.tuned or {})
-        wanted = self._wanted(signals)
+        signals = signals_for(training_part(data), on_request=self.signals is not None)
+        wanted = self._wanted(with_settings(signals, self.tuned or {}))
         tasks: list[Task] = ["unseen"]
         tasks += ["repeats"] * self.repeats_first
         tasks += ["basket"] * (takes_baskets(data) and any(e.model.reads_focus for e in wanted))
@@ -235,7 +235,7 @@ class Auto(Composite, stored_as="auto"):
 
     def _wanted(self, signals: list[Signal]) -> list[Signal]:
         if self.signals is None:
-            return [each for each in signals if each.role != "on request"]
+            return signals
         known = [name for each in signals for name in (each.name, each.group)]
         for name in self.signals:
             if name not in known:

@@ -36,11 +36,12 @@ FEW_FANS, SPARSE = 25, 0.005  # of an item on average, and as a share of the use
 EXACT_ITEMS, EASE_ITEMS = 4000, 50_000  # the most popular that EASE solves as one, and at all
 
 
-def signals_for(data: Dataset) -> list[Signal]:
+def signals_for(data: Dataset, on_request: bool = True) -> list[Signal]:
     """Those that the data can feed, the most useful first."""
     shape = Shape(data)
     groups = _basic, _of_order, _of_repeats_and_baskets, _finer
-    return fed_by(data, [signal for group in groups for signal in group(shape)])
+    signals = (signal for group in groups for signal in group(shape))
+    return fed_by(data, (each for each in signals if on_request or each.role != "on request"))
 
 
 def takes_baskets(data: Dataset) -> bool:

@@ -10,10 +10,10 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.purpose import has_baskets, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.data.series import Series
+from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.kernels.sparse import Sparse
-from nextpick.lists.pipeline import Pipeline
+from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model
-from nextpick.request import Request
 from nextpick.support.arrays import Floats, Ints
 from nextpick.validation import metrics
 from nextpick.validation.sequences import rests_of_baskets
@@ -67,10 +67,16 @@ class Validation:
         return replace(self, split=split)
 
     def ndcgs(self, fitted: Model) -> Floats:
-        """For each user."""
-        pipeline = Pipeline(self.train, [fitted], Series.none(len(self.train.items)))
-        lists = pipeline.answer(self.queries, Request(K, repeat=self.split.repeat)).lists
-        return metrics.ndcg(metrics.hits_of(lists.items, self.relevant), self.relevant.lengths, K)
+        """For each user. Short lists stay so, since filling them would read every item."""
+        permissions = Permissions(self.train, Series.none(len(self.train.items)))
+
+        def best(block: slice) -> Ints:
+            queries = self.queries.take(block)
+            permitted = permissions.permitted(queries, self.train.shown)
+            return fitted.bound_to(queries).top(K, permitted)[0]
+
+        lists = np.concatenate(map_blocks(best, blocks_of(len(self), BLOCK_ROWS)))
+        return metrics.ndcg(metrics.hits_of(lists, self.relevant), self.relevant.lengths, K)
 
 
 def validations(
