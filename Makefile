@@ -26,6 +26,7 @@ bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/reading.py
 	$(BENCH)/limits.py
 	$(BENCH)/clicks.py
+	$(BENCH)/loop.py
 
 quality: $(VENV)/ready .venv-peers/ready .venv-rectools/ready
 	$(BENCH)/quality.py

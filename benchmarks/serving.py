@@ -35,14 +35,17 @@ def fresh_store():
 
 
 @contextmanager
-def server(model, program=COMMAND, store=None):
+def server(model, program=COMMAND, store=None, options=()):
     """With two workers. Without a store it gets an empty one."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     if store is None:
         store = fresh_store()
     command = [program, "serve", model, "--port", str(port), "--workers", "2", "--database", store]
-    process, address = subprocess.Popen(command, env=ENVIRONMENT), f"http://127.0.0.1:{port}"
+    process, address = (
+        subprocess.Popen([*command, *options], env=ENVIRONMENT),
+        f"http://127.0.0.1:{port}",
+    )
     try:
         for _ in range(600):
             with suppress(OSError), urllib.request.urlopen(f"{address}/health"):

@@ -12,7 +12,7 @@ def listed(client, user=None, **parameters):
 
 
 def ids(client, user=None, **parameters):
-    return listed(client, user, **parameters)["item_id"].tolist()
+    return list(listed(client, user, **parameters).get("item_id", ()))
 
 
 def eventually(condition):
@@ -21,3 +21,19 @@ def eventually(condition):
             return True
         time.sleep(0.05)
     return False
+
+
+def post(client, route, *rows):
+    answer = client.post(f"/v1/{route}", json=rows)
+    assert answer.status_code == 200, answer.text
+    return answer.json()
+
+
+def asked(client, route="recommend", **body):
+    answer = client.post(f"/v1/{route}", json=body)
+    assert answer.status_code == 200, answer.text
+    return answer.json()
+
+
+def item_ids(answer):
+    return [row["item_id"] for row in answer["items"]]

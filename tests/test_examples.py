@@ -9,6 +9,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import nextpick
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 
 
@@ -39,6 +41,19 @@ def test_the_shop(shared, tmp_path, launch):
     assert "popular now" in first_visit
     assert "REGENCY" in (best := after_buying[:38])
     assert best not in sold_out
+
+
+def test_the_shops_last_month(shared, tmp_path):
+    lines = pd.read_csv(shared / "data/retail/online_retail.csv.gz")
+    lines[lines["CustomerID"] % 6 == 0].to_csv(orders := tmp_path / "orders.csv", index=False)
+    printed = output_of(sys.executable, EXAMPLES / "shop_replay.py", orders, tmp_path / "shop", 14)
+    assert "Clicks per list, best-sellers against control: it is too early to tell" in printed
+    assert re.findall(r"Exit status: (\d)", printed) == ["3", "0"]
+    totals = nextpick.results(tmp_path / "shop/shop.nextpick").totals
+    rates = totals.pivot(index="placement", columns="variant", values="click_rate")
+    assert list(rates.index) == ["cart", "home", "product"]
+    assert rates["control"]["home"] > 2 * rates["best-sellers"]["home"] > 0
+    assert totals["revenue"].sum() > 0
 
 
 def test_the_anime_site(shared, tmp_path):

@@ -7,19 +7,23 @@ import os
 from functools import wraps
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from nextpick import recommender
 from nextpick.auto import tuning
 from nextpick.data.dataset import Dataset
 from nextpick.feedback.address import usual_address
 from nextpick.kernels import pool
+from nextpick.lists.placements import file_for
 from nextpick.models.base import Model
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.reading import dataset
 from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.support.errors import NextpickError, missing_extra
+
+if TYPE_CHECKING:
+    from nextpick.feedback.results import Results
 
 Place = str | os.PathLike[str]
 
@@ -32,7 +36,7 @@ def read(events: Any = None, *, cluster: Any = None, **options: Any) -> Dataset:
 
 
 def train(
-    data: Dataset | Place,
+    data: Any,
     model: Model | str | None = None,
     *,
     knowledge: Knowledge | None = None,
@@ -44,15 +48,16 @@ def train(
 ) -> Recommender:
     """Fit a model, by default `auto`, and the fallbacks that answer for new users and items.
 
-    The hard conditions of `knowledge` hold for every list; its preferences serve newcomers. With
-    `out` it is saved too. With `cluster`, `data` is the path of Parquet events, or what
-    `read(..., cluster=)` gave, and `out` is required. With `force`, a server accepts it in the
-    place of a model that has other data or more hard rules.
+    `data` is a Dataset, or events as `read` takes them. The hard conditions of `knowledge` hold
+    for every list; its preferences serve newcomers. With `out` it is saved too. With `cluster`,
+    `data` is the path of Parquet events, or what `read(..., cluster=)` gave, and `out` is required.
+    With `force`, a server accepts it in the place of a model that has other data or more hard
+    rules.
     """
     if cluster is not None and (type(data) is Dataset or not isinstance(data, Dataset)):
         data = read(data, cluster=cluster)
     if not isinstance(data, Dataset):
-        raise NextpickError("train takes a Dataset. Make one with nextpick.read(...).")
+        data = read(data)
     with pool.threads(threads):
         if type(data) is not Dataset:
             fitting = cluster_module("fitting")
@@ -63,23 +68,47 @@ def train(
     return trained
 
 
-def load(path: Place, *, database: Place | bool = True, lazily: bool = True) -> Recommender:
+def load(
+    path: Place,
+    *,
+    database: Place | bool = True,
+    placements: Place | None = None,
+    lazily: bool = True,
+) -> Recommender:
     """Open a model file, with what its server has been sent so far.
 
     `database` is a store's file or URL, True for the usual one if it exists, or False for none.
-    The store is only read. With `lazily`, large arrays are read when a query first needs them.
+    The store is only read. `placements` is their file, by default placements.toml beside the
+    model. With `lazily`, large arrays are read when a query first needs them.
     """
-    return with_store(recommender.read_model(path, lazily=lazily), path, database)
+    return with_store(recommender.read_model(path, lazily=lazily), path, database, None, placements)
 
 
 def with_store(
-    model: Recommender, path: Place, database: Place | bool, only_user: str | None = None
+    model: Recommender,
+    path: Place,
+    database: Place | bool,
+    only_user: str | None = None,
+    placements: Place | None = None,
 ) -> Recommender:
-    if address := _store_address(path, database):
+    model.placements_file = file_for(path, placements)
+    if address := store_address(path, database):
         from nextpick.feedback.live import read_feedback
 
         read_feedback(model, address, database is not True, only_user)
     return model
+
+
+def results(model: Place, *, database: Place | bool = True, window: float = 24) -> "Results":
+    """What a server's lists have achieved, and how its variants compare.
+
+    An event without a `list_id` is credited to a list from up to `window` hours before it.
+    """
+    from nextpick.feedback.results import read_results
+
+    if (address := store_address(model, database)) is None:
+        raise NextpickError(f"{model} has no feedback store. Serve it, or pass --database.")
+    return read_results(recommender.read_model(model).data.interpretation, address, window)
 
 
 def tune(
@@ -102,7 +131,7 @@ def write_lists(
     """Have the workers write a model file's `recommend_all(**options)` as a folder of Parquet."""
     if options.get("histories") is not None:
         raise NextpickError("A cluster lists the known users. For histories, use recommend_all.")
-    address = _store_address(model, database)  # the workers may have another environment
+    address = store_address(model, database)  # the workers may have another environment
     if address and "://" not in address:
         address = str(Path(address).expanduser().resolve())
     cluster_module("outputs").write_lists(
@@ -119,7 +148,7 @@ class _Opening(NamedTuple):
         return load(path, database=self.database)
 
 
-def _store_address(model: Place, database: Place | bool) -> str | None:
+def store_address(model: Place, database: Place | bool) -> str | None:
     if not isinstance(database, bool):
         return os.fspath(database)
     usual = usual_address(model)

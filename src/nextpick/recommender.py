@@ -12,28 +12,29 @@ import numpy as np
 
 import nextpick
 from nextpick.auto.model import Auto
-from nextpick.data.conditions import all_hold, parse_conditions
 from nextpick.data.dataset import Dataset
+from nextpick.data.describing import described_item, described_user
 from nextpick.data.entities import id_text
-from nextpick.data.events import Events
 from nextpick.data.fields import Field
 from nextpick.data.interpretation import EventWeights
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns, frame_of
-from nextpick.data.rules import in_words
+from nextpick.data.rules import facts_for, in_words
 from nextpick.data.series import Series
-from nextpick.kernels.pool import blocks_of, map_blocks, rows_per_block
-from nextpick.kernels.select import top_k
+from nextpick.lists.audience import audience, everyone
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.pipeline import Pipeline
+from nextpick.lists.placements import Placements
+from nextpick.lists.predicting import predictions
 from nextpick.lists.resolving import context_fields
+from nextpick.lists.similar_users import similar_users
 from nextpick.models.base import Model, members_of
-from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.knowledge.model import Knowledge, rules_of
-from nextpick.records import Record
-from nextpick.request import Request, as_list, positive
+from nextpick.recipe import recipe_of
+from nextpick.records import Record, unsaved
+from nextpick.request import FOR_MANY, FOR_RERANKING, OPTIONS, Request, as_list, positive
 from nextpick.storage import model_file
-from nextpick.support.arrays import Floats, Ints, Texts, flags, texts
+from nextpick.support.arrays import Ints, Texts, flags, texts
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError, listing, note, plural
 from nextpick.support.progress import progress
@@ -41,6 +42,8 @@ from nextpick.support.progress import progress
 if TYPE_CHECKING:
     from nextpick.reading.columns.roles import Chosen
     from nextpick.reading.formats.sources import Source
+
+EXPLAINED = 10  # rows of a reranking, unless all are asked for
 
 _NONE: Ints = np.empty(0, np.int32)
 
@@ -51,6 +54,8 @@ class Recommender(Record, stored_as="recommender"):
     fallbacks: list[Model]
     series: Series
     forced: bool = False  # it may replace a model with other data, or with more hard rules
+    recipe: dict[str, Any] | None = None  # how to train it again, if it came from files
+    placements_file: str | None = unsaved()  # the one to use where none is named
 
     def __post_init__(self) -> None:
         self.series = self.series or Series.of(self.data)  # which a migration may have dropped
@@ -61,19 +66,18 @@ class Recommender(Record, stored_as="recommender"):
         users, items = plural(len(self.data.users), "user"), plural(len(self.data.items), "item")
         return f"<Recommender: {self.model!r}, {users}, {items}>"
 
-    def recommend(self, user: object = None, k: int = 10, **options: Any) -> pd.DataFrame:
+    def recommend(self, user: object = None, k: int | None = None, **options: Any) -> pd.DataFrame:
         """One list, with reasons: for a known user, for some ids or titles, or for a newcomer.
 
         It takes `recent` (just viewed, oldest first), `basket` (in the cart), `liked`, `disliked`,
-        `profile`, `prefer`, `text` and `recommend_all`'s options.
+        `profile`, `prefer`, `text` and `recommend_all`'s options. By default `k` is 10.
         """
-        return frame_of(
-            **self.one_list(None if user is None else id_text(user), Request.of(k, options))
-        )
+        request, (query, user_ids) = self.request(k, options), self._query_of(user)
+        return frame_of(**self.pipeline.rows(query, request, user_ids, reasons=True))
 
     def recommend_all(
         self,
-        k: int = 10,
+        k: int | None = None,
         *,
         users: Iterable[object] | None = None,
         histories: Source | None = None,
@@ -86,59 +90,58 @@ class Recommender(Record, stored_as="recommender"):
         That is a table of events, read with `columns` as `add_events` reads one. Its rows come
         after any history that the model has, and nothing is stored.
 
-        The options are `context`, `repeat`, `sequels` and those of `similar_items`.
+        The options are `context`, `repeat`, `sequels`, `explore` and those of `similar_items`.
         """
         whom: dict[str, Any] = {"users": users, "histories": histories, "columns": columns}
         return frame_of(**self.batch(k, reasons=reasons, **whom, **options))
 
     def similar_items(
-        self, item: object, k: int = 10, *, user: object = None, **options: Any
+        self, item: object, k: int | None = None, *, user: object = None, **options: Any
     ) -> pd.DataFrame:
         """The items most like one, given by its id or title. With `user`, those that suit them.
 
-        The options are `where`, `exclude`, `allow`, `diversity` and `max_per`.
+        The options are `where`, `exclude`, `exclude_from`, `allow`, `diversity`, `max_per`,
+        `boost`, `pin`, `show`, and `placement`, which names a table of the file `placements`.
         """
-        items, request, history = self.data.items, Request.of(k, options, for_one=False), None
-        anchor = items.find(item)
-        if user is not None and self.knows(id_text(user)):
-            history = Queries.of_ids(self.data, [id_text(user)])
-        elif user is not None:
-            note(f"Unknown user {id_text(user)!r}: these are the similar items for anyone.")
-        lists = self.pipeline.similar(anchor, request, history)
-        found = lists.items[0, : lists.lengths[0]]
-        scores = lists.scores[0, : len(found)].astype(float)
-        return frame_of(
-            rank=np.arange(len(found)) + 1,
-            item_id=items.ids[found],
-            title=items.titles[found],
-            score=scores,
-        )
+        request, anchor = self.request(k, options, FOR_MANY), self.data.items.find(item)
+        user_id = "" if user is None else id_text(user)
+        if user is not None and not self.knows(user_id):
+            note(f"Unknown user {user_id!r}: these are the similar items for anyone.")
+        return frame_of(**self.pipeline.similar(anchor, request, user_id))
 
     def similar_users(
         self, user: object, k: int = 10, where: str | Iterable[str] = ()
     ) -> pd.DataFrame:
         """The users most like a known one. `where` holds conditions on the users' fields."""
-        users, wanted = self.data.users, positive(k, "k")
-        position = users.position.get(id_text(user))
-        fresh = self.data.fresh
-        if position is None or (fresh and fresh.are_forgotten([id_text(user)])[0]):
-            example = f" Known ids look like {users.ids[0]!r}." if len(users) else ""
-            raise NextpickError(f"No user has the id {id_text(user)!r}.{example}")
-        others = all_hold(parse_conditions(where, users.fields), users.fields, len(users))[None]
-        others &= self.data.is_customer
-        others[0, position] = False
-        similarities = self.model.similar_users(position)[None]
-        if fresh:  # only those who could be listed are looked up
-            (near,), _ = top_k(
-                similarities, others, min(wanted + fresh.forgotten_count, len(users)), above=0
-            )
-            others[0, near[fresh.are_forgotten(users.ids[near]) & (near >= 0)]] = False
-        found, scores = top_k(similarities, others, min(wanted, len(users)), above=0)
-        ids = users.ids[found[found >= 0]]
-        if not len(ids):
-            note(f"No other user has anything in common with {id_text(user)!r}.")
-        ranks = np.arange(len(ids)) + 1
-        return frame_of(rank=ranks, user_id=ids, score=scores[found >= 0].astype(float))
+        found = similar_users(self.data, self.model, id_text(user), positive(k, "k"), where)
+        return frame_of(**found)
+
+    def rerank(
+        self, items: Iterable[object], user: object = None, *, reasons: bool = False, **options: Any
+    ) -> pd.DataFrame:
+        """All of these item ids, best first and each once, such as for the results of a search.
+
+        Seen items stay, and unknown ones come last. Only hard rules and hiding remove any. The
+        first ten rows have reasons or, with `reasons`, all. It takes those options of `recommend`
+        that remove no item.
+        """
+        request = self.request(None, options, FOR_RERANKING)
+        query, user_ids = self._query_of(user)
+        return frame_of(**self.reranked(query, user_ids, items, request, reasons))
+
+    def audience(self, item: object, k: int = 10, *, repeat: bool = False) -> pd.DataFrame:
+        """The users most likely to want an item that they have not seen or, with `repeat`, have."""
+        sources, permissions = self.pipeline.sources, self.pipeline.permissions
+        item, k = self.data.items.find(item), positive(k, "k")
+        return frame_of(**audience(sources, permissions, item, k, repeat))
+
+    def item(self, item: object) -> dict[str, Any]:
+        """An item's fields as lists see them, by its id or title."""
+        return described_item(self.data, item)
+
+    def user(self, user: object) -> dict[str, Any]:
+        """A user's facts and history as lists see them."""
+        return described_user(self.data, id_text(user))
 
     def predict(self, pairs: Source, columns: Chosen | None = None) -> pd.DataFrame:
         """For each row of users and items, in order, the expected rating or chance of a click."""
@@ -153,7 +156,7 @@ class Recommender(Record, stored_as="recommender"):
                 "With an unknown user or item, and so given what is usual: "
                 f"{plural(strangers, 'pair')}."
             )
-        scores = self.predictions(user_ids, items, context)
+        scores = predictions(self.data, self.model, user_ids, items, context)
         return frame_of(user_id=user_ids, item_id=item_ids, score=scores)
 
     def add_items(self, items: Source, columns: Chosen | None = None) -> None:
@@ -161,9 +164,12 @@ class Recommender(Record, stored_as="recommender"):
         from nextpick.reading.additions import item_rows, with_items
 
         if not columns and (values := item_rows(self.data, items)):
-            self.take_in(self.data.change_items(values, values, {}))
+            restored = dict.fromkeys(values, False)
+            self.take_in(self.data.change_items(values, values, {}, restored))
         else:
-            self._adopt(*with_items(self.data, items, columns))
+            data, changed = with_items(self.data, items, columns)
+            self._adopt(data.copy_with(removed=data.removed - {*data.items.ids[changed]}), changed)
+        self._amended()
 
     def add_events(
         self,
@@ -184,6 +190,7 @@ class Recommender(Record, stored_as="recommender"):
         data = data.extended(data.items, data.users, added)
         new_items = np.arange(len(self.data.items), len(data.items))
         self._adopt(data, new_items, np.unique(added.user[added.user >= 0]))
+        self._amended()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds everything. An earlier one stays whole if this fails."""
@@ -199,13 +206,31 @@ class Recommender(Record, stored_as="recommender"):
     def pipeline(self) -> Pipeline:
         return Pipeline(self.data, [self.model, *self.fallbacks], self.series)
 
-    def one_list(self, user: str | None, request: Request) -> Columns:
-        start = self.queries_for([user]) if user is not None else Queries.of_ids(self.data, [""])
-        return self.pipeline.rows(start, request, np.array([user or np.nan], object), reasons=True)
+    def request(
+        self, k: int | None, options: Mapping[str, Any], known: Collection[str] = OPTIONS
+    ) -> Request:
+        """From the `known` options, and from `placement` with its file, `placements`."""
+        if "placement" not in options and "placements" not in options:
+            return Request.of(k, options, known)
+        options = dict(options)
+        name, file = options.pop("placement", None), options.pop("placements", None)
+        if name is None:
+            return Request.of(k, options, known)
+        file = file or self.placements_file
+        placements = Placements.read(file) if file else Placements({})
+        return placements.named(name).request(k, options, self.data.items, known)
+
+    def reranked(
+        self, query: Queries, user_ids: Texts, items: Any, request: Request, reasons: bool
+    ) -> Columns:
+        ids = texts(dict.fromkeys(map(id_text, as_list(items))))
+        return self.pipeline.reranked(
+            query, ids, request, user_ids, len(ids) if reasons else EXPLAINED
+        )
 
     def batch(
         self,
-        k: int = 10,
+        k: int | None = None,
         *,
         users: Iterable[object] | None = None,
         histories: Source | None = None,
@@ -214,7 +239,7 @@ class Recommender(Record, stored_as="recommender"):
         **options: Any,
     ) -> Columns:
         """`recommend_all` as columns, which go to a file quicker than a frame does."""
-        request, data = Request.of(k, options, for_one=False), self.data
+        request, data = self.request(k, options, FOR_MANY), self.data
         if histories is not None:
             from nextpick.reading.additions import read_histories
 
@@ -228,10 +253,8 @@ class Recommender(Record, stored_as="recommender"):
             queries = self.queries_for(ids := texts(map(id_text, as_list(users))))
         elif not len(ids := data.customer_ids):
             raise NextpickError("The model knows no users. Ask for one list, or name some.")
-        elif data.fresh:
-            queries = Queries.of_ids(data, ids)
-        else:  # which spares looking every id up
-            queries = Queries.of_users(data, np.flatnonzero(data.is_customer))
+        else:
+            queries = everyone(data, ids)
         return self.pipeline.rows(queries, request, ids, reasons)
 
     def queries_for(self, user_ids: Sequence[str] | Texts) -> Queries:
@@ -244,36 +267,15 @@ class Recommender(Record, stored_as="recommender"):
         return queries
 
     def knows(self, user_id: str) -> bool:
-        fresh = self.data.fresh
-        if fresh and (user_id in fresh.by_user or fresh.are_forgotten([user_id])[0]):
-            return user_id in fresh.by_user
-        return user_id in self.data.users.position
+        return self.data.knows(user_id)
+
+    @cached_property
+    def user_fields(self) -> Mapping[str, Field]:
+        """The facts that may be given about a user."""
+        return facts_for(rules_of([self.model, *self.fallbacks]), self.data)
 
     def hard_rules(self) -> set[str]:
         return in_words(rules_of([self.model, *self.fallbacks]), self.data)
-
-    def predictions(
-        self, user_ids: Texts, items: Ints, context: Mapping[str, Field] | None = None
-    ) -> Floats:
-        model, (rows, distinct) = self.model, pd.factorize(user_ids)
-        items, everyone = (
-            np.where(items < model.width, items, -1),
-            Queries.of_ids(self.data, distinct),
-        )
-        if isinstance(model, DeepFM) and self.data.interpretation.labelled:
-            users = everyone.users[rows]
-            return model.chances(Events(user=users, item=items, context=dict(context or {})))
-        order, scores = np.argsort(rows), np.empty(len(rows))
-        starts = np.searchsorted(rows[order], np.arange(len(distinct) + 1))
-
-        def work(block: slice) -> None:
-            pairs, queries = order[starts[block.start] : starts[block.stop]], everyone.take(block)
-            scores[pairs] = model.predict(
-                queries.within(model.width), rows[pairs] - block.start, items[pairs]
-            )
-
-        map_blocks(work, blocks_of(len(distinct), rows_per_block(model.width)), "Predicting")
-        return scores
 
     def prepare_for_changes(self) -> None:
         """Do now what the first change to an item would have to do."""
@@ -292,6 +294,14 @@ class Recommender(Record, stored_as="recommender"):
                 model.widen()
             model.update(items, _NONE)
         self._changed()
+
+    def _query_of(self, user: object) -> tuple[Queries, Texts]:
+        if user is None:
+            return Queries.of_ids(self.data, [""]), np.array([np.nan], object)
+        return self.queries_for([id_text(user)]), np.array([id_text(user) or np.nan], object)
+
+    def _amended(self) -> None:
+        self.recipe = self.recipe and self.recipe | {"is_amended": True}
 
     def _adopt(self, data: Dataset, items: Ints, users: Ints | None = None) -> None:
         self.data = data
@@ -322,7 +332,8 @@ def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> 
     for member in fitted.family():
         member.rebind(answering)
     fallbacks, series = fit_fallbacks(answering, fitted, given), Series.of(answering)
-    return Recommender(data=answering, model=fitted, fallbacks=fallbacks, series=series)
+    trained = Recommender(data=answering, model=fitted, fallbacks=fallbacks, series=series)
+    return trained.copy_with(recipe=recipe_of(data, model, knowledge, seed))
 
 
 def check_rules(served: Iterable[str], new: Collection[str]) -> None:

@@ -5,13 +5,15 @@ Nothing heavy is imported, so that --help is instant.
 """
 
 import dataclasses
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, Self
 
 from nextpick.support.errors import NextpickError, unknown
 
-Kind = Literal["items", "conditions", "facts", "limits", "text", "switch", "share"]
+Kind = Literal[
+    "items", "conditions", "fields", "facts", "limits", "pins", "table", "text", "switch", "share"
+]
 # Where an option may go: in one list alone, in any recommendations, or in similar items too.
 Scope = Literal["one", "batch", "similar"]
 
@@ -49,26 +51,39 @@ class Request:
     sequels: bool = option(
         False, "switch", "batch", "", "do not hold back sequels of series not started"
     )
+    explore: float = option(
+        0.0, "share", "batch", "0..1", "the share of rows that go to items without any event"
+    )
     where: Any = option(
         (), "conditions", "similar", "CONDITION", "such as 'price < 5' or 'genre has Comedy'"
     )
     exclude: Any = option((), "items", "similar", "ITEM", "never this item")
+    exclude_from: Any = option(
+        None, "table", "similar", "FILE", "never these: a table of user_id and item_id, or of items"
+    )
     allow: Any = option(None, "items", "similar", "ITEM", "only these items")
     diversity: float = option(0.0, "share", "similar", "0..1", "trade score for variety")
     max_per: Mapping[str, int] | None = option(
         None, "limits", "similar", "FIELD=N", "such as genre=3 or series=1"
     )
+    boost: Any = option(
+        (), "conditions", "similar", "BOOST", "such as 'price > 20 * 2'; a factor below 1 sinks"
+    )
+    pin: Mapping[Any, int] | None = option(
+        None, "pins", "similar", "ITEM=RANK", "this item at this rank, where it is permitted"
+    )
+    show: Any = option((), "fields", "similar", "FIELD", "a field of the catalogue, for each row")
 
     @classmethod
-    def of(cls, k: int, options: Mapping[str, Any], for_one: bool = True) -> Self:
-        for name in options:
-            if name not in OPTIONS or (OPTIONS[name].scope == "one" and not for_one):
-                raise unknown(
-                    "option", name, OPTIONS if for_one else options_in("batch", "similar")
-                )
-        request = cls(positive(k, "k"), **options)
-        if not 0 <= request.diversity <= 1:
-            raise NextpickError(f"diversity must be from 0 to 1, not {request.diversity}.")
+    def of(
+        cls, k: int | None, options: Mapping[str, Any], known: Collection[str] | None = None
+    ) -> Self:
+        """`known` names the options that may be given, if not all."""
+        check_options(options, OPTIONS if known is None else known)
+        request = cls(cls.k if k is None else positive(k, "k"), **options)
+        for name in "diversity", "explore":
+            if not 0 <= (share := getattr(request, name)) <= 1:
+                raise NextpickError(f"{name} must be from 0 to 1, not {share}.")
         return request
 
 
@@ -79,6 +94,20 @@ OPTIONS: Mapping[str, Option] = {
 
 def options_in(*scopes: Scope) -> dict[str, Option]:
     return {name: each for name, each in OPTIONS.items() if each.scope in scopes}
+
+
+FOR_MANY = options_in("batch", "similar")
+# Those that remove no item.
+FOR_RERANKING = (
+    *("liked", "disliked", "recent", "basket", "profile", "context", "repeat"),
+    *("boost", "pin", "show"),
+)
+
+
+def check_options(given: Iterable[str], known: Collection[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise unknown("option", name, known)
 
 
 def positive(count: object, what: str) -> int:

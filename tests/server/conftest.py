@@ -17,6 +17,9 @@ def model(films, tmp_path):
 def connect(model):
     """Start the app in this process, as one more worker."""
     with ExitStack() as stack:
-        yield lambda database=f"{model}.feedback.db", key=None: stack.enter_context(
-            TestClient(create_app(model, database, key), base_url="http://localhost:8000")
-        )
+
+        def start(database=f"{model}.feedback.db", key=None, **more):
+            app = create_app(model, database, key, **more)
+            return stack.enter_context(TestClient(app, base_url="http://localhost:8000"))
+
+        yield start

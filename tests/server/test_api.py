@@ -27,9 +27,10 @@ def test_rows_equal_the_command_lines(connect, cli, model):
         ("similar?user=3", "similar --user 3"),
     ]:
         name, *options = command.split()
-        assert client.get(f"/v1/{address}").json() == {
-            "items": json.loads(cli(name, model, *options, "--format", "json").out)
-        }
+        answer = client.get(f"/v1/{address}").json()
+        if "similar?user" not in address:
+            assert (answer.pop("variant"), len(answer.pop("list_id"))) == ("control", 24)
+        assert answer == {"items": json.loads(cli(name, model, *options, "--format", "json").out)}
 
 
 def test_baskets_paging_search_and_notes(connect, films):
@@ -194,7 +195,7 @@ def test_a_full_disk_fails_writes_while_lists_keep_coming(connect):
     import sqlalchemy
 
     client = connect()
-    engine = client.app.state.queue.live.store.database.engine
+    engine = client.app.state.queue.served.store.database.engine
     engine.dispose()
     sqlalchemy.event.listen(
         engine, "connect", lambda connection, _: connection.execute("pragma max_page_count = 1")
@@ -202,7 +203,7 @@ def test_a_full_disk_fails_writes_while_lists_keep_coming(connect):
     response = client.post("/v1/events", json=[{"user_id": n, "item_id": 1} for n in range(1000)])
     assert (response.status_code, "full" in response.text) == (503, True)
     assert len(ids(client, 7)) == 10
-    assert client.app.state.queue.live.store.changes(0).last == 0
+    assert client.app.state.queue.served.store.changes(0).last == 0
     assert client.get("/health").json()["feedback_store"] == "writes fail"
 
 
@@ -272,7 +273,7 @@ def test_a_mistake_is_named_and_stores_nothing(connect, path, body, status, mess
     client = connect()
     response = client.request("POST" if body else "GET", f"/v1/{path}", json=body)
     assert (response.status_code, message in response.json()["detail"]) == (status, True)
-    assert client.app.state.queue.live.store.changes(0).last == 0
+    assert client.app.state.queue.served.store.changes(0).last == 0
 
 
 def test_a_body_in_chunks_has_the_same_limit(connect):

@@ -12,7 +12,7 @@ import pandas as pd
 import psycopg
 import pytest
 import sqlalchemy
-from asking import eventually, ids, listed
+from asking import eventually, ids, listed, post
 from cases import assert_same_lists
 
 import nextpick
@@ -23,12 +23,6 @@ RULE = "age < 18: genres lacks Horror"
 every_database = pytest.mark.parametrize(
     "database", ["sqlite", "postgres", "pgbouncer"], indirect=True
 )
-
-
-def post(client, route, *rows):
-    answer = client.post(f"/v1/{route}", json=rows)
-    assert answer.status_code == 200, answer.text
-    return answer.json()
 
 
 @pytest.fixture
@@ -48,9 +42,9 @@ def shop(cli, model):
 
 
 def adopted(client, action):
-    before = client.app.state.queue.live
+    before = client.app.state.queue.served.control
     action()
-    return eventually(lambda: client.app.state.queue.live is not before)
+    return eventually(lambda: client.app.state.queue.served.control is not before)
 
 
 @every_database
@@ -90,14 +84,14 @@ def test_what_cannot_be_typed_is_refused_with_its_whole_batch(connect, route, ro
     client, good = connect(), {"item_id": 1} | ({"user_id": 1} if route == "events" else {})
     answer = client.post(f"/v1/{route}", json=[good, {"item_id": 2} | row])
     assert (answer.status_code, message in answer.text) == (422, True)
-    assert client.app.state.queue.live.store.changes(0).last == 0
+    assert client.app.state.queue.served.store.changes(0).last == 0
 
 
 @pytest.mark.parametrize("sent", ["20240131", 20240131, "2024-01-31", 1706659200, 1706659200000])
 def test_an_events_time_is_never_taken_for_1970(connect, sent):
     client = connect()
     post(client, "events", {"user_id": 1, "item_id": 1, "time": sent})
-    assert client.app.state.queue.live.store.changes(0).events.time.tolist() == [1706659200]
+    assert client.app.state.queue.served.store.changes(0).events.time.tolist() == [1706659200]
 
 
 def test_an_update_changes_only_what_it_names(shop, connect, model):

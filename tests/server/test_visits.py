@@ -10,7 +10,8 @@ from asking import ids, listed
 from cases import assert_same_lists
 
 import nextpick
-from nextpick.server.answers import plain_lists
+from nextpick.request import Request
+from nextpick.server.answers import lists_for
 from nextpick.server.messages import Asker
 
 
@@ -78,8 +79,8 @@ def test_a_batch_may_mix_visits_with_other_lists(connect, model, films, name):
     send(client, [12, 40], user_id=7, session="s")
     send(client, [3], session="t")
     rec, askers = nextpick.load(model), [Asker("8"), Asker("7"), Asker(), Asker(None, "t")]
-    for asker, rows in zip(askers, plain_lists(rec, askers, 10, ()), strict=True):
-        (alone,) = plain_lists(rec, [asker], 10, ())
+    for asker, rows in zip(askers, lists_for(rec, askers, Request()), strict=True):
+        (alone,) = lists_for(rec, [asker], Request())
         assert_same_lists(pd.DataFrame(rows), pd.DataFrame(alone))
 
 

@@ -12,7 +12,7 @@ from importlib import import_module
 from nextpick.cli.interrupts import interruptible
 from nextpick.cli.options import Options, parse
 from nextpick.support.database_urls import without_password
-from nextpick.support.errors import NextpickError, log, printable
+from nextpick.support.errors import NextpickError, Refused, log, printable
 from nextpick.support.resources import core_quota, usable_cores
 
 
@@ -44,7 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         for word in arguments or sys.argv[1:]:  # an error may quote a URL given in the wrong place
             message = message.replace(word, without_password(word))
         print(f"nextpick: {printable(message)}", file=sys.stderr)
-        return 2
+        return 3 if isinstance(error, Refused) else 2
     except KeyboardInterrupt:
         print("nextpick: interrupted", file=sys.stderr)
         return 130

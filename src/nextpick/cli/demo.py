@@ -6,6 +6,7 @@ from nextpick.api import read, train
 from nextpick.auto.model import Auto
 from nextpick.cli.options import Options
 from nextpick.cli.output import print_table
+from nextpick.feedback.address import usual_address
 from nextpick.recommender import Recommender
 from nextpick.sample import sample_tables
 from nextpick.storage.tables import write_table
@@ -36,9 +37,11 @@ def run(options: Options) -> None:
         _show_lists(recommender)
         if options.serve:
             from nextpick.server.running import serve
+            from nextpick.server.setup import Setup
 
             _step("Explore it in a browser", f"serve {MODEL}")
-            serve(folder / MODEL, port=options.port, open_page=True)
+            setup = Setup(folder / MODEL, usual_address(folder / MODEL))
+            serve(setup, port=options.port, open_page=True)
     kept = f"The files are in {folder}." if options.out else "Keep these files with --out FOLDER."
     print(f"\n{kept} For your own: nextpick train FILE --out my.nextpick")
 

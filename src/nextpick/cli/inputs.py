@@ -1,14 +1,17 @@
 """From options to the library's arguments."""
 
-import tomllib
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from nextpick.cli.options import Options
 from nextpick.data.dataset import Dataset
-from nextpick.request import OPTIONS, Scope, options_in
+from nextpick.data.entities import id_text
+from nextpick.request import OPTIONS
 from nextpick.support.errors import NextpickError
+from nextpick.support.toml_files import read_toml
+
+if TYPE_CHECKING:
+    from nextpick.recommender import Recommender
 
 
 def read_data(options: Options, cluster: str | None = None) -> Dataset:
@@ -44,14 +47,7 @@ def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
 
 
 def read_config(path: str | None) -> dict[str, Any]:
-    if path is None:
-        return {}
-    try:
-        return tomllib.loads(Path(path).read_text("utf-8-sig"))
-    except OSError as error:
-        raise NextpickError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError as error:
-        raise NextpickError(f"{path} is not valid TOML in UTF-8: {error}") from None
+    return {} if path is None else read_toml(path)
 
 
 def with_settings(config: dict[str, Any], pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
@@ -68,17 +64,33 @@ def with_settings(config: dict[str, Any], pairs: Iterable[tuple[str, str]]) -> d
     return settings
 
 
-def list_options(options: Options, *scopes: Scope) -> dict[str, Any]:
+def list_options(options: Options, names: Iterable[str]) -> dict[str, Any]:
     """Those that were given, as the library's keywords."""
-    given = {name: getattr(options, name) for name in options_in(*scopes)}
+    given = {name: getattr(options, name) for name in names}
     if "allow" in given and options.allow_from:
         given["allow"] = given["allow"] + read_ids(options.allow_from, "item")
-    joined: dict[str, Any] = {"facts": grouped, "limits": dict}
+    joined: dict[str, Any] = {"facts": grouped, "limits": dict, "pins": dict}
     return {
         name: joined[kind](value) if (kind := OPTIONS[name].kind) in joined else value
         for name, value in given.items()
-        if value
+        if value or (value == 0 and value is not False)
     }
+
+
+def placement_of(options: Options) -> dict[str, Any]:
+    if options.placements and not options.placement:
+        raise NextpickError("--placements goes with --placement NAME.")
+    return {"placement": options.placement, "placements": options.placements}
+
+
+def opened_for(options: Options, user: str | None) -> "Recommender":
+    """The model, with no more of its store's events than one user's."""
+    from nextpick.api import with_store
+    from nextpick.recommender import read_model
+
+    return with_store(
+        read_model(options.model), options.model, options.database, id_text(user or "")
+    )
 
 
 def read_ids(path: str, role: str) -> list[str]:

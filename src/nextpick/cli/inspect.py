@@ -1,5 +1,8 @@
+import json
+
 import tomli_w
 
+from nextpick.api import load
 from nextpick.cli.inputs import read_data
 from nextpick.cli.options import Options
 from nextpick.data.non_products import hint_at_non_products
@@ -12,6 +15,11 @@ from nextpick.support.errors import NextpickError, log, printable
 
 
 def run(options: Options) -> None:
+    if options.events and (options.item or options.user):
+        recommender = load(options.events, database=options.database)
+        found = recommender.item(options.item) if options.item else recommender.user(options.user)
+        print(json.dumps(found, indent=2))
+        return
     if options.events and (options.events.endswith(".nextpick") or is_model_file(options.events)):
         recommender = read_model(options.events, lazily=False)
         data, model = recommender.data, recommender.model

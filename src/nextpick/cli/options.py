@@ -1,11 +1,23 @@
 """Every command's options. Nothing heavy is imported here, so that --help is instant."""
 
 import argparse
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from nextpick import __version__
-from nextpick.request import Scope, options_in
+from nextpick.cli.values import (
+    database,
+    duration,
+    lengths,
+    number,
+    numbered,
+    pair,
+    pin,
+    rating_code,
+    variant,
+    whole_number,
+)
+from nextpick.request import FOR_RERANKING, OPTIONS, options_in
 from nextpick.support.errors import NextpickError
 
 Options = argparse.Namespace
@@ -47,45 +59,6 @@ def _unexpected(word: str, command: str | None) -> NextpickError:
     return NextpickError(f"Unexpected {word!r}. {cure} {see}")
 
 
-def pair(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals or not key.strip():
-        raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=VALUE")
-    return key.strip(), value.strip()
-
-
-def number(text: str) -> float:
-    if not abs(value := float(text)) < 1e30:
-        raise ValueError(text)
-    return value
-
-
-def whole_number(text: str) -> int:
-    if not 0 <= (value := int(text)) < 2**31:
-        raise ValueError(text)
-    return value
-
-
-def _numbered(convert: Any) -> Any:
-    def name_and_number(text: str) -> tuple[str, Any]:
-        key, value = pair(text)
-        return key, convert(value)
-
-    return name_and_number
-
-
-def _lengths(text: str) -> list[int]:
-    return [int(each) for each in text.split(",")]
-
-
-def _database(text: str) -> str | bool:
-    return text.lower() != "none" and text
-
-
-def _rating_code(text: str) -> float | str:
-    return text.lower() if text.lower() in ("none", "auto") else number(text)
-
-
 def _repeated(group: Any, flag: str, metavar: str, help: str, type: Any = str) -> None:
     _option(group, flag, metavar, help, action="append", default=[], type=type)
 
@@ -119,11 +92,11 @@ def _data(parser: argparse.ArgumentParser) -> None:
         "--unrated",
         "VALUE|none",
         "the rating that means 'seen, not rated'",
-        type=_rating_code,
+        type=rating_code,
         default="auto",
     )
     filler = "the rating that means 'not seen'"
-    _option(group, "--filler", "VALUE|none", filler, type=_rating_code, default="auto")
+    _option(group, "--filler", "VALUE|none", filler, type=rating_code, default="auto")
     _option(group, "--liked-at", "RATING", "the lowest liked rating", type=number)
     weights = "such as cart=3; below 0 is a dislike, 0 is merely seen"
     _repeated(group, "--event-weight", "NAME=NUMBER|ignore", weights, pair)
@@ -194,7 +167,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _option(how, "--test", "FILE", "test on these events, and train on all of DATA")
     _option(group, "--split-at", "DATE", "where to cut in time")
     _option(group, "--test-share", "0..1", "default: 0.2", type=number, default=0.2)
-    _option(group, "-k", "N[,N]", "default: 10", type=_lengths, action="extend")
+    _option(group, "-k", "N[,N]", "default: 10", type=lengths, action="extend")
     _switch(group, "--repeat", "permit and count items already seen")
     _option(group, "--report", "FILE.html", "write a page to share")
 
@@ -210,12 +183,17 @@ def _model_file(parser: argparse.ArgumentParser) -> None:
 
 def _store(parser: argparse.ArgumentParser) -> None:
     about = "the server's feedback; default: $NEXTPICK_DATABASE, or the file beside the model"
-    _option(parser, "--database", "FILE|URL|none", about, type=_database, default=True)
+    _option(parser, "--database", "FILE|URL|none", about, type=database, default=True)
 
 
-def _list_options(group: Any, *scopes: Scope) -> None:
-    repeated = {"items": str, "conditions": str, "facts": pair, "limits": _numbered(int)}
-    for name, (kind, _, placeholder, help) in options_in(*scopes).items():
+def _list_options(group: Any, names: Iterable[str]) -> None:
+    repeated = dict.fromkeys(["items", "conditions", "fields"], str) | {
+        "facts": pair,
+        "limits": numbered(int),
+        "pins": pin,
+    }
+    for name in names:
+        kind, _, placeholder, help = OPTIONS[name]
         flag = f"--{name.replace('_', '-')}"
         if kind in repeated:
             _repeated(group, flag, placeholder, help, repeated[kind])
@@ -233,7 +211,7 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     _option(who, "--users-from", "FILE", "the users in a table")
     _option(who, "--histories-from", "FILE", "the users in a table of events, after those events")
     _repeated(group, "--column", "ROLE=NAME", "a header or position in that table of events", pair)
-    _list_options(group, "one", "batch")
+    _list_options(group, options_in("one", "batch"))
     _option(
         group, "--cluster", "ADDRESS", "with --all: Dask workers write --out as a Parquet folder"
     )
@@ -247,10 +225,48 @@ def _similar(parser: argparse.ArgumentParser) -> None:
 
 def _list_controls(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the list")
-    _option(group, "-k", "N", "its length (default: 10)", type=int, default=10)
-    _list_options(group, "similar")
+    _option(group, "-k", "N", "its length (default: 10)", type=int)
+    _list_options(group, options_in("similar"))
+    _placement(group)
     _option(group, "--allow-from", "FILE", "only the items in a table")
     _option(group, "--plot", "FILE", "draw it as .png, .svg or .pdf")
+
+
+def _placement(group: Any) -> None:
+    _option(group, "--placement", "NAME", "the options of one place, such as home")
+    _placements(group)
+
+
+def _placements(group: Any) -> None:
+    _option(group, "--placements", "FILE.toml", "default: placements.toml beside the model")
+
+
+def _rerank(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    _option(what, "--item", "ID", "one or more to put in order", action="extend", nargs="+")
+    _option(what, "--items-from", "FILE", "the items in a table")
+    parser.add_argument("--user", metavar="ID")
+    _list_options(parser, FOR_RERANKING)
+    _placement(parser)
+    _switch(parser, "--reasons", "explain every row, not only the first ten")
+
+
+def _audience(parser: argparse.ArgumentParser) -> None:
+    _option(parser, "--item", "ITEM", "an id or a title", required=True)
+    _option(parser, "-k", "N", "how many users (default: 10)", type=int, default=10)
+    _switch(parser, "--repeat", "also users who have seen it")
+
+
+def _retrain(parser: argparse.ArgumentParser) -> None:
+    _switch(parser, "--force", "replace it even if the data has shrunk or the lists are worse")
+
+
+def _results(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group()
+    _switch(what, "--days", "a row for each day too")
+    _switch(what, "--comparisons", "the variants against the control, as a table")
+    about = "how long after a list an event without its list_id is credited to it; default: 24"
+    _option(parser, "--window", "HOURS", about, type=number, default=24)
 
 
 def _output(parser: argparse.ArgumentParser) -> None:
@@ -270,6 +286,14 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     )
     _switch(parser, "--force", "take over the store of another model, or drop its hard rules")
     _option(parser, "--api-key-file", "FILE", "default: $NEXTPICK_API_KEY")
+    about = "a key for placements and events alone; default: $NEXTPICK_PUBLIC_KEY"
+    _option(parser, "--public-key-file", "FILE", about)
+    _placements(parser)
+    about = "give another model a share of the users, as in new=new.nextpick:0.5"
+    _repeated(parser, "--variant", "NAME=MODEL:SHARE", about, variant)
+    about = "how long shown lists are kept; 0 keeps none; default: 30"
+    _option(parser, "--log-days", "N", about, type=whole_number, default=30)
+    _option(parser, "--retrain-every", "TIME", "such as 24h", type=duration)
 
 
 def _port(parser: argparse.ArgumentParser) -> None:
@@ -277,6 +301,10 @@ def _port(parser: argparse.ArgumentParser) -> None:
 
 
 def _inspect(parser: argparse.ArgumentParser) -> None:
+    one = parser.add_mutually_exclusive_group()
+    _option(one, "--item", "ITEM", "for a model file: an item's fields, as JSON")
+    _option(one, "--user", "ID", "for a model file: a user's facts and history, as JSON")
+    _store(parser)
     _option(
         parser, "--config", "FILE.toml", "for a model file: write the settings that train it again"
     )
@@ -312,12 +340,33 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
         _list_controls,
         _output,
     ),
+    "rerank": ("Put given items in order for someone.", _model_file, _rerank, _store, _output),
+    "audience": (
+        "List the users most likely to want an item.",
+        _model_file,
+        _audience,
+        _store,
+        _output,
+    ),
     "predict": ("Predict ratings for pairs.", _model_file, _predict, _store, _output),
     "serve": (
         "Answer over HTTP, with live feedback and a page to explore.",
         _model_file,
         _serve,
         _port,
+    ),
+    "results": (
+        "Show what a server's lists have achieved.",
+        _model_file,
+        _results,
+        _store,
+        _output,
+    ),
+    "retrain": (
+        "Train a model again, and replace it if that is safe.",
+        _model_file,
+        _retrain,
+        _store,
     ),
     "models": ("List the models and their settings.", _models),
 }

@@ -1,17 +1,16 @@
 from typing import Any
 
-from nextpick.api import load, with_store, write_lists
-from nextpick.cli.inputs import grouped, list_options, read_ids
+from nextpick.api import load, write_lists
+from nextpick.cli.inputs import grouped, list_options, opened_for, placement_of, read_ids
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, write
-from nextpick.data.entities import id_text
 from nextpick.data.results import frame_of
-from nextpick.recommender import read_model
+from nextpick.request import FOR_MANY, options_in
 from nextpick.support.errors import NextpickError
 
 
 def run(options: Options) -> None:
-    personal = list_options(options, "one")
+    personal = list_options(options, options_in("one"))
     is_batch = options.all or options.users_from or options.histories_from
     for name, given in (personal | {"plot": options.plot}).items():
         if given and is_batch:
@@ -22,12 +21,15 @@ def run(options: Options) -> None:
     if options.column and not options.histories_from:
         raise NextpickError("--column goes with --histories-from.")
     if not options.cluster:
-        check_output(options, [options.users_from, options.histories_from, options.allow_from])
+        check_output(
+            options,
+            [options.users_from, options.histories_from, options.allow_from, options.exclude_from],
+        )
     elif options.histories_from:
         raise NextpickError("--histories-from is answered on this machine. Leave out --cluster.")
     elif not (options.all and options.out):
         raise NextpickError("--cluster goes with --all and --out FOLDER.")
-    asked = {"k": options.k} | list_options(options, "batch", "similar")
+    asked = {"k": options.k} | list_options(options, FOR_MANY) | placement_of(options)
     if is_batch:
         _batch(options, asked | {"reasons": options.reasons})
     else:
@@ -45,8 +47,7 @@ def _batch(options: Options, asked: dict[str, Any]) -> None:
 
 
 def _one_list(options: Options, asked: dict[str, Any]) -> None:
-    only_user = id_text(options.user or "")
-    recommender = with_store(read_model(options.model), options.model, options.database, only_user)
+    recommender = opened_for(options, options.user)
     rows = recommender.recommend(options.user, **asked)
     if options.plot:
         from nextpick.evaluation.report.bars import plot_list

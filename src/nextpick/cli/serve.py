@@ -2,16 +2,34 @@ import os
 from pathlib import Path
 
 from nextpick.cli.options import Options
+from nextpick.feedback.address import usual_address
+from nextpick.lists.placements import file_for
 from nextpick.server.running import serve
+from nextpick.server.setup import Setup
 from nextpick.support.errors import NextpickError
 
 
 def run(options: Options) -> None:
-    key = os.environ.get("NEXTPICK_API_KEY") or None
-    if options.api_key_file:
-        try:
-            key = Path(options.api_key_file).read_text("utf-8-sig", "replace").strip()
-        except OSError as error:
-            raise NextpickError(f"Cannot read {options.api_key_file}: {error.strerror}.") from None
-    where = options.host, options.port, options.workers, options.database
-    serve(Path(options.model), *where, key, force=options.force)
+    variants = {name: (Path(model), share) for name, model, share in options.variant}
+    if len(variants) < len(options.variant):
+        raise NextpickError("Two variants have the same name. Give each its own.")
+    setup = Setup(
+        Path(options.model),
+        options.database or usual_address(options.model),
+        key=_key("NEXTPICK_API_KEY", options.api_key_file),
+        public_key=_key("NEXTPICK_PUBLIC_KEY", options.public_key_file),
+        placements=file_for(options.model, options.placements),
+        variants=variants,
+        log_days=options.log_days,
+    )
+    where = options.host, options.port, options.workers
+    serve(setup, *where, force=options.force, retrain_every=options.retrain_every)
+
+
+def _key(variable: str, file: str | None) -> str | None:
+    if not file:
+        return os.environ.get(variable) or None
+    try:
+        return Path(file).read_text("utf-8-sig", "replace").strip()
+    except OSError as error:
+        raise NextpickError(f"Cannot read {file}: {error.strerror}.") from None

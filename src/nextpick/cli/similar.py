@@ -1,19 +1,16 @@
-from nextpick.api import with_store
-from nextpick.cli.inputs import list_options
+from nextpick.cli.inputs import list_options, opened_for, placement_of
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit
-from nextpick.data.entities import id_text
-from nextpick.recommender import read_model
+from nextpick.request import Request, options_in
 from nextpick.support.errors import NextpickError
 
 
 def run(options: Options) -> None:
     if options.item is None and options.user is None:
         raise NextpickError("Give --item, --user or both. See nextpick similar --help.")
-    check_output(options, [options.allow_from])
-    only_user = "" if options.item is None else id_text(options.user or "")
-    recommender = with_store(read_model(options.model), options.model, options.database, only_user)
-    controls = list_options(options, "similar")
+    check_output(options, [options.allow_from, options.exclude_from])
+    recommender = opened_for(options, None if options.item is None else options.user)
+    controls = list_options(options, options_in("similar")) | placement_of(options)
     if options.item is not None:
         similar = recommender.similar_items(options.item, options.k, user=options.user, **controls)
         items = recommender.data.items
@@ -23,7 +20,8 @@ def run(options: Options) -> None:
             raise NextpickError(
                 f"--{extra[0].replace('_', '-')} is for items, not for similar users."
             )
-        similar = recommender.similar_users(options.user, options.k, where=options.where)
+        k = Request.k if options.k is None else options.k
+        similar = recommender.similar_users(options.user, k, where=options.where)
         subject = f"user {options.user}"
     if options.plot:
         from nextpick.evaluation.report.bars import plot_list

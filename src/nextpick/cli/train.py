@@ -24,7 +24,7 @@ def run(options: Options) -> None:
     for line in [] if sharded else hint_at_non_products(data):
         log.info(printable(line))
     if options.feedback is not None:
-        from nextpick.feedback.retraining import with_feedback
+        from nextpick.feedback.training_data import with_feedback
 
         address = options.feedback or usual_address(options.out)
         data = with_feedback(data, address, force=options.force)

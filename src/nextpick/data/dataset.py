@@ -42,15 +42,18 @@ class Dataset(Record, stored_as="dataset"):
     interpretation: Interpretation = stored(stored_as="rules")
     accounts: list[Account]
     hidden: set[str] = field(default_factory=set)  # ids of items that no list may hold
+    removed: set[str] = field(default_factory=set)  # the same, until they are sent again
+    users_written_at: float = 0.0  # when the users table was; 0 where there is none
     feedback: dict[str, int] | None = None  # by store, the number of its last change in here
     # Added events by their unknown types, with quantities for weights, until those get a meaning.
     unexplained: dict[str, Events] | None = None
     log: Events | None  # the rows as they came; a model file keeps only the histories
     fresh: FreshEvents | None = unsaved()  # from a feedback store, on top of the histories
     kept: Kept | None = unsaved()
+    origin: dict[str, Any] | None = unsaved()  # how to read it again, unless it came from frames
 
     def __post_init__(self) -> None:
-        self.hidden = set(self.hidden)
+        self.hidden, self.removed = set(self.hidden), set(self.removed)
 
     @classmethod
     def of(
@@ -134,9 +137,17 @@ class Dataset(Record, stored_as="dataset"):
         ids = self.users.ids[self.is_customer]
         if self.fresh is None:
             return ids
-        ids = ids[~self.fresh.are_forgotten(ids)]
-        new = in_id_order(self.fresh.by_user)
+        ids = ids[~self.fresh.have_lost_history(ids)]
+        new = in_id_order(self.fresh.user_ids)
         return texts(dict.fromkeys([*ids, *new[~are_guests(new)]]))
+
+    def knows(self, user_id: str) -> bool:
+        fresh = self.fresh
+        if fresh and fresh.knows(user_id):
+            return True
+        return user_id in self.users.position and not (
+            fresh and fresh.have_lost_history([user_id])[0]
+        )
 
     def visitor_id(self, session: str) -> str:
         """Whose history a session without a user is: the id that reading would have given it."""
@@ -148,7 +159,7 @@ class Dataset(Record, stored_as="dataset"):
     def shown(self) -> Bools:
         """The items that a list may hold."""
         shown = np.ones(len(self.items), bool)
-        hidden = self.items.positions(self.hidden)
+        hidden = self.items.positions(self.hidden | self.removed)
         shown[hidden[hidden >= 0]] = False
         return shown if self.items.listed is None else shown & self.items.listed
 
@@ -159,19 +170,23 @@ class Dataset(Record, stored_as="dataset"):
         return events if self.has_order else events.copy_with(time=None)
 
     def change_items(
-        self, values: ItemValues, listed: Iterable[str], hidden: Mapping[str, bool]
+        self,
+        values: ItemValues,
+        listed: Iterable[str],
+        hidden: Mapping[str, bool],
+        removed: Mapping[str, bool],
     ) -> Ints:
         """In place, at a cost that follows the change. Returns the items that have new values."""
         shown, items = self.shown, self.items
         changed, size = items.put(values, listed), len(items)
-        self.hidden.difference_update(hidden)
-        self.hidden.update(item for item, is_hidden in hidden.items() if is_hidden)
+        for marked, marks in (self.hidden, hidden), (self.removed, removed):
+            marked.difference_update(marks)
+            marked.update(item for item, is_marked in marks.items() if is_marked)
         self.shown = grown(shown, size, False)
-        for item in values.keys() | (hidden.keys() & items.position.keys()):
+        for item in filter(items.position.__contains__, {*values, *hidden, *removed}):
             row = items.position[item]
-            self.shown[row] = item not in self.hidden and (
-                items.listed is None or items.listed[row]
-            )
+            is_listed = items.listed is None or items.listed[row]
+            self.shown[row] = is_listed and item not in self.hidden and item not in self.removed
         if size > len(shown):
             self.histories = self.histories.widened(size)
             if self.sessions is not None:
@@ -184,7 +199,9 @@ class Dataset(Record, stored_as="dataset"):
 
     def with_own_items(self) -> Self:
         """A copy whose items can be changed in place."""
-        return self.copy_with(items=self.items.copy(), hidden=set(self.hidden))
+        return self.copy_with(
+            items=self.items.copy(), hidden=set(self.hidden), removed=set(self.removed)
+        )
 
     def by_customers(self, events: Events) -> Bools:
         return look_up(self.is_customer, events.user, False)

@@ -56,6 +56,13 @@ class Numbers(Record, stored_as="numbers"):
             return []
         return [format_day(value) if self.kind == "date" else f"{value:.12g}"]
 
+    def plain(self, row: int) -> object:
+        """As JSON would hold it."""
+        if not (shown := self.shown(row)) or self.kind == "date":
+            return shown[0] if shown else None
+        value = self.values.item(row)
+        return int(value) if value.is_integer() else value
+
 
 class Labels(Record, stored_as="labels"):
     kind: Literal["category", "text", "list"]
@@ -137,6 +144,11 @@ class Labels(Record, stored_as="labels"):
 
     def shown(self, row: int) -> list[str]:
         return list(self.labels[self.members.columns[self.members.span(row)]])
+
+    def plain(self, row: int) -> object:
+        """As JSON would hold it."""
+        shown = self.shown(row)
+        return shown if self.kind == "list" else next(iter(shown), None)
 
 
 Field: TypeAlias = Numbers | Labels

@@ -1,4 +1,4 @@
-"""The events that have come since training, and the users who have been forgotten since."""
+"""What has happened to the users since training: events, facts, merging and forgetting."""
 
 import hashlib
 import heapq
@@ -11,7 +11,9 @@ import numpy as np
 
 from nextpick.data.entities import Catalogue
 from nextpick.data.events import Events
+from nextpick.data.fields import Field, Value
 from nextpick.data.interpretation import Interpretation
+from nextpick.data.posted_facts import PostedFacts
 from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.support.arrays import Array, Floats, Ints, Texts, flags, look_up
 
@@ -45,7 +47,13 @@ _ROW = np.dtype(
 
 
 def digest(user_id: str) -> str:
-    return hashlib.sha256(user_id.encode()).hexdigest()
+    return user_id[1:] if user_id[:1] == " " else hashlib.sha256(user_id.encode()).hexdigest()
+
+
+def erased(user_id: str) -> str:
+    """What a store keeps in the place of a forgotten id. It has the same digest, and no real id
+    starts with a space."""
+    return f" {digest(user_id)}"
 
 
 def in_current_visits(owners: Ints, rows: Array) -> Ints:
@@ -80,10 +88,14 @@ class Numbering(dict[str | None, int]):
 class FreshEvents:
     """They keep their ids and types, so they count as soon as their item is known."""
 
-    def __init__(self) -> None:
+    def __init__(self, trained_items: int = 0) -> None:
         self.by_user: dict[str, Array] = {}
+        self.facts = PostedFacts()
+        self.trained_items = trained_items  # any further ones have been added since
+        self._ids: dict[str, str] = {}  # by digest, as are the next three
         self._forgotten: set[str] = set()
-        self._by_digest: dict[str, str] = {}
+        self._merged: set[str] = set()
+        self._taken_over: dict[str, list[str]] = {}  # whose trained histories a user now has
         self._audiences: dict[str, set[str]] = {}
         self._items, self._types = Numbering(), Numbering()
 
@@ -96,10 +108,11 @@ class FreshEvents:
         owners = users.of(stored.user_id)
         rows, ends = rows[np.argsort(owners, kind="stable")], np.bincount(owners).cumsum().tolist()
         for user, start, end in zip(map(str, users), [0, *ends], ends, strict=False):
-            if user in self.by_user:
-                self.by_user[user] = np.concatenate([self.by_user[user], rows[start:end]])
-            else:
-                self.by_user[user], self._by_digest[digest(user)] = rows[start:end], user
+            self._append(user, rows[start:end])
+
+    def add_fact(self, user_id: str, name: str, value: Value, change: int, field: Field) -> None:
+        self._ids[digest(user_id)] = user_id
+        self.facts.put(user_id, name, value, change, field)
 
     def note_audiences(self, stored: StoredEvents, is_followed: Callable[[str], bool]) -> set[str]:
         """Keep who has had to do with some of the items. Returns those among these events."""
@@ -117,25 +130,84 @@ class FreshEvents:
     def forget(self, user_digest: str, change: int) -> set[str]:
         """What the user did after that change stays. Returns the items whose audiences shrank."""
         self._forgotten.add(user_digest)
-        if (user := self._by_digest.get(user_digest)) is None:
+        self._taken_over.pop(user_digest, None)
+        if (user := self._ids.get(user_digest)) is None:
             return set()
-        rows = self.by_user[user]
-        self.by_user[user] = left = rows[rows["change"] > change]
-        followed = set(self.item_ids(rows)) & self._audiences.keys()
-        for item in followed.difference(self.item_ids(left)):
-            self._audiences[item].discard(user)
-        if not len(left):
-            del self.by_user[user], self._by_digest[user_digest]
+        self.facts.drop(user, change)
+        _, followed = self._remove(user, change)
+        if not self.knows(user):
+            del self._ids[user_digest]
         return followed
 
+    def merge(self, visitor: str, customer: str, change: int) -> set[str]:
+        """All that the visitor did before that change becomes the customer's. Returns the items
+        whose audiences changed."""
+        giver, taker = digest(visitor), digest(customer)
+        visitor, customer = self._ids.get(giver, visitor), self._ids.setdefault(taker, customer)
+        histories = self._taken_over.pop(giver, []) + [visitor] * (giver not in self._merged)
+        self._merged.add(giver)
+        self._taken_over.setdefault(taker, []).extend(histories)
+        rows, followed = self._remove(visitor, change)
+        if len(rows):
+            self._append(customer, rows)
+            self.by_user[customer].sort(order="change")
+        for item in followed:
+            self._audiences[item].add(customer)
+        return followed
+
+    def knows(self, user_id: str) -> bool:
+        """Whether they have events, facts or someone's history here."""
+        if user_id in self.by_user or user_id in self.facts.by_user:
+            return True
+        return bool(self._taken_over) and digest(user_id) in self._taken_over
+
     @property
-    def forgotten_count(self) -> int:
-        return len(self._forgotten)
+    def user_ids(self) -> list[str]:
+        return list(filter(self.knows, self._ids.values()))
+
+    @property
+    def lost_histories(self) -> int:
+        return len(self._forgotten) + len(self._merged)
 
     def are_forgotten(self, user_ids: Sequence[str] | Texts) -> Array:
         if not self._forgotten:
             return np.zeros(len(user_ids), bool)
         return flags(digest(user) in self._forgotten for user in user_ids)
+
+    def have_lost_history(self, user_ids: Sequence[str] | Texts) -> Array:
+        """Whose trained history is forgotten, or has gone to another user."""
+        if not self.lost_histories:
+            return np.zeros(len(user_ids), bool)
+        digests = map(digest, user_ids)
+        return flags(each in self._forgotten or each in self._merged for each in digests)
+
+    def merged_into(self, user_ids: Sequence[str] | Texts) -> tuple[Ints, list[str]]:
+        """For each trained history that one of these users has taken over, their place among
+        the given ones and whose it was."""
+        pairs = [
+            (place, visitor)
+            for place, user in enumerate(user_ids if self._taken_over else ())
+            for visitor in self._taken_over.get(digest(user), ())
+            if digest(visitor) not in self._forgotten
+        ]
+        return np.array([place for place, _ in pairs], np.int32), [each for _, each in pairs]
+
+    def _append(self, user: str, rows: Array) -> None:
+        if user in self.by_user:
+            self.by_user[user] = np.concatenate([self.by_user[user], rows])
+        else:
+            self.by_user[user], self._ids[digest(user)] = rows, user
+
+    def _remove(self, user: str, up_to: int) -> tuple[Array, set[str]]:
+        """The user's rows up to a change, and their items whose audiences are kept."""
+        rows = self.by_user.pop(user, np.empty(0, _ROW))
+        removed, left = rows[rows["change"] <= up_to], rows[rows["change"] > up_to]
+        if len(left):
+            self.by_user[user] = left
+        followed = set(self.item_ids(removed)) & self._audiences.keys()
+        for item in followed.difference(self.item_ids(left)):
+            self._audiences[item].discard(user)
+        return removed, followed
 
     def rows_of(self, user_ids: Iterable[str]) -> tuple[Ints, Array]:
         """Their rows, and for each the place of its user among the given ones."""

@@ -12,6 +12,7 @@ from nextpick.data.fields import Field
 from nextpick.data.fresh import in_current_visits
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.interpretation import DISLIKE
+from nextpick.data.recipients import ANYONE, Recipients
 from nextpick.kernels.sparse import Sparse, reciprocal, row_maxima
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
@@ -26,6 +27,7 @@ class Queries:
     histories: Histories
     users: Ints  # each query's user, or -1
     as_trained: Bools | bool = False  # for each, whether the history is the one in the Dataset
+    recipients: Recipients = ANYONE
     # These hold for every query of the batch; each field has one row.
     profile: Mapping[str, Field] = field(default_factory=dict)
     context: Mapping[str, Field] = field(default_factory=dict)
@@ -56,15 +58,21 @@ class Queries:
 
     @classmethod
     def of_ids(cls, data: Dataset, user_ids: Sequence[str] | Texts) -> Self:
-        """With their fresh events, of which a visit under way is the focus.
+        """With their posted facts and fresh events, of which a visit under way is the focus.
 
         An unknown or forgotten user has no history but those.
         """
         users, fresh = data.users.positions(user_ids), data.fresh
         if fresh is None:
             return cls.of_users(data, users)
-        users[fresh.are_forgotten(user_ids)] = -1
+        users[fresh.have_lost_history(user_ids)] = -1
         queries, (owners, rows) = cls.of_users(data, users), fresh.rows_of(user_ids)
+        if facts := fresh.facts.fields_of(user_ids, data.users, users):
+            queries = queries.for_recipients(facts=facts)
+        heirs, visitors = fresh.merged_into(user_ids)
+        if visitors:
+            earlier = data.histories.take(data.users.positions(visitors)).as_events()
+            queries = queries.followed_by(data, earlier.copy_with(user=heirs[earlier.user]))
         if not len(rows):
             return queries
         events = data.timed(fresh.events(owners, rows, data.items, data.interpretation))
@@ -91,8 +99,16 @@ class Queries:
 
     def take(self, rows: Ints | slice) -> Self:
         as_trained = self.as_trained if isinstance(self.as_trained, bool) else self.as_trained[rows]
-        histories = self.histories.take(rows)
-        return replace(self, histories=histories, users=self.users[rows], as_trained=as_trained)
+        return replace(
+            self,
+            histories=self.histories.take(rows),
+            users=self.users[rows],
+            as_trained=as_trained,
+            recipients=self.recipients.take(rows),
+        )
+
+    def for_recipients(self, **parts: Any) -> Self:
+        return replace(self, recipients=replace(self.recipients, **parts))
 
     def row(self, row: int) -> Self:
         return self if len(self) == 1 else self.take(slice(row, row + 1))
@@ -210,10 +226,17 @@ class Queries:
             self.with_tastes(np.maximum(self.taste.values, 0)), as_trained=self.as_trained
         )
 
+    @property
+    def has_facts(self) -> bool:
+        """Whether any are given besides those of the users table."""
+        return bool(self.profile or self.recipients.facts)
+
     def user_field(self, data: Dataset, name: str) -> Field | None:
-        """A fact about each query's user: from the profile, or else from the users table."""
+        """A fact about each query's user: from the profile, as posted, or from the users table."""
         if name in self.profile:
             return self.profile[name].take(np.zeros(len(self), np.int32))
+        if name in self.recipients.facts:
+            return self.recipients.facts[name]
         return data.users.fields[name].take(self.users) if name in data.users.fields else None
 
     def with_opinions(self, data: Dataset, liked: Sequence[int], disliked: Sequence[int]) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 
 from nextpick.data.summary import audience, head_of
 from nextpick.kernels.sparse import Sparse
+from nextpick.lists.predicting import predictions
 from nextpick.models.base import Model
 from nextpick.models.content.model import Content
 from nextpick.models.content.term_vectors import TermVectors
@@ -101,7 +102,9 @@ class Measures:
             look_up(train.users.ids, np.where(users < len(train.users), users, -1), ""),
             np.where(items < len(train.items), items, -1),
         )
-        errors: Floats = np.abs(recommender.predictions(*known) - ratings.values)
+        errors: Floats = np.abs(
+            predictions(recommender.data, recommender.model, *known) - ratings.values
+        )
         squared = pooled_estimate(errors**2, users)
         return {
             "rmse": Estimate(*np.sqrt(np.maximum(squared, 0)).tolist()),

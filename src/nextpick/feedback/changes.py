@@ -1,33 +1,38 @@
 """What a store's changes do to a Dataset: for a server, a command, the library and retraining."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day
-from nextpick.data.fields import Kind, Value
+from nextpick.data.fields import Field, Kind, Value
 from nextpick.data.fresh import FreshEvents
-from nextpick.feedback.schema import EXISTS, HIDDEN, FieldChange, change_at
+from nextpick.feedback.schema import EXISTS, HIDDEN, FactChange, FieldChange, change_at
 from nextpick.feedback.store import Changes
 from nextpick.reading.item_values import field_kinds, typed
 from nextpick.support.arrays import Ints
 from nextpick.support.errors import NextpickError, listing, note, plural
 
 
-def apply_changes(data: Dataset, changes: Changes) -> Ints:
+def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Field]) -> Ints:
     """In place, and with the same result in any batches. Returns the items that have new
     values, or new events that training has none like."""
 
     def is_untrained(item: str) -> bool:
         return (row := data.items.position.get(item)) is None or not data.fans[row]
 
-    data.fresh = fresh = data.fresh or FreshEvents()
+    data.fresh = fresh = data.fresh or FreshEvents(len(data.items))
     fresh.add(changes.events)
     heard = fresh.note_audiences(changes.events, is_untrained)
-    for user_digest, change in changes.forgotten.items():
-        heard |= fresh.forget(user_digest, change)
+    _add_facts(data, fresh, changes.facts, user_fields)
+    steps = [(change, partial(fresh.forget, user)) for user, change in changes.forgotten.items()]
+    steps += [(n, partial(fresh.merge, visitor, into)) for n, visitor, into in changes.merges]
+    for change, step in sorted(steps, key=itemgetter(0)):
+        heard |= step(change)
     changed = np.append(_change_items(data, changes.items), data.items.positions(heard))
     return np.unique(changed[changed >= 0])
 
@@ -39,14 +44,17 @@ def _change_items(data: Dataset, changes: Sequence[FieldChange]) -> Ints:
     items, kinds = data.items, field_kinds(data.items)
     read, written = change_at(items.read_at), change_at(items.written_at)
     values: dict[str, dict[str, Value]] = defaultdict(dict)
-    listed, hidden, unfit = set(), {}, []
+    listed, hidden, removed, unfit = set(), {}, {}, []
     for change in changes:
         item, field = change.item_id, change.field
         row = items.position.get(item)
         in_catalogue = row is not None and (items.listed is None or items.listed[row])
         if field == HIDDEN:
             hidden[item] = bool(change.value)
-        elif change.change > read or not in_catalogue:
+            continue
+        is_removal = field == EXISTS and change.value is False
+        removed[item] = is_removal and (change.change > written or not in_catalogue)
+        if not is_removal and (change.change > read or not in_catalogue):
             own = values[item]
             if change.change > written or in_catalogue:
                 listed.add(item)
@@ -54,17 +62,39 @@ def _change_items(data: Dataset, changes: Sequence[FieldChange]) -> Ints:
                 own |= {} if field == EXISTS else {field: _value(change, kinds.get(field), data)}
             except NextpickError as error:
                 unfit.append(f"item {item!r}: {field} {error}")
+    _note_unfit(unfit)
+    return data.change_items(values, listed, hidden, removed)
+
+
+def _add_facts(
+    data: Dataset, fresh: FreshEvents, changes: Sequence[FactChange], fields: Mapping[str, Field]
+) -> None:
+    """A users table that was written later overrules a posted fact, unless it has a blank."""
+    users, written, unfit = data.users, change_at(data.users_written_at), []
+    for change in changes:
+        user, name = change.user_id, change.field
+        row = users.position.get(user) if name in users.fields else None
+        if change.change <= written and row is not None and users.fields[name].shown(row):
+            continue
+        try:
+            value = _value(change, fields[name].kind if name in fields else None, data)
+            fresh.add_fact(user, name, value, change.change, fields[name])
+        except NextpickError as error:
+            unfit.append(f"a user's {name} {error}")
+    _note_unfit(unfit)
+
+
+def _note_unfit(unfit: list[str]) -> None:
     if unfit:
         count = plural(len(unfit), "stored value")
         note(f"Kept, but not applied to this model: {count}. {listing(unfit, 3)}")
-    return data.change_items(values, listed, hidden)
 
 
-def _value(change: FieldChange, kind: Kind | None, data: Dataset) -> Value:
+def _value(change: FieldChange | FactChange, kind: Kind | None, data: Dataset) -> Value:
     """As it was typed when it was accepted, unless the field has another kind in this model."""
     value = change.value
     if kind is None:
-        raise NextpickError("is no field of the catalogue.")
+        raise NextpickError("is no field that it knows.")
     if kind == change.kind:
         return value
     if change.kind == "date" and isinstance(value, float):

@@ -14,7 +14,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.feedback.store import Store
 from nextpick.recommender import Recommender, check_rules
 from nextpick.support.arrays import Ints, Texts
-from nextpick.support.errors import NextpickError
+from nextpick.support.errors import NextpickError, listing
 
 SAMPLED_USERS, SAMPLED_ITEMS, SAMPLED_PAIRS = 200, 500, 1000
 RELATED_SHARE = 0.3  # of the smaller sample
@@ -26,6 +26,18 @@ class Unrelated(NextpickError):
 
 def check_related(data: Dataset, store: Store) -> None:
     _check(store.line(), data, store)
+
+
+def check_variant(name: str, recommender: Recommender, store: Store) -> None:
+    """It is served beside the newest of the line, so no user may lose a hard rule by it."""
+    line = store.line() or {"rules": (), "items": (), "pairs": ()}
+    if lacking := sorted(set(line["rules"]) - recommender.hard_rules()):
+        raise NextpickError(
+            f"The variant {name} lacks {listing(lacking)}, which the served model has. Train it "
+            "with the same rules and users table."
+        )
+    if not _is_related(line, recommender.data, store):
+        raise Unrelated(f"The variant {name} has other users and items than the served model.")
 
 
 def join_line(recommender: Recommender, store: Store, force: bool, if_unused: bool) -> None:
@@ -44,18 +56,22 @@ def join_line(recommender: Recommender, store: Store, force: bool, if_unused: bo
 
 
 def _check(line: dict[str, Any] | None, data: Dataset, store: Store) -> None:
-    if line is None or store.identity in (data.feedback or {}):
-        return
+    if line is not None and not _is_related(line, data, store):
+        raise Unrelated(
+            f"{store.name} holds the feedback of another model, with other users and items. Give "
+            "this one a --database of its own or, if it takes that model's place, pass --force."
+        )
+
+
+def _is_related(line: dict[str, Any], data: Dataset, store: Store) -> bool:
+    if store.identity in (data.feedback or {}):
+        return True
     shares = [
         len(set(ours) & set(line[name])) / min(len(ours), len(line[name]))
         for name, ours in _marks(data).items()
         if ours and line[name]
     ]
-    if max(shares, default=1) < RELATED_SHARE:
-        raise Unrelated(
-            f"{store.name} holds the feedback of another model, with other users and items. Give "
-            "this one a --database of its own or, if it takes that model's place, pass --force."
-        )
+    return max(shares, default=1) >= RELATED_SHARE
 
 
 def _marks(data: Dataset) -> dict[str, list[int]]:

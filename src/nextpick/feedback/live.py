@@ -25,7 +25,7 @@ class LiveModel:
         store.earliest = max(store.earliest, change_at(data.items.read_at))
         self.store_works, self._retry_at = True, 0.0
         self._announcement = store.database.announcement
-        self._restored = self._catch_up(only_user)
+        self._restored = self._catch_up(only_user, is_first=True)
         self.is_outdated = False  # it holds changes that the store no longer has
 
     def refresh(self) -> None:
@@ -47,10 +47,10 @@ class LiveModel:
         """Have the next refresh ask the database, even if nothing was announced."""
         self._announcement = None
 
-    def _catch_up(self, only_user: str | None = None) -> int | None:
-        changes = self.store.changes(self.applied, only_user)
-        if changes.last > self.applied or changes.items:
-            self.recommender.take_in(apply_changes(self.recommender.data, changes))
+    def _catch_up(self, only_user: str | None = None, is_first: bool = False) -> int | None:
+        changes, rec = self.store.changes(self.applied, only_user, is_first), self.recommender
+        if changes.last > self.applied or changes.items or changes.facts:
+            rec.take_in(apply_changes(rec.data, changes, rec.user_fields))
             self.applied = max(self.applied, changes.last)
             self.store.known_change = max(self.store.known_change, changes.last)
         return changes.restored

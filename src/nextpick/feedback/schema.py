@@ -24,7 +24,7 @@ from sqlalchemy import (
 from nextpick.data.fields import Value
 from nextpick.support.errors import NextpickError
 
-# In the place of a field's name.
+# In the place of a field's name. An item is removed by the value False for EXISTS.
 EXISTS, HIDDEN = "", "hidden"
 
 _SETUP_LOCK = 0x6E657874
@@ -36,9 +36,10 @@ state = Table(
     Column("version", Integer, nullable=False),
     Column("store", Text, nullable=False),  # tells this database's numbers from another's
     Column("last_change", BigInteger, nullable=False),
-    Column("last_edit", BigInteger, nullable=False),  # of an item, or a user forgotten
+    Column("last_edit", BigInteger, nullable=False),  # of anything but an event
     Column("restored", BigInteger),  # the change at which it was last found to have gone back
     Column("line", Text),  # JSON: the models that it belongs to
+    Column("last_list", BigInteger),
 )
 events = Table(
     "nextpick_events",
@@ -52,6 +53,8 @@ events = Table(
     Column("id", Text),
     Column("quantity", Double),
     Column("session", Text),
+    Column("list_id", Text),
+    Column("value", Double),  # money
     Index("nextpick_events_by_user", "user_id", "id", unique=True),
 )
 item_fields = Table(
@@ -69,6 +72,55 @@ forgotten = Table(
     Column("digest", Text, primary_key=True),  # the SHA-256 of the user's id
     Column("change", BigInteger, nullable=False, index=True),
 )
+user_fields = Table(
+    "nextpick_user_fields",
+    tables,
+    Column("user_id", Text, primary_key=True),
+    Column("field", Text, primary_key=True),
+    Column("value", Text, nullable=False),  # JSON
+    Column("kind", Text, nullable=False),
+    Column("change", BigInteger, nullable=False, index=True),
+)
+merges = Table(
+    "nextpick_merges",
+    tables,
+    Column("change", BigInteger, primary_key=True, autoincrement=False),
+    Column("visitor", Text, nullable=False, index=True),
+    Column("customer", Text, nullable=False, index=True),
+)
+lists = Table(
+    "nextpick_lists",
+    tables,
+    # By the clock. SQLite keeps rows in the order of a key only if that is called an integer.
+    Column(
+        "number",
+        BigInteger().with_variant(Integer, "sqlite"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    Column("list_id", Text, nullable=False),
+    Column("time", Double, nullable=False),
+    Column("user_id", Text, index=True),
+    Column("placement", Text),
+    Column("variant", Text, nullable=False),
+    Column("test", Text),  # the variants and their shares, while there are several
+    Column("unit", BigInteger),  # the hash that chose the variant, which outlasts a merge
+    Column("items", Text, nullable=False),  # JSON
+)
+
+
+class FactChange(NamedTuple):
+    user_id: str
+    field: str
+    value: Value
+    kind: str
+    change: int = 0
+
+
+class Merge(NamedTuple):
+    change: int
+    visitor: str
+    customer: str
 
 
 class FieldChange(NamedTuple):
@@ -78,8 +130,9 @@ class FieldChange(NamedTuple):
     kind: str | None
     change: int = 0
 
-    def as_row(self) -> dict[str, object]:
-        return self._asdict() | {"value": json.dumps(self.value)}
+
+def as_row(change: FieldChange | FactChange) -> dict[str, object]:
+    return change._asdict() | {"value": json.dumps(change.value)}
 
 
 def change_at(seconds: float) -> int:
@@ -102,12 +155,15 @@ def item_fields_of_schema_1(connection: Connection, now: int) -> list[FieldChang
 
 def _from_schema_1(connection: Connection) -> None:
     now = change_at(time.time())
-    rows = [each.as_row() for each in item_fields_of_schema_1(connection, now)]
+    rows = list(map(as_row, item_fields_of_schema_1(connection, now)))
     for statement in (
         "alter table nextpick_state add column restored bigint",
         "alter table nextpick_state add column line text",
         "alter table nextpick_events add column quantity double precision",
         "alter table nextpick_events add column session text",
+        "alter table nextpick_events add column list_id text",
+        "alter table nextpick_events add column value double precision",
+        "alter table nextpick_state add column last_list bigint",
         "create table nextpick_item_fields (item_id text, field text, value text not null,"
         " kind text, change bigint not null, primary key (item_id, field))",
         "create index ix_nextpick_item_fields_change on nextpick_item_fields (change)",
@@ -115,6 +171,7 @@ def _from_schema_1(connection: Connection) -> None:
         "drop table nextpick_items",
     ):
         connection.execute(text(statement))
+    tables.create_all(connection, [user_fields, merges, lists])
     if rows:
         values = "(:item_id, :field, :value, :kind, :change)"
         connection.execute(text(f"insert into nextpick_item_fields values {values}"), rows)

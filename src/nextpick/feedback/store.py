@@ -1,4 +1,4 @@
-"""The ordered log of events, item changes and forgotten users. What returns is on disk."""
+"""The ordered log of events and of changes to items and users. What returns is on disk."""
 
 import json
 import time
@@ -10,10 +10,22 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, null, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
-from nextpick.data.fresh import StoredEvents, digest
-from nextpick.feedback import schema
+from nextpick.data.fresh import StoredEvents
+from nextpick.feedback import schema, users
 from nextpick.feedback.database import Database, Unavailable
-from nextpick.feedback.schema import FieldChange, change_at, events, forgotten, item_fields, state
+from nextpick.feedback.schema import (
+    FactChange,
+    FieldChange,
+    Merge,
+    as_row,
+    change_at,
+    events,
+    forgotten,
+    item_fields,
+    merges,
+    state,
+    user_fields,
+)
 from nextpick.support.errors import NextpickError, log, printable
 
 ROWS_AT_ONCE = 50_000  # so that no writer waits long for a reader
@@ -22,14 +34,17 @@ _TYPES = np.int64, object, object, object, float, float, float, object
 _LAST_CHANGE, _CHANGE_STATE = select(state.c.last_change).with_for_update(), state.update()
 _HEAD = select(state.c.last_change, state.c.last_edit, state.c.restored)
 _HEAD_OF_SCHEMA_1 = select(state.c.last_change, state.c.last_edit, null())
-_CHANGED_FIELDS, _FORGOTTEN = (
+_CHANGED_FIELDS, _CHANGED_FACTS, _MERGES, _FORGOTTEN = (
     table.select().where(table.c.change > bindparam("after")).order_by(table.c.change)
-    for table in (item_fields, forgotten)
+    for table in (item_fields, user_fields, merges, forgotten)
 )
-_CHANGE_FIELD = text(
-    "insert into nextpick_item_fields (item_id, field, value, kind, change)"
-    " values (:item_id, :field, :value, :kind, :change) on conflict (item_id, field)"
-    " do update set value = excluded.value, kind = excluded.kind, change = excluded.change"
+_CHANGE_FIELD, _CHANGE_FACT = (
+    text(
+        f"insert into nextpick_{of}_fields ({of}_id, field, value, kind, change)"
+        f" values (:{of}_id, :field, :value, :kind, :change) on conflict ({of}_id, field)"
+        " do update set value = excluded.value, kind = excluded.kind, change = excluded.change"
+    )
+    for of in ("item", "user")
 )
 
 
@@ -46,6 +61,8 @@ class Event(NamedTuple):
     id: str | None = None
     quantity: float | None = None
     session: str | None = None
+    list_id: str | None = None
+    value: float | None = None
 
 
 class Changes(NamedTuple):
@@ -53,6 +70,8 @@ class Changes(NamedTuple):
     restored: int | None
     events: StoredEvents
     items: list[FieldChange]
+    facts: list[FactChange]
+    merges: list[Merge]
     forgotten: dict[str, int]  # by digest, the number of the change
 
 
@@ -96,27 +115,19 @@ class Store:
             return connection.execute(statement, rows, execution_options=counted).rowcount
 
     def change_items(self, changes: Sequence[FieldChange]) -> None:
-        latest = {change[:2]: change for change in changes}
-        if latest:
-            with self._changing(len(latest), is_edit=True) as (connection, first):
-                rows = [
-                    each._replace(change=first + place).as_row()
-                    for place, each in enumerate(latest.values())
-                ]
-                connection.execute(_CHANGE_FIELD, rows)
+        self._change_fields(_CHANGE_FIELD, changes)
+
+    def change_users(self, changes: Sequence[FactChange]) -> None:
+        self._change_fields(_CHANGE_FACT, changes)
+
+    def merge(self, visitor: str, customer: str) -> None:
+        with self._changing(1, is_edit=True) as (connection, number):
+            users.merge(connection, Merge(number, visitor, customer))
 
     def forget(self, user_id: str, visitor_id: Callable[[str], str] | None = None) -> None:
         """With `visitor_id`, also what was done in the user's sessions before they signed in."""
-        own = select(events.c.session).where(events.c.user_id == user_id).distinct()
         with self._changing(1, is_edit=True) as (connection, number):
-            sessions = filter(None, connection.execute(own).scalars().all())
-            for user in {user_id, *(map(visitor_id, sessions) if visitor_id else ())}:
-                erased = connection.execute(events.delete().where(events.c.user_id == user))
-                if erased.rowcount or user == user_id:
-                    connection.execute(forgotten.delete().where(forgotten.c.digest == digest(user)))
-                    connection.execute(
-                        forgotten.insert(), {"digest": digest(user), "change": number}
-                    )
+            users.forget(connection, user_id, number, visitor_id)
 
     def check_for_restoring(self) -> int:
         """If the store has gone back, record that for every worker. Returns its last change."""
@@ -139,27 +150,48 @@ class Store:
             if (line := change(before := self._line(connection), last > 0)) != before:
                 connection.execute(state.update().values(line=json.dumps(line)))
 
-    def changes(self, after: int, only_user: str | None = None) -> Changes:
-        """All that has come after a change. Edits may be newer than `last`, and come again."""
+    def changes(self, after: int, only_user: str | None = None, all_facts: bool = False) -> Changes:
+        """All that has come after a change. Edits but merges may be newer than `last`, and come
+        again. `all_facts` is for a new start, since a model need not hold those before it."""
         with self.database.transaction() as connection:
             head = _HEAD_OF_SCHEMA_1 if self._version == 1 else _HEAD
             last, last_edit, restored = connection.execute(head).one()
             found = list(self._events(connection, after, last, only_user))
             items: list[FieldChange] = []
+            facts: list[FactChange] = []
+            merged: list[Merge] = []
             gone: dict[str, int] = {}
+            if self._version != 1 and (all_facts or last_edit > after):
+                rows = connection.execute(
+                    _CHANGED_FACTS, {"after": 0 if all_facts else after}
+                ).all()
+                facts = [FactChange(u, f, json.loads(value), k, n) for u, f, value, k, n in rows]
             if self._version == 1:
                 items = schema.item_fields_of_schema_1(connection, change_at(time.time()))
                 items = [each for each in items if each.change > after]
             elif last_edit > after:
                 rows = connection.execute(_CHANGED_FIELDS, {"after": after}).all()
                 items = [FieldChange(i, f, json.loads(value), k, n) for i, f, value, k, n in rows]
+                rows = connection.execute(_MERGES, {"after": after}).all()
+                merged = [Merge(*row) for row in rows if row.change <= last]
             if last_edit > after:
                 gone = {row[0]: row[1] for row in connection.execute(_FORGOTTEN, {"after": after})}
         columns = (
             np.concatenate([np.empty(0, kind), *(part[place] for part in found)])
             for place, kind in enumerate(_TYPES)
         )
-        return Changes(last, restored, StoredEvents(*columns), items, gone)
+        return Changes(last, restored, StoredEvents(*columns), items, facts, merged, gone)
+
+    @property
+    def has_lists(self) -> bool:
+        return self._version != 1
+
+    def _change_fields(self, statement: Any, changes: Sequence[FieldChange | FactChange]) -> None:
+        latest = {change[:2]: change for change in changes}
+        if latest:
+            with self._changing(len(latest), is_edit=True) as (connection, first):
+                numbered = enumerate(latest.values(), first)
+                connection.execute(statement, [as_row(e) | {"change": n} for n, e in numbered])
 
     def _events(
         self, connection: Connection, after: int, last: int, only_user: str | None

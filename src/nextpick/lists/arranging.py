@@ -1,4 +1,4 @@
-"""Reordering what was retrieved: toward preferences, and for variety."""
+"""Reordering what was retrieved: toward preferences and boosts, for variety, and around pins."""
 
 from collections.abc import Callable, Sequence
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from nextpick.data.preferences import Preference
 from nextpick.lists.constraints import Constraints
-from nextpick.lists.lists import Lists
+from nextpick.lists.exploring import give_new_items_a_chance
+from nextpick.lists.lists import PINNED, Lists
 from nextpick.lists.retrieval import Retrieval
 from nextpick.lists.variety import pool_size, varied
 from nextpick.support.arrays import Floats, Ints
@@ -18,20 +19,58 @@ def arranged(
     tilts: Sequence[Preference],
     likeness: Callable[[Ints], Floats],
 ) -> Lists:
+    unpinned = constraints.without_pinned()
+    lists = _varied(retrieval, unpinned, tilts, likeness)
+    if constraints.explore:
+        give_new_items_a_chance(lists, retrieval, unpinned)
+    if constraints.pins:
+        pinned = np.array([item for _, item in constraints.pins])
+        permitted = retrieval.may_pin(pinned, constraints.allowed)
+        for (rank, item), rows in zip(constraints.pins, permitted.T, strict=True):
+            lists.insert(np.flatnonzero(rows), rank - 1, item, PINNED)
+    return lists
+
+
+def _varied(
+    retrieval: Retrieval,
+    constraints: Constraints,
+    tilts: Sequence[Preference],
+    likeness: Callable[[Ints], Floats],
+) -> Lists:
     k, everything = constraints.k, len(constraints.allowed)
     if not constraints.reorders:
-        return _tilted(retrieval, k, constraints, tilts)
+        return _boosted(retrieval, k, constraints, tilts)
     lists = Lists.empty(len(retrieval.queries), k)
     rows, depth = np.arange(len(lists.items)), pool_size(k)
     while len(rows):  # limits may need a deeper pool to fill a list
         deeper = retrieval if len(rows) == len(lists.items) else retrieval.of_rows(rows)
-        pool = _tilted(deeper, min(depth, everything), constraints, tilts)
+        pool = _boosted(deeper, min(depth, everything), constraints, tilts)
         for at, (row, size) in enumerate(zip(rows.tolist(), pool.lengths, strict=True)):
             entries = pool.items[at, :size], pool.scores[at, :size], pool.sources[at, :size]
             lists.copy_row(row, pool, at, varied(*entries, constraints, likeness))
         rows = rows[(lists.items[rows, -1] < 0) & (pool.lengths == depth)]
         depth *= 8
     return lists
+
+
+def _boosted(
+    retrieval: Retrieval, k: int, constraints: Constraints, tilts: Sequence[Preference]
+) -> Lists:
+    """In the order of rank / factor. Where those are equal, the larger factor comes first."""
+    if (boosts := constraints.boosts) is None:
+        return _tilted(retrieval, k, constraints, tilts)
+    most, everything = float(boosts.max()), len(boosts)
+    depth = min(int(k * max(most, 2)), everything)
+    while True:
+        pool = _tilted(retrieval, depth, constraints, tilts)
+        factors = boosts[pool.items]
+        ranks = np.where(pool.items < 0, np.inf, np.arange(1, depth + 1, dtype="f4") / factors)
+        best = np.lexsort((-factors, ranks))[:, :k]
+        # Not even the largest boost could lift an item from below the pool into such a list.
+        is_settled = np.take_along_axis(ranks, best[:, -1:], 1)[:, 0] < (depth + 1) / most
+        if depth == everything or (is_settled | (pool.items[:, -1] < 0)).all():
+            return pool.reordered(best)
+        depth = min(4 * depth, everything)
 
 
 def _tilted(

@@ -1,7 +1,8 @@
 """What a request allows in a list, whatever the model."""
 
+import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +13,15 @@ from nextpick.data.entities import id_text
 from nextpick.data.fields import Labels
 from nextpick.data.series import Series
 from nextpick.kernels.sparse import Sparse
+from nextpick.lists.exclusions import exclusions_in
 from nextpick.lists.resolving import note_unknown_items
 from nextpick.request import Request, as_list, positive
-from nextpick.support.arrays import Bools
+from nextpick.support.arrays import Bools, Floats
 from nextpick.support.errors import NextpickError, plural, unknown
+
+LARGEST_BOOST = 1000
+
+_BOOST = re.compile(r"(.*\S)\s*\*\s*(\d*\.?\d+)", re.S)
 
 
 @dataclass(frozen=True)
@@ -26,6 +32,9 @@ class Constraints:
     sequels: bool = False
     diversity: float = 0.0
     caps: tuple[tuple[Sparse, int], ...] = ()  # each item's values of a field, and their limit
+    boosts: Floats | None = None  # a factor for each item
+    pins: tuple[tuple[int, int], ...] = ()  # a rank and its item, from the first rank on
+    explore: float = 0.0
 
     @classmethod
     def of(cls, data: Dataset, series: Series, request: Request) -> Self:
@@ -34,6 +43,10 @@ class Constraints:
             filters = {f"'{each}'": data.items.meeting(each) for each in _conditions(data, where)}
         if excluded := as_list(request.exclude):
             filters["the exclusions"] = ~_marked(data, excluded, "exclude")
+        for table in (each for each in exclusions_in(request.exclude_from) if each.users is None):
+            rows, kept = data.items.positions(table.item_ids), np.ones(len(data.items), bool)
+            kept[rows[rows >= 0]] = False
+            filters["the exclusions"] = filters.get("the exclusions", kept) & kept
         if request.allow is not None:
             filters["the allow list"] = _marked(data, as_list(request.allow), "allow")
         allowed = data.shown
@@ -44,7 +57,15 @@ class Constraints:
             for name, most in (request.max_per or {}).items()
         )
         k = min(request.k, len(data.items))
-        return cls(k, allowed, filters, request.sequels, request.diversity, caps)
+        steering = _boosts(data, request.boost), _pins(data, request.pin), request.explore
+        return cls(k, allowed, filters, request.sequels, request.diversity, caps, *steering)
+
+    def without_pinned(self) -> Self:
+        if not self.pins:
+            return self
+        allowed = self.allowed.copy()
+        allowed[[item for _, item in self.pins]] = False
+        return replace(self, allowed=allowed)
 
     @property
     def reorders(self) -> bool:
@@ -78,6 +99,35 @@ def _conditions(data: Dataset, where: str | Iterable[str]) -> list[Condition]:
         raise NextpickError(
             f"{error} For more fields, train with a catalogue: --items FILE."
         ) from None
+
+
+def _boosts(data: Dataset, boosts: Any) -> Floats | None:
+    factors = None
+    for text in as_list(boosts or None):
+        parts = _BOOST.fullmatch(str(text).strip())
+        if parts is None or not 1 / LARGEST_BOOST <= float(parts[2]) <= LARGEST_BOOST:
+            raise NextpickError(
+                f"Cannot read the boost {text!r}. Write a condition and a factor from "
+                f"{1 / LARGEST_BOOST} to {LARGEST_BOOST}, like 'price > 20 * 2'."
+            )
+        met = np.logical_and.reduce([data.items.meeting(c) for c in _conditions(data, parts[1])])
+        factors = np.ones(len(data.items), np.float32) if factors is None else factors
+        factors[met] = (factors[met] * float(parts[2])).clip(1 / LARGEST_BOOST, LARGEST_BOOST)
+    return factors
+
+
+def _pins(data: Dataset, pins: Mapping[Any, int] | None) -> tuple[tuple[int, int], ...]:
+    """An item that the catalogue no longer has must not fail every list of a page."""
+    if not pins:
+        return ()
+    if not isinstance(pins, Mapping):
+        raise NextpickError("pin takes a rank for each item, such as {'12': 1}.")
+    ranks = [positive(rank, f"The rank of the pin {name}") for name, rank in pins.items()]
+    known = {name: data.items.find(name) for name in pins if data.items.matches(name)}
+    if len(set(ranks)) < len(ranks) or len(set(known.values())) < len(known):
+        raise NextpickError("Two pins have the same rank or the same item. Give each its own.")
+    note_unknown_items([id_text(n) for n in pins if n not in known], "not pinned", data.items)
+    return tuple(sorted((min(int(pins[name]), 2**30), item) for name, item in known.items()))
 
 
 def _marked(data: Dataset, wanted: list[Any], purpose: str) -> Bools:

@@ -9,6 +9,7 @@ import numpy as np
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Floats, Ints
 
+PINNED, EXPLORED = -1, -2  # the sources of entries that no model chose
 RANK_OFFSET = 10  # so that no list's first item outweighs being near the top of several
 
 
@@ -62,6 +63,19 @@ class Lists:
         fits = (items >= 0) & (places < self.items.shape[1])
         at = np.nonzero(fits)[0], places[fits]
         self.items[at], self.scores[at], self.sources[at] = items[fits], scores[fits], source
+
+    def reordered(self, places: Ints) -> Self:
+        """The entries at some places of each list."""
+        return type(self)(*(np.take_along_axis(each, places, 1) for each in vars(self).values()))
+
+    def insert(self, rows: Ints, place: int, items: Ints | int, source: int) -> None:
+        """At that place of some lists, or at the end of a shorter one. The last entry gives way."""
+        lists, every = self.take(rows), np.arange(self.items.shape[1])
+        places = np.minimum(lists.lengths, place)[:, None]
+        lists, is_new = lists.reordered(every - (every > places)), every == places
+        lists.items[:] = np.where(is_new, np.reshape(items, (-1, 1)), lists.items)
+        lists.scores[is_new], lists.sources[is_new] = 0, source
+        self.put(rows, lists)
 
     def put(self, rows: Ints | slice, other: "Lists") -> None:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):

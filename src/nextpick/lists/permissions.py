@@ -1,6 +1,6 @@
 """Which items each query may be given. Masks stay apart from scores, so nothing undoes them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,9 +12,9 @@ from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.data.rules import Rule, facts_for
 from nextpick.data.series import Series
-from nextpick.kernels.masks import Bits, packed, permitted_items
+from nextpick.kernels.masks import Bits, packed, permitted_items, without
 from nextpick.kernels.sparse import Sparse
-from nextpick.support.arrays import Bools
+from nextpick.support.arrays import Bools, Ints
 
 _UNLOCKS_NOTHING = Sparse.from_rows([], 0)
 
@@ -35,10 +35,17 @@ class Permissions:
             )
         else:
             permitted = permitted_items(hidden, seen, packed(allowed), _UNLOCKS_NOTHING)
+        if queries.recipients.excluded is not None:
+            permitted = without(permitted, queries.recipients.excluded)
+        for bound, met in self.binding(queries):
+            permitted[bound] &= packed(met)
+        return permitted
+
+    def binding(self, queries: Queries) -> Iterator[tuple[Bools, Bools]]:
+        """For each hard rule, the queries that it binds and the items that it leaves them."""
         for rule in self.rules:
             if rule.is_hard and (bound := rule.applies(queries, self.data, self._facts)).any():
-                permitted[bound] &= packed(self._meeting(rule.then))
-        return permitted
+                yield bound, self._meeting(rule.then)
 
     def _meeting(self, conditions: str) -> Bools:
         items = self.data.items
@@ -55,3 +62,9 @@ class Permissions:
     @cached_property
     def _has_sequels(self) -> bool:
         return bool(self.series.sequel.any())
+
+
+def are_permitted(permitted: Bits, items: Ints) -> Bools:
+    """For some items of each query, or the same ones of all."""
+    rows = np.arange(len(permitted))[:, None]
+    return (permitted[rows, items >> 3] >> (items & 7)) & 1 == 1

@@ -16,12 +16,15 @@ from nextpick.kernels.masks import unpacked
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.lists.arranging import arranged
 from nextpick.lists.constraints import Constraints
+from nextpick.lists.exclusions import exclusions_in
 from nextpick.lists.fallbacks import understands
 from nextpick.lists.for_user import SimilarForUser
 from nextpick.lists.lists import Lists
 from nextpick.lists.permissions import Permissions
-from nextpick.lists.resolving import resolved
+from nextpick.lists.reranking import Reranking, with_unknown_items
+from nextpick.lists.resolving import addressed, note_unknown_items, resolved
 from nextpick.lists.retrieval import Retrieval
+from nextpick.lists.showing import shown_columns
 from nextpick.models.base import Model, members_of
 from nextpick.models.content.model import Content
 from nextpick.models.knowledge.model import Knowledge, rules_of
@@ -31,6 +34,7 @@ from nextpick.support.errors import NextpickError, note, plural
 
 LAST_RESORT = "fallback:catalogue"
 STAND_INS = ("content", "knowledge", "popular")  # that a scorer may name for its own rows
+UNCHOSEN = ("explored", "pinned")  # last among the labels, since their sources count from the end
 
 
 class Answer(NamedTuple):
@@ -57,14 +61,42 @@ class Pipeline:
 
     def rows(self, start: Queries, request: Request, user_ids: Array, reasons: bool) -> Columns:
         """The same as columns, with a note where the lists are not what was hoped for."""
+        request = replace(request, exclude_from=exclusions_in(request.exclude_from))
+        start = addressed(start, request, user_ids, self.data.items)
         queries, constraints = self._resolve(start, request)
-        lists, labels, told = self._answer(queries, constraints, reasons, "Ranking")
+        answer = self._answer(queries, constraints, reasons, "Ranking")
+        columns = self._columns(answer, user_ids, request)
+        if len(queries) and not len(columns["rank"]):
+            note(self._why_empty(queries.row(0), constraints))
+        elif queries.text and not (answer.lists.sources[answer.lists.items >= 0] == 0).any():
+            note(f"No item matches the text {queries.text!r}.")
+        return columns
+
+    def reranked(
+        self, start: Queries, item_ids: Texts, request: Request, user_ids: Array, explained: int
+    ) -> Columns:
+        """For one query and distinct ids. The first `explained` rows get reasons."""
+        data, (query, constraints) = self.data, self._resolve(start, request)
+        item_ids = texts(i for i in item_ids if i not in data.hidden and i not in data.removed)
+        given, allowed = data.items.positions(item_ids), np.zeros(len(data.items), bool)
+        allowed[given[given >= 0]] = True
+        constraints = replace(constraints, k=max(int(allowed.sum()), 1), allowed=allowed)
+        retrieval = Reranking(given[given >= 0], self.sources, self.permissions, query)
+        lists = arranged(retrieval, constraints, (), self.likeness)
+        reasons = np.full(lists.items.shape, "", object)
+        leading = lists.reordered(np.arange(min(explained, constraints.k))[None])
+        reasons[:, :explained] = retrieval.reasons(leading)
+        _as_users_see_them(lists, retrieval, len(self.sources) + 1, is_fused=False)
+        known = self._columns(Answer(lists, self._labels(self.sources), reasons), user_ids, request)
+        if not len(unknown := item_ids[given < 0]):
+            return known
+        note_unknown_items(unknown.tolist(), "put last", data.items)
+        return with_unknown_items(known, unknown, user_ids)
+
+    def _columns(self, answer: Answer, user_ids: Array, request: Request) -> Columns:
+        lists, labels, told = answer
         filled, catalogue = lists.items >= 0, self.data.items
         items, origins = lists.items[filled], lists.sources[filled]
-        if len(queries) and not len(items):
-            note(self._why_empty(queries.row(0), constraints))
-        elif queries.text and origins[0] != 0:
-            note(f"No item matches the text {queries.text!r}.")
         rows, places = np.nonzero(filled)
         return {
             "user_id": Coded(user_ids, rows),
@@ -74,24 +106,29 @@ class Pipeline:
             "score": lists.scores[filled].astype(np.float64),
             "source": Coded(texts(labels), origins),
             "reason": Coded(texts([""]), np.zeros_like(origins)) if told is None else told[filled],
+            **shown_columns(catalogue, request.show, items),
         }
 
-    def similar(self, item: int, request: Request, user: Queries | None = None) -> Lists:
-        """By the model and, where the events say nothing, by content. `user` is one history."""
-        query = Queries.of_items(np.array([item]), len(self.data.items))
-        if user is not None:
-            query = user.focused_on(self.data, query.taste, is_basket=False)
-        query = replace(query, anchor=item)
-        constraints = Constraints.of(self.data, self.series, request)
-        lists = self._answer(query, constraints, False, None).lists
+    def similar(self, item: int, request: Request, user_id: str = "") -> Columns:
+        """By the model and, where the events say nothing, by content. A known user shapes it."""
+        data, is_personal = self.data, self.data.knows(user_id)
+        query = Queries.of_items(np.array([item]), len(data.items))
+        if is_personal:
+            query = Queries.of_ids(data, [user_id]).focused_on(data, query.taste, is_basket=False)
+        request = replace(request, exclude_from=exclusions_in(request.exclude_from), explore=0)
+        query = addressed(replace(query, anchor=item), request, texts([user_id]), data.items)
+        constraints = Constraints.of(data, self.series, request)
+        answer = self._answer(query, constraints, False, None)
+        lists = answer.lists
         if lists.items[0, 0] < 0:
             which = "that meets the conditions " if constraints.filters else ""
-            what = "item" if user is None else "unseen item"
+            what = "unseen item" if is_personal else "item"
             note(f"No {what} {which}has anything in common with {self.data.items.titles[item]!r}.")
         elif len(described := np.flatnonzero((lists.items[0] >= 0) & (lists.sources[0] > 0))):
             which = f"From rank {described[0] + 1}, items" if described[0] else "These items"
             note(f"{which} are alike by their descriptions, since the events do not link them.")
-        return lists
+        columns = self._columns(answer, texts([user_id]), request).items()
+        return {name: each for name, each in columns if name not in ("user_id", "source", "reason")}
 
     def likeness(self, items: Ints) -> Floats:
         model = next((each for each in self.sources if isinstance(each, Content)), self.sources[0])
@@ -106,9 +143,7 @@ class Pipeline:
     ) -> Answer:
         sources, tilts = self._sources_for(queries)
         queries = replace(queries, preferences=()) if tilts else queries
-        model = self.sources[0]
-        labels = [each.name if each is model else f"fallback:{each.name}" for each in sources]
-        labels += [LAST_RESORT, *(f"fallback:{name}" for name in STAND_INS)]
+        labels = self._labels(sources)
         is_for_user = queries.anchor is not None and queries.histories.focus is not None
         kind = SimilarForUser if is_for_user else Retrieval
 
@@ -134,6 +169,12 @@ class Pipeline:
 
         map_blocks(put, blocks_of(len(queries), BLOCK_ROWS), label)
         return Answer(lists, labels, reasons)
+
+    def _labels(self, sources: list[Model]) -> list[str]:
+        own = (
+            each.name if each is self.sources[0] else f"fallback:{each.name}" for each in sources
+        )
+        return [*own, LAST_RESORT, *(f"fallback:{name}" for name in STAND_INS), *UNCHOSEN]
 
     def _sources_for(self, queries: Queries) -> tuple[list[Model], list[Preference]]:
         """A text or a preference is answered first by the source that understands it.

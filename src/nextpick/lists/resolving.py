@@ -11,11 +11,15 @@ from nextpick.data.numbers import caseless
 from nextpick.data.queries import Queries
 from nextpick.data.rules import facts_for
 from nextpick.kernels.sparse import Sparse
+from nextpick.lists.exclusions import exclusions_in
 from nextpick.models.base import Model, members_of
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.knowledge.model import rules_of
 from nextpick.request import Request, as_list
+from nextpick.support.arrays import Array
 from nextpick.support.errors import NextpickError, listing, note, unknown
+
+MOST_SEARCHED = 50_000  # titles, for a hint that would otherwise take longer than the list
 
 
 def resolved(queries: Queries, request: Request, data: Dataset, sources: list[Model]) -> Queries:
@@ -39,9 +43,18 @@ def resolved(queries: Queries, request: Request, data: Dataset, sources: list[Mo
     return queries
 
 
+def addressed(queries: Queries, request: Request, user_ids: Array, items: Catalogue) -> Queries:
+    """With what the request says of each of their users."""
+    tables = (each for each in exclusions_in(request.exclude_from) if each.users is not None)
+    if excluded := [each.of_users(user_ids, items) for each in tables]:
+        queries = queries.for_recipients(excluded=Sparse.summed(excluded))
+    return queries.for_recipients(ids=user_ids) if request.explore else queries
+
+
 def note_unknown_items(missing: Sequence[str], consequence: str, items: Catalogue) -> None:
     if missing:
-        nearest = items.search(missing[0], 1)
+        may_be_a_title = len(items) <= MOST_SEARCHED and any(map(str.isalpha, missing[0]))
+        nearest = items.search(missing[0], 1) if may_be_a_title else []
         hint = f" Did you mean {items.titles[nearest[0]]!r}?" if nearest else ""
         note(f"Not in the catalogue, so {consequence}: {listing(map(repr, missing), 5)}.{hint}")
 

@@ -3,7 +3,8 @@
 Every query has one order over the whole catalogue, and a filter only removes items from it:
 
 1. what the model speaks for, and then what each fallback speaks for;
-2. what was held back: sequels of series not started, and items with evidence against them;
+2. what was held back: sequels of series not started, items that were shown many times in vain,
+   and items with evidence against them;
 3. what nobody has an opinion of.
 """
 
@@ -18,8 +19,8 @@ from nextpick.kernels.masks import Bits, all_but, counts_of, set_items, unpacked
 from nextpick.kernels.pool import blocks_of, rows_per_block
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
-from nextpick.lists.lists import Lists
-from nextpick.lists.permissions import Permissions
+from nextpick.lists.lists import EXPLORED, PINNED, Lists
+from nextpick.lists.permissions import Permissions, are_permitted
 from nextpick.models.base import Model, similarities
 from nextpick.models.scorers import Ranked, Scorer
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up
@@ -51,11 +52,22 @@ class Retrieval:
         asked = self.asked.take(rows)
         return Retrieval(self.sources, self.permissions, asked, not self._holds_sequels)
 
-    def top(self, k: int, allowed: Bools) -> Lists:
+    def in_turn(self, allowed: Bools) -> Bits:
+        """What is permitted, and not held back."""
         in_turn = self.permissions.permitted(self.asked, allowed, self._holds_sequels)
         if self._disliking is not None:
             in_turn = without(in_turn, self._near_dislikes)
-        first = self.first
+        ignored = self.asked.recipients.ignored
+        return in_turn if ignored is None else without(in_turn, ignored)
+
+    def may_pin(self, items: Ints, allowed: Bools) -> Bools:
+        """For each query. A seen item may be, but not one that the list is about."""
+        permitted = self.permissions.permitted(replace(self.asked, repeat=True), allowed)
+        about = [*self.asked.viewed, -1 if self.asked.anchor is None else self.asked.anchor]
+        return are_permitted(permitted, items) & ~np.isin(items, about)
+
+    def top(self, k: int, allowed: Bools) -> Lists:
+        in_turn, first = self.in_turn(allowed), self.first
         if self.asked.anchor is not None and counts_of(in_turn)[0] >= len(allowed) - 1:
             first = self._scorer(self.sources[0], self.queries, k)
         lists = Lists.of(*first.top(k, in_turn))
@@ -69,7 +81,9 @@ class Retrieval:
         reasons = self.first.reasons(np.where(lists.sources == 0, lists.items, np.int32(-1)))
         for place in np.unique(lists.sources).tolist() if lists.sources.any() else ():
             rows = np.flatnonzero((own := lists.sources == place).any(axis=1))
-            if place == len(self.sources):
+            if place < 0:
+                reasons[own] = {PINNED: "featured", EXPLORED: "new here"}[place]
+            elif place == len(self.sources):
                 reasons[own] = "nothing is known for or against it"
             elif place:
                 scorer = self._scorer(self.sources[place], self.queries.take(rows))
@@ -131,7 +145,7 @@ class _Similar(Scorer):
         return look_up(self._similarities(), items, np.nan)
 
 
-def _has_opinion(scorer: Scorer, scores: Floats) -> Bools:
+def has_opinion(scorer: Scorer, scores: Floats) -> Bools:
     return ~np.isnan(scores) & (scores != scorer.neutral)
 
 
@@ -146,7 +160,7 @@ def _add_undisputed(
         if items.max() < 0:
             return left
         left = without(left, Sparse.of_padded(items, scores, width))
-        disputed = np.any([_has_opinion(each, each.at(items)) for each in scorers[:-1]], axis=0)
+        disputed = np.any([has_opinion(each, each.at(items)) for each in scorers[:-1]], axis=0)
         disputed &= items >= 0
         lists.append(np.where(disputed, -1, items), scores, place)
         if not disputed.any():
@@ -161,7 +175,7 @@ def _add_the_rest(lists: Lists, scorers: list[Scorer], left: Bits) -> None:
     undecided, held = items >= 0, []
     for scorer in scorers:
         scores = scorer.at(items)
-        held.append((scores, undecided & _has_opinion(scorer, scores), scores > scorer.neutral))
+        held.append((scores, undecided & has_opinion(scorer, scores), scores > scorer.neutral))
         undecided &= ~held[-1][1]
     turns = [
         (place, scores, own & (favoured == for_them))

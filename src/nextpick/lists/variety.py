@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nextpick.lists.constraints import Constraints
+from nextpick.lists.lists import RANK_OFFSET
 from nextpick.support.arrays import Floats, Ints
 
 POOL, POOL_PER_ITEM = 100, 5
@@ -13,6 +14,24 @@ POOL, POOL_PER_ITEM = 100, 5
 
 def pool_size(k: int) -> int:
     return max(POOL, POOL_PER_ITEM * k)
+
+
+class Limits:
+    """How many items of one list have each value of the fields that are limited."""
+
+    def __init__(self, constraints: Constraints) -> None:
+        self._caps = constraints.caps
+        self._counts: list[Counter[int]] = [Counter() for _ in self._caps]
+
+    def admit(self, item: int) -> bool:
+        """Count it, if there is room for it."""
+        values = [groups.columns[groups.span(item)].tolist() for groups, _ in self._caps]
+        limits = zip(values, self._counts, self._caps, strict=True)
+        if any(count[value] >= most for own, count, (_, most) in limits for value in own):
+            return False
+        for own, count in zip(values, self._counts, strict=True):
+            count.update(own)
+        return True
 
 
 def varied(
@@ -27,20 +46,10 @@ def varied(
     Each next item has the highest (1 - diversity) * relevance - diversity * its likeness to the
     most alike one already chosen.
     """
-    counts: list[Counter[int]] = [Counter() for _ in constraints.caps]
-
-    def admit(rank: int) -> bool:
-        values = [
-            groups.columns[groups.span(items[rank])].tolist() for groups, _ in constraints.caps
-        ]
-        limits = zip(values, counts, constraints.caps, strict=True)
-        if any(count[value] >= most for own, count, (_, most) in limits for value in own):
-            return False
-        for own, count in zip(values, counts, strict=True):
-            count.update(own)
-        return True
-
+    limits = Limits(constraints)
     chosen: list[int] = []
+    if constraints.boosts is not None:  # the scores no longer follow the order
+        scores, sources = 1 / (RANK_OFFSET + np.arange(1, len(items) + 1)), np.zeros_like(sources)
     pool = min(len(items), pool_size(constraints.k)) if constraints.diversity else 0
     if pool:
         gain = (1 - constraints.diversity) * _relevance(scores[:pool], sources[:pool])
@@ -48,13 +57,13 @@ def varied(
         while len(chosen) < constraints.k and np.isfinite(gain).any():
             best = int(np.argmax(gain - constraints.diversity * nearest))
             gain[best] = -np.inf
-            if admit(best):
+            if limits.admit(items[best]):
                 chosen.append(best)
                 nearest = np.maximum(nearest, alike[best])
     for rank in range(pool, len(items)):
         if len(chosen) == constraints.k:
             break
-        if admit(rank):
+        if limits.admit(items[rank]):
             chosen.append(rank)
     return chosen
 

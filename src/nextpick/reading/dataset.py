@@ -37,8 +37,10 @@ from nextpick.reading.columns.values import as_ids, kind_of
 from nextpick.reading.formats.sources import Source, read_table
 from nextpick.reading.formats.text import check_encoding
 from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_left
+from nextpick.reading.origin import origin_of
 from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling, Table
+from nextpick.request import as_list
 from nextpick.support.arrays import Ints, Texts
 from nextpick.support.errors import NextpickError, unknown
 
@@ -69,6 +71,9 @@ def read(
     the headers do not tell. `keep` holds conditions on any of the three tables. `encoding` is
     that of every text file among them, where it is not found by itself.
     """
+    keep = as_list(keep)
+    options = dict(locals())
+    tables = {name: options.pop(name) for name in ("events", "items", "users")}
     if events is None and items is None:
         raise NextpickError("There is nothing to read. Give events, a catalogue (--items) or both.")
     spelling, started = _spelling(dates, decimal, encoding), time.time()
@@ -131,6 +136,8 @@ def read(
         )
     data = Dataset.of(log, catalogue, people, interpretation.for_events(log), accounts)
     data.kept = Kept(*kept, other_items, other_users)
+    data.users_written_at = 0.0 if users is None else _written_at(users, started)
+    data.origin = origin_of(data, tables, options)
     if event_values:
         event_values.table.notes += event_types
         data.accounts.insert(0, account_for_events(event_values, data))

@@ -70,3 +70,17 @@ def read_id_column(source: Source, role: str) -> list[str]:
     candidates = headers.ranked(table.names, [*headers.EVENT_ROLES[role], *visitors, "id"])
     name = only(table, role, candidates[0])[0] if candidates else table.names[0]
     return [each for each in dict.fromkeys(ids_by_row(table, name)) if each]
+
+
+def read_ids_by_row(source: Source) -> tuple[Texts | None, Texts]:
+    """Every row's user, if the table has users, and its item."""
+    table = read_table(source)
+    table.note_rejections()
+    users = headers.ranked(table.names, headers.EVENT_ROLES["user"])
+    user = only(table, "user", users[0])[0] if users else None
+    others = [name for name in table.names if name != user]
+    items = headers.ranked(others, [*headers.EVENT_ROLES["item"], *["id"] * (user is None)])
+    if not items and (user or len(others) > 1):
+        raise NextpickError(f"{table.source} needs a column item_id, with or without user_id.")
+    item = only(table, "item", items[0])[0] if items else others[0]
+    return None if user is None else ids_by_row(table, user), ids_by_row(table, item)

@@ -21,7 +21,7 @@ from nextpick.data.numbers import DecimalMark
 from nextpick.kernels.pool import blocks_of, gathered, map_blocks
 from nextpick.support.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.support.deferred import pd
-from nextpick.support.errors import NextpickError, listing, note, unknown
+from nextpick.support.errors import NextpickError, NoRows, listing, note, unknown
 
 FEW_BAD_ROWS, FEW_BAD_SHARE = 3, 0.05  # past both, the table is refused
 LISTED_REJECTIONS = 1_000
@@ -214,7 +214,7 @@ class Table:
             self._drop_totals()
         self.reject(np.zeros(0, bool), str)
         if not len(self) or not self.columns:
-            raise NextpickError(f"{self.source} has no rows of data.")
+            raise NoRows(f"{self.source} has no rows of data.")
         return self
 
     def account(

@@ -1,15 +1,16 @@
-"""Events and item changes are checked and typed here, once, before anything is stored."""
+"""Events, items and facts about users are typed here, once, before anything is stored."""
 
 import time
 from collections.abc import Sequence
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.event_types import UNKNOWN
-from nextpick.feedback.schema import EXISTS, HIDDEN, FieldChange
+from nextpick.feedback.schema import EXISTS, HIDDEN, FactChange, FieldChange
 from nextpick.feedback.store import Event
-from nextpick.reading.item_values import field_kinds, number_or_time, typed_values
-from nextpick.server.messages import Asker, NewEvent, NewItem
-from nextpick.support.errors import NextpickError, listing
+from nextpick.reading.item_values import field_kinds, number_or_time, typed, typed_values
+from nextpick.recommender import Recommender
+from nextpick.server.messages import Asker, NewEvent, NewItem, NewUser
+from nextpick.support.errors import NextpickError, listing, unknown
 
 CLOCK_SKEW = 86_400.0
 
@@ -57,6 +58,24 @@ def typed_items(data: Dataset, sent: Sequence[NewItem]) -> list[FieldChange]:
     return changes
 
 
+def typed_facts(rec: Recommender, sent: Sequence[NewUser]) -> list[FactChange]:
+    changes, fields = [], rec.user_fields
+    names = {name.casefold(): name for name in fields}
+    for user in sent:
+        user_id = str(user.user_id)
+        for given, value in (user.model_extra or {}).items():
+            if not fields:
+                raise NextpickError("The model uses no facts about users. Train it with --users.")
+            if (name := names.get(given.casefold())) is None:
+                raise NextpickError(f"User {user_id!r}: {unknown('fact', given, fields)}")
+            try:
+                fact = typed(value, fields[name].kind, rec.data.interpretation)
+            except NextpickError as error:
+                raise NextpickError(f"User {user_id!r}: {name} {error}") from None
+            changes.append(FactChange(user_id, name, fact, fields[name].kind))
+    return changes
+
+
 def _typed_event(event: NewEvent, data: Dataset, now: float) -> Event:
     interpretation = data.interpretation
     if event.rating is not None and event.rating not in (
@@ -78,6 +97,6 @@ def _typed_event(event: NewEvent, data: Dataset, now: float) -> Event:
     own_id = None if event.id is None else str(event.id)
     who = Asker.of(event.user_id, event.session)
     user, item = who.id_in(data), str(event.item_id)
-    return Event(
-        user, item, event.rating, event.event, seconds, own_id, event.quantity, who.session
-    )
+    list_id = None if event.list_id is None else str(event.list_id)
+    what = item, event.rating, event.event
+    return Event(user, *what, seconds, own_id, event.quantity, who.session, list_id, event.value)

@@ -8,13 +8,16 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from nextpick.feedback.live import LiveModel
+from nextpick.feedback.store import Store
+from nextpick.feedback.variants import CONTROL
 from nextpick.kernels.pool import serial_blas, threads
 from nextpick.recommender import Recommender
-from nextpick.server.answers import plain_lists
+from nextpick.server.answers import Rows
 from nextpick.server.messages import Asker
+from nextpick.server.questions import Question
+from nextpick.server.served import Assignment, Served
 from nextpick.support.errors import NextpickError, collected_notes
 
 Result = TypeVar("Result")
@@ -31,19 +34,25 @@ class Overloaded(NextpickError):
         super().__init__("The server is overloaded. Try again shortly.")
 
 
+class Listed(NamedTuple):
+    rows: Rows
+    notes: list[str]
+    user_id: str  # whose history it is for; blank for nobody
+    assignment: Assignment
+
+
 @dataclass(slots=True)
 class _Job:
     future: "asyncio.Future[Any]"
     asker: Asker
-    # A function of the model, or the k and conditions of a plain list, which can share a batch.
-    work: Callable[[Recommender], Any] | tuple[int, tuple[str, ...]]
+    work: Callable[[Recommender], Any] | Question
     deadline: float
     outcome: Any = None
 
 
 class RequestQueue:
-    def __init__(self, live: LiveModel) -> None:
-        self.live = live  # replaced when the model's file is
+    def __init__(self, served: Served) -> None:
+        self.served = served
         self._loop = asyncio.get_running_loop()
         self._waiting: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._writer, self._writing = ThreadPoolExecutor(1), 0
@@ -55,19 +64,21 @@ class RequestQueue:
         self._thread.join()
         self._writer.shutdown()
 
-    async def ask(
-        self,
-        work: Callable[[Recommender], Any] | tuple[int, tuple[str, ...]],
-        asker: Asker = _NOBODY,
-    ) -> tuple[Any, list[str]]:
-        """The result, and the notes that were made on the way to it."""
+    async def ask(self, work: Callable[[Recommender], Result]) -> tuple[Result, list[str]]:
+        """What the control model gives, and the notes that were made on the way to it."""
+        return await self._in_turn(work, _NOBODY)
+
+    async def list_for(self, asker: Asker, question: Question) -> Listed:
+        return await self._in_turn(question, asker)
+
+    async def _in_turn(self, work: Callable[[Recommender], Any] | Question, asker: Asker) -> Any:
         if self._waiting.qsize() >= MOST_WAITING:
             raise Overloaded
         job = _Job(self._loop.create_future(), asker, work, self._loop.time() + LONGEST_WAIT)
         self._waiting.put(job)
         return await job.future
 
-    async def write(self, work: Callable[[], Result]) -> Result:
+    async def write(self, work: Callable[[Store], Result]) -> Result:
         """On a thread of its own, so that lists do not wait for the disk."""
         if self._writing >= MOST_WRITING:
             raise Overloaded
@@ -76,7 +87,7 @@ class RequestQueue:
         def in_time() -> Result:
             if self._loop.time() > deadline:
                 raise Overloaded
-            return work()
+            return work(self.served.store)
 
         self._writing += 1
         try:
@@ -107,34 +118,42 @@ class RequestQueue:
             return _Job(self._loop.create_future(), _NOBODY, lambda _: None, math.inf)
 
     def _answer(self, jobs: list[_Job]) -> None:
-        live, alike = self.live, defaultdict(list)
-        live.refresh()
-        rec = live.recommender
+        served, models, alike = self.served, self.served.refreshed(), defaultdict(list)
         for job in jobs:
             if self._loop.time() > job.deadline:
                 job.outcome = Overloaded()
-            elif isinstance(job.work, tuple):
-                alike[job.work].append(job)
+            elif isinstance(job.work, Question):
+                user_id = job.asker.id_in(models[CONTROL].data)
+                assignment = served.assign(user_id)
+                alike[assignment.variant, job.work.batch or id(job)].append(
+                    (job, user_id, assignment)
+                )
             else:
-                job.outcome = _attempt(job.work, rec)
-        for (k, where), group in alike.items():
-            _answer_alike(rec, group, k, where)
+                job.outcome = _attempt(job.work, models[CONTROL])
+        for (variant, _), group in alike.items():
+            _answer_alike(served, models[variant], group)
 
 
-def _answer_alike(rec: Recommender, jobs: list[_Job], k: int, where: tuple[str, ...]) -> None:
-    outcome = _attempt(lambda _: plain_lists(rec, [job.asker for job in jobs], k, where), rec)
+def _answer_alike(
+    served: Served, rec: Recommender, group: list[tuple[_Job, str, Assignment]]
+) -> None:
+    question, askers = group[0][0].work, [job.asker for job, _, _ in group]
+    assert isinstance(question, Question)
+    outcome = _attempt(lambda _: question.answer(served, rec, askers), rec)
     if isinstance(outcome, Exception):
-        for job in jobs:
+        for job, _, _ in group:
             job.outcome = outcome
         return
     lists, notes = outcome
-    for job, rows in zip(jobs, lists, strict=True):
-        if not rows and len(jobs) > 1:  # the advice on an empty list is its user's own
-            _answer_alike(rec, [job], k, where)
+    for (job, user_id, assignment), rows in zip(group, lists, strict=True):
+        if not rows and len(group) > 1:  # the advice on an empty list is its user's own
+            _answer_alike(served, rec, [(job, user_id, assignment)])
         elif (user := job.asker.user) is None or rec.knows(user):
-            job.outcome = rows, notes
+            job.outcome = Listed(rows, notes, user_id, assignment)
         else:
-            job.outcome = rows, [f"Unknown user {user!r}: treated as new.", *notes]
+            job.outcome = Listed(
+                rows, [f"Unknown user {user!r}: treated as new.", *notes], user_id, assignment
+            )
 
 
 def _attempt(

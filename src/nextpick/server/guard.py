@@ -11,6 +11,15 @@ from nextpick.server.messages import LARGEST_BODY
 
 # They hold no data, and so need no key.
 OPEN_PATHS = frozenset(["/", "/page.js", "/page.css", "/health", "/openapi.json"])
+PUBLIC_ROUTES = frozenset(
+    [
+        ("GET", "/v1/recommend"),
+        ("POST", "/v1/recommend"),
+        ("GET", "/v1/similar"),
+        ("POST", "/v1/events"),
+    ]
+)
+NOT_PUBLIC = "This key may only ask for placements and post events."
 TOO_LARGE = 413, f"The body is over the limit of {LARGEST_BODY:,} bytes. Send it in parts."
 
 
@@ -22,8 +31,9 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, key: str | None) -> None:
+    def __init__(self, app: ASGIApp, key: str | None, public_key: str | None) -> None:
         self.app, self._key = app, key and key.encode()
+        self._public_key = public_key and public_key.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -50,7 +60,11 @@ class Guard:
             bearer = headers.get(b"authorization", b"").partition(b" ")[2]
             given = headers.get(b"x-api-key") or bearer
             if scope["path"] not in OPEN_PATHS and not hmac.compare_digest(given, self._key):
-                return 401, "Send the API key as Authorization: Bearer KEY."
+                if not (self._public_key and hmac.compare_digest(given, self._public_key)):
+                    return 401, "Send the API key as Authorization: Bearer KEY."
+                if (scope["method"], scope["path"]) not in PUBLIC_ROUTES:
+                    return 403, NOT_PUBLIC
+                scope["is_public"] = True
         elif from_elsewhere := _from_another_site(scope, headers):
             return 403, from_elsewhere
         if int(headers.get(b"content-length", 0)) > LARGEST_BODY:

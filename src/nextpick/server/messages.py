@@ -17,25 +17,20 @@ from pydantic import (
 )
 
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import id_text
-from nextpick.request import OPTIONS, Kind, Option, Request
-from nextpick.support.errors import unknown
+from nextpick.lists.option_types import (
+    LARGEST_K,
+    Id,
+    Length,
+    Strict,
+    Text,
+    declared_options,
+    storable,
+)
+from nextpick.request import FOR_RERANKING
 
 LARGEST_BODY = 2**20  # bytes
-LARGEST_BATCH = 1000
-LARGEST_K = 1000  # with the offset
-
-
-def _storable(text: str) -> str:
-    if "\0" in text or text.encode(errors="replace").decode() != text:
-        raise ValueError("text may not hold a zero byte or half of a surrogate pair")
-    return text
-
-
-def _as_id(value: str | int) -> str:
-    if not 0 < len(text := id_text(value)) <= 256:
-        raise ValueError("an id has 1 to 256 characters")
-    return _storable(text)
+LARGEST_AUDIENCE = 100_000
+MOST_RERANKED = 10_000
 
 
 def _no_flag(value: Any) -> Any:
@@ -45,58 +40,60 @@ def _no_flag(value: Any) -> Any:
 
 
 Number = Annotated[float, BeforeValidator(_no_flag)]
-Text = Annotated[str, Field(max_length=2000), AfterValidator(_storable)]
-LongText = Annotated[str, Field(max_length=100_000), AfterValidator(_storable)]
-Id = Annotated[str | StrictInt, AfterValidator(_as_id)]
-Name = Annotated[Text | StrictInt, Field(description="An id or a title.")]
-Length = Annotated[int, Field(ge=1, le=LARGEST_K)]
+LongText = Annotated[str, Field(max_length=100_000), AfterValidator(storable)]
 Few: Any = Field(default_factory=list, max_length=20)
-Facts = Annotated[dict[Text, Text | float | list[Text]], Field(max_length=100)]
-
 
 Cell = LongText | StrictBool | StrictInt | StrictFloat
-EventType = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_storable)]
+EventType = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(storable)]
+Amount = Annotated[Number, Field(gt=-1e12, lt=1e12)]
 
 
-class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_names(cls, given: Any) -> Any:
-        for name in given if isinstance(given, dict) else ():
-            if name not in cls.model_fields:
-                raise unknown("parameter", name, cls.model_fields)
-        return given
+class Who(Strict):
+    user: Id | None = None
+    session: Id | None = Field(None, description="Without a user, the visitor that is meant.")
 
 
-_TYPES: dict[Kind, Any] = {
-    "items": Annotated[list[Name], Field(max_length=LARGEST_BATCH)],
-    "conditions": Annotated[list[Text], Field(max_length=20)],
-    "facts": Facts,
-    "limits": Annotated[dict[Text, Length], Field(max_length=5)],
-    "text": Text,
-    "switch": bool,
-    "share": Annotated[float, Field(ge=0, le=1)],
-}
-
-
-def _declared(name: str, option: Option) -> Any:
-    kind, default = _TYPES[option.kind], getattr(Request, name)
-    if name == "allow":  # a whole shelf may be allowed
-        kind = Annotated[list[Name], Field(max_length=50 * LARGEST_BATCH)]
-    return kind | None if default is None else kind, Field(default, description=option.help)
+class _Asked(Who):
+    placement: Text | None = None
+    preview: bool = Field(False, description="Nobody is shown this list, so it is not logged.")
 
 
 ListRequest: Any = create_model(
     "ListRequest",
-    __base__=Strict,
-    user=(Id | None, None),
-    session=(Id | None, Field(None, description="Without a user, the visitor to list for.")),
-    k=(Length, Request.k),
+    __base__=_Asked,
+    k=(Length | None, Field(None, description="By default the placement's, or 10.")),
     offset=(Annotated[int, Field(ge=0, lt=LARGEST_K)], 0),
-    **{name: _declared(name, option) for name, option in OPTIONS.items()},
+    **declared_options(),
 )
+RerankRequest: Any = create_model(
+    "RerankRequest",
+    __base__=_Asked,
+    items=(Annotated[list[Id], Field(max_length=MOST_RERANKED)], ...),
+    reasons=(bool, Field(False, description="Explain every row, not only the first ten.")),
+    **declared_options(FOR_RERANKING),
+)
+
+
+class ListQuery(_Asked):
+    k: Length | None = None
+    where: list[Text] = Few
+    show: list[Text] = Few
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
+        """A form or a template sends `user=` for nobody."""
+        return {name: value for name, value in given.items() if value not in ("", [""])}
+
+
+class SimilarQuery(ListQuery):
+    item: Text | None = None
+
+
+class AudienceQuery(Strict):
+    item: Text
+    k: Annotated[int, Field(ge=1, le=LARGEST_AUDIENCE)] = 10
+    repeat: bool = False
 
 
 class Asker(NamedTuple):
@@ -123,6 +120,8 @@ class NewEvent(Strict):
     rating: Number | None = None
     event: EventType | None = None
     quantity: Annotated[Number, Field(gt=-1e9, lt=1e9)] | None = None
+    value: Amount | None = Field(None, description="The money for the whole quantity.")
+    list_id: Id | None = Field(None, description="Of the list that showed the item.")
     time: Text | StrictFloat | None = Field(
         None, description="ISO 8601 or Unix time. By default, now."
     )
@@ -137,17 +136,32 @@ class NewEvent(Strict):
         return self
 
 
-class NewItem(BaseModel):
-    """Any other key is a field of the catalogue. Fields that are left out stay as they are."""
-
+class _Fields(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
     __pydantic_extra__: dict[Text, Cell | list[Text | StrictInt] | None] = Field(init=False)
+
+
+class NewItem(_Fields):
+    """Any other key is a field of the catalogue. Fields that are left out stay as they are."""
 
     item_id: Id
     hidden: StrictBool | None = None
 
 
+class NewUser(_Fields):
+    """Any other key is a fact about the user. Facts that are left out stay as they are."""
+
+    user_id: Id
+
+
+class SigningIn(Strict):
+    visitor: Id = Field(alias="from", description="A visitor's session, or the id that they had.")
+    into: Id
+
+
 class Row(BaseModel):
+    model_config = ConfigDict(extra="allow")  # the fields of `show`
+
     user_id: str | None
     rank: int
     item_id: str
@@ -158,6 +172,8 @@ class Row(BaseModel):
 
 
 class SimilarItem(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
     rank: int
     item_id: str
     title: str
@@ -181,10 +197,25 @@ class Answer(BaseModel):
 
 class Recommendations(Answer):
     items: list[Row]
+    list_id: str
+    variant: str
 
 
-class Similar(Answer):
-    items: list[SimilarItem] | list[SimilarUser]
+class SimilarItems(Answer):
+    items: list[SimilarItem]
+    list_id: str
+    variant: str
+
+
+class Users(Answer):
+    items: list[SimilarUser]
+
+
+class Results(BaseModel):
+    items: list[dict[str, Any]] = Field(description="By variant and placement.")
+    days: list[dict[str, Any]]
+    comparisons: list[dict[str, Any]]
+    verdicts: list[str]
 
 
 class Titles(Answer):

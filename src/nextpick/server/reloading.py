@@ -1,59 +1,91 @@
-"""Picking up a replaced model file, or a store that a backup has replaced."""
+"""Picking up replaced files of models and placements, or a store that a backup has replaced."""
 
 import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from nextpick.feedback.address import beside
 from nextpick.feedback.database import Unavailable
-from nextpick.feedback.line import join_line
 from nextpick.feedback.live import LiveModel
 from nextpick.feedback.store import Store
 from nextpick.kernels.pool import threads
-from nextpick.recommender import read_model
-from nextpick.server.answers import plain_lists
+from nextpick.lists.placements import Placements
+from nextpick.recommender import Recommender, read_model
+from nextpick.request import Request
+from nextpick.server.admitting import check_placements
+from nextpick.server.answers import lists_for
 from nextpick.server.messages import Asker
 from nextpick.server.metrics import RELOADS
-from nextpick.support.errors import collected_notes, log, printable
+from nextpick.support.errors import NextpickError, collected_notes, log, printable
 
 INTERVAL = 0.5  # seconds
 
 
-def opened(path: Path, store: Store) -> LiveModel:
-    """Wholly in memory and checked, with the store's changes applied and its kernels ready."""
-    recommender = read_model(path, lazily=False)
-    join_line(recommender, store, force=False, if_unused=store.name == beside(path))
-    recommender.prepare_for_changes()
-    live, data = LiveModel(recommender, store), recommender.data
-    with threads(1), collected_notes():
-        plain_lists(recommender, [Asker(), *map(Asker, data.users.ids[:1])], 10, ())
-        recommender.recommend(liked=data.items.ids[:1])
-        recommender.recommend(*data.users.ids[:1], recent=data.items.ids[:1])
-    return live
+def stamp_of(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class PlacementsFile:
+    """A changed file that is not valid leaves the earlier placements in force."""
+
+    def __init__(self, path: str | None) -> None:
+        self.placements = Placements.read(path) if path else Placements({})
+        self.refusal: str | None = None
+        self._loaded = self._seen = self._stamps()
+        self._looked_at = time.monotonic()
+
+    def refresh(self, models: Iterable[Recommender]) -> None:
+        """On the thread that uses the models."""
+        if not self._loaded or time.monotonic() < self._looked_at + INTERVAL:
+            return
+        self._looked_at, before, self._seen = time.monotonic(), self._seen, self._stamps()
+        # An editor may be in the middle of writing, unless that was a while ago.
+        is_settled = self._seen == before or all(
+            stamp and stamp[-1] < time.time_ns() - INTERVAL * 1e9 for stamp in self._seen
+        )
+        if self._seen == self._loaded or not is_settled:
+            return
+        try:
+            new = Placements.read(self.placements.files[0])
+            for rec in models:
+                check_placements(new, rec)
+            self._loaded = self._seen if new.files == self.placements.files else [None]
+            self.placements, self.refusal = new, None
+            log.info(printable(f"Now serving the new {new.files[0]}"))
+        except NextpickError as error:
+            self._loaded, self.refusal = self._seen, str(error)
+            log.warning(printable(f"Still serving the earlier placements: {error}"))
+
+    def _stamps(self) -> list[tuple[int, ...] | None]:
+        return list(map(stamp_of, self.placements.files))
 
 
 class Watcher(threading.Thread):
-    def __init__(self, path: Path, store: Store) -> None:
+    """Of one model's file. `admit` may refuse a model."""
+
+    def __init__(self, path: Path, store: Store, admit: Callable[[Recommender], None]) -> None:
         super().__init__(daemon=True)
         self.path, self.store, self.stopping = path, store, threading.Event()
         self.refusal: str | None = None
-        self.adopt: Callable[[LiveModel], None] = lambda live: None
-        self._loaded = self._stamp()
-        self.live = opened(path, store)
+        self._admit, self._loaded = admit, stamp_of(path)
+        self.live = self._opened()
         self._check_store()
 
     def run(self) -> None:
         seen = self._loaded
         while not self.stopping.wait(INTERVAL):
             self._check_store()
-            before, seen = seen, self._stamp()
+            before, seen = seen, stamp_of(self.path)
             is_due = seen != self._loaded or (self.live.is_outdated and not self.refusal)
             if seen is None or seen != before or not is_due:  # a copy may still be under way
                 continue
             try:
-                self.live = opened(self.path, self.store)
-                self.adopt(self.live)
+                self.live = self._opened()
                 self.refusal = None
                 log.info(printable(f"Now serving the new {self.path}"))
             except Unavailable:
@@ -71,9 +103,16 @@ class Watcher(threading.Thread):
             if self.store.check_for_restoring() > self.live.applied:
                 self.live.doubt()
 
-    def _stamp(self) -> tuple[int, ...] | None:
-        try:
-            status = self.path.stat()
-        except OSError:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns
+    def _opened(self) -> LiveModel:
+        """Wholly in memory and checked, with the store's changes applied and its kernels ready."""
+        rec, written_at = read_model(self.path, lazily=False), self.path.stat().st_mtime
+        with threads(1):
+            self._admit(rec)
+        rec.prepare_for_changes()
+        live, data = LiveModel(rec, self.store), rec.data
+        with threads(1), collected_notes():
+            lists_for(rec, [Asker(), *map(Asker, data.users.ids[:1])], Request())
+            rec.recommend(liked=data.items.ids[:1])
+            rec.recommend(*data.users.ids[:1], recent=data.items.ids[:1])
+        self.written_at = written_at
+        return live

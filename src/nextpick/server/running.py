@@ -9,20 +9,25 @@ import socket
 import sys
 import threading
 import webbrowser
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
+from dataclasses import fields
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import uvicorn
 
-from nextpick.feedback.address import beside, usual_address
-from nextpick.feedback.line import join_line
 from nextpick.feedback.store import Store
+from nextpick.feedback.variants import CONTROL
+from nextpick.lists.placements import Placements
 from nextpick.recommender import read_model
+from nextpick.retraining.retrain import recipe_in
+from nextpick.retraining.schedule import retraining_every
+from nextpick.server.admitting import admit, check_placements
 from nextpick.server.guard import is_loopback
 from nextpick.server.processes import keep_running
+from nextpick.server.setup import Setup
+from nextpick.storage.atomic import check_writable
 from nextpick.support.errors import NextpickError, log, printable
 
 SHORTEST_KEY = 16
@@ -31,41 +36,35 @@ GRACE = 5  # seconds, for the requests that are under way when the server is sto
 
 
 def serve(
-    model: Path,
+    setup: Setup,
     host: str = "127.0.0.1",
     port: int = 8000,
     workers: int = 1,
-    database: str | None = None,
-    key: str | None = None,
     open_page: bool = False,
     force: bool = False,
+    retrain_every: float | None = None,
 ) -> None:
     """Whatever can be wrong is found here, before any worker starts."""
-    if key is None and not is_loopback(host):
-        raise NextpickError(
-            f"Serving on {host} opens the model to the network, so it needs an API key. Set "
-            "NEXTPICK_API_KEY, or pass --api-key-file FILE."
-        )
-    if key is not None and (len(key) < SHORTEST_KEY or not key.isascii()):
-        raise NextpickError(f"The API key must have at least {SHORTEST_KEY} characters, all ASCII.")
+    _check_keys(setup, host)
     if not 1 <= workers <= 1024:
         raise NextpickError("--workers must be from 1 to 1024.")
-    recommender = read_model(model)
-    port = _free_port(host, port)
-    with closing(Store(database := database or usual_address(model))) as store:
-        join_line(recommender, store, force, if_unused=store.name == beside(model))
-    del recommender
+    model, port = setup.model, _free_port(host, port)
+    store_name = _check_files(setup, force, retrains=bool(retrain_every))
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    serving = f"Serving {model} at {address}, with feedback in {store.name}."
+    serving = f"Serving {model} at {address}, with feedback in {store_name}."
     log.info(printable(f"{serving} Stop with Ctrl-C."))
     if open_page:
         opening = threading.Timer(2, webbrowser.open, [address])
         opening.daemon = True
         opening.start()
-    with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="nextpick-") as counters:
+    with (
+        suppress(KeyboardInterrupt),
+        TemporaryDirectory(prefix="nextpick-") as counters,
+        retraining_every(retrain_every, model, setup.database) if retrain_every else nullcontext(),
+    ):
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
         config = uvicorn.Config(
-            partial(_app, model, database, key),
+            partial(_app, setup),
             factory=True,
             host=host,
             port=port,
@@ -84,6 +83,36 @@ def serve(
                 keep_running(partial(_work, config, [listener]), workers, 2 * GRACE, tidy_up)
 
 
+def _check_keys(setup: Setup, host: str) -> None:
+    if setup.key is None and (setup.public_key is not None or not is_loopback(host)):
+        why = f"Serving on {host} opens the model to the network, so it needs an API key."
+        raise NextpickError(
+            f"{'A public key needs a full one beside it.' if is_loopback(host) else why} Set "
+            "NEXTPICK_API_KEY, or pass --api-key-file FILE."
+        )
+    for key in setup.key, setup.public_key:
+        if key is not None and (len(key) < SHORTEST_KEY or not key.isascii()):
+            raise NextpickError(
+                f"The API key must have at least {SHORTEST_KEY} characters, all ASCII."
+            )
+    if setup.key and setup.key == setup.public_key:
+        raise NextpickError("The public key must differ from the full one.")
+
+
+def _check_files(setup: Setup, force: bool, retrains: bool) -> str:
+    """Returns the name of the store."""
+    models = {name: read_model(setup.models[name]) for name in (CONTROL, *setup.shares.variants)}
+    placements = Placements.read(setup.placements) if setup.placements else Placements({})
+    if retrains:
+        recipe_in(models[CONTROL], setup.model)
+        check_writable(setup.model)
+    with closing(Store(setup.database)) as store:
+        for name, rec in models.items():
+            check_placements(placements, rec, quiet=True)
+            admit(name, rec, setup, store, force)
+    return store.name
+
+
 def _work(config: uvicorn.Config, listeners: list[socket.socket] | None = None) -> None:
     config.configure_logging()
     logging.getLogger("uvicorn.error").addFilter(_is_not_a_cut_off_request)
@@ -97,14 +126,14 @@ def _is_not_a_cut_off_request(record: logging.LogRecord) -> bool:
     return not (record.exc_info and record.exc_info[0] is asyncio.CancelledError)
 
 
-def _app(model: Path, database: str, key: str | None) -> Any:
+def _app(setup: Setup) -> Any:
     from nextpick.server.app import create_app
 
     if not log.handlers:
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
     gc.set_threshold(20_000)  # a batch of rows would set off several searches for garbage
-    return create_app(model, database, key)
+    return create_app(**{field.name: getattr(setup, field.name) for field in fields(setup)})
 
 
 def _free_port(host: str, port: int) -> int:

@@ -3,6 +3,7 @@
 People paste passwords as they are. SQLAlchemy would end one at its first `@`, and print the rest.
 """
 
+import os
 import re
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
 
 _SCHEME = re.compile(r"[\w+]{2,}://")
 _FILE = re.compile(r"(sqlite|duckdb)(\+\w+)?:///")  # a path follows, which may hold any sign
+_HARMLESS = re.compile(
+    "host|port|dbname|user|service|driver|charset|encrypt|ssl_?(mode|ca|cert|rootcert|verify_.*)",
+    re.I,
+)
 
 # The password is the shortest that leaves a well-formed place after it.
 _URL = re.compile(
@@ -56,6 +61,24 @@ def parse_url(url: str) -> "URL":
 def public_name(url: "URL") -> str:
     """Without the options, since any of them may be a secret."""
     return url.set(query={}).render_as_string(hide_password=True)
+
+
+def recordable(address: str) -> str:
+    """With a mark in the place of the password, and with only the options that hold no secret."""
+    url, query = split_query(address)
+    if file := _FILE.match(url):
+        text = file[0] + os.path.abspath(url[file.end() :])  # noqa: PTH100 - options may follow
+    else:
+        parsed = parse_url(url)
+        harmless = {name: each for name, each in parsed.query.items() if _HARMLESS.fullmatch(name)}
+        parsed = parsed.set(password="-") if "password" in parsed.query else parsed
+        text = parsed.set(query=harmless).render_as_string(hide_password=True)
+    return text + (f"#{query}" if query else "")
+
+
+def with_password(recorded: str, password: str | None) -> str:
+    """Without one, the driver looks where it usually does, such as in ~/.pgpass."""
+    return recorded.replace(":***@", f":{quote(password, safe='')}@" if password else "@", 1)
 
 
 def without_password(text: str) -> str:

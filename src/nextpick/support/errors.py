@@ -17,6 +17,14 @@ class NextpickError(ValueError):
     """A mistake in the user's input. The message names the cause and the cure."""
 
 
+class NoRows(NextpickError):
+    """A table has a header and nothing else."""
+
+
+class Refused(NextpickError):
+    """A retraining found that its model should not replace the one being served."""
+
+
 def note(message: str) -> None:
     """Tell the user something that they should know but that does not stop the work."""
     if (collected := _notes.get()) is None:

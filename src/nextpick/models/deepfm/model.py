@@ -127,7 +127,7 @@ class DeepFM(Model, stored_as="deepfm"):
 
         def work(block: slice) -> Floats:
             part = rows.take(np.arange(block.start, block.stop))
-            bags = self._user_bags(part.user, {}), self._context_bags(part.context or {}, len(part))
+            bags = self._user_bags(part.user), self._context_bags(part.context or {}, len(part))
             query = network.side(np.hstack([network.embed(each) for each in bags]), False)
             return network.paired(query, Side(*(each[part.item] for each in items)))
 
@@ -191,7 +191,7 @@ class DeepFM(Model, stored_as="deepfm"):
         self.item_fields = slots.for_fields(data.items.fields)
         self.context = slots.for_fields(context)
         return Examples(
-            users=self._user_bags(np.append(np.arange(len(data.users)), -1), {}),
+            users=self._user_bags(np.append(np.arange(len(data.users)), -1)),
             items=self._item_bags(np.arange(len(data.items))),
             context=self._context_bags(context, len(log)),
             user=log.user,
@@ -216,16 +216,19 @@ class DeepFM(Model, stored_as="deepfm"):
                 )
         return context
 
-    def _user_bags(self, users: Ints, profile: Mapping[str, Field]) -> Bags:
+    def _user_bags(self, users: Ints, queries: Queries | None = None) -> Bags:
         bags = (
             [self._id_bag(self.user_slots, users, "user")]
             if self.data.interpretation.labelled
             else []
         )
         for encoder in self.user_fields:
-            given = encoder.field in profile
-            field = (profile if given else self.data.users.fields)[encoder.field]
-            bags.append(encoder.bag(field.take(users * 0 if given else users), len(users)))
+            field: Field | None
+            if queries is None:
+                field = self.data.users.fields[encoder.field].take(users)
+            else:
+                field = queries.user_field(self.data, encoder.field)
+            bags.append(encoder.bag(field, len(users)))
         return Bags.of(bags, len(users))
 
     def _item_bags(self, items: Ints) -> Bags:
@@ -245,7 +248,7 @@ class DeepFM(Model, stored_as="deepfm"):
     def _query_fields(self, queries: Queries) -> Floats:
         network = self.network
         context = network.embed(self._context_bags(queries.context, 1)).repeat(len(queries), axis=0)
-        fields = [network.embed(self._user_bags(queries.users, queries.profile)), context]
+        fields = [network.embed(self._user_bags(queries.users, queries)), context]
         if not self.data.interpretation.labelled:
             history = self._history(queries)
             pooled = history.scaled(history_weight(history.lengths)).dense_product(network.table)
@@ -260,7 +263,7 @@ class DeepFM(Model, stored_as="deepfm"):
     def _has_opinion(self, queries: Queries) -> Bools:
         if self.data.interpretation.labelled:  # it knows users by id, so a basket tells it nothing
             return (queries.users >= 0) | (queries.taste.lengths == 0)
-        told = bool(queries.context) or (bool(queries.profile) and bool(self.user_fields))
+        told = bool(queries.context) or (queries.has_facts and bool(self.user_fields))
         described = (queries.users >= 0) & bool(self.user_fields)
         return (self._history(queries).lengths > 0) | told | described
 

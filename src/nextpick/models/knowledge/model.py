@@ -77,7 +77,7 @@ class Knowledge(Model, stored_as="knowledge"):
         self.groups = [g.copy_with(likes=g.likes._replace(width=self.width)) for g in self.groups]
 
     def scorer(self, queries: Queries) -> Scorer:
-        has_segments = self.groups and (queries.profile or queries.users.max(initial=-1) >= 0)
+        has_segments = self.groups and (queries.has_facts or queries.users.max(initial=-1) >= 0)
         has_opinion = has_segments or queries.preferences or self._preferring
         return DenseScorer(self, queries) if has_opinion else RankingScorer(self, queries)
 

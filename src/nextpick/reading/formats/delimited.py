@@ -23,7 +23,7 @@ from nextpick.reading.formats.text import PlainText, mapped
 from nextpick.reading.limits import LONGEST_LINE, check_width
 from nextpick.reading.table import LISTED_REJECTIONS, Column, Table, clipped
 from nextpick.support.arrays import texts
-from nextpick.support.errors import NextpickError, plural
+from nextpick.support.errors import NextpickError, NoRows, plural
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
@@ -47,7 +47,7 @@ def read_delimited(text: PlainText, hints: Hints) -> Table:
     rows = split_rows(sample, separator)
     layout = find_layout([row for _, row in rows], hints.headers)
     if layout.first_row >= len(rows):
-        raise NextpickError(f"{source} has no rows of data.")
+        raise NoRows(f"{source} has no rows of data.")
     check_width(source, layout.width)
     if separator == SPACES:
         text = text.with_single_spaces()

@@ -91,8 +91,9 @@ async function refresh() {
   $("back").hidden = !similarTo;
   $("list-heading").textContent = similarTo ? `Similar to ${similarTo.title}` : user ? `For user ${user}` : "Recommended";
   const answer = await (similarTo
-    ? ask("list", `v1/similar?${new URLSearchParams([["item", similarTo.item_id], ...filters.map((text) => ["where", text])])}`)
+    ? ask("list", `v1/similar?${new URLSearchParams([["item", similarTo.item_id], ["preview", "true"], ...filters.map((text) => ["where", text])])}`)
     : ask("list", "v1/recommend", {
+        preview: true,
         user: user || null,
         liked: having("liked"),
         disliked: having("disliked"),

@@ -11,7 +11,7 @@ from nextpick.data.actions import Action
 from nextpick.data.conditions import all_hold
 from nextpick.data.dataset import Dataset, Kept
 from nextpick.data.dates import DAY
-from nextpick.data.entities import renumbered
+from nextpick.data.entities import Entities, renumbered
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.data.fresh import FreshEvents
@@ -23,6 +23,7 @@ from nextpick.feedback.line import check_related
 from nextpick.feedback.store import Store
 from nextpick.kernels.matching import have_partners
 from nextpick.reading.keeping import LEFT_OUT
+from nextpick.reading.origin import lasting_address
 from nextpick.support.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.support.errors import NextpickError, log, note
 
@@ -44,17 +45,15 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
             check_related(data, opened)
         changes = opened.changes(0)
     live, kept = data.with_own_items(), data.kept or Kept([], [], [], set(), set())
-    apply_changes(live, changes)
+    fitting = [each for each in changes.facts if each.field in data.users.fields]
+    apply_changes(live, changes._replace(facts=fitting), data.users.fields)
     assert live.fresh is not None
     fresh, user_ids = live.fresh, texts(live.fresh.by_user)
     owners, rows = fresh.rows_of(user_ids)
 
-    remembered = np.flatnonzero(~fresh.are_forgotten(data.users.ids))
-    users = data.users.take(remembered).admitting(user_ids)
+    users, places = _users_now(data, fresh)
     items = live.items.admitting(texts(fresh.item_ids(rows)))
-    exported = data.events.copy_with(
-        user=look_up(renumbered(remembered, len(data.users)), data.events.user, -1)
-    )
+    exported = data.events.copy_with(user=look_up(places, data.events.user, -1))
     exported = exported.take((exported.user >= 0) | (data.events.user < 0))
     stored = fresh.events(users.positions(user_ids)[owners], rows, items, data.interpretation)
 
@@ -96,7 +95,25 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))
     joined = Dataset.of(events, items, users, data.interpretation, [*data.accounts, account])
     read_up_to = (data.feedback or {}) | {opened.identity: changes.last}
-    return joined.copy_with(hidden=live.hidden, feedback=read_up_to, kept=data.kept)
+    return joined.copy_with(
+        hidden=live.hidden,
+        removed=live.removed,
+        users_written_at=data.users_written_at,
+        feedback=read_up_to,
+        kept=data.kept,
+        origin=data.origin and data.origin | {"feedback": lasting_address(store)},
+    )
+
+
+def _users_now(data: Dataset, fresh: FreshEvents) -> tuple[Entities, Ints]:
+    """The users with their posted facts, and whose each of the data's own histories now is."""
+    kept, known = np.flatnonzero(~fresh.have_lost_history(data.users.ids)), texts(fresh.user_ids)
+    users, places = data.users.take(kept).admitting(known), renumbered(kept, len(data.users))
+    heirs, visitors = fresh.merged_into(known)
+    exported = data.users.positions(visitors)
+    places[exported[exported >= 0]] = users.positions(known[heirs[exported >= 0]])
+    posted = fresh.facts.fields_of(users.ids, users, np.arange(len(users)))
+    return users.copy_with(fields={**users.fields, **posted}), places
 
 
 def _among(kept: Bools) -> Ints:

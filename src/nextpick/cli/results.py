@@ -1,0 +1,35 @@
+from nextpick.api import results
+from nextpick.cli.options import Options
+from nextpick.cli.output import check_output, emit, print_table
+from nextpick.feedback.results import RATES
+from nextpick.support.deferred import pd
+from nextpick.support.errors import log, printable
+
+
+def run(options: Options) -> None:
+    check_output(options)
+    found = results(options.model, database=options.database, window=options.window)
+    table = (
+        found.comparisons if options.comparisons else found.days if options.days else found.totals
+    )
+    if options.format == "table" and not options.out:
+        print_table(_for_people(table))
+        print(*map(printable, [""] * (not table.empty) + found.verdicts), sep="\n")
+    else:
+        emit(table, options)
+        for line in found.verdicts:
+            log.info(printable(line))
+
+
+def _for_people(table: pd.DataFrame) -> pd.DataFrame:
+    """With each rate and its interval in one cell."""
+
+    def cell(rate: float, low: float, high: float) -> str:
+        return f"{rate:.3g}" + (f" ({low:.3g} to {high:.3g})" if high >= low else "")
+
+    for rate in (each for each in RATES.values() if each in table):
+        cells = list(map(cell, table[rate], table[f"{rate}_low"], table[f"{rate}_high"]))
+        table = table.drop(columns=[f"{rate}_low", f"{rate}_high"]).assign(**{rate: cells})
+    return (
+        table.assign(revenue=table["revenue"].map("{:.2f}".format)) if "revenue" in table else table
+    )

@@ -1,0 +1,35 @@
+"""What differs among a batch of queries besides their histories."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from nextpick.data.fields import Field
+from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Array, Ints
+
+
+@dataclass(frozen=True)
+class Recipients:
+    """Each part has a row for each query."""
+
+    ids: Array | None = None
+    facts: Mapping[str, Field] = field(default_factory=dict)  # in the place of the users table's
+    excluded: Sparse | None = None
+    ignored: Sparse | None = None  # shown many times in vain, so others come first
+
+    def take(self, rows: Ints | slice) -> "Recipients":
+        if self is ANYONE:
+            return self
+        if isinstance(rows, slice):
+            rows = np.arange(rows.start, rows.stop)
+        return Recipients(
+            None if self.ids is None else self.ids[rows],
+            {name: each.take(rows) for name, each in self.facts.items()},
+            self.excluded and self.excluded.take(rows),
+            self.ignored and self.ignored.take(rows),
+        )
+
+
+ANYONE = Recipients()

@@ -1,0 +1,114 @@
+"""Comparing the variants of an A/B test, user by user.
+
+An ordinary interval that is looked at every day will in the end exclude 0 by chance. These are
+asymptotic confidence sequences (Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas 2024), which hold
+at all looks together. With n users and m = 1 + n / SCALE, the margin is
+
+    standard error * sqrt(m / (m - 1) * log(m / risk ^ 2))
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextpick.feedback.crediting import Credited
+from nextpick.feedback.variants import CONTROL, Shares
+from nextpick.support.arrays import Floats
+from nextpick.support.errors import plural
+
+RISK, LOPSIDED_RISK = 0.05, 0.001  # for all measures and variants together
+SCALE = 300  # users; the intervals are at their tightest for about ten times as many
+FEWEST_USERS = 100  # of each side, and
+FEWEST_ACTIVE = 30  # of both who have anything to count, for means to be near to normal
+MEASURES = {
+    "clicks": "clicks per list",
+    "purchases": "purchases per user",
+    "revenue": "revenue per user",
+}
+COLUMNS = ["variant", "measure", "users", "control_users", "value", "control_value"]
+COLUMNS += ["difference", "low", "high", "outcome"]
+
+
+def standard_errors(users: int, risk: float) -> float:
+    """How many of them a difference must exceed."""
+    m = 1 + users / SCALE
+    return float(np.sqrt(m / (m - 1) * np.log(m / risk**2)))
+
+
+def by_user(credited: Credited, label: str) -> pd.DataFrame:
+    """Purchases count from a user's first list on, also where no list led to them. Otherwise a
+    model would win by listing what people were going to buy anyway."""
+    lists = credited.lists[(credited.lists["test"] == label) & (credited.lists["unit"] >= 0)]
+    users = lists.groupby("unit").agg(
+        variant=("variant", "first"),
+        user=("user", "last"),
+        since=("time", "min"),
+        clicks=("clicks", "mean"),
+    )
+    sales = users.reset_index().merge(credited.sales.astype({"user": int}), on="user")
+    sales = sales[sales["time"] >= np.floor(sales["since"])]
+    totals = sales.groupby("unit")[["purchases", "revenue"]].sum()
+    return users.join(totals).fillna({"purchases": 0, "revenue": 0})
+
+
+def compared(users: pd.DataFrame, shares: Shares) -> pd.DataFrame:
+    """Each variant against the control. `users` has their variants and the MEASURES."""
+    risk, control = RISK / len(MEASURES) / len(shares.variants), users[users["variant"] == CONTROL]
+    rows = [
+        (name, title, *_difference(own[measure].to_numpy(), control[measure].to_numpy(), risk))
+        for name in shares.variants
+        for own in [users[users["variant"] == name]]
+        for measure, title in MEASURES.items()
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def verdicts(comparisons: pd.DataFrame) -> list[str]:
+    def verdict(row: Any) -> str:
+        subject = f"{row.measure.capitalize()}, {row.variant} against {CONTROL}"
+        sizes = f"{row.users:,} and {plural(row.control_users, 'user')}"
+        if np.isnan(row.low):
+            counted = row.measure.split()[0]
+            return (
+                f"{subject}: it is too early to tell, with {sizes}. Each side needs "
+                f"{FEWEST_USERS}, and {FEWEST_ACTIVE} in all must have any {counted}."
+            )
+        level = row.control_value
+        change, low, high = (
+            f"{each / level:+.1%}" if level > 0 else f"{each:+.3g}"
+            for each in (row.difference, row.low, row.high)
+        )
+        said = "it is too early to tell" if row.outcome == "too early" else row.outcome
+        return (
+            f"{subject}: {said}, at {row.value:.4g} against {level:.4g} ({change}; 95% interval "
+            f"{low} to {high}; {sizes})."
+        )
+
+    return list(map(verdict, comparisons.itertuples()))
+
+
+def lopsided(users: pd.DataFrame, shares: Shares) -> list[str]:
+    """A warning, if a variant has more or fewer users than chance would give it."""
+    counts, total = users["variant"].value_counts(), len(users)
+    for name, share in shares.everyone.items() if total >= FEWEST_USERS else ():
+        margin = standard_errors(total, LOPSIDED_RISK) * np.sqrt(total * share * (1 - share))
+        if abs((count := counts.get(name, 0)) - total * share) > margin:
+            return [
+                f"The split is lopsided: {name} has {count / total:.1%} of the {total:,} users, "
+                f"and should have {share:.1%}. Do not trust the comparison. A cache or a failing "
+                "page may be losing one side's lists."
+            ]
+    return []
+
+
+def _difference(own: Floats, control: Floats, risk: float) -> tuple[Any, ...]:
+    both, sizes = np.append(own, control), (len(own), len(control))
+    means = [each.mean() if len(each) else np.nan for each in (own, control)]
+    difference, margin = means[0] - means[1], np.nan
+    if min(sizes) >= FEWEST_USERS and np.count_nonzero(both) >= FEWEST_ACTIVE:
+        # A small side may have missed the rare large values, and then its own variance is too low.
+        variance = sum(max(each.var(ddof=1), both.var()) / len(each) for each in (own, control))
+        margin = standard_errors(len(both), risk) * np.sqrt(variance)
+    outcome = "better" if difference > margin else "worse" if difference < -margin else "too early"
+    return *sizes, *means, difference, difference - margin, difference + margin, outcome

@@ -1,0 +1,172 @@
+"""Which list each click, purchase and refund is owed to."""
+
+import json
+from bisect import bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sqlalchemy import select
+
+from nextpick.data.actions import Action
+from nextpick.data.fresh import Numbering
+from nextpick.data.interpretation import Interpretation
+from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
+from nextpick.feedback.schema import change_at, events
+from nextpick.feedback.store import Store
+from nextpick.support.arrays import texts
+
+Kind = Literal["click", "purchase", "refund"]
+
+CLOCK_SKEW = 3600.0  # seconds, between hosts
+MEASURES = ["clicks", "purchases", "revenue"]
+
+
+class Outcome(NamedTuple):
+    time: float
+    user_id: str
+    item_id: str
+    kind: Kind
+    value: float | None
+    list_id: str | None
+
+
+@dataclass(frozen=True)
+class Credited:
+    """Users are numbered alike in both, and nobody is -1."""
+
+    lists: pd.DataFrame  # time, user, unit, variant, placement, test and the MEASURES
+    sales: pd.DataFrame  # time, user, purchases and revenue, whether or not a list led to them
+
+
+def credited(store: Store, interpretation: Interpretation, window: float) -> Credited | None:
+    """None if no list is logged. `window` is in seconds."""
+    parts = (part for _, part in ListLog(store.database).after(0)) if store.has_lists else iter(())
+    if not (first := next(parts, None)):
+        return None
+    since = change_at(first[0].time - CLOCK_SKEW)
+    outcomes = sorted(_outcomes(store, interpretation, since), key=lambda each: each.time)
+    users, offers = Numbering(), _Offers(outcomes)
+    lists = _table(chain([first], parts), users, offers)
+    totals, sales, clicked = np.zeros((len(lists), len(MEASURES))), [], set()
+    bought: dict[tuple[str, str], list[tuple[int | None, float, float]]] = defaultdict(list)
+    for each in outcomes:
+        pair, user, value = (each.user_id, each.item_id), users.get(each.user_id, -1), each.value
+        if each.kind == "refund":
+            if bought[pair]:  # it is set against the purchase, whenever it comes
+                row, at, paid = bought[pair].pop()
+                returned = paid if value is None else min(abs(value), paid)
+                bought[pair] += [(row, at, paid - returned)] * (returned < paid)
+                sales.append((at, user, 0, -returned))
+                if row is not None:
+                    totals[row, 2] -= returned
+            continue
+        row = offers.list_for(each, window)
+        if each.kind == "purchase":
+            bought[pair].append((row, each.time, value or 0))
+            sales.append((each.time, user, 1, value or 0))
+            if row is not None:
+                totals[row, 1:] += 1, value or 0
+        elif row is not None and (row, each.item_id) not in clicked:
+            clicked.add((row, each.item_id))
+            totals[row, 0] += 1
+    lists[MEASURES] = totals
+    return Credited(
+        lists, pd.DataFrame(sales, columns=["time", "user", *MEASURES[1:]], dtype=float)
+    )
+
+
+class _Offers:
+    """Where the outcomes' items were shown. Other items are passed over, to spare memory."""
+
+    def __init__(self, outcomes: list[Outcome]) -> None:
+        self._of_user: dict[str | None, set[str]] = defaultdict(set)
+        self._of_list: dict[str | None, set[str]] = defaultdict(set)
+        for each in outcomes:
+            self._of_user[each.user_id].add(each.item_id)
+            self._of_list[each.list_id].add(each.item_id)
+        self._by_id: dict[tuple[str | None, str], int] = {}
+        self._by_user: dict[tuple[str | None, str], list[tuple[float, int]]] = defaultdict(list)
+
+    def add(self, row: int, shown: ShownList) -> None:
+        of_user, of_list = (
+            self._of_user.get(shown.user_id, ()),
+            self._of_list.get(shown.list_id, ()),
+        )
+        for item in json.loads(shown.items) if of_user or of_list else ():
+            if item in of_list:
+                self._by_id[shown.list_id, item] = row
+            if item in of_user:
+                insort(self._by_user[shown.user_id, item], (shown.time, row))
+
+    def list_for(self, outcome: Outcome, window: float) -> int | None:
+        if (named := self._by_id.get((outcome.list_id, outcome.item_id))) is not None:
+            return named
+        showings = self._by_user.get((outcome.user_id, outcome.item_id), [])
+        latest = outcome.time + outcome.time.is_integer()  # such a time may have been rounded down
+        before = bisect_right(showings, (latest, np.inf))
+        is_recent = before and outcome.time - showings[before - 1][0] <= window
+        return showings[before - 1][1] if is_recent else None
+
+
+def _table(parts: Iterable[list[ShownList]], users: Numbering, offers: _Offers) -> pd.DataFrame:
+    names = {column: Numbering() for column in ("variant", "placement", "test")}
+    frames, count = [], 0
+    for part in parts:
+        for row, shown in enumerate(part, count):
+            offers.add(row, shown)
+        count += len(part)
+        columns = {
+            "time": [each.time for each in part],
+            "user": [-1 if each.user_id is None else users[each.user_id] for each in part],
+            "unit": [-1 if each.unit is None else each.unit for each in part],
+        }
+        coded = {c: n.of(texts(getattr(each, c) or "" for each in part)) for c, n in names.items()}
+        frames.append(pd.DataFrame(columns | coded))
+    table = pd.concat(frames, ignore_index=True)
+    return table.assign(
+        **{c: pd.Categorical.from_codes(table[c], n.names) for c, n in names.items()}
+    )
+
+
+def _outcomes(store: Store, interpretation: Interpretation, after: int) -> Iterator[Outcome]:
+    @cache
+    def kind_of(name: str | None, rating: float | None, is_negative: bool) -> Kind | None:
+        usual, scale = Action(interpretation.usual_action), interpretation.scale
+        if name is None and rating is not None:
+            return "click" if scale and rating >= scale.liked_at else None
+        meaning, action, _ = (
+            ("interest", usual, 1) if name is None else interpretation.event_type(name)
+        )
+        if action == Action.PURCHASE and meaning in ("interest", "undo"):
+            return "refund" if meaning == "undo" or is_negative else "purchase"
+        return "click" if meaning == "interest" and not is_negative else None
+
+    columns = (
+        "change",
+        "time",
+        "user_id",
+        "item_id",
+        "event",
+        "rating",
+        "quantity",
+        "value",
+        "list_id",
+    )
+    query = select(*(events.c[name] for name in columns)).order_by(events.c.change)
+    while True:
+        with store.database.transaction() as connection:
+            rows = connection.execute(
+                query.where(events.c.change > after).limit(ROWS_AT_ONCE)
+            ).all()
+        for _, at, user, item, name, rating, quantity, value, list_id in rows:
+            if kind := kind_of(name, rating, min(quantity or 0, value or 0) < 0):
+                yield Outcome(at, user, item, kind, value, list_id)
+        if len(rows) < ROWS_AT_ONCE:
+            return
+        after = rows[-1][0]

@@ -1,0 +1,98 @@
+"""The store's log of the lists that were shown."""
+
+import time
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select
+
+from nextpick.data.fresh import digest, erased
+from nextpick.feedback.database import Database
+from nextpick.feedback.schema import Merge, change_at, forgotten, lists, merges, state
+
+ROWS_AT_ONCE = 10_000  # so that no event waits long to be written
+
+
+class ShownList(NamedTuple):
+    list_id: str
+    time: float
+    user_id: str | None  # or a visitor's
+    placement: str | None
+    variant: str
+    test: str | None
+    unit: int | None
+    items: str  # a JSON list of ids
+
+
+class ListLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        places = ", ".join(["?" if database.path else "%s"] * len(lists.c))
+        self._insert = f"insert into {lists.name} values ({places})"
+
+    def add(self, shown: Sequence[ShownList]) -> None:
+        """The oldest first. Their users may have been merged or forgotten since they were shown."""
+        with self._database.transaction(writing=True) as connection:
+            last = connection.execute(select(state.c.last_list).with_for_update()).scalar_one()
+            first = max((last or 0) + 1, change_at(time.time()))
+            connection.execute(state.update().values(last_list=first + len(shown) - 1))
+            gone, merged = _changed_users(connection, change_at(shown[0].time))
+            if gone or merged:
+                shown = [now for each in shown if (now := _as_now(each, gone, merged))]
+            if rows := [(number, *each) for number, each in enumerate(shown, first)]:
+                connection.exec_driver_sql(self._insert, rows)
+
+    def after(self, number: int) -> Iterator[tuple[int, list[ShownList]]]:
+        """In parts, each with its last number."""
+        query = lists.select().order_by(lists.c.number).limit(ROWS_AT_ONCE)
+        while True:
+            with self._database.transaction() as connection:
+                rows = connection.execute(query.where(lists.c.number > number)).all()
+            if rows:
+                number = rows[-1][0]
+                yield number, [ShownList._make(row[1:]) for row in rows]
+            if len(rows) < ROWS_AT_ONCE:
+                return
+
+    def has_lists_for(self, user_id: str) -> bool:
+        query = select(lists.c.number).where(lists.c.user_id == user_id).limit(1)
+        with self._database.transaction() as connection:
+            return bool(connection.execute(query).all())
+
+    def number_before_newest(self, count: int) -> int:
+        query = select(lists.c.number).order_by(lists.c.number.desc()).offset(count).limit(1)
+        with self._database.transaction() as connection:
+            return connection.execute(query).scalar() or 0
+
+    def changed_users(self, after: int) -> tuple[dict[str, int], list[Merge]]:
+        """The digests of those who were forgotten after a change, and the merges."""
+        with self._database.transaction() as connection:
+            return _changed_users(connection, after)
+
+    def expire(self, before: float) -> bool:
+        """Delete some of the lists from before a time. Returns whether there may be more."""
+        old = select(lists.c.number).where(lists.c.number < change_at(before))
+        with self._database.transaction() as connection:
+            numbers = connection.execute(old.order_by(lists.c.number).limit(ROWS_AT_ONCE)).all()
+        if numbers:
+            with self._database.transaction(writing=True) as connection:
+                connection.execute(lists.delete().where(lists.c.number <= numbers[-1][0]))
+        return len(numbers) == ROWS_AT_ONCE
+
+
+def _changed_users(connection: Connection, after: int) -> tuple[dict[str, int], list[Merge]]:
+    merged = connection.execute(merges.select().where(merges.c.change > after).order_by("change"))
+    in_order = [Merge(*row) for row in merged]
+    gone = connection.execute(forgotten.select().where(forgotten.c.change > after))
+    return {row.digest: row.change for row in gone}, in_order
+
+
+def _as_now(shown: ShownList, gone: dict[str, int], merged: list[Merge]) -> ShownList | None:
+    if (user := shown.user_id) is None:
+        return shown
+    own, at = digest(user), change_at(shown.time)
+    for change, visitor, customer in merged:
+        if change > at and digest(visitor) == own:
+            user, own = customer, digest(customer)
+    is_gone = gone.get(own, 0) > at or user == erased(user)
+    return None if is_gone else shown._replace(user_id=user)

@@ -1,0 +1,82 @@
+"""What the logged lists have achieved, by variant, placement and day."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nextpick.data.dates import DAY, format_day
+from nextpick.data.interpretation import Interpretation
+from nextpick.feedback import comparing
+from nextpick.feedback.crediting import MEASURES, credited
+from nextpick.feedback.store import Store
+from nextpick.feedback.variants import Shares
+from nextpick.support.errors import NextpickError
+from nextpick.validation.metrics import pooled_estimate
+
+RATES = {"clicks": "click_rate", "purchases": "purchase_rate", "revenue": "revenue_per_list"}
+LONGEST_WINDOW = 24 * 365  # hours
+
+_COUNTS = ["users", "lists", *MEASURES]
+_RATES = [f"{rate}{end}" for rate in RATES.values() for end in ("", "_low", "_high")]
+
+
+@dataclass(frozen=True)
+class Results:
+    totals: pd.DataFrame  # by variant and placement
+    days: pd.DataFrame  # and by the day of the list, in UTC
+    comparisons: pd.DataFrame  # of the newest test's variants with the control
+    verdicts: list[str]  # the same in words, after any warning
+
+    def __str__(self) -> str:
+        table = self.totals[["variant", "placement", *_COUNTS]].to_string(index=False)
+        return "\n".join([table] * (not self.totals.empty) + self.verdicts)
+
+
+def read_results(interpretation: Interpretation, address: str, hours: float) -> Results:
+    with closing(Store(address, read_only=True)) as store:
+        return results_in(store, interpretation, hours)
+
+
+def results_in(store: Store, interpretation: Interpretation, hours: float) -> Results:
+    if not 0 <= hours <= LONGEST_WINDOW:
+        raise NextpickError(f"The window must be from 0 to {LONGEST_WINDOW:,} hours, not {hours}.")
+    found, keys = credited(store, interpretation, 3600 * hours), ["variant", "placement"]
+    comparisons, verdicts = pd.DataFrame(columns=comparing.COLUMNS), []
+    if found is None:
+        nothing = (pd.DataFrame(columns=[*by, *_COUNTS, *_RATES]) for by in (keys, ["day", *keys]))
+        return Results(next(nothing), next(nothing), comparisons, ["No list has been logged."])
+    lists = found.lists.assign(day=found.lists["time"] // DAY * DAY)
+    if len(tests := lists["test"][lists["test"] != ""]):
+        label = tests.iloc[-1]
+        users, shares = comparing.by_user(found, label), Shares.of_label(label)
+        comparisons = comparing.compared(users, shares)
+        verdicts = comparing.lopsided(users, shares) + comparing.verdicts(comparisons)
+    days = _summed(lists, ["day", *keys])
+    days["day"] = days["day"].map(format_day)
+    return Results(_summed(lists, keys), days, comparisons, verdicts)
+
+
+def _summed(lists: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    rows = [(*names, *_row(group)) for names, group in lists.groupby(keys, observed=True)]
+    return pd.DataFrame(rows, columns=[*keys, *_COUNTS, *_RATES]).sort_values(
+        keys, ignore_index=True
+    )
+
+
+def _row(lists: pd.DataFrame) -> Iterator[Any]:
+    users = lists["user"].to_numpy()
+    clicks, purchases, revenue = lists[MEASURES].sum()
+    yield from (len(np.unique(users[users >= 0])), len(lists), int(clicks), int(purchases))
+    yield round(revenue, 6)
+    # A list for nobody counts as a user of its own.
+    people = pd.factorize(np.where(users < 0, -1 - np.arange(len(users)), users))[0]
+    for measure in MEASURES:
+        values = lists[measure].to_numpy()
+        rate, low, high = pooled_estimate(values, people)
+        if not values.any():  # the rule of three, which says nothing of amounts
+            low, high = 0.0, np.nan if measure == "revenue" else 3 / (people.max() + 1)
+        yield from (rate, float(np.maximum(low, 0)), high)

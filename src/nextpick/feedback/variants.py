@@ -1,0 +1,58 @@
+"""Which variant of an A/B test each user gets."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+from nextpick.support.errors import NextpickError
+from nextpick.support.hashing import stable_hash
+
+CONTROL = "control"
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Of the users, by variant. The control has the rest."""
+
+    variants: Mapping[str, float]
+
+    def __post_init__(self) -> None:
+        for name in self.variants:
+            if name == CONTROL or not re.fullmatch(r"\w[\w.-]{0,39}", name):
+                raise NextpickError(
+                    f"A variant cannot be called {name!r}. Use up to 40 letters, digits and "
+                    f"hyphens; {CONTROL} is the served model itself."
+                )
+        if min(self.everyone.values()) <= 0:
+            raise NextpickError(
+                "Each variant needs a share above 0, and together they must leave some users to "
+                "the control. Write a half as 0.5 or 50%."
+            )
+
+    @classmethod
+    def of_label(cls, label: str) -> Self:
+        return cls(json.loads(label))
+
+    @cached_property
+    def label(self) -> str | None:
+        """What the log knows this test by, if it is one."""
+        return json.dumps(self.variants, sort_keys=True) if self.variants else None
+
+    @cached_property
+    def everyone(self) -> dict[str, float]:
+        rest = round(1 - sum(self.variants.values()), 9)
+        return dict(sorted(self.variants.items())) | {CONTROL: rest}
+
+    def assign(self, user_id: str) -> tuple[str, int | None]:
+        """The variant, and the hash that chose it. Variants of other names split users anew."""
+        if not self.variants or not user_id:
+            return CONTROL, None
+        unit = stable_hash(f"{' '.join(self.everyone)}\n{user_id}")
+        place = unit / 2**63
+        for name, share in self.everyone.items():
+            if (place := place - share) < 0:
+                return name, unit
+        return CONTROL, unit

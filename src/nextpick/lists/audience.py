@@ -1,0 +1,158 @@
+"""The users most likely to want one item.
+
+Scoring everyone takes a large model minutes. So cheap features of each history are fitted to the
+model's scores of some users, and the model scores those whom that fit expects most of, in rounds.
+"""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.queries import Queries
+from nextpick.data.results import Columns
+from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks, serial_blas
+from nextpick.kernels.sparse import Sparse, faded
+from nextpick.lists.permissions import Permissions
+from nextpick.models.base import Model, similarities
+from nextpick.models.factors.base import Factors
+from nextpick.models.item_graph import ItemGraph
+from nextpick.support.arrays import Bools, Floats, Ints, Texts
+from nextpick.support.errors import NextpickError, note
+
+SCORED, SCORED_PER_USER = 2400, 6  # users that the model scores: these, and more for each wanted
+ROUNDS = 4
+HALF_LIFE = 4.0  # events
+
+
+def audience(
+    sources: list[Model], permissions: Permissions, item: int, k: int, repeat: bool
+) -> Columns:
+    """By the first source that speaks for the item to anyone, such as by its words if it is new."""
+    data = permissions.data
+    if not data.shown[item]:
+        raise NextpickError(f"{data.items.titles[item]!r} is hidden, so it has no audience.")
+    if not len(ids := data.customer_ids):
+        raise NextpickError("The model knows no users.")
+    queries = everyone(data, ids)
+    rows = np.flatnonzero(_may_get(item, queries, permissions, repeat))
+    best: Ints = rows[:0]
+    scores: Floats = np.empty(0)
+    personal = [each for each in sources if each.personal]
+    for source in personal if len(rows) else ():
+        best, scores = _best(source, queries, rows, item, k)
+        if len(best):
+            break
+    if not sources[0].personal and not len(best) and data.has_histories:
+        affinities = queries.taste.dot(_cosines(sources[0], item))
+        best, scores = _leaders(rows, affinities[rows], k, 0)
+    if not len(best):
+        note(f"Nothing links {data.items.titles[item]!r} to a user who may be given it.")
+    return {"rank": np.arange(len(best)) + 1, "user_id": ids[best], "score": scores.astype(float)}
+
+
+def everyone(data: Dataset, customer_ids: Texts) -> Queries:
+    fresh = data.fresh
+    if fresh and (fresh.lost_histories or fresh.user_ids):
+        return Queries.of_ids(data, customer_ids)
+    return Queries.of_users(data, np.flatnonzero(data.is_customer))  # which looks no id up
+
+
+def _may_get(item: int, queries: Queries, permissions: Permissions, repeat: bool) -> Bools:
+    taste, may = queries.taste, np.ones(len(queries), bool)
+    entries = np.flatnonzero(taste.columns == item)
+    entries = entries[taste.values[entries] < 0] if repeat else entries
+    may[taste.starts.searchsorted(entries, "right") - 1] = False
+    for bound, met in permissions.binding(queries):
+        may &= ~bound | met[item]
+    return may
+
+
+def _best(model: Model, queries: Queries, rows: Ints, item: int, k: int) -> tuple[Ints, Floats]:
+    def score(some: Ints) -> Floats:
+        def work(block: slice) -> Floats:
+            scorer = model.bound_to(queries.take(some[block]))
+            scores = scorer.at(np.full((len(some[block]), 1), item, np.int32))[:, 0]
+            return np.where(scores > scorer.neutral, scorer.displayed(scores), np.nan)
+
+        return np.concatenate(map_blocks(work, blocks_of(len(some), BLOCK_ROWS)))
+
+    if (most := SCORED + SCORED_PER_USER * k) >= len(rows):
+        return _leaders(rows, score(rows), k)
+    with serial_blas():
+        features = np.column_stack([*_features(model, queries.within(model.width), item)])[rows]
+        scored, scores = _in_rounds(features, lambda places: score(rows[places]), most)
+    return _leaders(rows[scored], scores, k)
+
+
+def _leaders(rows: Ints, scores: Floats, k: int, above: float = -np.inf) -> tuple[Ints, Floats]:
+    best = np.lexsort((rows, -scores))[:k]
+    best = best[scores[best] > above]
+    return rows[best], scores[best]
+
+
+def _in_rounds(features: Floats, score: Callable[[Ints], Floats], most: int) -> tuple[Ints, Floats]:
+    features = np.nan_to_num(features)
+    features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
+    features = np.hstack([features, np.arcsinh(3 * features), np.ones((len(features), 1))])
+    each, left = most // ROUNDS, np.ones(len(features), bool)
+    leading = features[:, : features.shape[1] // 2]
+    share = max(each // (leading.shape[1] + 3), 1)
+    scored = np.unique(
+        [
+            *np.argpartition(-leading, share, axis=0)[:share].ravel(),
+            *np.random.default_rng(0).choice(len(features), 3 * share),
+        ]
+    )
+    scores = score(scored)
+    for rounds_left in range(ROUNDS - 1, 0, -1):
+        # Ranks, since scores have any scale; stretched at the top, where the fit must be good.
+        ranks = np.argsort(np.argsort(-np.nan_to_num(scores, nan=-np.inf)))
+        known, target = features[scored], -np.log(ranks + 0.02 * len(ranks))
+        weights = np.linalg.solve(known.T @ known + np.eye(known.shape[1]), known.T @ target)
+        left[scored], count = False, (most - len(scored)) // rounds_left
+        more = np.argpartition(np.where(left, -(features @ weights), np.inf), count)[:count]
+        scored, scores = np.append(scored, more), np.append(scores, score(more))
+    return scored, scores
+
+
+def _features(model: Model, queries: Queries, item: int) -> Iterator[Floats]:
+    taste, lengths = queries.taste, queries.histories.likes.lengths + 1.0
+    yield from (np.log(lengths), 1 / lengths)
+    if item >= model.width:
+        return
+    histories = [taste]
+    if queries.histories.moment is not None:
+        histories.append(taste.with_values(faded(taste, queries.histories.later, HALF_LIFE)))
+    for links in _links_to(model, item):
+        for history in histories:
+            total = history.dot(links)
+            yield from (total, total / lengths, total / np.sqrt(lengths))
+    popularity = taste.dot(np.log1p(model.data.fans))
+    yield popularity / lengths
+    for member in model.family():
+        if isinstance(member, Factors) and item < member.width:
+            yield (member.user_vectors @ member.item_vectors[item])[queries.users]
+
+
+def _links_to(model: Model, item: int) -> Iterator[Floats]:
+    """How much each item of a history may speak for this one."""
+    yield _cosines(model, item)
+    yield np.nan_to_num(similarities(model, item))
+    for member in model.family():
+        if isinstance(member, ItemGraph) and item < member.width:
+            yield _column(member.graph.links, item, len(model.data.items))
+
+
+def _cosines(model: Model, item: int) -> Floats:
+    data = model.data
+    likes = data.histories.likes
+    is_fan = likes.dot(np.arange(len(data.items)) == item) > 0
+    shared = likes.take(np.flatnonzero(is_fan)).column_sums()
+    return shared / np.sqrt(data.fans + 10)
+
+
+def _column(links: Sparse, item: int, size: int) -> Floats:
+    entries, column = np.flatnonzero(links.columns == item), np.zeros(size)
+    column[links.starts.searchsorted(entries, "right") - 1] = links.values[entries]
+    return column

@@ -1,0 +1,50 @@
+"""Chances for new items, which no model will list until someone has picked them."""
+
+import random
+import time
+
+import numpy as np
+
+from nextpick.data.dates import DAY
+from nextpick.lists.constraints import Constraints
+from nextpick.lists.lists import EXPLORED, Lists
+from nextpick.lists.permissions import are_permitted
+from nextpick.lists.retrieval import Retrieval
+from nextpick.lists.variety import Limits
+from nextpick.support.arrays import Ints
+from nextpick.support.hashing import stable_hash
+
+DRAWS = 20  # items for one list, of which it takes the first that is permitted
+
+
+def give_new_items_a_chance(lists: Lists, retrieval: Retrieval, constraints: Constraints) -> None:
+    """Some full lists end with a random item that has no event. A user's draw holds for a day."""
+    data, k, today = retrieval.permissions.data, constraints.k, time.time() // DAY
+    last = k - 1 - sum(rank <= k for rank, _ in constraints.pins)
+    ids = retrieval.asked.recipients.ids
+    if ids is None or last < 0 or not data.has_histories:
+        return
+    seeds = [
+        stable_hash(f"{today} {user}") if isinstance(user, str) and user else random.getrandbits(63)
+        for user in ids.tolist()
+    ]
+    is_drawn = (np.array(seeds) / 2**63 < constraints.explore * k) & (lists.items[:, -1] >= 0)
+    if not is_drawn.any():
+        return
+    new = np.flatnonzero((data.seen_by == 0) & constraints.allowed)
+    added = new[new >= data.fresh.trained_items] if data.fresh else new[:0]
+    permitted = retrieval.in_turn(constraints.allowed)
+    for row in np.flatnonzero(is_drawn).tolist() if len(new) else ():
+        drawn = _drawn(new, added, random.Random(seeds[row]))
+        drawn = drawn[are_permitted(permitted[[row]], drawn)[0] & ~np.isin(drawn, lists.items[row])]
+        limits = Limits(constraints)
+        for item in lists.items[row, :last].tolist():
+            limits.admit(item)
+        if (chosen := next(filter(limits.admit, drawn.tolist()), None)) is not None:
+            lists.insert(np.array([row]), last, chosen, EXPLORED)
+
+
+def _drawn(new: Ints, added: Ints, rng: random.Random) -> Ints:
+    """Those added since training get half of the chances, or old shelf items would take all."""
+    pools = (added if len(added) and rng.random() < 0.5 else new for _ in range(DRAWS))
+    return np.array([pool[rng.randrange(len(pool))] for pool in pools])

@@ -1,0 +1,143 @@
+"""Placements: named options for the lists of one place, such as the home page, in a TOML file."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from nextpick.data.entities import Catalogue
+from nextpick.lists.exclusions import exclusions_in
+from nextpick.request import OPTIONS, Request, as_list, check_options, positive
+from nextpick.support.errors import NextpickError, note, unknown
+from nextpick.support.toml_files import read_toml
+
+USUAL_NAME = "placements.toml"
+EXPLORE, GIVE_WAY_AFTER = 0.02, 10
+
+
+@dataclass(frozen=True)
+class Placement:
+    name: str
+    k: int | None
+    options: Mapping[str, Any]
+    give_way_after: int  # showings in vain; 0 is never
+    public_reasons: bool  # they tell what a user has done, so the public key gets none by default
+
+    def request(
+        self, k: int | None, asked: Mapping[str, Any], items: Catalogue, known: Collection[str]
+    ) -> Request:
+        """The placement's list, narrowed by what is asked. Only `known` options count."""
+        check_options(asked, known)
+        options = {name: value for name, value in self.options.items() if name in known}
+        own = Request(**options)
+        for name, value in asked.items():
+            options[name] = self._narrowed(name, getattr(own, name), value, items)
+        if k is not None and self.k is not None and positive(k, "k") > self.k:
+            k = self._kept("k", self.k)
+        return Request.of(self.k if k is None else k, options)
+
+    def _narrowed(self, name: str, own: Any, asked: Any, items: Catalogue) -> Any:
+        if asked is None:
+            return own
+        match name:
+            case "where" | "exclude" | "boost" | "prefer" | "liked" | "disliked":
+                return [*as_list(own), *as_list(asked)]
+            case "exclude_from":
+                return exclusions_in(own) + exclusions_in(asked)
+            case "allow" if own is not None:
+                ours, theirs = (_positions(items, each) for each in (own, asked))
+                return items.ids[sorted(ours & theirs)].tolist()
+            case "max_per":  # by two spellings of one field, both would hold
+                own = own or {}
+                return own | {field: min(n, own.get(field, n)) for field, n in asked.items()}
+            case "profile" | "context":
+                return dict(asked) | (own or {})
+            case "diversity":
+                return max(own, asked)
+            case "repeat" | "sequels" | "explore":
+                return asked if asked <= own else self._kept(name, own)
+            case "show":
+                permitted = {each.casefold() for each in own}
+                shown = [each for each in as_list(asked) if str(each).casefold() in permitted]
+                return shown if shown and shown == as_list(asked) else self._kept(name, own, asked)
+            case "pin":
+                return self._kept(name, own, asked)
+        return asked
+
+    def _kept(self, name: str, own: Any, asked: Any = True) -> Any:
+        if asked:
+            note(f"A request cannot widen the placement {self.name}, so its own {name} holds.")
+        return own
+
+
+@dataclass(frozen=True)
+class Placements:
+    by_name: Mapping[str, Placement]
+    files: tuple[Path, ...] = ()  # that they were read from
+
+    @classmethod
+    def read(cls, file: str | os.PathLike[str]) -> Self:
+        path, by_name, tables = Path(file).expanduser(), {}, []
+        for name, given in read_toml(path).items():
+            try:
+                placement = _typed(name, given)
+                if (table := placement.options.get("exclude_from")) is not None:
+                    tables.append(path.parent / table)
+                    read = {"exclude_from": exclusions_in(tables[-1])}
+                    placement = replace(placement, options={**placement.options, **read})
+            except NextpickError as error:
+                raise NextpickError(f"In {file}, placement {name}: {error}") from None
+            by_name[name] = placement
+        return cls(by_name, (path, *tables))
+
+    def named(self, name: str) -> Placement:
+        if name in self.by_name:
+            return self.by_name[name]
+        if not self.files:
+            raise NextpickError(
+                f"There is no placement {name!r}, since there is no file of them. Put a "
+                f"{USUAL_NAME} beside the model, or name one with --placements."
+            )
+        raise unknown("placement", name, self.by_name)
+
+
+def file_for(model: str | os.PathLike[str], named: str | os.PathLike[str] | None) -> str | None:
+    """The named file, or else the usual one if it exists."""
+    usual = Path(model).expanduser().absolute().with_name(USUAL_NAME)
+    return os.fspath(named) if named else str(usual) if usual.exists() else None
+
+
+def _positions(items: Catalogue, names: Any) -> set[int]:
+    return {row for name in as_list(names) for row in items.matches(name)}
+
+
+def _typed(name: str, given: Any) -> Placement:
+    from pydantic import ValidationError
+
+    from nextpick.lists.option_types import in_words
+
+    if not isinstance(given, dict) or not name.strip() or not name.isprintable():
+        raise NextpickError("it must be a table of options, under a line such as [home].")
+    try:
+        typed = _schema().model_validate(given)
+    except ValidationError as error:
+        raise NextpickError(in_words(error.errors()[0])) from None
+    options = {"explore": EXPLORE} | {n: getattr(typed, n) for n in given if n in OPTIONS}
+    return Placement(name, typed.k, options, typed.give_way_after, typed.public_reasons)
+
+
+@cache
+def _schema() -> Any:
+    from pydantic import Field, create_model
+
+    from nextpick.lists.option_types import Length, Strict, Text, declared_options
+
+    own: dict[str, Any] = {
+        "k": (Length | None, None),
+        "exclude_from": (Text | None, None),
+        "give_way_after": (Annotated[int, Field(ge=0, le=100)], GIVE_WAY_AFTER),
+        "public_reasons": (bool, False),
+    }
+    return create_model("Placement", __base__=Strict, **declared_options() | own)

@@ -1,0 +1,72 @@
+"""Ordering items that the caller has chosen, such as the results of a search."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nextpick.data.queries import Queries
+from nextpick.data.results import Columns, height_of
+from nextpick.lists.lists import Lists
+from nextpick.lists.permissions import Permissions
+from nextpick.lists.retrieval import Retrieval, has_opinion
+from nextpick.models.base import Model
+from nextpick.support.arrays import Array, Bools, Ints, Texts
+
+
+class Reranking(Retrieval):
+    """For one query. Seen items stay, disliked ones come last, and ties keep the given order."""
+
+    def __init__(
+        self, given: Ints, sources: Sequence[Model], permissions: Permissions, query: Queries
+    ) -> None:
+        super().__init__(sources, permissions, query, sequels=True)
+        for _, met in permissions.binding(query):
+            given = given[met[given]]
+        self._given = given
+
+    def may_pin(self, items: Ints, allowed: Bools) -> Bools:
+        return np.isin(items, self._given)[None]
+
+    def top(self, k: int, allowed: Bools) -> Lists:
+        places = np.flatnonzero(allowed[self._ranked.items[0]])[:k]
+        lists = Lists.empty(1, k)
+        lists.copy_row(0, self._ranked, 0, places.tolist())
+        return lists
+
+    @cached_property
+    def _ranked(self) -> Lists:
+        items, nobody, taste = self._given, len(self.sources), self.asked.taste
+        sources, scores = np.full(len(items), nobody, np.int8), np.zeros(len(items), np.float32)
+        is_against = np.zeros(len(items), bool)
+        for place, source in enumerate(self.sources):
+            if not len(rest := np.flatnonzero(sources == nobody)):
+                break
+            scorer = source.bound_to(self.queries) if place else self.first
+            (found,) = scorer.at(items[None, rest])
+            rest, found = (each[has_opinion(scorer, found)] for each in (rest, found))
+            sources[rest], scores[rest], is_against[rest] = place, found, found < scorer.neutral
+        is_disliked = np.isin(items, taste.columns[taste.values < 0])
+        order = np.lexsort((-scores, sources, is_against, is_disliked))
+        return Lists(items[None], scores[None], sources[None]).reordered(order[None])
+
+
+def with_unknown_items(known: Columns, item_ids: Texts, user_ids: Array) -> Columns:
+    """The rows, and then one for each of these items."""
+    count = len(item_ids)
+    given: dict[str, Any] = {
+        "user_id": user_ids[0],
+        "rank": height_of(known) + 1 + np.arange(count),
+        "item_id": item_ids,
+        "title": item_ids,
+        "score": 0,
+        "source": "unknown",
+        "reason": "not in the catalogue",
+    }
+
+    def longer(name: str, cells: Array) -> Array:
+        blank = "" if cells.dtype == object else np.nan
+        return np.append(cells, np.full(count, given.get(name, blank), cells.dtype))
+
+    return {name: longer(name, np.asarray(cells)) for name, cells in known.items()}

@@ -1,0 +1,42 @@
+"""Where a Dataset came from and how large it was, for retraining. No password is among it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.request import as_list
+from nextpick.support.database_urls import is_url, recordable
+
+
+def origin_of(
+    data: Dataset, tables: dict[str, Any], options: dict[str, Any]
+) -> dict[str, Any] | None:
+    """None if a table was in memory."""
+    given = {name: each for name, each in tables.items() if each is not None}
+    if not all(isinstance(each, str | os.PathLike) for each in given.values()):
+        return None
+    listed = len(data.items) if data.items.listed is None else int(data.items.listed.sum())
+    return {
+        "tables": {name: lasting_address(each) for name, each in given.items()},
+        "options": {name: _plain(each) for name, each in options.items()},
+        "sizes": {"events": len(data.events), "items": listed, "users": len(data.users)},
+        "newest": data.newest if data.interpretation.dated and np.isfinite(data.newest) else None,
+    }
+
+
+def lasting_address(source: str | os.PathLike[str]) -> str:
+    """One that holds from any folder. A link stays one, since it may lead to each day's export."""
+    if is_url(address := os.fspath(source)):
+        return recordable(address)
+    return str(Path(address).expanduser().absolute())
+
+
+def _plain(option: Any) -> Any:
+    if option is None or isinstance(option, str | int | float | np.generic):
+        return option
+    if hasattr(option, "items"):
+        return {str(name): _plain(each) for name, each in option.items()}
+    return list(map(_plain, as_list(option)))

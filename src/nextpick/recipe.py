@@ -1,0 +1,35 @@
+"""How a model was trained, in plain values that its file keeps, so that it can be again."""
+
+from typing import Any
+
+from nextpick.auto.model import Auto
+from nextpick.data.dataset import Dataset
+from nextpick.models.base import Composite, Model
+from nextpick.models.knowledge.model import Knowledge
+from nextpick.records import Record
+
+Recipe = dict[str, Any]
+
+
+def recipe_of(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recipe | None:
+    if data.origin is None:
+        return None
+    models = {"model": _described(model), "knowledge": knowledge and _described(knowledge)}
+    return data.origin | models | {"seed": seed}
+
+
+def unfitted(described: dict[str, Any]) -> Any:
+    settings = dict(described["settings"])
+    if "parts" in described:
+        settings["parts"] = list(map(unfitted, described["parts"]))
+    return Record.kinds[described["kind"]](**settings)
+
+
+def _described(model: Model) -> dict[str, Any]:
+    settings = {
+        name: each for name, each in model.settings().items() if name in model.given_settings()
+    }
+    described = {"kind": model.stored_as, "settings": settings}
+    if isinstance(model, Composite) and not isinstance(model, Auto):
+        return described | {"parts": list(map(_described, model.parts))}
+    return described

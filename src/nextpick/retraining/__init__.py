@@ -1,0 +1,1 @@
+"""Training a served model again, and replacing it only if that is safe."""

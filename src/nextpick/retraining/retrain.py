@@ -1,0 +1,107 @@
+"""`retrain`: the first training again, with today's data and the feedback."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from nextpick.api import Place, read, store_address, train
+from nextpick.data.dataset import Dataset
+from nextpick.feedback.store import NoFeedback
+from nextpick.feedback.training_data import with_feedback
+from nextpick.recipe import Recipe, unfitted
+from nextpick.recommender import Recommender, check_rules, read_model
+from nextpick.retraining.collapse import sign_of_other_data, signs_of_shrinking
+from nextpick.retraining.outcome import record_outcome
+from nextpick.retraining.trial import trial
+from nextpick.storage.atomic import check_writable, replacing
+from nextpick.support.database_urls import with_password
+from nextpick.support.errors import NextpickError, Refused, log, printable
+
+PASSWORD = "NEXTPICK_PASSWORD"
+
+
+def retrain(model: Place, *, force: bool = False, database: Place | bool = True) -> Recommender:
+    """Train a model file again as it was trained, with the feedback, and replace it.
+
+    Unless `force` is given, it raises `Refused` and leaves the file alone if the data has
+    collapsed or the new training is worse. The earlier file is kept as MODEL.previous.
+    `database` is as for `load`.
+    """
+    path = Path(model).expanduser()
+    served = read_model(path)
+    check_writable(path)
+    try:
+        new = _trained_again(served, path, force, database)
+        with replacing(previous := f"{path}.previous") as partial:
+            shutil.copy2(path, partial)
+        new.save(path)
+    except Exception as error:
+        reason = str(error) if isinstance(error, NextpickError) else type(error).__name__
+        with suppress(NextpickError):  # the first error is the one to tell
+            record_outcome(path, "refused" if isinstance(error, Refused) else "failed", reason)
+        raise
+    record_outcome(path, "replaced", "")
+    log.info(printable(f"Replaced {path}. To go back, move {previous} into its place."))
+    return new
+
+
+def recipe_in(served: Recommender, path: Place) -> Recipe:
+    if served.recipe is None:
+        raise NextpickError(
+            f"{path} does not record how it was trained, since it comes from nextpick 0.1, from "
+            "frames or from a cluster. Train it once with nextpick train on files."
+        )
+    return served.recipe
+
+
+def _trained_again(
+    served: Recommender, path: Path, force: bool, database: Place | bool
+) -> Recommender:
+    recipe, as_served = recipe_in(served, path), path.stat()
+
+    def refuse(why: str) -> None:
+        if not force:
+            raise Refused(f"{path} is left as it was: {why} To replace it anyway, pass --force.")
+
+    def trained(data: Dataset) -> Recommender:
+        model, knowledge = (
+            each and unfitted(each) for each in (recipe["model"], recipe["knowledge"])
+        )
+        return train(data, model, knowledge=knowledge, seed=recipe["seed"], force=force)
+
+    if recipe.get("is_amended"):
+        refuse("it has items or events from add_items or add_events, which its files may lack.")
+    password = os.environ.get(PASSWORD)
+    tables = {name: with_password(each, password) for name, each in recipe["tables"].items()}
+    export = read(**tables, **recipe["options"])
+    log.info(export.report(full=False))
+    if signs := list(signs_of_shrinking(served, export)):
+        refuse(f"{'; '.join(signs)}.")
+    address = store_address(path, database)
+    if address is None and database is True and "feedback" in recipe:
+        address = with_password(recipe["feedback"], password)
+    data = _with_any_feedback(export, address, force)
+    if set(served.data.feedback or ()) - set(data.feedback or ()):
+        refuse("it was trained with the feedback of a store that this retraining has not read.")
+    if sign := sign_of_other_data(served.data, data):
+        refuse(f"{sign}.")
+    if not force and data.has_histories:
+        verdict = trial(served, data, trained)
+        log.info(verdict.text)
+        if verdict.is_worse:
+            refuse(f"a new training is worse. {verdict.text}")
+    new = trained(data)
+    if not force:
+        check_rules(served.hard_rules(), new.hard_rules())
+    if path.stat().st_mtime_ns != as_served.st_mtime_ns:
+        refuse("something else has replaced it during this retraining.")
+    return new
+
+
+def _with_any_feedback(export: Dataset, address: str | None, force: bool) -> Dataset:
+    if address and export.events.context is None:
+        with suppress(NoFeedback):
+            return with_feedback(export, address, force=force)
+    log.info("There is no feedback to add.")
+    return export

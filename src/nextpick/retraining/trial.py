@@ -1,0 +1,89 @@
+"""The served model against a new training, on recent events that neither has seen."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nextpick.data.dataset import Dataset
+from nextpick.data.entities import renumbered
+from nextpick.data.events import Events
+from nextpick.data.queries import Queries
+from nextpick.recommender import Recommender
+from nextpick.request import Request
+from nextpick.retraining.collapse import has_pairs
+from nextpick.support.arrays import Bools, Floats, Ints, look_up
+from nextpick.support.errors import plural
+from nextpick.validation import metrics
+from nextpick.validation.splits import Split
+
+K = 10
+FEWEST_USERS, MOST_USERS = 30, 20_000
+MOST_HELD_OUT = 0.15  # of the events
+TOLERANCE = 0.01  # of the served model's score, since two trainings differ by about that
+
+
+class Verdict(NamedTuple):
+    is_worse: bool
+    text: str
+
+
+def trial(served: Recommender, data: Dataset, train: Callable[[Dataset], Recommender]) -> Verdict:
+    """The new training has the older half of the new events, and both are tested on the rest.
+
+    The served model is asked with that older half as fresh events, as a server would ask it.
+    """
+    log = data.events
+    is_new = log.user >= 0
+    is_new[is_new] = ~has_pairs(served.data, data, log.user[is_new], log.item[is_new])
+    is_held = _newer_half(log, is_new, len(data.items))
+    earlier = data.with_log(log.take(~is_held)).copy_with(hidden=data.hidden, removed=data.removed)
+    tested = log.take(is_held & data.by_customers(log) & data.shown[log.item])
+    split = Split.of(earlier, tested, "", repeat=False)
+    if len(split.users) < FEWEST_USERS or not earlier.has_histories:
+        having = plural(len(split.users), "user")
+        return Verdict(False, f"Too little is new to compare the two models: {having} to test on.")
+    rows = np.sort(np.random.default_rng(0).permutation(len(split.users))[:MOST_USERS])
+    users, relevant = split.users[rows], split.relevant.take(rows)
+
+    def ndcgs(lists: Ints) -> Floats:
+        return metrics.ndcg(metrics.hits_of(lists, relevant), relevant.lengths, K)
+
+    new = train(earlier)
+    ours = ndcgs(new.pipeline.answer(Queries.of_users(new.data, users), Request(K)).lists.items)
+    theirs = ndcgs(_lists_of_served(served, data, users, log.take(is_new & ~is_held)))
+    gain = metrics.estimate(ours - theirs)
+    text = (
+        f"On the newest events of {plural(len(users), 'user')}, a new training has NDCG@{K} "
+        f"{ours.mean():.4f} and the served model {theirs.mean():.4f} (95% interval of the "
+        f"difference {gain.low:+.4f} to {gain.high:+.4f})."
+    )
+    return Verdict(bool(gain.high < -TOLERANCE * theirs.mean()), text)
+
+
+def _newer_half(log: Events, is_new: Bools, items: int) -> Bools:
+    """All rows of a pair go to one side. Without an order, the half is a random one."""
+    rows = np.flatnonzero(is_new)
+    pairs, pair = np.unique(log.user[rows] * np.int64(items) + log.item[rows], return_inverse=True)
+    first = np.full(len(pairs), np.inf)
+    if log.moment is not None:
+        np.minimum.at(first, pair, np.nan_to_num(log.moment[rows], nan=-np.inf))
+    newest = np.lexsort((np.random.default_rng(0).random(len(pairs)), -first))
+    share = min(0.5, MOST_HELD_OUT * len(log) / max(len(rows), 1))
+    is_held = np.zeros(len(log), bool)
+    is_held[rows] = np.isin(pair, newest[: int(share * len(pairs))])
+    return is_held
+
+
+def _lists_of_served(served: Recommender, data: Dataset, users: Ints, fresh: Events) -> Ints:
+    """In the numbering of the new data, and among the items that it permits."""
+    old = served.data
+    as_new, as_old = data.items.positions(old.items.ids), old.items.positions(data.items.ids)
+    rows = look_up(renumbered(users, len(data.users)), fresh.user, -1)
+    fresh = fresh.copy_with(user=rows, item=as_old[fresh.item], context=None)
+    fresh = fresh.take((fresh.user >= 0) & (fresh.item >= 0))
+    queries = Queries.of_ids(old, data.users.ids[users]).followed_by(old, fresh)
+    ruled_out = set(old.items.ids[~look_up(data.shown, as_new, False)])
+    pipeline = replace(served.pipeline, data=old.copy_with(hidden=ruled_out, removed=set()))
+    return look_up(as_new, pipeline.answer(queries, Request(K)).lists.items, -1)

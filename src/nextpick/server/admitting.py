@@ -1,0 +1,32 @@
+"""Refusing a model or a file of placements before it is served."""
+
+from nextpick.feedback.address import beside
+from nextpick.feedback.line import check_variant, join_line
+from nextpick.feedback.store import Store
+from nextpick.feedback.variants import CONTROL
+from nextpick.lists.placements import Placements
+from nextpick.recommender import Recommender
+from nextpick.request import OPTIONS
+from nextpick.server.answers import lists_for
+from nextpick.server.messages import Asker
+from nextpick.server.setup import Setup
+from nextpick.support.errors import NextpickError, collected_notes, log, printable
+
+
+def admit(variant: str, rec: Recommender, setup: Setup, store: Store, force: bool = False) -> None:
+    if variant == CONTROL:
+        join_line(rec, store, force, if_unused=store.name == beside(setup.model))
+    else:
+        check_variant(variant, rec, store)
+
+
+def check_placements(placements: Placements, rec: Recommender, quiet: bool = False) -> None:
+    """By making each one's list, which finds every mistake that a request would meet."""
+    for name, placement in placements.by_name.items():
+        try:
+            with collected_notes() as notes:
+                lists_for(rec, [Asker()], placement.request(None, {}, rec.data.items, OPTIONS))
+        except NextpickError as error:
+            raise NextpickError(f"In {placements.files[0]}, placement {name}: {error}") from None
+        for each in () if quiet else notes:
+            log.warning(printable(f"Placement {name}: {each}"))

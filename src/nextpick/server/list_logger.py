@@ -1,0 +1,102 @@
+"""Logging the lists that were shown, on a thread of its own so that none waits for the store."""
+
+import secrets
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+
+from pydantic_core import to_json
+
+from nextpick.data.dates import DAY
+from nextpick.data.fresh import digest
+from nextpick.feedback.database import Database, Unavailable
+from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
+from nextpick.feedback.schema import change_at
+from nextpick.server import metrics
+from nextpick.server.showings import REMEMBERED_LISTS, Showings
+
+INTERVAL, EXPIRY_INTERVAL = 0.5, 60.0  # seconds
+MOST_WAITING = 100_000  # lists, while the store cannot be written
+
+
+class ListLogger(threading.Thread):
+    def __init__(self, database: Database, days: int, follows_others: bool) -> None:
+        super().__init__(daemon=True)
+        self.showings = Showings()
+        self._log, self._days, self._follows_others = ListLog(database), days, follows_others
+        self._worker = secrets.token_hex(4)  # starts each of its ids
+        self._waiting: deque[ShownList] = deque()
+        self._writing, self._stopping = threading.Lock(), threading.Event()
+        self._followed: int | None = None  # the number of a list
+        self._users_followed = change_at(time.time())
+        self._expired_at = 0.0
+
+    def new_id(self) -> str:
+        return self._worker + secrets.token_hex(8)
+
+    def add(
+        self,
+        user_id: str,
+        placement: str | None,
+        variant: tuple[str, str | None, int | None],
+        item_ids: list[str],
+    ) -> str:
+        """Returns the list's id. `variant` is its name, the test and the unit."""
+        list_id = self.new_id()
+        if not self._days:
+            return list_id
+        items = to_json(item_ids).decode()
+        shown = ShownList(list_id, time.time(), user_id or None, placement, *variant, items)
+        self.showings.add(shown)
+        if len(self._waiting) < MOST_WAITING:
+            self._waiting.append(shown)
+        else:
+            metrics.UNLOGGED.inc()
+        return list_id
+
+    def write(self) -> None:
+        with self._writing:
+            for _ in range(-(-len(self._waiting) // ROWS_AT_ONCE)):
+                some = [
+                    self._waiting.popleft() for _ in range(min(len(self._waiting), ROWS_AT_ONCE))
+                ]
+                try:
+                    self._log.add(some)
+                except Unavailable:
+                    self._waiting.extendleft(reversed(some))
+                    raise
+
+    def run(self) -> None:
+        while not self._stopping.wait(INTERVAL):
+            for step in self._expire, self.write, self._follow:
+                with suppress(Unavailable):  # which /health tells of
+                    step()
+
+    def close(self) -> None:
+        self._stopping.set()
+        self.join()
+        with suppress(Unavailable):
+            self.write()
+
+    def _expire(self) -> None:
+        self.showings.expire(now := time.time())
+        is_due = now > self._expired_at + EXPIRY_INTERVAL
+        if is_due and not self._log.expire(now - self._days * DAY):
+            self._expired_at = now
+
+    def _follow(self) -> None:
+        """Take in what the other workers, and earlier ones, have shown."""
+        if not (self._follows_others and self._days):
+            return
+        if self._followed is None:
+            self._followed = self._log.number_before_newest(REMEMBERED_LISTS)
+        for number, lists in self._log.after(self._followed):
+            self._followed = number
+            for shown in lists:
+                if not shown.list_id.startswith(self._worker):
+                    self.showings.add(shown)
+        gone, merged = self._log.changed_users(self._users_followed)
+        self.showings.drop([*gone, *(digest(each.visitor) for each in merged)])
+        changes = [*gone.values(), *(each.change for each in merged)]
+        self._users_followed = max([self._users_followed, *changes])

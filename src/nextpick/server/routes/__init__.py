@@ -1,0 +1,1 @@
+"""The routes. Ids travel as parameters, since they may hold slashes."""

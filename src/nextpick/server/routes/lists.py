@@ -1,0 +1,114 @@
+"""The routes that answer with lists."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from nextpick.data.conditions import parse_conditions
+from nextpick.lists.option_types import Length, Text
+from nextpick.lists.placements import Placement
+from nextpick.request import Request as ListOptions
+from nextpick.server import answers, messages, metrics
+from nextpick.server.guard import NOT_PUBLIC
+from nextpick.server.messages import Asker, rows_of
+from nextpick.server.questions import Question, Recommend, Rerank, Similar
+from nextpick.server.routes.responses import (
+    PROBLEMS,
+    Forbidden,
+    as_json,
+    is_public,
+    queue_of,
+    without_hints,
+)
+from nextpick.server.served import Served
+from nextpick.support.errors import NextpickError
+
+# Among others not a profile, which could lift a hard rule.
+PUBLIC_OPTIONS = {"recent", "basket", "liked", "disliked", "where", "exclude", "allow", "show"}
+
+routes = APIRouter(responses=PROBLEMS)
+
+
+@routes.get("/v1/recommend", response_model=messages.Recommendations)
+async def recommend(request: Request, asked: Annotated[messages.ListQuery, Query()]) -> Response:
+    """The best items for a user, for the visitor that a session is, or for a newcomer."""
+    return await _list(request, Recommend.of(asked))
+
+
+@routes.post("/v1/recommend", response_model=messages.Recommendations)
+async def recommend_for(request: Request, asked: messages.ListRequest) -> Response:
+    """The same, with recent items, a basket, a profile, list controls and paging."""
+    return await _list(request, Recommend.of(asked))
+
+
+@routes.get("/v1/similar", response_model=messages.SimilarItems | messages.Users)
+async def similar(request: Request, asked: Annotated[messages.SimilarQuery, Query()]) -> Response:
+    """The items most like an item, given by its id or title, or the users most like a user.
+
+    With both, the items like that item that suit that user.
+    """
+    if asked.item is not None:
+        return await _list(request, Similar.of(asked))
+    if is_public(request):
+        raise Forbidden(NOT_PUBLIC)
+    if asked.user is None or asked.placement or asked.show:
+        raise NextpickError("Give item, user or both. A placement and show need an item.")
+    users, notes = await queue_of(request).ask(
+        lambda rec: rec.similar_users(asked.user, asked.k or ListOptions.k, asked.where)
+    )
+    return as_json({"items": rows_of(users)}, notes)
+
+
+@routes.post("/v1/rerank", response_model=messages.Recommendations)
+async def rerank(request: Request, asked: messages.RerankRequest) -> Response:
+    """All of the given items, best first. Only hard rules and hiding remove any."""
+    return await _list(request, Rerank.of(asked))
+
+
+@routes.get("/v1/audience", response_model=messages.Users)
+async def audience(request: Request, asked: Annotated[messages.AudienceQuery, Query()]) -> Response:
+    """The users most likely to want an item that they have not seen."""
+    users, notes = await queue_of(request).ask(
+        lambda rec: rec.audience(asked.item, asked.k, repeat=asked.repeat)
+    )
+    return as_json({"items": rows_of(users)}, notes)
+
+
+@routes.get("/v1/search", response_model=messages.Titles)
+async def search(request: Request, q: Text, k: Length = 10) -> Response:
+    """The items whose titles are nearest to a text."""
+    rows, _ = await queue_of(request).ask(lambda rec: answers.titles_like(rec, q, k))
+    return as_json({"items": rows})
+
+
+async def _list(request: Request, question: Question) -> Response:
+    asked, queue = question.asked, queue_of(request)
+    placement = _public_placement(question, queue.served) if is_public(request) else None
+    asker, logger = Asker.of(asked.user, asked.session), queue.served.logger
+    rows, notes, user_id, assignment = await queue.list_for(asker, question)
+    if asked.preview:
+        list_id = logger.new_id()
+    else:
+        list_id = logger.add(user_id, asked.placement, assignment, [r["item_id"] for r in rows])
+    if isinstance(question, Recommend):
+        metrics.count_list(rows)
+    if placement is not None:
+        notes = list(map(without_hints, notes))
+        if not placement.public_reasons:
+            rows = [row | {"reason": ""} if "reason" in row else row for row in rows]
+    return as_json({"items": rows, "list_id": list_id, "variant": assignment.variant}, notes)
+
+
+def _public_placement(question: Question, served: Served) -> Placement:
+    if question.asked.placement is None:
+        raise Forbidden(f"{NOT_PUBLIC} Name a placement.")
+    for name, value in question.options.items():
+        if value and name not in PUBLIC_OPTIONS:
+            raise Forbidden(f"{NOT_PUBLIC} It may not set {name}.")
+    placement = served.placements.named(question.asked.placement)
+    shown = {name.casefold() for name in ("id", "title", *placement.options.get("show", ()))}
+    fields = served.control.recommender.data.items.searchable
+    for condition in parse_conditions(question.asked.where, fields):
+        if condition.field.casefold() not in shown:  # a few conditions would reveal its values
+            raise Forbidden("This key's conditions may name only the fields that are shown.")
+    return placement

@@ -1,0 +1,30 @@
+"""What a server serves, and to whom."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from nextpick.feedback.variants import CONTROL, Shares
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: Path
+    database: str
+    key: str | None = None
+    public_key: str | None = None
+    placements: str | None = None
+    variants: Mapping[str, tuple[Path, float]] = field(
+        default_factory=dict
+    )  # a model and its share
+    log_days: int = 30
+
+    @property
+    def models(self) -> dict[str, Path]:
+        """By variant, with the control first."""
+        return {CONTROL: self.model} | {name: path for name, (path, _) in self.variants.items()}
+
+    @cached_property
+    def shares(self) -> Shares:
+        return Shares({name: share for name, (_, share) in self.variants.items()})

@@ -1,0 +1,15 @@
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from nextpick.support.errors import NextpickError
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text("utf-8-sig"))
+    except OSError as error:
+        raise NextpickError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise NextpickError(f"{path} is not valid TOML in UTF-8: {error}") from None

@@ -1,0 +1,147 @@
+import os
+import sqlite3
+from pathlib import Path
+
+import httpx
+import numpy as np
+import pytest
+from asking import eventually
+
+import nextpick
+from nextpick.feedback.store import Event, Store
+from nextpick.recipe import recipe_of, unfitted
+from nextpick.registry import MODELS, build
+from nextpick.retraining.outcome import last_outcome
+from nextpick.support.database_urls import recordable, with_password
+
+RULE = "age < 18: genres lacks Horror"
+
+
+@pytest.fixture
+def ratings(cli):
+    ratings, films, viewers = nextpick.sample_tables(viewers=600)
+    films.to_csv("films.csv", index=False)
+    viewers.to_csv("viewers.csv", index=False)
+    return ratings
+
+
+@pytest.fixture
+def model(cli, ratings, tmp_path):
+    """Trained on the first 80% of the ratings."""
+    export(ratings[: len(ratings) * 4 // 5])
+    tables = "ratings.csv", "--items", "films.csv", "--users", "viewers.csv"
+    options = "--model", "ease", "--set", "regularization=90", "--keep", "price < 9", "--rule", RULE
+    cli("train", *tables, *options, "--out", "m.nextpick")
+    return tmp_path / "m.nextpick"
+
+
+def export(ratings):
+    ratings.to_csv("ratings.csv", index=False)
+
+
+def test_it_repeats_the_training_with_new_data_and_the_feedback(cli, model, ratings, monkeypatch):
+    before = model.read_bytes()
+    Store(f"{model}.feedback.db").add_events([Event("ada", "12", 5, None, 1.7e9)])
+    export(ratings)
+    data = nextpick.read("ratings.csv", items="films.csv", users="viewers.csv", keep="price < 9")
+    data = nextpick.with_feedback(data, f"{model}.feedback.db")
+    rules = nextpick.Knowledge(rules=[RULE])
+    expected = nextpick.train(data, nextpick.EASE(regularization=90), knowledge=rules)
+    monkeypatch.chdir("/")
+    assert "a new training has NDCG@10" in cli("retrain", model).err
+    assert nextpick.load(model, database=False).recommend_all().equals(expected.recommend_all())
+    assert Path(f"{model}.previous").read_bytes() == before
+    assert last_outcome(model).ending == "replaced"
+    assert "Too little is new" in cli("retrain", model).err
+    assert "feedback of a store" in cli("retrain", model, "--database", "none", status=3).err
+
+
+def shuffled(ratings):
+    return ratings.assign(film_id=np.random.default_rng(0).permutation(ratings["film_id"]))
+
+
+@pytest.mark.parametrize(
+    ("broken", "why"),
+    [
+        (lambda ratings: ratings[:2000], "events, where it had"),
+        (lambda ratings: ratings[: len(ratings) * 7 // 10], "the events end on"),
+        (lambda ratings: ratings.drop(columns="rating"), "no longer have a column for the rating"),
+        (shuffled, "of the earlier pairs"),
+        # Old dislikes have become likes and likes dislikes, which no count of rows shows.
+        (
+            lambda r: r.assign(
+                rating=np.where(r.index < 0.85 * len(r), 6 - r["rating"], r["rating"])
+            ),
+            "a new training is worse",
+        ),
+    ],
+)
+def test_a_broken_export_leaves_the_file_alone(cli, model, ratings, broken, why):
+    before = model.read_bytes()
+    export(broken(ratings))
+    assert why in cli("retrain", model, status=3).err
+    assert (model.read_bytes(), last_outcome(model).ending) == (before, "refused")
+    cli("retrain", model, "--force")
+    assert model.read_bytes() != before == Path(f"{model}.previous").read_bytes()
+
+
+def test_what_cannot_be_repeated_is_said(cli, model, films):
+    nextpick.train(films, "popular", out="from-frames")
+    assert "does not record how" in cli("retrain", "from-frames", status=2).err
+    amended = nextpick.load(model)
+    amended.add_items([{"item_id": "new"}])
+    amended.save("amended")
+    with pytest.raises(nextpick.Refused, match="add_items"):
+        nextpick.retrain("amended")
+    Path("ratings.csv").unlink()
+    assert "There is no file" in cli("retrain", model, status=2).err
+    assert last_outcome(model).ending == "failed"
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        *((name, {}) for name in MODELS),
+        ("hybrid", {"als": {"factors": 8, "weight": 2}, "content": 1}),
+    ],
+)
+def test_a_recipe_gives_the_same_model(films, name, settings):
+    model = build(name, settings)
+    assert repr(unfitted(recipe_of(films.copy_with(origin={}), model, None, 0)["model"])) == repr(
+        model
+    )
+
+
+def test_no_password_is_recorded():
+    url = "postgresql://ann:s3@cr#et@db/shop?sslmode=require&sslpassword=s3#select * from orders"
+    assert recordable(url) == "postgresql://ann:***@db/shop?sslmode=require#select * from orders"
+    assert "s3" not in recordable("postgresql://ann@db/shop?password=s3#orders")
+    assert with_password(recordable(url), "a@b").startswith("postgresql://ann:a%40b@db/")
+    assert with_password(recordable(url), None).startswith("postgresql://ann@db/")
+
+
+def test_it_reads_a_database_again(cli, ratings, monkeypatch, tmp_path):
+    with sqlite3.connect("shop.db") as connection:
+        ratings.to_sql("ratings", connection, index=False)
+    cli("train", "sqlite:///shop.db#ratings", "--model", "popular", "--out", "m")
+    monkeypatch.chdir("/")
+    assert "Replaced" in cli("retrain", tmp_path / "m").err
+
+
+def test_a_server_retrains_on_its_schedule_and_reports_it(model, ratings, launch):
+    export(ratings)
+    os.utime(model, (0, 0))
+    address, _ = launch("--retrain-every", "1h")
+    httpx.get(f"{address}/v1/recommend?user=nobody&k=3")
+
+    def metric(name):
+        lines = httpx.get(f"{address}/metrics").text.splitlines()
+        return next((float(each.split()[-1]) for each in lines if each.startswith(name)), None)
+
+    assert any(
+        eventually(lambda: metric('nextpick_last_retrain{outcome="replaced"}')) for _ in range(9)
+    )
+    users = ratings["user_id"].nunique()
+    assert eventually(lambda: httpx.get(f"{address}/v1/model").json()["users"] >= users)
+    assert 0 < metric("nextpick_model_age_seconds") < 60
+    assert metric("nextpick_fallback_row_share") == 1
