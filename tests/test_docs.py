@@ -37,6 +37,8 @@ def test_the_code_runs_and_the_links_lead_somewhere(page, sample, cli, tmp_path,
     for language, code in re.findall(r"```(\w+)\n(.*?)```", text, re.S):
         if language == "python":
             exec(compile(code, page, "exec"), {"__name__": __name__})
+        elif code.startswith("# placements.toml"):
+            Path("placements.toml").write_text(code)
         elif language == "toml":
             Path("page.toml").write_text(code)
             cli(
