@@ -4,22 +4,23 @@
 """
 
 import os
-from functools import wraps
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from nextpick import recommender
 from nextpick.auto import tuning
 from nextpick.data.dataset import Dataset
 from nextpick.feedback.address import usual_address
 from nextpick.kernels import pool
+from nextpick.keywords import BatchOptions, ReadOptions, spelled_out
 from nextpick.lists.placements import file_for
 from nextpick.models.base import Model
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.reading import dataset
 from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build
+from nextpick.request import check_options
 from nextpick.support.errors import NextpickError, missing_extra
 
 if TYPE_CHECKING:
@@ -28,13 +29,22 @@ if TYPE_CHECKING:
 Place = str | os.PathLike[str]
 
 
-@wraps(dataset.read)
-def read(events: Any = None, *, cluster: Any = None, **options: Any) -> Dataset:
+@spelled_out(ReadOptions)
+def read(events: Any = None, *, cluster: Any = None, **options: Unpack[ReadOptions]) -> Dataset:
+    """Read events, a catalogue and users, and work out what their columns mean.
+
+    Args:
+        events: Ratings, clicks or orders. Any table may be a path, a database's URL, a pandas or
+            Polars frame, a list of dicts or a SciPy sparse matrix.
+        cluster: A Dask scheduler's address or a client. The events are then a path to Parquet.
+    """
+    check_options(options, ReadOptions.__annotations__)
     if cluster is None:
         return dataset.read(events, **options)
-    return cluster_module("reading").read_sharded(cluster, events, options)
+    return cluster_module("reading").read_sharded(cluster, events, dict(options))
 
 
+@spelled_out(ReadOptions)
 def train(
     data: Any,
     model: Model | str | None = None,
@@ -45,19 +55,25 @@ def train(
     out: Place | None = None,
     force: bool = False,
     cluster: Any = None,
+    **reading: Unpack[ReadOptions],
 ) -> Recommender:
-    """Fit a model, by default `auto`, and the fallbacks that answer for new users and items.
+    """Fit a model, and the fallbacks that answer for new users and items.
 
-    `data` is a Dataset, or events as `read` takes them. The hard conditions of `knowledge` hold
-    for every list; its preferences serve newcomers. With `out` it is saved too. With `cluster`,
-    `data` is the path of Parquet events, or what `read(..., cluster=)` gave, and `out` is required.
-    With `force`, a server accepts it in the place of a model that has other data or more hard
-    rules.
+    Args:
+        data: What `read` gave, or events for it to read with its options, which follow below.
+            Ids that come as numbers in a frame then go out as numbers.
+        model: A model such as `EASE()`, or its name. By default `auto`.
+        knowledge: Hard rules for every list, and preferences for newcomers.
+        seed: Of everything random.
+        threads: How many to use. By default one for each core.
+        out: A file to save it to as well.
+        force: Let a server accept it in the place of a model with other data or more hard rules.
+        cluster: A Dask scheduler's address or a client. It needs Parquet events, and `out`.
     """
     if cluster is not None and (type(data) is Dataset or not isinstance(data, Dataset)):
-        data = read(data, cluster=cluster)
-    if not isinstance(data, Dataset):
-        data = read(data)
+        data = read(data, cluster=cluster, **reading)
+    else:
+        data = dataset.as_dataset(data, reading)
     with pool.threads(threads):
         if type(data) is not Dataset:
             fitting = cluster_module("fitting")
@@ -77,11 +93,15 @@ def load(
 ) -> Recommender:
     """Open a model file, with what its server has been sent so far.
 
-    `database` is a store's file or URL, True for the usual one if it exists, or False for none.
-    The store is only read. `placements` is their file, by default placements.toml beside the
-    model. With `lazily`, large arrays are read when a query first needs them.
+    Args:
+        path: The model file.
+        database: A store's file or URL, True for the usual one if it exists, or False for none.
+            The store is only read.
+        placements: Their file. By default placements.toml beside the model.
+        lazily: Read large arrays only when a query first needs them.
     """
-    return with_store(recommender.read_model(path, lazily=lazily), path, database, None, placements)
+    model = recommender.read_model(path, lazily=lazily, numbered_ids=True)
+    return with_store(model, path, database, None, placements)
 
 
 def with_store(
@@ -102,7 +122,10 @@ def with_store(
 def results(model: Place, *, database: Place | bool = True, window: float = 24) -> "Results":
     """What a server's lists have achieved, and how its variants compare.
 
-    An event without a `list_id` is credited to a list from up to `window` hours before it.
+    Args:
+        model: The served model's file.
+        database: Its store's file or URL, or True for the usual one.
+        window: For how many hours after a list an event without a `list_id` is credited to it.
     """
     from nextpick.feedback.results import read_results
 
@@ -111,25 +134,54 @@ def results(model: Place, *, database: Place | bool = True, window: float = 24) 
     return read_results(recommender.read_model(model).data.interpretation, address, window)
 
 
+@spelled_out(ReadOptions)
 def tune(
-    data: Dataset,
+    data: Any,
     model: Model | str,
     trials: int = tuning.TRIALS,
     *,
     seed: int = 0,
     cluster: Any = None,
+    **reading: Unpack[ReadOptions],
 ) -> Model:
-    """The model with the best settings on a validation part. Settings that were given stay."""
+    """The model with the best settings on a validation part. Its `trials` has all that were tried.
+
+    Args:
+        data: What `read` gave, or events for it to read with its options, which follow below.
+        model: A model or its name. Settings that it was given stay as they are.
+        trials: How many sets of settings to try.
+        seed: Of everything random.
+        cluster: A Dask scheduler's address or a client, to run several trials at a time.
+    """
+    data = dataset.as_dataset(data, reading)
     if cluster is None and type(data) is Dataset:
         return tuning.tune(data, _as_model(model), trials, seed)
     return cluster_module("trials").tune_on(cluster, data, _as_model(model), trials, seed)
 
 
+@spelled_out(BatchOptions)
 def write_lists(
-    model: Place, folder: Place, *, cluster: Any, database: Place | bool = True, **options: Any
+    model: Place,
+    folder: Place,
+    *,
+    cluster: Any,
+    database: Place | bool = True,
+    k: int | None = None,
+    reasons: bool = False,
+    **options: Any,
 ) -> None:
-    """Have the workers write a model file's `recommend_all(**options)` as a folder of Parquet."""
-    if options.get("histories") is not None:
+    """Have a cluster's workers write every user's list as a folder of Parquet.
+
+    Args:
+        model: A model file that the workers can see.
+        folder: A new folder that they can write to.
+        cluster: A Dask scheduler's address or a client.
+        database: As for `load`.
+        k: The length of a list. By default the placement's, or 10.
+        reasons: Explain each row.
+    """
+    options |= {"k": k, "reasons": reasons}
+    if options.pop("histories", None) is not None:
         raise NextpickError("A cluster lists the known users. For histories, use recommend_all.")
     address = store_address(model, database)  # the workers may have another environment
     if address and "://" not in address:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -18,9 +18,10 @@ from nextpick.data.entities import id_text
 from nextpick.data.fields import Field
 from nextpick.data.interpretation import EventWeights
 from nextpick.data.queries import Queries
-from nextpick.data.results import Columns, frame_of
+from nextpick.data.results import Columns, frame_of, joined, joined_by, with_numbered_ids
 from nextpick.data.rules import facts_for, in_words
 from nextpick.data.series import Series
+from nextpick.keywords import BatchOptions, ListOptions, RerankOptions, SimilarOptions, spelled_out
 from nextpick.lists.audience import audience, everyone
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.pipeline import Pipeline
@@ -29,14 +30,26 @@ from nextpick.lists.predicting import predictions
 from nextpick.lists.resolving import context_fields
 from nextpick.lists.similar_users import similar_users
 from nextpick.models.base import Model, members_of
+from nextpick.models.factors.als import ALS
+from nextpick.models.factors.base import Factors
 from nextpick.models.knowledge.model import Knowledge, rules_of
 from nextpick.recipe import recipe_of
 from nextpick.records import Record, unsaved
-from nextpick.request import FOR_MANY, FOR_RERANKING, OPTIONS, Request, as_list, positive
+from nextpick.request import (
+    FOR_MANY,
+    FOR_RERANKING,
+    OPTIONS,
+    Request,
+    as_list,
+    is_many,
+    options_in,
+    positive,
+)
 from nextpick.storage import model_file
-from nextpick.support.arrays import Ints, Texts, flags, texts
+from nextpick.support.arrays import Floats, Ints, Texts, flags, texts
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError, listing, note, plural
+from nextpick.support.markup import as_html
 from nextpick.support.progress import progress
 
 if TYPE_CHECKING:
@@ -49,6 +62,8 @@ _NONE: Ints = np.empty(0, np.int32)
 
 
 class Recommender(Record, stored_as="recommender"):
+    """A trained model with all that it needs to answer. `train` and `load` give one."""
+
     data: Dataset
     model: Model
     fallbacks: list[Model]
@@ -66,15 +81,47 @@ class Recommender(Record, stored_as="recommender"):
         users, items = plural(len(self.data.users), "user"), plural(len(self.data.items), "item")
         return f"<Recommender: {self.model!r}, {users}, {items}>"
 
-    def recommend(self, user: object = None, k: int | None = None, **options: Any) -> pd.DataFrame:
-        """One list, with reasons: for a known user, for some ids or titles, or for a newcomer.
+    def _repr_html_(self) -> str:
+        data, model = self.data, self.model
+        sizes = (
+            f"{plural(int(data.is_customer.sum()), 'user')} and {plural(len(data.items), 'item')}"
+        )
+        settings = [
+            f"{name} = {each}" for name, each in model.settings().items() if each is not None
+        ]
+        return as_html(
+            f"Recommender: {model.name}",
+            f"It knows {sizes}. Where it has no opinion, these answer in turn: "
+            f"{listing(each.name for each in self.fallbacks)}.",
+            model.report() or settings,
+            [
+                f"It keeps to {rule}."
+                for rule in sorted(self.hard_rules())
+                if rule.startswith("the rule")
+            ],
+        )
 
-        It takes `recent` (just viewed, oldest first), `basket` (in the cart), `liked`, `disliked`,
-        `profile`, `prefer`, `text` and `recommend_all`'s options. By default `k` is 10.
+    @spelled_out(ListOptions)
+    def recommend(
+        self, user: object = None, k: int | None = None, **options: Unpack[ListOptions]
+    ) -> pd.DataFrame:
+        """A list with reasons: for a known user, for some likes or a cart, or for a newcomer.
+
+        Args:
+            user: An id, several ids for a list each, or None for someone unknown.
+            k: The length of a list. By default the placement's, or 10.
         """
-        request, (query, user_ids) = self.request(k, options), self._query_of(user)
-        return frame_of(**self.pipeline.rows(query, request, user_ids, reasons=True))
+        request = self.request(k, options)
+        if is_many(user) and not options.keys() & options_in("one"):
+            return self._frame(self.batch(k, users=as_list(user), reasons=True, **options))
 
+        def rows(one: object) -> Columns:
+            query, user_ids = self._query_of(one)
+            return self.pipeline.rows(query, request, user_ids, reasons=True)
+
+        return self._frame(joined(map(rows, as_list(user))) if is_many(user) else rows(user))
+
+    @spelled_out(BatchOptions)
     def recommend_all(
         self,
         k: int | None = None,
@@ -83,68 +130,132 @@ class Recommender(Record, stored_as="recommender"):
         histories: Source | None = None,
         columns: Chosen | None = None,
         reasons: bool = False,
-        **options: Any,
+        **options: Unpack[BatchOptions],
     ) -> pd.DataFrame:
-        """A list for every known user, for each of `users`, or for each user in `histories`.
+        """A list for every known user, or for some.
 
-        That is a table of events, read with `columns` as `add_events` reads one. Its rows come
-        after any history that the model has, and nothing is stored.
-
-        The options are `context`, `repeat`, `sequels`, `explore` and those of `similar_items`.
+        Args:
+            k: The length of a list. By default the placement's, or 10.
+            users: Only these users.
+            histories: Only the users in this table of events. Its rows come after any history
+                that the model has, and nothing is stored.
+            columns: The roles of that table's columns, where its headers do not tell.
+            reasons: Explain each row, which takes longer.
         """
         whom: dict[str, Any] = {"users": users, "histories": histories, "columns": columns}
-        return frame_of(**self.batch(k, reasons=reasons, **whom, **options))
+        return self._frame(self.batch(k, reasons=reasons, **whom, **options))
 
+    @spelled_out(SimilarOptions)
     def similar_items(
-        self, item: object, k: int | None = None, *, user: object = None, **options: Any
+        self,
+        item: object,
+        k: int | None = None,
+        *,
+        user: object = None,
+        **options: Unpack[SimilarOptions],
     ) -> pd.DataFrame:
-        """The items most like one, given by its id or title. With `user`, those that suit them.
+        """The items most like one.
 
-        The options are `where`, `exclude`, `exclude_from`, `allow`, `diversity`, `max_per`,
-        `boost`, `pin`, `show`, and `placement`, which names a table of the file `placements`.
+        Args:
+            item: An id or a title. With several, the column `to_item_id` says whose each row is.
+            k: The length of a list. By default the placement's, or 10.
+            user: Choose among the similar items those that suit this user.
         """
-        request, anchor = self.request(k, options, FOR_MANY), self.data.items.find(item)
+        request, items = self.request(k, options, FOR_MANY), self.data.items
         user_id = "" if user is None else id_text(user)
         if user is not None and not self.knows(user_id):
             note(f"Unknown user {user_id!r}: these are the similar items for anyone.")
-        return frame_of(**self.pipeline.similar(anchor, request, user_id))
+        anchors = {items.ids[row]: row for row in map(items.find, as_list(item))}
+        found = {i: self.pipeline.similar(row, request, user_id) for i, row in anchors.items()}
+        return self._frame(joined_by("to_item_id", found, is_many(item)))
 
     def similar_users(
         self, user: object, k: int = 10, where: str | Iterable[str] = ()
     ) -> pd.DataFrame:
-        """The users most like a known one. `where` holds conditions on the users' fields."""
-        found = similar_users(self.data, self.model, id_text(user), positive(k, "k"), where)
-        return frame_of(**found)
+        """The users most like a known one.
 
-    def rerank(
-        self, items: Iterable[object], user: object = None, *, reasons: bool = False, **options: Any
-    ) -> pd.DataFrame:
-        """All of these item ids, best first and each once, such as for the results of a search.
-
-        Seen items stay, and unknown ones come last. Only hard rules and hiding remove any. The
-        first ten rows have reasons or, with `reasons`, all. It takes those options of `recommend`
-        that remove no item.
+        Args:
+            user: An id. With several, the column `to_user_id` says whose each row is.
+            k: The length of a list.
+            where: Conditions on the users' facts.
         """
-        request = self.request(None, options, FOR_RERANKING)
-        query, user_ids = self._query_of(user)
-        return frame_of(**self.reranked(query, user_ids, items, request, reasons))
+        k, ids, where = positive(k, "k"), map(id_text, as_list(user)), as_list(where or None)
+        found = {each: similar_users(self.data, self.model, each, k, where) for each in ids}
+        return self._frame(joined_by("to_user_id", found, is_many(user)))
+
+    @spelled_out(RerankOptions)
+    def rerank(
+        self,
+        items: Iterable[object],
+        user: object = None,
+        *,
+        reasons: bool = False,
+        **options: Unpack[RerankOptions],
+    ) -> pd.DataFrame:
+        """All of some items, best first and each once, such as for the results of a search.
+
+        Seen items stay, and unknown ones come last. Only hard rules and hiding remove any.
+
+        Args:
+            items: Their ids.
+            user: An id, several ids for an order each, or None for someone unknown.
+            reasons: Explain every row, and not only the first ten.
+        """
+        request, items = self.request(None, options, FOR_RERANKING), as_list(items)
+        queries = map(self._query_of, as_list(user) if is_many(user) else [user])
+        return self._frame(
+            joined(self.reranked(*each, items, request, reasons) for each in queries)
+        )
 
     def audience(self, item: object, k: int = 10, *, repeat: bool = False) -> pd.DataFrame:
-        """The users most likely to want an item that they have not seen or, with `repeat`, have."""
-        sources, permissions = self.pipeline.sources, self.pipeline.permissions
-        item, k = self.data.items.find(item), positive(k, "k")
-        return frame_of(**audience(sources, permissions, item, k, repeat))
+        """The users most likely to want an item.
+
+        Args:
+            item: An id or a title. With several, the column `item_id` says whose each row is.
+            k: How many users.
+            repeat: Include those who have seen it, unless they disliked it.
+        """
+        pipeline, items, k = self.pipeline, self.data.items, positive(k, "k")
+        found = {
+            items.ids[row]: audience(pipeline.sources, pipeline.permissions, row, k, repeat)
+            for row in map(items.find, as_list(item))
+        }
+        return self._frame(joined_by("item_id", found, is_many(item)))
 
     def item(self, item: object) -> dict[str, Any]:
-        """An item's fields as lists see them, by its id or title."""
+        """An item's fields as lists see them.
+
+        Args:
+            item: An id or a title.
+        """
         return described_item(self.data, item)
 
     def user(self, user: object) -> dict[str, Any]:
-        """A user's facts and history as lists see them."""
+        """A user's facts and history as lists see them.
+
+        Args:
+            user: An id.
+        """
         return described_user(self.data, id_text(user))
 
+    def item_vectors(self) -> pd.DataFrame:
+        """A row of factors for each item that has events, indexed by its id.
+
+        They are the model's own. If it has none, they come from an `als` that is trained now.
+        """
+        return self._vectors("item_id", self.data.items.ids, self._factors.item_vectors)
+
+    def user_vectors(self) -> pd.DataFrame:
+        """The same for each user as of training, to be multiplied with those of the items."""
+        return self._vectors("user_id", self.data.users.ids, self._factors.user_vectors)
+
     def predict(self, pairs: Source, columns: Chosen | None = None) -> pd.DataFrame:
-        """For each row of users and items, in order, the expected rating or chance of a click."""
+        """For each row of users and items, in order, the expected rating or chance of a click.
+
+        Args:
+            pairs: A table of users and items.
+            columns: The roles of its columns, where its headers do not tell.
+        """
         from nextpick.reading.pairs import read_pairs
 
         fields = context_fields([self.model])
@@ -157,10 +268,15 @@ class Recommender(Record, stored_as="recommender"):
                 f"{plural(strangers, 'pair')}."
             )
         scores = predictions(self.data, self.model, user_ids, items, context)
-        return frame_of(user_id=user_ids, item_id=item_ids, score=scores)
+        return self._frame({"user_id": user_ids, "item_id": item_ids, "score": scores})
 
     def add_items(self, items: Source, columns: Chosen | None = None) -> None:
-        """Add items to the catalogue, or change known ones. They count at once."""
+        """Add items to the catalogue, or change known ones. They count at once.
+
+        Args:
+            items: A table of items, such as a frame or a list of dicts.
+            columns: The roles of its columns, where its headers do not tell.
+        """
         from nextpick.reading.additions import item_rows, with_items
 
         if not columns and (values := item_rows(self.data, items)):
@@ -179,7 +295,10 @@ class Recommender(Record, stored_as="recommender"):
     ) -> None:
         """Add events, of known or new users and items. They count at once.
 
-        Those of an unknown type are kept, and count once `event_weights` gives it a meaning.
+        Args:
+            events: A table of events. Those of an unknown type are kept for later.
+            columns: The roles of its columns, where its headers do not tell.
+            event_weights: Meanings for event types, which also make the kept events count.
         """
         from nextpick.reading.additions import explained, read_more_events
 
@@ -193,7 +312,11 @@ class Recommender(Record, stored_as="recommender"):
         self._amended()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file that holds everything. An earlier one stays whole if this fails."""
+        """Write one file that holds everything. An earlier one stays whole if this fails.
+
+        Args:
+            path: The file, whose name usually ends in `.nextpick`.
+        """
         sizes = {"items": len(self.data.items), "users": len(self.data.users)}
         for model in self._models if vars(self).pop("_has_changed", False) else ():
             model.widen()
@@ -295,6 +418,22 @@ class Recommender(Record, stored_as="recommender"):
             model.update(items, _NONE)
         self._changed()
 
+    def _frame(self, columns: Columns) -> pd.DataFrame:
+        return with_numbered_ids(frame_of(**columns), self.data.numbered_ids)
+
+    @cached_property
+    def _factors(self) -> Factors:
+        own = (each for each in self.model.family() if isinstance(each, Factors))
+        return next(own, None) or ALS().fitted(self.data)
+
+    def _vectors(self, name: str, ids: Texts, vectors: Floats) -> pd.DataFrame:
+        vectors, ids = vectors[:, : self._factors.settings()["factors"]], ids[: len(vectors)]
+        kept = vectors.any(axis=1)
+        if name == "user_id":
+            kept &= self.data.is_customer[: len(ids)]
+            kept &= ~self.data.fresh.have_lost_history(ids) if self.data.fresh else True
+        return pd.DataFrame(vectors[kept], pd.Index(self._frame({name: ids[kept]})[name]))
+
     def _query_of(self, user: object) -> tuple[Queries, Texts]:
         if user is None:
             return Queries.of_ids(self.data, [""]), np.array([np.nan], object)
@@ -318,7 +457,8 @@ class Recommender(Record, stored_as="recommender"):
     def _changed(self) -> None:
         self.series = self.series.widened(len(self.data.items))
         vars(self).update(_has_changed=True)
-        vars(self).pop("pipeline", None)
+        for cached in "pipeline", "_factors":
+            vars(self).pop(cached, None)
 
     @property
     def _models(self) -> list[Model]:
@@ -344,10 +484,14 @@ def check_rules(served: Iterable[str], new: Collection[str]) -> None:
         )
 
 
-def read_model(path: str | os.PathLike[str], *, lazily: bool = True) -> Recommender:
-    """Open a model file. Its large arrays are read when a query first needs them."""
+def read_model(
+    path: str | os.PathLike[str], *, lazily: bool = True, numbered_ids: bool = False
+) -> Recommender:
+    """Open a model file. The commands and the server give ids as text, whatever it says."""
     import_module("nextpick.registry")  # the file names models by their classes
     recommender = model_file.read(path, lazily)
     if not isinstance(recommender, Recommender):
         raise NextpickError(f"{path} is not a nextpick model.")
+    if not numbered_ids:
+        recommender.data.numbered_ids = []
     return recommender

@@ -37,14 +37,12 @@ Facts = Mapping[str, object] | None
 @dataclasses.dataclass(frozen=True)
 class Request:
     k: int = 10
-    liked: Any = option((), "items", "one", "ITEM", "an id or a title")
-    disliked: Any = option((), "items", "one", "ITEM", "an id or a title")
+    liked: Any = option((), "items", "one", "ITEM", "what the user likes, by id or title")
+    disliked: Any = option((), "items", "one", "ITEM", "what the user dislikes, by id or title")
     recent: Any = option((), "items", "one", "ITEM", "just viewed; give the oldest first")
     basket: Any = option((), "items", "one", "ITEM", "in the cart now: list what goes with it")
     profile: Facts = option(None, "facts", "one", "FIELD=VALUE", "a fact about the user")
-    prefer: Any = option(
-        (), "conditions", "one", "PREFERENCE", "such as 'genre has Comedy * 2' or 'price near 20'"
-    )
+    prefer: Any = option((), "conditions", "one", "PREFERENCE", "a wish, such as 'price near 20'")
     text: str | None = option(None, "text", "one", "TEXT", "what is wanted, in words")
     context: Facts = option(None, "facts", "batch", "FIELD=VALUE", "a circumstance, for deepfm")
     repeat: bool = option(False, "switch", "batch", "", "permit items already seen")
@@ -55,7 +53,7 @@ class Request:
         0.0, "share", "batch", "0..1", "the share of rows that go to items without any event"
     )
     where: Any = option(
-        (), "conditions", "similar", "CONDITION", "such as 'price < 5' or 'genre has Comedy'"
+        (), "conditions", "similar", "CONDITION", "what items must meet, such as 'price < 5'"
     )
     exclude: Any = option((), "items", "similar", "ITEM", "never this item")
     exclude_from: Any = option(
@@ -64,10 +62,10 @@ class Request:
     allow: Any = option(None, "items", "similar", "ITEM", "only these items")
     diversity: float = option(0.0, "share", "similar", "0..1", "trade score for variety")
     max_per: Mapping[str, int] | None = option(
-        None, "limits", "similar", "FIELD=N", "such as genre=3 or series=1"
+        None, "limits", "similar", "FIELD=N", "the most items with one value of a field"
     )
     boost: Any = option(
-        (), "conditions", "similar", "BOOST", "such as 'price > 20 * 2'; a factor below 1 sinks"
+        (), "conditions", "similar", "BOOST", "a condition and a factor, as in 'price > 20 * 2'"
     )
     pin: Mapping[Any, int] | None = option(
         None, "pins", "similar", "ITEM=RANK", "this item at this rank, where it is permitted"
@@ -116,9 +114,12 @@ def positive(count: object, what: str) -> int:
     return int(count)
 
 
+def is_many(values: object) -> bool:
+    return isinstance(values, Iterable) and not isinstance(values, str)
+
+
 def as_list(values: Any) -> list[Any]:
     """One id or title, or any collection of them."""
     if values is None:
         return []
-    is_many = isinstance(values, Iterable) and not isinstance(values, str)
-    return list(values) if is_many else [values]
+    return list(values) if is_many(values) else [values]

@@ -91,7 +91,12 @@ _TWISTS = (
 def sample_tables(
     seed: int = 0, viewers: int = 2000
 ) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
-    """Ratings, films and viewers. Tastes lean on age, and new films draw a crowd."""
+    """Generated ratings, films and viewers. Tastes lean on age, and new films draw a crowd.
+
+    Args:
+        seed: Of everything random.
+        viewers: How many.
+    """
     rng = np.random.default_rng(seed)
     films, traits, released = _films(rng)
     ages = np.clip(rng.gamma(6, 5.5, viewers), 12, 80).astype(int)

@@ -1,7 +1,8 @@
 """Searching a model's settings over the ranges that it declares."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, get_args
+from copy import copy
+from typing import Any, NamedTuple, get_args
 
 from nextpick.auto.signal_list import takes_baskets
 from nextpick.auto.validation import Validation, measurably_better, validations
@@ -11,6 +12,7 @@ from nextpick.models.sequential.bought_together import BoughtTogether
 from nextpick.models.sequential.repurchase import Repurchase
 from nextpick.models.settings import declared_settings, rounded
 from nextpick.support.arrays import Floats
+from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError, log
 from nextpick.support.progress import progress
 
@@ -20,6 +22,11 @@ FEWEST_USERS = 30
 
 # Scores each of some models on the validation. None stands for one that could not be trained.
 Runner = Callable[[Sequence[Model], Validation, int], list[Floats | None]]
+
+
+class Trial(NamedTuple):
+    model: Model
+    ndcgs: Floats  # for each validation case
 
 
 def tune(
@@ -43,25 +50,34 @@ def tune(
         raise NextpickError(
             f"Tuning needs events of at least {FEWEST_USERS} users with several each."
         )
-    best, before, after = search(model, validation, trials, seed, runner or run_here, together)
+    tried = search(model, validation, trials, seed, runner or run_here, together)
+    before = tried[0].ndcgs
+    better = (each for each in tried[1:] if measurably_better(each.ndcgs, before))
+    best, after = max(better, key=lambda each: each.ndcgs.mean(), default=tried[0])
     outcome = f"the defaults stay, since no trial clearly beat their NDCG@10 of {before.mean():.4f}"
     if best is not model:
         outcome = f"{best!r}, NDCG@10 {after.mean():.4f}, against {before.mean():.4f} untuned"
     log.info(f"Tuned on {validation.split.description}: {outcome}")
-    return best
+    rows = [
+        {name: getattr(each, name) for name in searchable(model)}
+        | {"ndcg": ndcgs.mean(), "chosen": each is best}
+        for each, ndcgs in tried
+    ]
+    tuned = copy(best)
+    vars(tuned)["_trials"] = pd.DataFrame(rows).rename_axis("trial")
+    return tuned
 
 
 def search(
     model: Model, validation: Validation, trials: int, seed: int, runner: Runner, together: int = 1
-) -> tuple[Model, Floats, Floats]:
-    """The best model, and the ndcgs before and after. It stays unless measurably beaten."""
+) -> list[Trial]:
+    """The model as it is, and then each trial that could be trained."""
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(3, trials // 3))
     study = optuna.create_study(direction="maximize", sampler=sampler)
-    before = validation.ndcgs(model.fitted(validation.train, seed))
-    best, after = model, before
+    tried = [Trial(model, validation.ndcgs(model.fitted(validation.train, seed)))]
     with progress(f"Tuning {model.name}", trials) as advance:
         for done in range(0, trials, together):
             asked = [study.ask() for _ in range(min(together, trials - done))]
@@ -72,14 +88,11 @@ def search(
                 for trial in asked
             ]
             results = runner(models, validation, seed)
-            for trial, tried, ndcgs in zip(asked, models, results, strict=True):
+            for trial, each, ndcgs in zip(asked, models, results, strict=True):
                 study.tell(trial, 0.0 if ndcgs is None else float(ndcgs.mean()))
-                if ndcgs is None or ndcgs.mean() <= after.mean():
-                    continue
-                if measurably_better(ndcgs, before):
-                    best, after = tried, ndcgs
+                tried += [] if ndcgs is None else [Trial(each, ndcgs)]
             advance(len(asked))
-    return best, before, after
+    return tried
 
 
 def run_here(models: Sequence[Model], validation: Validation, seed: int) -> list[Floats | None]:

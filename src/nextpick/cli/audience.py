@@ -1,9 +1,9 @@
-from nextpick.api import load
+from nextpick.cli.inputs import opened
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit
 
 
 def run(options: Options) -> None:
     check_output(options)
-    recommender = load(options.model, database=options.database)
+    recommender = opened(options)
     emit(recommender.audience(options.item, options.k, repeat=options.repeat), options)

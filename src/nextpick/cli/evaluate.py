@@ -4,7 +4,9 @@ from typing import Any
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, print_table
+from nextpick.data.dataset import Dataset
 from nextpick.evaluation.clicks import ClickComparison
+from nextpick.evaluation.cross_validation import cross_validate
 from nextpick.evaluation.evaluate import Candidate, evaluate
 from nextpick.evaluation.report.page import check_report_path, write_report
 from nextpick.evaluation.result import Comparison
@@ -20,9 +22,14 @@ def run(options: Options) -> None:
     check_output(options, inputs)
     if options.report:
         check_report_path(options.report)
+    for name in ("test", "lists", "split_at", "report") if options.folds is not None else ():
+        if getattr(options, name):
+            raise NextpickError(f"--{name.replace('_', '-')} cannot go with --folds.")
     models = _models(options)
     data = read_data(options)
     log.info(data.report(full=False))
+    if options.folds is not None:
+        return _in_folds(data, models, options)
     comparison = evaluate(
         data,
         models or None,
@@ -43,6 +50,14 @@ def run(options: Options) -> None:
     if options.report:
         write_report(comparison, options.report)
         log.info(printable(f"Wrote {options.report}"))
+    return None
+
+
+def _in_folds(data: Dataset, models: list[Any], options: Options) -> None:
+    how = {"k": options.k or 10, "split": options.split, "repeat": options.repeat}
+    folds = cross_validate(data, models, options.folds, seed=options.seed, **how)
+    log.info("\n".join(map(printable, folds.methods)))
+    emit(folds.summary if options.format == "table" and not options.out else folds.table, options)
 
 
 def show(comparison: Comparison | ClickComparison) -> None:

@@ -83,14 +83,13 @@ def placement_of(options: Options) -> dict[str, Any]:
     return {"placement": options.placement, "placements": options.placements}
 
 
-def opened_for(options: Options, user: str | None) -> "Recommender":
-    """The model, with no more of its store's events than one user's."""
+def opened(options: Options, only_user: str | None = None) -> "Recommender":
+    """The model with its store. One list needs only the events of its user, or of nobody: ""."""
     from nextpick.api import with_store
     from nextpick.recommender import read_model
 
-    return with_store(
-        read_model(options.model), options.model, options.database, id_text(user or "")
-    )
+    only_user = only_user and id_text(only_user)
+    return with_store(read_model(options.model), options.model, options.database, only_user)
 
 
 def read_ids(path: str, role: str) -> list[str]:

@@ -165,6 +165,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     splits = ["time", "last", "next", "sessions", "random"]
     how.add_argument("--split", choices=splits, help="default: by the data")
     _option(how, "--test", "FILE", "test on these events, and train on all of DATA")
+    _option(group, "--folds", "N", "rolling in time, or with --split random", type=whole_number)
     _option(group, "--split-at", "DATE", "where to cut in time")
     _option(group, "--test-share", "0..1", "default: 0.2", type=number, default=0.2)
     _option(group, "-k", "N[,N]", "default: 10", type=lengths, action="extend")

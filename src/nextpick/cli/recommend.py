@@ -1,7 +1,7 @@
 from typing import Any
 
-from nextpick.api import load, write_lists
-from nextpick.cli.inputs import grouped, list_options, opened_for, placement_of, read_ids
+from nextpick.api import write_lists
+from nextpick.cli.inputs import grouped, list_options, opened, placement_of, read_ids
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit, write
 from nextpick.data.results import frame_of
@@ -42,16 +42,16 @@ def _batch(options: Options, asked: dict[str, Any]) -> None:
         return write_lists(options.model, options.out, **asked)
     users = read_ids(options.users_from, "user") if options.users_from else None
     asked |= {"histories": options.histories_from, "columns": grouped(options.column)}
-    lists = load(options.model, database=options.database).batch(users=users, **asked)
+    lists = opened(options).batch(users=users, **asked)
     return write(lists, options.out) if options.out else emit(frame_of(**lists), options)
 
 
 def _one_list(options: Options, asked: dict[str, Any]) -> None:
-    recommender = opened_for(options, options.user)
+    recommender = opened(options, options.user or "")
     rows = recommender.recommend(options.user, **asked)
     if options.plot:
-        from nextpick.evaluation.report.bars import plot_list
+        from nextpick.evaluation.report.bars import plot
 
         whom = f" for user {options.user}" if options.user else ""
-        plot_list(rows, recommender, f"Recommended{whom}", options.plot)
+        plot(rows, recommender, f"Recommended{whom}", options.plot)
     emit(rows, options)

@@ -1,4 +1,4 @@
-from nextpick.cli.inputs import list_options, opened_for, placement_of
+from nextpick.cli.inputs import list_options, opened, placement_of
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit
 from nextpick.request import Request, options_in
@@ -9,7 +9,7 @@ def run(options: Options) -> None:
     if options.item is None and options.user is None:
         raise NextpickError("Give --item, --user or both. See nextpick similar --help.")
     check_output(options, [options.allow_from, options.exclude_from])
-    recommender = opened_for(options, None if options.item is None else options.user)
+    recommender = opened(options, "" if options.item is None else options.user or "")
     controls = list_options(options, options_in("similar")) | placement_of(options)
     if options.item is not None:
         similar = recommender.similar_items(options.item, options.k, user=options.user, **controls)
@@ -24,7 +24,7 @@ def run(options: Options) -> None:
         similar = recommender.similar_users(options.user, k, where=options.where)
         subject = f"user {options.user}"
     if options.plot:
-        from nextpick.evaluation.report.bars import plot_list
+        from nextpick.evaluation.report.bars import plot
 
-        plot_list(similar, recommender, f"Similar to {subject}", options.plot)
+        plot(similar, recommender, f"Similar to {subject}", options.plot)
     emit(similar, options)

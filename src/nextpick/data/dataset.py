@@ -17,10 +17,12 @@ from nextpick.data.histories import Histories, taste_of
 from nextpick.data.interpretation import Interpretation
 from nextpick.data.order import baskets_in, visits_in
 from nextpick.data.sessions import Sessions
+from nextpick.data.summary import summary
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored, unsaved
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up, texts
 from nextpick.support.errors import NextpickError, plural
+from nextpick.support.markup import as_html
 
 
 class Kept(NamedTuple):
@@ -34,6 +36,8 @@ class Kept(NamedTuple):
 
 
 class Dataset(Record, stored_as="dataset"):
+    """Events, items and users as they were understood. `nextpick.read` makes one."""
+
     items: Catalogue = stored(rename={"rows": "items"})
     users: Entities = stored(rename={"rows": "users"})
     histories: Histories
@@ -44,6 +48,7 @@ class Dataset(Record, stored_as="dataset"):
     hidden: set[str] = field(default_factory=set)  # ids of items that no list may hold
     removed: set[str] = field(default_factory=set)  # the same, until they are sent again
     users_written_at: float = 0.0  # when the users table was; 0 where there is none
+    numbered_ids: list[str] = field(default_factory=list)  # user_id or item_id, to go out as such
     feedback: dict[str, int] | None = None  # by store, the number of its last change in here
     # Added events by their unknown types, with quantities for weights, until those get a meaning.
     unexplained: dict[str, Events] | None = None
@@ -82,8 +87,15 @@ class Dataset(Record, stored_as="dataset"):
         users, items = plural(len(self.users), "user"), plural(len(self.items), "item")
         return f"<Dataset: {users}, {items}, {pairs}>"
 
+    def _repr_html_(self) -> str:
+        return as_html("Dataset", summary(self), self.report(full=False).splitlines())
+
     def report(self, full: bool = True) -> str:
-        """How the tables were read, with every row accounted for."""
+        """How the tables were read, with every row accounted for.
+
+        Args:
+            full: Also give each table's format and fields, and every rejected row.
+        """
         lines = (
             account.lines(full, self.examples() if account.holds == "events" else ())
             for account in self.accounts

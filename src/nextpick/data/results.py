@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from nextpick.support.arrays import Array, Ints, Texts
+from nextpick.support.arrays import Array, Ints, Texts, texts
 from nextpick.support.deferred import pd
+from nextpick.support.errors import NextpickError
+
+_WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,22 @@ def height_of(columns: Columns) -> int:
     return len(next(iter(columns.values())))
 
 
+def joined(parts: Iterable[Columns]) -> Columns:
+    """One after another."""
+    if not (parts := list(parts)):
+        raise NextpickError("There is nothing to answer for. Give at least one id.")
+    if len(parts) == 1:
+        return parts[0]
+    return {name: np.concatenate([np.asarray(each[name]) for each in parts]) for name in parts[0]}
+
+
+def joined_by(name: str, parts: Mapping[str, Columns], is_told: bool) -> Columns:
+    """The same and, if it `is_told`, with a first column that says whose each row is."""
+    columns = joined(parts.values())
+    owners = texts(parts).repeat([height_of(each) for each in parts.values()]) if is_told else None
+    return columns if owners is None else {name: owners, **columns}
+
+
 def frame_of(**columns: Array | Coded) -> pd.DataFrame:
     """As `pd.DataFrame`, which by its checks would double the time of a single list."""
     from pandas.api.internals import create_dataframe_from_blocks
@@ -41,6 +61,20 @@ def frame_of(**columns: Array | Coded) -> pd.DataFrame:
     blocks = [(_block(cells), np.array([place])) for place, cells in enumerate(columns.values())]
     rows = pd.RangeIndex.from_range(range(height_of(columns)))
     return create_dataframe_from_blocks(blocks, rows, _header(*columns).view())
+
+
+def with_numbered_ids(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """Whole numbers in the columns that end in these names, so that they join to the user's own."""
+    for name in (each for each in frame.columns if each.endswith(tuple(names))) if names else ():
+        codes, ids = pd.factorize(frame[name])
+        numbers = [int(each) if _WHOLE.fullmatch(each) else each for each in ids.tolist()]
+        if not all(isinstance(each, int) and abs(each) < 2**63 for each in numbers):
+            frame[name] = np.array([*numbers, None], object)[codes]
+        elif codes.min(initial=0) < 0:
+            frame[name] = pd.array([*numbers, None], "Int64").take(codes)
+        else:
+            frame[name] = np.array(numbers, np.int64)[codes]
+    return frame
 
 
 def columns_of(frame: pd.DataFrame) -> Columns:

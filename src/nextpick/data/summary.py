@@ -1,11 +1,17 @@
 """The shape of a Dataset: its size, sparsity, time span, long tail and cold users and items."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
-from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY, format_day
 from nextpick.support.arrays import Bools, Ints
 from nextpick.support.errors import plural
+
+if TYPE_CHECKING:
+    from nextpick.data.dataset import Dataset
 
 HEAD_SHARE = 0.2
 FEW_EVENTS = 5

@@ -12,6 +12,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
 from nextpick.evaluation.result import flattened, with_margins
+from nextpick.evaluation.shown import Shown
 from nextpick.kernels.auc import placements
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.support.arrays import Bools, Floats, tally
@@ -26,17 +27,15 @@ Z = 1.959964
 
 
 @dataclass(repr=False)
-class ClickComparison:
+class ClickComparison(Shown):
+    """What `evaluate` found for labelled rows."""
+
     train: Dataset
     description: str
     labels: Bools
     chances: dict[str, Floats] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     losses: dict[str, list[list[float]]] = field(default_factory=dict)
-
-    def __repr__(self) -> str:
-        table = self.sections()["Prediction"].to_string(index=False)
-        return "\n".join([self.method, "", table, "", *self.verdicts])
 
     @property
     def method(self) -> str:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,7 @@ from nextpick.evaluation.clicks import ClickComparison, compare_on_rows, split_r
 from nextpick.evaluation.measures import Entry, Measures
 from nextpick.evaluation.result import Comparison
 from nextpick.kernels import pool
+from nextpick.keywords import ReadOptions, spelled_out
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.models.base import Model
 from nextpick.models.charts.popular import Popular
@@ -22,6 +23,7 @@ from nextpick.models.content.model import Content
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.reading.additions import read_more_events
+from nextpick.reading.dataset import as_dataset
 from nextpick.reading.formats.sources import Source
 from nextpick.reading.pairs import read_lists
 from nextpick.recommender import Recommender
@@ -35,8 +37,9 @@ from nextpick.validation.splits import TEST_SHARE, Method, Split
 Candidate = Model | Recommender | str
 
 
+@spelled_out(ReadOptions)
 def evaluate(
-    data: Dataset,
+    data: Any,
     models: Candidate | Iterable[Candidate] | Mapping[str, Candidate] | None = None,
     *,
     k: int | Iterable[int] = 10,
@@ -48,16 +51,31 @@ def evaluate(
     repeat: bool = False,
     seed: int = 0,
     threads: int | None = None,
+    **reading: Unpack[ReadOptions],
 ) -> Comparison | ClickComparison:
     """Train each model on one part of the events, and score its lists against the other part.
 
-    With `test`, all of `data` is for training, and trained Recommenders and other systems'
-    `lists` (by name) can take part too. Popularity always does. On labelled rows, deepfm is
-    judged by its predictions instead, beside its FM-only and linear-only versions.
+    Popularity always takes part. On labelled rows, deepfm is judged by its predictions instead,
+    beside its FM-only and linear-only versions.
+
+    Args:
+        data: What `read` gave, or events for it to read with its options, which follow below.
+        models: One or more models or names, or a dict that names each. By default `auto`.
+        k: The length of the lists, or several.
+        split: "time", "next", "sessions", "last" or "random". By default the data decides.
+        split_at: The date at which to cut in time.
+        test_share: The share to test on.
+        test: A table of events to test on. All of `data` is then for training, and trained
+            Recommenders can be among the models.
+        lists: With `test`, other systems' tables of user_id, item_id and rank, by name.
+        repeat: Permit and count items that a user has seen.
+        seed: Of everything random.
+        threads: How many to use. By default one for each core.
     """
+    data = as_dataset(data, reading)
     ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
     usual = DeepFM.name if data.interpretation.labelled else DEFAULT_MODEL
-    candidates = _named(models if models is not None or lists else usual)
+    candidates = named(models if models is not None or lists else usual)
     trained = any(isinstance(each, Recommender) for each in candidates.values())
     if test is None and (lists or trained):
         raise NextpickError(
@@ -83,22 +101,33 @@ def evaluate(
             parts, names = _given_split(data, test, repeat)
         if test is not None or parts.method in ("next", "sessions"):
             _note_repeats(parts)
-        trial = Trial(parts.checked(), max(ks), seed)
-        baselines = _baselines(parts.train, repeat)
-        entries = [trial.entry(name, model, True) for name, model in baselines.items()]
-        entries += [
-            trial.entry(name, _as_tested(each, parts, is_own_split=test is None))
-            for name, each in candidates.items()
-            if repr(baselines.get(name)) != repr(each)
-        ]
-        entries += [
-            Entry(name, _positions(read_lists(each), parts, names, max(ks), name))
+        others = [
+            Entry(name, _positions(read_lists(each), parts.checked(), names, max(ks), name))
             for name, each in (lists or {}).items()
         ]
-        for place, entry in enumerate(entries):
-            if entry.name in [earlier.name for earlier in entries[:place]]:
-                entry.name += f" ({place + 1})"
-        return Comparison(trial.measures, entries, ks)
+        return compared(parts, candidates, ks, seed, others, is_own_split=test is None)
+
+
+def compared(
+    parts: Split,
+    candidates: Mapping[str, Model | Recommender],
+    ks: list[int],
+    seed: int,
+    others: Iterable[Entry] = (),
+    is_own_split: bool = True,
+) -> Comparison:
+    trial, baselines = Trial(parts.checked(), max(ks), seed), _baselines(parts.train, parts.repeat)
+    entries = [trial.entry(name, model, True) for name, model in baselines.items()]
+    entries += [
+        trial.entry(name, _as_tested(each, parts, is_own_split))
+        for name, each in candidates.items()
+        if repr(baselines.get(name)) != repr(each)
+    ]
+    entries += others
+    for place, entry in enumerate(entries):
+        if entry.name in [earlier.name for earlier in entries[:place]]:
+            entry.name += f" ({place + 1})"
+    return Comparison(trial.measures, entries, ks)
 
 
 class Trial:
@@ -152,7 +181,7 @@ def _as_tested(
     return candidate.copy_with(split=method, repeat=repeat)
 
 
-def _named(models: Any) -> dict[str, Model | Recommender]:
+def named(models: Any) -> dict[str, Model | Recommender]:
     given = list(models.values()) if isinstance(models, Mapping) else as_list(models)
     built = [build(each) if isinstance(each, str) else each for each in given]
     if not all(isinstance(each, Model | Recommender) for each in built):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nextpick.data.dataset import Dataset
 from nextpick.evaluation.measures import Entry, Measures
+from nextpick.evaluation.shown import Shown
 from nextpick.support.arrays import Bools, Floats
 from nextpick.support.errors import plural
 from nextpick.validation import metrics
@@ -17,14 +18,12 @@ from nextpick.validation.verdict import cases_of, verdict
 
 
 @dataclass(repr=False)
-class Comparison:
+class Comparison(Shown):
+    """What `evaluate` found for lists."""
+
     measures: Measures
     entries: Sequence[Entry]
     ks: Sequence[int]
-
-    def __repr__(self) -> str:
-        table = next(iter(self.sections().values())).to_string(index=False)
-        return "\n".join([self.method, "", table, "", *self.verdicts])
 
     @property
     def train(self) -> Dataset:

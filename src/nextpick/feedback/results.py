@@ -15,6 +15,7 @@ from nextpick.feedback.crediting import MEASURES, credited
 from nextpick.feedback.store import Store
 from nextpick.feedback.variants import Shares
 from nextpick.support.errors import NextpickError
+from nextpick.support.markup import as_html
 from nextpick.validation.metrics import pooled_estimate
 
 RATES = {"clicks": "click_rate", "purchases": "purchase_rate", "revenue": "revenue_per_list"}
@@ -26,10 +27,22 @@ _RATES = [f"{rate}{end}" for rate in RATES.values() for end in ("", "_low", "_hi
 
 @dataclass(frozen=True)
 class Results:
-    totals: pd.DataFrame  # by variant and placement
-    days: pd.DataFrame  # and by the day of the list, in UTC
-    comparisons: pd.DataFrame  # of the newest test's variants with the control
-    verdicts: list[str]  # the same in words, after any warning
+    """What `results` found.
+
+    Args:
+        totals: A row for each variant and placement.
+        days: The same for each day, which is that of the list in UTC.
+        comparisons: The newest test's variants against the control.
+        verdicts: The same in words, after any warning.
+    """
+
+    totals: pd.DataFrame
+    days: pd.DataFrame
+    comparisons: pd.DataFrame
+    verdicts: list[str]
+
+    def _repr_html_(self) -> str:
+        return as_html("Results", self.totals, *self.verdicts)
 
     def __str__(self) -> str:
         table = self.totals[["variant", "placement", *_COUNTS]].to_string(index=False)

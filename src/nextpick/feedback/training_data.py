@@ -33,8 +33,12 @@ SAME_MOMENT = 60.0  # seconds between a shop's own record of an event and the se
 def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool = False) -> Dataset:
     """The data with a store's events and item changes, and without the users that it has forgotten.
 
-    A model trained on it knows how far it has read, so a server counts nothing twice. `force`
-    accepts a store that seems to belong to another model.
+    A model trained on it knows how far it has read, so a server counts nothing twice.
+
+    Args:
+        data: What `read` gave.
+        store: The store's file or URL.
+        force: Accept a store that seems to belong to another model.
     """
     if data.events.context is not None:
         raise NextpickError("Feedback has no labels or context, so it cannot join rows that do.")
@@ -98,6 +102,7 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     return joined.copy_with(
         hidden=live.hidden,
         removed=live.removed,
+        numbered_ids=data.numbered_ids,
         users_written_at=data.users_written_at,
         feedback=read_up_to,
         kept=data.kept,

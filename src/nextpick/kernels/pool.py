@@ -36,7 +36,11 @@ def thread_count() -> int:
 
 @contextmanager
 def threads(count: int | None) -> Iterator[None]:
-    """Use this many threads inside the block. None leaves the number as it is."""
+    """Use this many threads inside a `with` block.
+
+    Args:
+        count: How many, or None to leave the number as it is.
+    """
     if count is not None and count < 1:
         raise NextpickError(f"threads must be 1 or more, not {count}.")
     token = _threads.set(count or _threads.get())

@@ -22,6 +22,8 @@ from nextpick.support.errors import NextpickError
 
 
 class Model(Configurable):
+    """The base of every model. One of your own writes `fit`, and `score` or `scorer`."""
+
     needs: ClassVar[tuple[Need, ...]] = ()
     personal: ClassVar[bool] = True  # False for a chart, which is the same for everyone
     signed: ClassVar[bool] = True  # a score of 0 is no evidence, and less is evidence against

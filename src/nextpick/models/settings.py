@@ -1,7 +1,9 @@
 """A model's settings, declared once: options, validation, tuning and the docs derive from this."""
 
 import dataclasses
+import inspect
 import re
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache
@@ -16,8 +18,12 @@ from typing import (
     get_args,
 )
 
+from nextpick.keywords import argument
 from nextpick.records import Record, Shape, default_of
+from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError, unknown
+
+_PARTS = "The models that it is made of."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,6 +127,22 @@ class Configurable(Record):
 
     name: ClassVar[str]
 
+    def __init_subclass__(cls, stored_as: str | None = None) -> None:
+        """Its docstring is its own or its module's, with a line for each setting."""
+        about = inspect.cleandoc(
+            cls.__doc__ or getattr(sys.modules.get(cls.__module__), "__doc__", "") or ""
+        )
+        cls.__doc__ = about or cls.__name__  # or the dataclass would take long to make one up
+        super().__init_subclass__(stored_as)
+        lines = [
+            argument(
+                each.name, each.metadata["setting"].help if "setting" in each.metadata else _PARTS
+            )
+            for each in dataclasses.fields(cls)
+            if "setting" in each.metadata or each.name == "parts"
+        ]
+        cls.__doc__ += "\n".join(["\n\nArgs:", *lines]) if lines else ""
+
     def __new__(cls, **settings: Any) -> Self:
         made = super().__new__(cls)
         vars(made)["_given"] = set(settings)
@@ -141,6 +163,13 @@ class Configurable(Record):
                 mistake = unknown(f"{cls.name} setting", name, declared_settings(cls))
                 raise NextpickError(f"{mistake} For another model's, pass --model NAME.")
         return cls(**settings)
+
+    @property
+    def trials(self) -> "pd.DataFrame":
+        """For a model that `tune` gave: the settings and NDCG@10 of each, the untuned one first."""
+        if "_trials" not in vars(self):
+            raise NextpickError("Only a model that nextpick.tune returns has trials.")
+        return vars(self)["_trials"]
 
     def settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in declared_settings(self)}

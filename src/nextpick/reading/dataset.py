@@ -2,9 +2,10 @@
 
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from nextpick.data.events import Events
 from nextpick.data.interpretation import EventWeights, Interpretation
 from nextpick.data.numbers import DecimalMark
 from nextpick.kernels.pool import gathered
+from nextpick.keywords import ReadOptions
 from nextpick.reading.accounting import account_for_events, describe_event_types, with_matched_share
 from nextpick.reading.columns import facts
 from nextpick.reading.columns.event_roles import (
@@ -40,9 +42,9 @@ from nextpick.reading.keeping import LEFT_OUT, Facts, Keep, meeting, nothing_lef
 from nextpick.reading.origin import origin_of
 from nextpick.reading.shapes.events import read_event_table
 from nextpick.reading.table import Spelling, Table
-from nextpick.request import as_list
+from nextpick.request import as_list, check_options
 from nextpick.support.arrays import Ints, Texts
-from nextpick.support.errors import NextpickError, unknown
+from nextpick.support.errors import NextpickError, listing, unknown
 
 _NO_IDS: Texts = np.empty(0, object)
 
@@ -64,13 +66,9 @@ def read(
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
     allow_unmatched: bool = False,
+    numbered_ids: bool = False,
 ) -> Dataset:
-    """Read events, a catalogue and users, from files, databases or frames.
-
-    `columns`, `item_columns` and `user_columns` map roles to headers or 1-based positions, where
-    the headers do not tell. `keep` holds conditions on any of the three tables. `encoding` is
-    that of every text file among them, where it is not found by itself.
-    """
+    """`nextpick.read`, on this machine."""
     keep = as_list(keep)
     options = dict(locals())
     tables = {name: options.pop(name) for name in ("events", "items", "users")}
@@ -85,6 +83,9 @@ def read(
     if events is not None:
         table = read_event_table(events, spelling, chosen_names(columns), chosen_item(columns))
         roles = event_roles(table, columns, item_table, user_table)
+    first_table = item_table if table is None else table
+    assert first_table is not None
+    numeric = {each.name for each in first_table.columns if not each.is_text}
     if table is not None and items is None and not columns:
         refuse_a_catalogue(table, roles)
     if table is not None and "user" not in (columns or {}):
@@ -137,11 +138,27 @@ def read(
     data = Dataset.of(log, catalogue, people, interpretation.for_events(log), accounts)
     data.kept = Kept(*kept, other_items, other_users)
     data.users_written_at = 0.0 if users is None else _written_at(users, started)
+    if numbered_ids:
+        first = (
+            (items, {"item": catalogue.roles.get("id", [])}) if events is None else (events, roles)
+        )
+        data.numbered_ids = _numbered_ids(*first, numeric)
     data.origin = origin_of(data, tables, options)
     if event_values:
         event_values.table.notes += event_types
         data.accounts.insert(0, account_for_events(event_values, data))
     return data
+
+
+def as_dataset(data: Any, options: Mapping[str, Any]) -> Dataset:
+    """What was given in the place of a Dataset, read."""
+    check_options(options, ReadOptions.__annotations__)
+    if isinstance(data, Dataset):
+        if options:
+            raise NextpickError(f"The data is read already, so give {listing(options)} to read.")
+        return data
+    is_file = isinstance(options.get("items") if data is None else data, str | os.PathLike)
+    return read(data, **{"numbered_ids": not is_file, **options})
 
 
 def events_of(
@@ -177,6 +194,13 @@ def _ids(table: Table | None, roles: Roles, role: str) -> Texts:
     if table is None or role not in roles:
         return _NO_IDS
     return as_ids(table, table.column(roles[role][0]))
+
+
+def _numbered_ids(source: Source, roles: Roles, numeric: set[str]) -> list[str]:
+    """A frame's ids go out as they came. A file's have no type, so its whole numbers do too."""
+    is_file = isinstance(source, str | os.PathLike)
+    named = {role: roles[role][0] for role in ("user", "item") if roles.get(role)}
+    return [f"{role}_id" for role, name in named.items() if is_file or name in numeric]
 
 
 def _written_at(source: Source | None, now: float) -> float:

@@ -24,9 +24,13 @@ PASSWORD = "NEXTPICK_PASSWORD"
 def retrain(model: Place, *, force: bool = False, database: Place | bool = True) -> Recommender:
     """Train a model file again as it was trained, with the feedback, and replace it.
 
-    Unless `force` is given, it raises `Refused` and leaves the file alone if the data has
-    collapsed or the new training is worse. The earlier file is kept as MODEL.previous.
-    `database` is as for `load`.
+    It raises `Refused` and leaves the file alone if the data has collapsed or the new training is
+    worse. The earlier file is kept as MODEL.previous.
+
+    Args:
+        model: The model file.
+        force: Replace it without those checks.
+        database: The store's file or URL, True for the usual one, or False for none.
     """
     path = Path(model).expanduser()
     served = read_model(path)

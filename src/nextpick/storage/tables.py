@@ -31,7 +31,12 @@ def check_table_path(target: str | os.PathLike[str]) -> str:
 
 
 def write_table(table: pd.DataFrame | Columns, target: str | os.PathLike[str]) -> None:
-    """Write results whole or not at all. In CSV, text that a spreadsheet would run is escaped."""
+    """Write results whole or not at all. In CSV, text that a spreadsheet would run is escaped.
+
+    Args:
+        table: A frame.
+        target: A .csv, .parquet or .jsonl file.
+    """
     from nextpick.reading.formats.duckdb_io import connect
 
     suffix = check_table_path(target)

@@ -11,9 +11,11 @@ from matplotlib import font_manager, rc_context
 from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
 
+from nextpick.evaluation.report.figure import NotebookFigure
 from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.recommender import Recommender
 from nextpick.storage.atomic import replacing
+from nextpick.support.arrays import look_up
 from nextpick.support.errors import NextpickError, printable
 
 MOST_BARS = 100
@@ -21,28 +23,40 @@ LONGEST_LABEL = 48
 COLOURS = ("#2563a8", "#c2762b", "#4d8f5b", "#8a5fa8", "#777777")
 
 
-def plot_list(
-    frame: pd.DataFrame, recommender: Recommender, heading: str, path: str | os.PathLike[str]
-) -> None:
-    """Draw the scores by title, with the weighted rating beside them where there is one."""
-    kind = Path(path).suffix.lower()[1:]
-    if kind not in ("png", "svg", "pdf"):
+def plot(
+    frame: pd.DataFrame,
+    recommender: Recommender | None = None,
+    heading: str = "Recommended",
+    path: str | os.PathLike[str] | None = None,
+) -> Figure:
+    """A list's scores as bars, in a Matplotlib figure.
+
+    Args:
+        frame: Up to 100 rows from `recommend`, `similar_items` or the like.
+        recommender: Whose catalogue gives the weighted ratings to draw beside the scores.
+        heading: The figure's title.
+        path: A .png, .svg or .pdf file to write it to as well.
+    """
+    kind = Path(path).suffix.lower()[1:] if path else None
+    if kind not in ("png", "svg", "pdf", None):
         raise NextpickError(f"Cannot draw {path}. End its name with .png, .svg or .pdf.")
     if not 0 < len(frame) <= MOST_BARS:
         raise NextpickError(
             f"A plot takes 1 to {MOST_BARS} rows, and this list has {len(frame):,}."
         )
-    labels = [_clipped(label) for label in frame["title" if "title" in frame else "user_id"]]
+    labels = [_clipped(str(label)) for label in frame["title" if "title" in frame else "user_id"]]
     heading = printable(heading)
-    ratings = weighted_ratings(recommender.data) if "item_id" in frame else None
-    if ratings is not None and recommender.model.name != "weighted-rating":
-        ratings = ratings[recommender.data.items.positions(frame["item_id"])]
-    else:
-        ratings = None
+    ratings = None
+    if recommender and "item_id" in frame and recommender.model.name != "weighted-rating":
+        rows = recommender.data.items.positions(map(str, frame["item_id"]))
+        ratings = weighted_ratings(recommender.data)
+        ratings = None if ratings is None else look_up(ratings, rows, np.nan)
     # An SVG keeps its text as text, so the viewer's fonts draw it.
     fonts = _fonts_for("".join(labels) + heading, required=kind != "svg")
     with rc_context({"font.family": fonts, "text.parse_math": False, "svg.fonttype": "none"}):
-        figure = Figure(figsize=(10, 1.3 + 0.34 * len(frame)), dpi=130, layout="constrained")
+        figure = NotebookFigure(
+            figsize=(10, 1.3 + 0.34 * len(frame)), dpi=130, layout="constrained"
+        )
         figure.suptitle(heading, fontsize=13)
         widths = [3] if ratings is None else [3, 1.3]
         panels = figure.subplots(1, len(widths), sharey=True, squeeze=False, width_ratios=widths)[0]
@@ -51,10 +65,12 @@ def plot_list(
             _draw(panels[1], np.arange(len(frame)), ratings, "#9aa5b1", "weighted rating")
         panels[0].set_yticks(range(len(frame)), labels)
         panels[0].set_ylim(len(frame) - 0.4, -0.6)
-        with replacing(path) as partial, warnings.catch_warnings():
-            if kind == "svg":
-                warnings.filterwarnings("ignore", "Glyph")
-            figure.savefig(partial, format=kind)
+        if path:
+            with replacing(path) as partial, warnings.catch_warnings():
+                if kind == "svg":
+                    warnings.filterwarnings("ignore", "Glyph")
+                figure.savefig(partial, format=kind)
+    return figure
 
 
 def _draw_scores(panel: Any, frame: pd.DataFrame) -> None:

@@ -1,4 +1,4 @@
-"""The report's charts, as SVG images in data addresses."""
+"""An evaluation's charts."""
 
 import base64
 import io
@@ -14,6 +14,7 @@ from matplotlib.ticker import PercentFormatter
 
 from nextpick.data.summary import HEAD_SHARE, head_of
 from nextpick.evaluation.clicks import ClickComparison
+from nextpick.evaluation.report.figure import NotebookFigure
 from nextpick.evaluation.result import Comparison
 
 MODEL, BASELINE = "#2563a8", "#8b95a1"
@@ -27,13 +28,13 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def of(comparison: Comparison | ClickComparison) -> dict[str, str]:
+def figures_of(comparison: Comparison | ClickComparison) -> dict[str, Figure]:
     if isinstance(comparison, Comparison):
-        images = _of_lists(comparison)
+        figures = _of_lists(comparison)
     else:
-        images = _of_chances(comparison)
+        figures = _of_chances(comparison)
     if comparison.losses:
-        with chart(images, "losses") as axes:
+        with chart(figures, "losses") as axes:
             for name, epochs in comparison.losses.items():
                 numbers = np.arange(len(epochs)) + 1
                 (line,) = axes.plot(numbers, [each[-1] for each in epochs], marker=".", label=name)
@@ -41,28 +42,28 @@ def of(comparison: Comparison | ClickComparison) -> dict[str, str]:
             axes.set(xlabel="Epoch", ylabel="Loss on validation (dotted: training)")
             axes.xaxis.get_major_locator().set_params(integer=True)
             axes.legend(frameon=False, loc="upper left", bbox_to_anchor=(1, 1))
-    return images
+    return figures
 
 
-def _of_chances(comparison: ClickComparison) -> dict[str, str]:
-    images: dict[str, str] = {}
-    with chart(images, "calibration") as axes:
+def _of_chances(comparison: ClickComparison) -> dict[str, Figure]:
+    figures: dict[str, Figure] = {}
+    with chart(figures, "calibration") as axes:
         axes.axline((0, 0), slope=1, color=BASELINE, linewidth=1)
         for name in comparison.losses:
             axes.plot(*comparison.calibration(name)[:2], marker=".", label=name)
         axes.set(xlabel="Predicted chance", ylabel="Observed share")
         axes.legend(frameon=False)
-    return images
+    return figures
 
 
-def _of_lists(comparison: Comparison) -> dict[str, str]:
-    images: dict[str, str] = {}
+def _of_lists(comparison: Comparison) -> dict[str, Figure]:
+    figures: dict[str, Figure] = {}
     table = comparison.table[comparison.table["k"] == comparison.ks[0]]
     baselines = {entry.name for entry in comparison.entries if entry.is_baseline}
     colours = [BASELINE if name in baselines else MODEL for name in table["model"]]
     metric = f"NDCG@{comparison.ks[0]}"
 
-    with chart(images, "leaderboard", (9, 0.9 + 0.4 * len(table))) as axes:
+    with chart(figures, "leaderboard", (9, 0.9 + 0.4 * len(table))) as axes:
         margins = table["ndcg"] - table["ndcg_low"], table["ndcg_high"] - table["ndcg"]
         bars = axes.barh(
             table["model"], table["ndcg"], 0.62, color=colours, xerr=margins, capsize=3
@@ -72,7 +73,7 @@ def _of_lists(comparison: Comparison) -> dict[str, str]:
         axes.margins(x=0.12)
         axes.invert_yaxis()
 
-    with chart(images, "tail") as axes:
+    with chart(figures, "tail") as axes:
         counts = comparison.measures.popularity
         share = np.append(0, np.cumsum(np.sort(counts)[::-1])) / counts.sum()
         places = np.unique(np.linspace(0, 1, 300) ** 2 * len(counts)).astype(int)
@@ -93,7 +94,7 @@ def _of_lists(comparison: Comparison) -> dict[str, str]:
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
-    with chart(images, "coverage") as axes:
+    with chart(figures, "coverage") as axes:
         axes.scatter(table["coverage"], table["ndcg"], color=colours, s=45, clip_on=False)
         top, label_height = 1.15 * (table["ndcg"].max() or 1), np.inf
         for name, x, y in zip(table["model"], table["coverage"], table["ndcg"], strict=True):
@@ -109,16 +110,20 @@ def _of_lists(comparison: Comparison) -> dict[str, str]:
         axes.set(xlabel="Share of the catalogue recommended", ylabel=metric, ylim=(0, top))
         axes.set_xlim(0, 1.45 * (table["coverage"].max() or 1))
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    return images
+    return figures
 
 
 @contextmanager
 def chart(
-    images: dict[str, str], name: str, size: tuple[float, float] = (4.8, 3.4)
+    figures: dict[str, Figure], name: str, size: tuple[float, float] = (4.8, 3.4)
 ) -> Iterator[Any]:
+    with rc_context(STYLE):
+        figures[name] = NotebookFigure(figsize=size, layout="constrained")
+        yield figures[name].subplots()
+
+
+def as_data_address(figure: Figure) -> str:
     with rc_context(STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
-        figure, buffer = Figure(figsize=size, layout="constrained"), io.BytesIO()
-        yield figure.subplots()
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    images[name] = "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+        figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -23,7 +23,12 @@ def check_report_path(path: str | os.PathLike[str]) -> None:
 
 
 def write_report(comparison: Comparison | ClickComparison, path: str | os.PathLike[str]) -> None:
-    """The verdict, the leaderboard, the long tail, and some users' lists beside their histories."""
+    """Write one page with the verdict, the charts, and some users' lists beside their histories.
+
+    Args:
+        comparison: What `evaluate` gave.
+        path: The file, whose name ends in `.html`.
+    """
     import jinja2
 
     from nextpick.evaluation.report import charts
@@ -37,7 +42,7 @@ def write_report(comparison: Comparison | ClickComparison, path: str | os.PathLi
         comparison=comparison,
         k=comparison.ks[0] if isinstance(comparison, Comparison) else None,
         sections=comparison.sections(),
-        charts=charts.of(comparison),
+        charts={n: charts.as_data_address(f) for n, f in charts.figures_of(comparison).items()},
         samples=_samples(comparison) if isinstance(comparison, Comparison) else [],
         data=summary(comparison.train),
     )

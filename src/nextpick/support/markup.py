@@ -1,0 +1,22 @@
+"""What a notebook shows of an object. Users' text stays text."""
+
+from __future__ import annotations
+
+from html import escape
+
+from nextpick.support.deferred import pd
+
+
+def as_html(title: str, *parts: str | list[str] | pd.DataFrame) -> str:
+    """A text is a paragraph, and a list is lines whose indents count."""
+
+    def marked_up(part: str | list[str] | pd.DataFrame) -> str:
+        if isinstance(part, str):
+            return f"<p>{escape(part)}</p>"
+        if isinstance(part, list):
+            return f'<pre style="white-space: pre-wrap">{escape(chr(10).join(part))}</pre>'
+        return part.to_html(index=False, na_rep="", border=0, float_format="{:.4g}".format)
+
+    body = "".join(marked_up(part) for part in parts if len(part))
+    # Without this class, a notebook takes what stands between two dollar signs for a formula.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><h4>{escape(title)}</h4>{body}</div>'
