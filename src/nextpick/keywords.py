@@ -13,7 +13,7 @@ Item: TypeAlias = str | int  # an id or a title
 Items: TypeAlias = Item | Iterable[Item]
 Texts: TypeAlias = str | Iterable[str]
 Roles: TypeAlias = Mapping[str, Any] | None
-Code: TypeAlias = float | str | None
+Code: TypeAlias = float | Literal["auto", "none"] | None
 
 
 class _Steering(TypedDict, total=False):

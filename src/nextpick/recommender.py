@@ -95,9 +95,9 @@ class Recommender(Record, stored_as="recommender"):
             f"{listing(each.name for each in self.fallbacks)}.",
             model.report() or settings,
             [
-                f"It keeps to {rule}."
-                for rule in sorted(self.hard_rules())
-                if rule.startswith("the rule")
+                f"Hard rule: {': '.join(filter(None, (rule.when, rule.then)))}"
+                for rule in self.pipeline.permissions.rules
+                if rule.is_hard
             ],
         )
 

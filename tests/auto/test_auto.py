@@ -1,4 +1,5 @@
 import json
+import threading
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from nextpick.auto.network import Ensemble
 from nextpick.auto.selection import useful_features
 from nextpick.auto.signal_list import signals_for
 from nextpick.auto.validation import validations
+from nextpick.models.scorers import Graph
 from nextpick.models.settings import setting
 from nextpick.registry import build
 from nextpick.validation.splits import split
@@ -360,3 +362,19 @@ def test_a_small_shop_is_validated_in_time_so_that_no_basket_is_split(seconds_ap
     log = pd.DataFrame({"user": lines // 48, "item": rng.integers(0, 500, len(lines))})
     log["time"] = 1.7e9 + rng.integers(0, 3e7, 900)[lines // 8] + seconds_apart * (lines % 8)
     assert next(validations(nextpick.read(log), 1000, 0)).split.method == method
+
+
+def test_threads_answer_their_blocks_at_the_same_time(rec, monkeypatch):
+    meeting, top = threading.Barrier(2, timeout=20), Graph.top
+    met = set()
+
+    def top_once_both_are_here(*arguments):
+        if threading.get_ident() not in met:
+            met.add(threading.get_ident())
+            meeting.wait()
+        return top(*arguments)
+
+    monkeypatch.setattr(Graph, "top", top_once_both_are_here)
+    with nextpick.threads(2):
+        rec.recommend_all()
+    assert len(met) == 2

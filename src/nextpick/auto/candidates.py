@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked
 from nextpick.support.arrays import Floats, Ints
+from nextpick.support.lazy import lazy
 
 CANDIDATES, MANY_CANDIDATES = 128, 208  # multiples of the network's lanes
 PROPOSED_SHARE = 0.75  # of that many, from each retriever
@@ -39,7 +39,7 @@ class Evidence:
         names = dict.fromkeys([*retrievers, *features.signals])
         self.scorers = {name: signals[name].bound_to(queries) for name in names}
 
-    @cached_property
+    @lazy
     def proposals(self) -> list[Ranked]:
         """Each retriever's best. No filter plays a part, so that none changes the order."""
         queries, taste = self.queries, self.queries.taste
@@ -48,7 +48,7 @@ class Evidence:
             taste = taste.where((taste.values <= 0) | (False if focus is None else focus > 0))
         return self._proposed(self._count, all_but(taste))
 
-    @cached_property
+    @lazy
     def candidates(self) -> Ints:
         taste, histories = self.queries.taste, self.queries.histories
         if not self.queries.repeat or "repurchase" in self.retrievers:
@@ -57,12 +57,12 @@ class Evidence:
         repeats = taste.with_values(0.25 * np.log2(1 + histories.counts)).where(taste.values > 0)
         return self.merged(self.proposals, self._count, repeats)
 
-    @cached_property
+    @lazy
     def scores(self) -> Floats:
         """At the candidates."""
         return self.scores_at(self.candidates)
 
-    @cached_property
+    @lazy
     def yardsticks(self) -> Floats:
         return yardsticks(self.scores)
 

@@ -103,9 +103,11 @@ class Auto(Composite, stored_as="auto"):
         read = [each.signals | {ItemKNN.name} for each in self.rankers.values()]
         needed = with_parts(signals, {choice, BoughtTogether.name}.union(*read))
         self.story = _story(search, choice, [e.name for e in signals if read and e not in needed])
-        with progress("Fitting on all the data", len(needed)) as advance:
+        with progress("Fitting on all the data", len(needed)) as advance, serial_blas():
             fitted = fit_signals(needed, training_part(data), self.seed, advance, search.described)
         self.names, self.parts = list(fitted), list(fitted.values())
+        for part in self.parts if self.rankers.get("unseen") else ():  # it sees no finer than that
+            part.round_links()
 
     def scorer(self, queries: Queries) -> Scorer:
         focus, chosen = queries.histories.focus, None

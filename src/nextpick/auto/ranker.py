@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked, Scorer
 from nextpick.records import Record
 from nextpick.support.arrays import Floats, Ints, Texts
+from nextpick.support.lazy import lazy
 
 FLOOR = 1e-6  # every candidate scores above it, and every other item below
 DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what was disliked
@@ -151,7 +151,7 @@ class RankerScorer(Scorer):
         scores[~self._has_opinion] = np.nan
         return scores.astype(np.float32, copy=False)
 
-    @cached_property
+    @lazy
     def _against(self) -> Scorer | None:
         tastes, similar = self.queries.taste.values, self.ranker.signals.get("item-knn")
         if similar is None or tastes.min(initial=0) >= 0:

@@ -1,6 +1,5 @@
 """Histories: a row for each user, with one entry for each item that they have seen."""
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,6 +11,7 @@ from nextpick.data.merging import ByAction, merged
 from nextpick.kernels.sparse import Sparse, later_entries
 from nextpick.records import Record, stored, unsaved
 from nextpick.support.arrays import Array, Bools, Floats, Ints
+from nextpick.support.lazy import lazy
 
 PAIR_COLUMNS = ("rating", "weight", "time", "position", "first", "count")
 
@@ -56,7 +56,7 @@ class Histories(Record, stored_as="histories"):
     def __len__(self) -> int:
         return self.taste.height
 
-    @cached_property
+    @lazy
     def likes(self) -> Sparse:
         """A 1 for each liked item."""
         return self.taste.where(self.taste.values > 0).as_ones()
@@ -70,7 +70,7 @@ class Histories(Record, stored_as="histories"):
         """What puts a history in order: its times, or else its positions."""
         return self.position if self.time is None else self.time
 
-    @cached_property
+    @lazy
     def later(self) -> Floats:
         """For each entry, how many of its history are newer. Entries of one moment share a mean."""
         taste = self.taste
@@ -103,7 +103,7 @@ class Histories(Record, stored_as="histories"):
     def widened(self, items: int) -> Self:
         wider = self.copy_with(taste=self.taste._replace(width=items))
         if "likes" in vars(self):
-            wider.likes = self.likes._replace(width=items)
+            vars(wider)["likes"] = self.likes._replace(width=items)
         return wider
 
     def standing(self, interpretation: Interpretation) -> ByAction:

@@ -1,7 +1,6 @@
 """Ordering items that the caller has chosen, such as the results of a search."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from nextpick.lists.permissions import Permissions
 from nextpick.lists.retrieval import Retrieval, has_opinion
 from nextpick.models.base import Model
 from nextpick.support.arrays import Array, Bools, Ints, Texts
+from nextpick.support.lazy import lazy
 
 
 class Reranking(Retrieval):
@@ -35,7 +35,7 @@ class Reranking(Retrieval):
         lists.copy_row(0, self._ranked, 0, places.tolist())
         return lists
 
-    @cached_property
+    @lazy
     def _ranked(self) -> Lists:
         items, nobody, taste = self._given, len(self.sources), self.asked.taste
         sources, scores = np.full(len(items), nobody, np.int8), np.zeros(len(items), np.float32)

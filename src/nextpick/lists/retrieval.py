@@ -10,7 +10,7 @@ Every query has one order over the whole catalogue, and a filter only removes it
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from nextpick.lists.permissions import Permissions, are_permitted
 from nextpick.models.base import Model, similarities
 from nextpick.models.scorers import Ranked, Scorer
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up
+from nextpick.support.lazy import lazy
 
 NEAR_A_DISLIKE = 5  # items that each source holds back, for someone who has only disliked
 
@@ -44,7 +45,7 @@ class Retrieval:
             quiet = queries.with_tastes(np.where(silenced, 0, queries.taste.values))
             self.queries = replace(quiet, as_trained=~self._disliking & queries.as_trained)
 
-    @cached_property
+    @lazy
     def first(self) -> Scorer:
         return self._scorer(self.sources[0], self.queries)
 
@@ -112,7 +113,7 @@ class Retrieval:
             return source.bound_to(queries)
         return _Similar(source, queries, lambda: similarities(source, queries.anchor or 0, most))
 
-    @cached_property
+    @lazy
     def _near_dislikes(self) -> Sparse:
         """Their series and their nearest items alone. Nearly every popular item is a little like
         any other, so a longer reach would bury them all."""

@@ -17,7 +17,7 @@ from nextpick.models.reasons import because_of_history
 from nextpick.models.scorers import DenseScorer, Ranking, RankingScorer, Scorer
 from nextpick.models.settings import Configurable, learned
 from nextpick.records import shape_of
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Floats, Ints, round_to_16_bits
 from nextpick.support.errors import NextpickError
 
 
@@ -146,6 +146,12 @@ class Model(Configurable):
                 room = [(0, size - before) for size, before in zip(new, old, strict=True)]
                 value = np.pad(value, room, constant_values=blank)
             setattr(self, field.name, value)
+
+    def round_links(self) -> None:
+        """To two or three digits, which halves their bytes in a file."""
+        for _, value in self._learned_arrays():
+            if isinstance(value, Sparse):
+                round_to_16_bits(value.values)
 
     def rebind(self, data: Dataset) -> None:
         """Hold this Dataset in the place of its own, and drop what is cached."""

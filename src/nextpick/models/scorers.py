@@ -28,6 +28,7 @@ from nextpick.kernels.products import (
 from nextpick.kernels.select import empty_keys, ranked, top_k
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
+from nextpick.support.lazy import lazy
 
 if TYPE_CHECKING:
     from nextpick.models.base import Model
@@ -99,7 +100,7 @@ class DenseScorer(Scorer):
     def _scores(self, block: slice) -> Floats:
         return self._whole if len(self._blocks) == 1 else self.model.score(self.queries.take(block))
 
-    @cached_property
+    @lazy
     def _whole(self) -> Floats:
         return self.model.score(self.queries)
 

@@ -78,7 +78,7 @@ def _trained_again(
         refuse("it has items or events from add_items or add_events, which its files may lack.")
     password = os.environ.get(PASSWORD)
     tables = {name: with_password(each, password) for name, each in recipe["tables"].items()}
-    export = read(**tables, **recipe["options"])
+    export = read(**tables | recipe["options"])
     log.info(export.report(full=False))
     if signs := list(signs_of_shrinking(served, export)):
         refuse(f"{'; '.join(signs)}.")

@@ -129,6 +129,10 @@ class _Writer:
         return {"sparse": parts, "shape": [matrix.height, int(matrix.width), len(matrix.columns)]}
 
     def _member(self, array: Array | Streamed, name: str) -> dict[str, Any]:
+        if _fits_16_bits(array):
+            assert isinstance(array, np.ndarray)
+            halves = (array.view(np.uint32) >> 16).astype(np.uint16)
+            return self._member(halves, name) | {"holds": "bfloat16"}
         name += ".json" if array.dtype == object else ".npy"
         with self.archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
             if isinstance(array, Streamed):
@@ -233,7 +237,16 @@ class _Reader:
                 array = np.lib.format.read_array(member, allow_pickle=False)
         described = list(array.shape) == node["shape"] and array.dtype.name == node["type"]
         require(described, f"{node['member']} is not as described")
+        if node.get("holds") == "bfloat16":
+            return np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
         return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+
+
+def _fits_16_bits(array: Array | Streamed) -> bool:
+    """Without any loss, as ratings and counts do."""
+    if not isinstance(array, np.ndarray) or array.dtype != np.float32 or not array.size:
+        return False
+    return not np.bitwise_or.reduce(array.view(np.uint32), axis=None) & 0xFFFF
 
 
 @contextmanager

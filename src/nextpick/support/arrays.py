@@ -29,3 +29,10 @@ def tally(positions: Ints, size: int, weights: Array | None = None) -> Floats:
 def look_up(values: Array, positions: Ints, missing: object) -> Array:
     """`values[positions]`, where position -1 gives `missing`."""
     return np.concatenate([values, np.array([missing], values.dtype)])[positions]
+
+
+def round_to_16_bits(values: Floats) -> None:
+    """In place, to the upper half of each float32, which a model file then stores alone."""
+    bits = values.view(np.uint32)
+    bits += np.uint32(0x8000)
+    bits &= np.uint32(0xFFFF0000)

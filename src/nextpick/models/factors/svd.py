@@ -13,6 +13,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
 from nextpick.kernels.least_squares import EXACT, Problem, improve
+from nextpick.kernels.products import dense_dots_at
 from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors.base import Factors, random_start
@@ -94,14 +95,25 @@ class SVD(Factors, stored_as="svd"):
         return self._system(rows, self.item_vectors, self.item_biases)
 
     def score(self, queries: Queries) -> Floats:
-        scores = self.vectors_of(queries) @ self.item_vectors.T
-        scores = (scores + self.item_biases) * np.float32(self.deviation) + np.float32(self.mean)
-        scores[:, self._unrated] = np.nan
+        dots = self.vectors_of(queries) @ self.item_vectors.T
+        dots[:, self._unrated] = np.nan
+        return self._as_ratings(dots + self.item_biases, queries)
+
+    def score_at(self, queries: Queries, items: Ints) -> Floats:
+        dots = dense_dots_at(self.vectors_of(queries), self.item_vectors, self._rated, items)
+        return self._as_ratings(dots + self.item_biases.take(items, mode="clip"), queries)
+
+    def _as_ratings(self, standard: Floats, queries: Queries) -> Floats:
+        scores = standard * np.float32(self.deviation) + np.float32(self.mean)
         scores[~queries.likes_anything()] = np.nan
         return scores
 
+    @cached_property
+    def _rated(self) -> Bools:
+        return ~self._unrated
+
     def scorer(self, queries: Queries) -> Scorer:
-        return DenseScorer(self, queries, self._clipped)
+        return _RatingScorer(self, queries, self._clipped)
 
     def _clipped(self, scores: Floats) -> Floats:
         assert self.data.interpretation.scale
@@ -154,3 +166,10 @@ class SVD(Factors, stored_as="svd"):
     @cached_property
     def _unrated(self) -> Bools:
         return self.item_vectors[:, self.factors] == 0
+
+
+class _RatingScorer(DenseScorer):
+    model: SVD
+
+    def at(self, items: Ints) -> Floats:
+        return self.model.score_at(self.queries, items)
