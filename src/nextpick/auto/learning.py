@@ -25,6 +25,7 @@ class Learner:
     signals: list[Signal]
     enough: int  # cases that teach
     seed: int
+    spare: float = 1  # times as many are taken, where a round has them
     ndcgs: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
     rankers: dict[str, TrainedRanker] = field(default_factory=dict)
     _retrieval: tuple[Sequence[str], int] = (), 0  # the retrievers, and the number of candidates
@@ -46,8 +47,9 @@ class Learner:
         if not self._rounds:
             self._layout = layout_for(fitted, validation.train, self.task)
             self._retrieval = useful_retrieval(fitted, retrievers_among(self.signals), validation)
+        most = self.wanted + int((self.spare - 1) * self.enough)
         examples, teaching, ndcgs = Examples.of(
-            fitted, self._retrieval, self._layout, validation, self.wanted
+            fitted, self._retrieval, self._layout, validation, most
         )
         baselines = {name: each for name, each in fitted.items() if name.startswith("popular")}
         if self.task == "repeats":

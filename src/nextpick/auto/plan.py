@@ -12,7 +12,8 @@ from nextpick.models.linear.ease import EASE
 from nextpick.support.resources import available_memory
 
 MOST_CASES, MOST_ROUNDS = 60_000, 6  # a case is one query in one round of validation
-# Past this many cases with a liked candidate, a ranker gains little.
+# Past this many cases with a liked candidate, a ranker gains too little for another round. A round
+# that is made anyway gives up to twice as many, unless the catalogue's signals need the memory.
 TEACHING: dict[Task, int] = {"unseen": 14_000, "repeats": 14_000, "basket": 6000}
 SIGNAL_SHARE = 0.6  # of the budget
 ROUND_SHARE = 0.03  # of it, for the rounds after the first, whose gain is small
@@ -27,6 +28,7 @@ class Plan:
     rounds: int  # at most
     most_cases: int  # that are looked at, for one task
     teaching: dict[Task, int]  # for each task to learn, how many cases are enough
+    spare: float  # how many times that many are taken where they come at little cost
 
 
 def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Sequence[Task]) -> Plan:
@@ -54,4 +56,5 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Seque
         rounds=min(MOST_ROUNDS, affordable),
         most_cases=cases,
         teaching={task: min(TEACHING[task], room) for task in tasks},
+        spare=2 if links < 2 * LINK_BYTES * LINKS and room >= 2 * max(TEACHING.values()) else 1,
     )

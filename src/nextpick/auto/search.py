@@ -118,7 +118,8 @@ class Search:
             if task != "unseen" and validation.split.method == "random":
                 continue  # a random part of each history holds neither repeats nor whole baskets
             signals = [each for each in plan.signals if task in each.tasks]
-            self.learners[task] = Learner(task, signals, plan.teaching[task], self.seed)
+            spare = 1 if task == "basket" else plan.spare
+            self.learners[task] = Learner(task, signals, plan.teaching[task], self.seed, spare)
 
     def _try(self, validation: Validation, number: int) -> None:
         signals = self.plan.signals

@@ -12,7 +12,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks, serial_blas
-from nextpick.kernels.sparse import Sparse, faded
+from nextpick.kernels.sparse import Sparse, faded, row_maxima
 from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model, similarities
 from nextpick.models.factors.base import Factors
@@ -20,7 +20,7 @@ from nextpick.models.item_graph import ItemGraph
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
 from nextpick.support.errors import NextpickError, note
 
-SCORED, SCORED_PER_USER = 2400, 6  # users that the model scores: these, and more for each wanted
+SCORED, SCORED_PER_USER = 3000, 6  # users that the model scores: these, and more for each wanted
 ROUNDS = 4
 HALF_LIFE = 4.0  # events
 
@@ -128,6 +128,7 @@ def _features(model: Model, queries: Queries, item: int) -> Iterator[Floats]:
         for history in histories:
             total = history.dot(links)
             yield from (total, total / lengths, total / np.sqrt(lengths))
+        yield row_maxima(taste.starts, links.astype(np.float32)[taste.columns] * taste.values)
     popularity = taste.dot(np.log1p(model.data.fans))
     yield popularity / lengths
     for member in model.family():
