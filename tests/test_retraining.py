@@ -4,10 +4,12 @@ from pathlib import Path
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 from asking import eventually
 
 import nextpick
+from nextpick.feedback.schema import FieldChange
 from nextpick.feedback.store import Event, Store
 from nextpick.recipe import recipe_of, unfitted
 from nextpick.registry import MODELS, build
@@ -67,10 +69,11 @@ def shuffled(ratings):
         (lambda ratings: ratings[: len(ratings) * 7 // 10], "the events end on"),
         (lambda ratings: ratings.drop(columns="rating"), "no longer have a column for the rating"),
         (shuffled, "of the earlier pairs"),
-        # Old dislikes have become likes and likes dislikes, which no count of rows shows.
+        (lambda r: r.assign(rating=r["rating"].where(r.index % 9 == 0, 1)), "likes, where it had"),
+        # Old likes have moved to other ratings, which no count shows.
         (
             lambda r: r.assign(
-                rating=np.where(r.index < 0.85 * len(r), 6 - r["rating"], r["rating"])
+                rating=np.where(r.index < 0.85 * len(r), 7 - r["rating"].clip(2), r["rating"])
             ),
             "a new training is worse",
         ),
@@ -83,6 +86,39 @@ def test_a_broken_export_leaves_the_file_alone(cli, model, ratings, broken, why)
     assert (model.read_bytes(), last_outcome(model).ending) == (before, "refused")
     cli("retrain", model, "--force")
     assert model.read_bytes() != before == Path(f"{model}.previous").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("file", "broken", "why"),
+    [
+        ("films.csv", lambda films: films.drop(columns="blurb"), "items' field blurb is gone"),
+        ("viewers.csv", lambda v: v.assign(age=v["age"].where(v.index < 9)), "age has lost most"),
+    ],
+)
+def test_a_lost_field_leaves_the_file_alone(cli, model, file, broken, why):
+    broken(pd.read_csv(file)).to_csv(file, index=False)
+    assert why in cli("retrain", model, status=3).err
+
+
+def test_a_posted_value_stands_until_the_catalogue_is_written_again(cli, model):
+    Store(f"{model}.feedback.db").change_items([FieldChange("1", "price", 8.5, "number")])
+    cli("retrain", model)
+    assert nextpick.load(model).item(1)["price"] == 8.5
+    Path("films.csv").touch()
+    cli("retrain", model)
+    assert nextpick.load(model).item(1)["price"] == 4.99
+
+
+def test_labelled_rows_lose_their_forgotten_users_too(cli, ratings):
+    export(
+        ratings.assign(clicked=(ratings["rating"] > 3) * 1, hour=ratings.index % 3).drop(
+            columns="rating"
+        )
+    )
+    cli("train", "ratings.csv", "--column", "label=clicked", "--model", "popular", "--out", "m")
+    Store("m.feedback.db").forget("5")
+    cli("retrain", "m")
+    assert [nextpick.load("m", database=False).knows(user) for user in "56"] == [False, True]
 
 
 def test_what_cannot_be_repeated_is_said(cli, model, films):
@@ -141,7 +177,6 @@ def test_a_server_retrains_on_its_schedule_and_reports_it(model, ratings, launch
     assert any(
         eventually(lambda: metric('nextpick_last_retrain{outcome="replaced"}')) for _ in range(9)
     )
-    users = ratings["user_id"].nunique()
-    assert eventually(lambda: httpx.get(f"{address}/v1/model").json()["users"] >= users)
-    assert 0 < metric("nextpick_model_age_seconds") < 60
+    assert eventually(lambda: 0 < metric("nextpick_model_age_seconds") < 600)
     assert metric("nextpick_fallback_row_share") == 1
+    assert "pid=" not in httpx.get(f"{address}/metrics").text

@@ -23,6 +23,7 @@ from nextpick.data.rules import facts_for, in_words
 from nextpick.data.series import Series
 from nextpick.keywords import BatchOptions, ListOptions, RerankOptions, SimilarOptions, spelled_out
 from nextpick.lists.audience import audience, everyone
+from nextpick.lists.exclusions import users_excluded_by
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.pipeline import Pipeline
 from nextpick.lists.placements import Placements
@@ -207,17 +208,23 @@ class Recommender(Record, stored_as="recommender"):
             joined(self.reranked(*each, items, request, reasons) for each in queries)
         )
 
-    def audience(self, item: object, k: int = 10, *, repeat: bool = False) -> pd.DataFrame:
+    def audience(
+        self, item: object, k: int = 10, *, repeat: bool = False, exclude_from: Source | None = None
+    ) -> pd.DataFrame:
         """The users most likely to want an item.
 
         Args:
             item: An id or a title. With several, the column `item_id` says whose each row is.
             k: How many users.
             repeat: Include those who have seen it, unless they disliked it.
+            exclude_from: A table of users to leave out, or of pairs of a user and an item.
         """
         pipeline, items, k = self.pipeline, self.data.items, positive(k, "k")
+        left_out = users_excluded_by(exclude_from)
         found = {
-            items.ids[row]: audience(pipeline.sources, pipeline.permissions, row, k, repeat)
+            items.ids[row]: audience(
+                pipeline.sources, pipeline.permissions, row, k, repeat, left_out(items.ids[row])
+            )
             for row in map(items.find, as_list(item))
         }
         return self._frame(joined_by("item_id", found, is_many(item)))
@@ -341,7 +348,7 @@ class Recommender(Record, stored_as="recommender"):
             return Request.of(k, options, known)
         file = file or self.placements_file
         placements = Placements.read(file) if file else Placements({})
-        return placements.named(name).request(k, options, self.data.items, known)
+        return placements.named(str(name)).request(k, options, self.data.items, known)
 
     def reranked(
         self, query: Queries, user_ids: Texts, items: Any, request: Request, reasons: bool

@@ -6,7 +6,7 @@ Nothing heavy is imported, so that --help is instant.
 
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any, Literal, NamedTuple, Self
 
 from nextpick.support.errors import NextpickError, unknown
@@ -41,7 +41,7 @@ class Request:
     disliked: Any = option((), "items", "one", "ITEM", "what the user dislikes, by id or title")
     recent: Any = option((), "items", "one", "ITEM", "just viewed; give the oldest first")
     basket: Any = option((), "items", "one", "ITEM", "in the cart now: list what goes with it")
-    profile: Facts = option(None, "facts", "one", "FIELD=VALUE", "a fact about the user")
+    profile: Facts = option(None, "facts", "one", "FIELD=VALUE", "facts about the user, by field")
     prefer: Any = option((), "conditions", "one", "PREFERENCE", "a wish, such as 'price near 20'")
     text: str | None = option(None, "text", "one", "TEXT", "what is wanted, in words")
     context: Facts = option(None, "facts", "batch", "FIELD=VALUE", "a circumstance, for deepfm")
@@ -55,7 +55,7 @@ class Request:
     where: Any = option(
         (), "conditions", "similar", "CONDITION", "what items must meet, such as 'price < 5'"
     )
-    exclude: Any = option((), "items", "similar", "ITEM", "never this item")
+    exclude: Any = option((), "items", "similar", "ITEM", "never these items")
     exclude_from: Any = option(
         None, "table", "similar", "FILE", "never these: a table of user_id and item_id, or of items"
     )
@@ -68,9 +68,11 @@ class Request:
         (), "conditions", "similar", "BOOST", "a condition and a factor, as in 'price > 20 * 2'"
     )
     pin: Mapping[Any, int] | None = option(
-        None, "pins", "similar", "ITEM=RANK", "this item at this rank, where it is permitted"
+        None, "pins", "similar", "ITEM=RANK", "items and the ranks that they stand at, if permitted"
     )
-    show: Any = option((), "fields", "similar", "FIELD", "a field of the catalogue, for each row")
+    show: Any = option(
+        (), "fields", "similar", "FIELD", "fields of the catalogue to add to each row"
+    )
 
     @classmethod
     def of(
@@ -80,8 +82,8 @@ class Request:
         check_options(options, OPTIONS if known is None else known)
         request = cls(cls.k if k is None else positive(k, "k"), **options)
         for name in "diversity", "explore":
-            if not 0 <= (share := getattr(request, name)) <= 1:
-                raise NextpickError(f"{name} must be from 0 to 1, not {share}.")
+            if not (isinstance(share := getattr(request, name), Real) and 0 <= float(share) <= 1):
+                raise NextpickError(f"{name} must be from 0 to 1, not {share!r}.")
         return request
 
 

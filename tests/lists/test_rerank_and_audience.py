@@ -55,6 +55,11 @@ def test_an_audience_is_those_with_the_highest_scores_who_may_get_it(rec):
     assert list(rows) == ["rank", "user_id", "score"]
     assert rows["user_id"].tolist() == everyone.nlargest(20, "score")["user_id"].tolist()
     assert all(rec.user(each)["facts"]["age"] >= 18 for each in rows["user_id"])
+    for table in rows[["user_id"]][:2], rows[["user_id"]][:3].assign(item_id=[item, item, "other"]):
+        assert (
+            rec.audience(item, 18, exclude_from=table)["user_id"].tolist()
+            == rows["user_id"][2:].tolist()
+        )
     assert len(rec.audience(item, 999, repeat=True)) > len(rec.audience(item, 999))
 
 

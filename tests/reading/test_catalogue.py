@@ -54,7 +54,13 @@ def test_a_catalogue_from_another_source_is_refused():
 
 @pytest.mark.parametrize(
     ("keep", "events", "items"),
-    [("price < 3", 2, 2), ("country = UK", 3, 4), ("age > 30", 2, 4), ("item_id != 10", 3, 3)],
+    [
+        ("price < 3", 2, 2),
+        ("country = UK", 3, 4),
+        ("age > 30", 2, 4),
+        ("item_id != 10", 3, 3),
+        ("item_id not in 10,99", 3, 3),
+    ],
 )
 def test_keep_applies_to_any_of_the_tables(keep, events, items):
     facts = {

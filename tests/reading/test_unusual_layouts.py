@@ -125,3 +125,24 @@ def test_left_and_right_under_any_other_header_are_asked_about():
     assert liked_in(nextpick.read(frame, columns={"rating": "direction"})) == pairs(rows=LIKED)
     wide = nextpick.read(frame.assign(a="a", b="b"))
     assert "like a verdict on the row: direction" in wide.report()
+
+
+@pytest.mark.parametrize("failure", ["Declined", "payment_failed", "expired"])
+def test_an_order_that_was_never_paid_for_is_no_like(failure):
+    frame = laid_out(**PLAIN, order_id="order", status=np.where(LIKED, "Awaiting pickup", failure))
+    data, paid = nextpick.read(frame), nextpick.read(frame[LIKED])
+    assert (
+        data.fans.sum() == paid.fans.sum() < nextpick.read(frame.drop(columns="status")).fans.sum()
+    )
+    assert "plain rows: Awaiting pickup" in data.report()
+
+
+def test_one_flag_among_several_is_asked_about():
+    frame = laid_out(
+        **PLAIN, is_click=LIKED * 1, is_like=(ROW % 9 == 0) * 1, is_hate=(ROW == 5) * 1
+    )
+    with pytest.raises(nextpick.NextpickError, match="--keep 'is_click = 1' --column rating=none"):
+        nextpick.read(frame)
+    clicked = nextpick.read(frame, keep="is_click = 1", columns={"rating": "none"})
+    assert (len(clicked.events), clicked.histories.taste.values.min() > 0) == (LIKED.sum(), True)
+    assert nextpick.read(frame, columns={"rating": "is_like"}).roles["rating"] == ["is_like"]

@@ -45,6 +45,16 @@ def test_a_placement_answers_as_in_the_library(connect, file, model):
     )
 
 
+def test_pages_of_a_placement_add_up_to_its_list(connect, file):
+    file.write_text("[home]\nk = 4\nexplore = 1\ngive_way_after = 0")
+    client = connect(placements=str(file))
+    post(client, "items", {"item_id": "new"})
+    whole = asked(client, user=7, placement="home")
+    assert whole["items"][-1]["source"] == "explored"
+    pages = [asked(client, user=7, placement="home", k=2, offset=each) for each in (0, 2)]
+    assert item_ids(pages[0]) + item_ids(pages[1]) == item_ids(whole)
+
+
 def test_a_changed_file_is_taken_up_unless_it_is_wrong(connect, file):
     client = connect(placements=str(file))
     file.write_text("[home]\nk = 5")

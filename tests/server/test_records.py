@@ -34,7 +34,8 @@ def history(client, **who):
 
 
 def merge(client, visitor, customer):
-    asked(client, "users/merge", **{"from": visitor, "into": customer})
+    kind = {"kind": "user"} if isinstance(visitor, int) else {}
+    asked(client, "users/merge", **{"from": visitor, "into": customer}, **kind)
 
 
 def test_an_item_is_read_as_served_and_removed_until_it_comes_again(connect, database, train):
@@ -122,6 +123,18 @@ def test_a_merged_user_gets_the_list_of_one_who_did_it_all(connect):
     merge(client, "visitor", "ada")
     assert_same_lists(*(listed(client, each).drop(columns="user_id") for each in ("ada", "bob")))
     assert client.post("/v1/users/merge", json={"from": 1, "into": "1"}).status_code == 422
+
+
+def test_a_session_with_a_customers_id_never_gives_that_customer_away(connect):
+    client = connect()
+    before = history(client, user=7)
+    post(client, "events", {"session": "7", "item_id": 1})
+    for _ in range(2):
+        merge(client, "7", "ada")
+    assert (history(client, user=7), history(client, user="ada")) == (before, {"1"})
+    assert (
+        "kind" in client.post("/v1/users/merge", json={"from": 8, "into": "ada"}).json()["detail"]
+    )
 
 
 def test_forgetting_leaves_no_trace_of_facts_merges_or_lists(connect, train, model):

@@ -106,6 +106,27 @@ def test_each_user_keeps_one_variant_with_its_model(connect, films, model, tmp_p
     assert outcomes == ["better", "too early", "too early"]
 
 
+def test_someone_who_signs_in_counts_once(connect, model):
+    client = connect(variants={"same": (model, 0.5)})
+    for number in range(12):
+        asked(client, session=f"s{number}")
+        asked(client, "users/merge", **{"from": f"s{number}", "into": f"u{number}"})
+        asked(client, user=f"u{number}")
+        post(client, "events", {"user_id": f"u{number}", "item_id": 1, "event": "buy", "value": 10})
+    revenue = client.get("/v1/results").json()["comparisons"][2]
+    assert revenue["users"] + revenue["control_users"] == 12
+    assert revenue["value"] == revenue["control_value"] == 10
+
+
+@pytest.mark.parametrize(("refund", "left"), [({}, 10), ({"quantity": 1}, 30), ({"value": 35}, 5)])
+def test_a_refund_takes_back_its_share(connect, refund, left):
+    client = connect()
+    event = {"user_id": 7, "item_id": ids(client, 7)[0], "event": "purchase"}
+    purchases = event | {"value": 10}, event | {"value": 30, "quantity": 3}
+    post(client, "events", *purchases, event | {"event": "refund"} | refund)
+    assert totals(client)["control", None][-1] == left
+
+
 def test_a_variant_may_not_drop_a_hard_rule(cli, films, connect, model, tmp_path):
     nextpick.train(films, "popular", out="other")
     client = connect(variants={"b": (tmp_path / "other", 0.9)})
@@ -151,7 +172,7 @@ def test_a_lift_of_a_fifth_is_found_with_12000_users():
 
 def test_a_lopsided_split_is_warned_of():
     shares = Shares({"b": 0.2})
-    users = pd.DataFrame({"variant": [shares.assign(str(user))[0] for user in range(5000)]})
+    users = pd.DataFrame({"variant": [shares.variant_of(str(user)) for user in range(5000)]})
     assert not comparing.lopsided(users, shares)
     cached = users[(users["variant"] != "b") | (users.index % 3 > 0)]
     assert "lopsided" in comparing.lopsided(cached, shares)[0]

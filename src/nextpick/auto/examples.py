@@ -110,7 +110,9 @@ class Examples:
             self.features, self.liked, self.real, taught, hidden, steps, seed
         )
 
-    def learn(self, hidden: Sequence[int], seed: int) -> tuple[list[RankingNetwork], Floats]:
+    def learn(
+        self, hidden: Sequence[int], seed: int, label: str = "Learning to rank"
+    ) -> tuple[list[RankingNetwork], Floats]:
         """A network for each fold of the users, and every case's NDCG under the one that has not
         seen its user. Together the networks are the ranker."""
         fold, ndcgs = self.folds(seed), np.zeros(len(self.users))
@@ -125,4 +127,4 @@ class Examples:
                 ndcgs[rows] = metrics.ndcg(hits, self.wanted[rows], K)
             return network
 
-        return map_blocks(work, blocks_of(FOLDS, 1), "Learning to rank"), ndcgs
+        return map_blocks(work, blocks_of(FOLDS, 1), label), ndcgs

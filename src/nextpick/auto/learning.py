@@ -17,6 +17,11 @@ from nextpick.support.arrays import Bools, Floats
 
 FEWEST_USERS, FEWEST_HITS = 50, 100  # to validate at all, and to learn a combination
 FEWEST_TO_DROP = 1000  # cases with a liked candidate; fewer cannot show that a signal adds nothing
+PROGRESS = {
+    "unseen": "Learning to rank",
+    "repeats": "Learning to rank repeats",
+    "basket": "Learning to complete baskets",
+}
 
 
 @dataclass
@@ -78,7 +83,7 @@ class Learner:
         teaching = np.concatenate(self._teaching)
         for name, hidden in layers.items():
             ndcgs = np.zeros(len(teaching))
-            networks, ndcgs[teaching] = examples.learn(hidden, self.seed)
+            networks, ndcgs[teaching] = examples.learn(hidden, self.seed, PROGRESS[self.task])
             self.rankers[name] = TrainedRanker(
                 networks=[each.for_raw_features(centre, spread) for each in networks],
                 features=layout,

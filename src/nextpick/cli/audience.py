@@ -4,6 +4,11 @@ from nextpick.cli.output import check_output, emit
 
 
 def run(options: Options) -> None:
-    check_output(options)
+    check_output(options, [options.exclude_from])
     recommender = opened(options)
-    emit(recommender.audience(options.item, options.k, repeat=options.repeat), options)
+    emit(
+        recommender.audience(
+            options.item, options.k, repeat=options.repeat, exclude_from=options.exclude_from
+        ),
+        options,
+    )

@@ -69,6 +69,8 @@ def list_options(options: Options, names: Iterable[str]) -> dict[str, Any]:
     given = {name: getattr(options, name) for name in names}
     if "allow" in given and options.allow_from:
         given["allow"] = given["allow"] + read_ids(options.allow_from, "item")
+    if len(dict(given.get("pin", ()))) < len(given.get("pin", ())):
+        raise NextpickError("An item is pinned twice. Give it one rank.")
     joined: dict[str, Any] = {"facts": grouped, "limits": dict, "pins": dict}
     return {
         name: joined[kind](value) if (kind := OPTIONS[name].kind) in joined else value

@@ -72,8 +72,10 @@ def _switch(group: Any, flag: str, help: str) -> None:
 
 
 def _everywhere(parser: argparse.ArgumentParser) -> None:
-    _option(parser, "--threads", "N", "default: every core", type=whole_number)
-    _option(parser, "--seed", "N", "default: 0", type=whole_number, default=0)
+    _option(
+        parser, "--threads", "N", "how many to use; default: one for each core", type=whole_number
+    )
+    _option(parser, "--seed", "N", "of everything random; default: 0", type=whole_number, default=0)
 
 
 def _data(parser: argparse.ArgumentParser) -> None:
@@ -164,7 +166,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     how = group.add_mutually_exclusive_group()
     splits = ["time", "last", "next", "sessions", "random"]
     how.add_argument("--split", choices=splits, help="default: by the data")
-    _option(how, "--test", "FILE", "test on these events, and train on all of DATA")
+    _option(how, "--test", "FILE", "test on these events, and train on all of EVENTS")
     _option(group, "--folds", "N", "rolling in time, or with --split random", type=whole_number)
     _option(group, "--split-at", "DATE", "where to cut in time")
     _option(group, "--test-share", "0..1", "default: 0.2", type=number, default=0.2)
@@ -207,7 +209,7 @@ def _list_options(group: Any, names: Iterable[str]) -> None:
 def _recommend(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for whom (with none of these: a newcomer)")
     who = group.add_mutually_exclusive_group()
-    who.add_argument("--user", metavar="ID")
+    _option(who, "--user", "ID", "one user")
     _switch(who, "--all", "every known user")
     _option(who, "--users-from", "FILE", "the users in a table")
     _option(who, "--histories-from", "FILE", "the users in a table of events, after those events")
@@ -246,7 +248,7 @@ def _rerank(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group(required=True)
     _option(what, "--item", "ID", "one or more to put in order", action="extend", nargs="+")
     _option(what, "--items-from", "FILE", "the items in a table")
-    parser.add_argument("--user", metavar="ID")
+    _option(parser, "--user", "ID", "for whom; default: a newcomer")
     _list_options(parser, FOR_RERANKING)
     _placement(parser)
     _switch(parser, "--reasons", "explain every row, not only the first ten")
@@ -256,6 +258,7 @@ def _audience(parser: argparse.ArgumentParser) -> None:
     _option(parser, "--item", "ITEM", "an id or a title", required=True)
     _option(parser, "-k", "N", "how many users (default: 10)", type=int, default=10)
     _switch(parser, "--repeat", "also users who have seen it")
+    _option(parser, "--exclude-from", "FILE", "a table of users to leave out, such as opt-outs")
 
 
 def _retrain(parser: argparse.ArgumentParser) -> None:
@@ -272,13 +275,17 @@ def _results(parser: argparse.ArgumentParser) -> None:
 
 def _output(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
-    group.add_argument("--format", choices=["table", "csv", "json"], default="table")
+    group.add_argument(
+        "--format", choices=["table", "csv", "json"], default="table", help="default: table"
+    )
     _option(group, "--out", "FILE", "write .csv, .parquet or .jsonl instead")
 
 
 def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs an API key")
-    _option(parser, "--workers", "N", "default: 1", type=whole_number, default=1)
+    _option(
+        parser, "--workers", "N", "processes that answer; default: 1", type=whole_number, default=1
+    )
     _option(
         parser,
         "--database",
@@ -298,7 +305,9 @@ def _serve(parser: argparse.ArgumentParser) -> None:
 
 
 def _port(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=whole_number, default=8000, help="default: 8000")
+    parser.add_argument(
+        "--port", type=whole_number, default=8000, help="to listen on; default: 8000"
+    )
 
 
 def _inspect(parser: argparse.ArgumentParser) -> None:

@@ -15,7 +15,9 @@ from nextpick.support.errors import NextpickError, note, unknown
 LONGEST_CONDITION = 100_000
 
 _OPERATOR = re.compile(
-    r"<=|>=|!=|==|[=<>]|(?<=\s)(?:(?:in|has|lacks|near)(?=\s|$)|is(?=\s+(?:known|blank)\b))", re.I
+    r"<=|>=|!=|==|[=<>]"
+    r"|(?<=\s)(?:(?:not in|in|has|lacks|near)(?=\s|$)|is(?=\s+(?:known|blank)\b))",
+    re.I,
 )
 _AND = re.compile(r"(?<=\s)and(?=\s)", re.I)
 _LISTED = re.compile(r"""\s*(?:"([^"]*)"|'([^']*)'|([^,]*))\s*(?:,|$)""")
@@ -35,14 +37,14 @@ class Condition:
     @property
     def choices(self) -> list[str]:
         """The values compared with: several after `in`, otherwise one."""
-        if self.operator != "in":
+        if self.operator not in ("in", "not in"):
             quoted = len(self.value) > 1 and self.value[0] == self.value[-1] in "'\""
             return [self.value[1:-1] if quoted else self.value]
         listed = ("".join(groups).strip() for groups in _LISTED.findall(self.value))
         return [choice for choice in listed if choice]
 
     def holds(self, fields: Mapping[str, Field], quiet: bool = False) -> Bools:
-        """Which rows meet it. A blank meets only `!=`, `lacks` and `is blank`."""
+        """Which rows meet it. A blank meets only `!=`, `not in`, `lacks` and `is blank`."""
         field = fields[self.field]
         if self.operator == "near":
             raise NextpickError(f"'{self}' can only be a preference. Use < and > to filter.")
@@ -52,7 +54,7 @@ class Condition:
             matched = self._match_numbers(field)
         else:
             matched = self._match_labels(field, quiet)
-        return ~matched if self.operator in ("!=", "lacks") else matched
+        return ~matched if self.operator in ("!=", "not in", "lacks") else matched
 
     def undecided(self, fields: Mapping[str, Field]) -> Bools:
         """The rows of which too little is known to tell."""

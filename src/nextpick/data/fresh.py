@@ -9,7 +9,7 @@ from zlib import crc32
 
 import numpy as np
 
-from nextpick.data.entities import Catalogue
+from nextpick.data.entities import GUEST, Catalogue
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Value
 from nextpick.data.interpretation import Interpretation
@@ -92,6 +92,7 @@ class FreshEvents:
         self.by_user: dict[str, Array] = {}
         self.facts = PostedFacts()
         self.trained_items = trained_items  # any further ones have been added since
+        self.has_visitors = False  # whether any session has come without a user
         self._ids: dict[str, str] = {}  # by digest, as are the next three
         self._forgotten: set[str] = set()
         self._merged: set[str] = set()
@@ -197,6 +198,7 @@ class FreshEvents:
             self.by_user[user] = np.concatenate([self.by_user[user], rows])
         else:
             self.by_user[user], self._ids[digest(user)] = rows, user
+            self.has_visitors |= user.startswith(GUEST)
 
     def _remove(self, user: str, up_to: int) -> tuple[Array, set[str]]:
         """The user's rows up to a change, and their items whose audiences are kept."""

@@ -55,7 +55,8 @@ def hint_at_non_products(data: Dataset) -> list[str]:
         return []
     pairs = zip(items.ids[found], items.titles[found], strict=True)
     named = (each if each == title else f"{each} ({title})" for each, title in pairs)
-    conditions = " and ".join(f'item_id != "{each}"' for each in items.ids[found])
+    ids = (each if each.isalnum() else f'"{each}"' for each in items.ids[found])
+    conditions = f"item_id not in {','.join(ids)}"
     return [
         f"Perhaps no products: {listing(named, MOST_NAMED)}",
         f"  To leave them out, pass --keep {shlex.quote(conditions)}",

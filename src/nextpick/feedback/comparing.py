@@ -37,18 +37,20 @@ def standard_errors(users: int, risk: float) -> float:
 
 
 def by_user(credited: Credited, label: str) -> pd.DataFrame:
-    """Purchases count from a user's first list on, also where no list led to them. Otherwise a
-    model would win by listing what people were going to buy anyway."""
-    lists = credited.lists[(credited.lists["test"] == label) & (credited.lists["unit"] >= 0)]
-    users = lists.groupby("unit").agg(
-        variant=("variant", "first"),
-        user=("user", "last"),
-        since=("time", "min"),
-        clicks=("clicks", "mean"),
+    """A user counts once, for the variant of their first list, whatever signing in made of that.
+
+    Purchases count from that list on, also where no list led to them. Otherwise a model would win
+    by listing what people were going to buy anyway.
+    """
+    lists = credited.lists[(credited.lists["test"] == label) & (credited.lists["user"] >= 0)]
+    users = (
+        lists.sort_values("time", kind="stable")
+        .groupby("user")
+        .agg(variant=("variant", "first"), since=("time", "min"), clicks=("clicks", "mean"))
     )
     sales = users.reset_index().merge(credited.sales.astype({"user": int}), on="user")
     sales = sales[sales["time"] >= np.floor(sales["since"])]
-    totals = sales.groupby("unit")[["purchases", "revenue"]].sum()
+    totals = sales.groupby("user")[["purchases", "revenue"]].sum()
     return users.join(totals).fillna({"purchases": 0, "revenue": 0})
 
 

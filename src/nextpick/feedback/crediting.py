@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
     user_id: str
     item_id: str
     kind: Kind
+    quantity: float | None
     value: float | None
     list_id: str | None
 
@@ -40,8 +41,16 @@ class Outcome(NamedTuple):
 class Credited:
     """Users are numbered alike in both, and nobody is -1."""
 
-    lists: pd.DataFrame  # time, user, unit, variant, placement, test and the MEASURES
+    lists: pd.DataFrame  # time, user, variant, placement, test and the MEASURES
     sales: pd.DataFrame  # time, user, purchases and revenue, whether or not a list led to them
+
+
+@dataclass
+class _Purchase:
+    row: int | None  # of its list
+    time: float
+    value: float  # as far as it stands, and so is the quantity
+    quantity: float
 
 
 def credited(store: Store, interpretation: Interpretation, window: float) -> Credited | None:
@@ -54,21 +63,18 @@ def credited(store: Store, interpretation: Interpretation, window: float) -> Cre
     users, offers = Numbering(), _Offers(outcomes)
     lists = _table(chain([first], parts), users, offers)
     totals, sales, clicked = np.zeros((len(lists), len(MEASURES))), [], set()
-    bought: dict[tuple[str, str], list[tuple[int | None, float, float]]] = defaultdict(list)
+    bought: dict[tuple[str, str], list[_Purchase]] = defaultdict(list)
     for each in outcomes:
         pair, user, value = (each.user_id, each.item_id), users.get(each.user_id, -1), each.value
         if each.kind == "refund":
-            if bought[pair]:  # it is set against the purchase, whenever it comes
-                row, at, paid = bought[pair].pop()
-                returned = paid if value is None else min(abs(value), paid)
-                bought[pair] += [(row, at, paid - returned)] * (returned < paid)
-                sales.append((at, user, 0, -returned))
-                if row is not None:
-                    totals[row, 2] -= returned
+            for purchase, returned in _refunded(bought[pair], each):
+                sales.append((purchase.time, user, 0, -returned))
+                if purchase.row is not None:
+                    totals[purchase.row, 2] -= returned
             continue
         row = offers.list_for(each, window)
         if each.kind == "purchase":
-            bought[pair].append((row, each.time, value or 0))
+            bought[pair].append(_Purchase(row, each.time, value or 0, each.quantity or 1))
             sales.append((each.time, user, 1, value or 0))
             if row is not None:
                 totals[row, 1:] += 1, value or 0
@@ -79,6 +85,21 @@ def credited(store: Store, interpretation: Interpretation, window: float) -> Cre
     return Credited(
         lists, pd.DataFrame(sales, columns=["time", "user", *MEASURES[1:]], dtype=float)
     )
+
+
+def _refunded(purchases: list[_Purchase], refund: Outcome) -> Iterator[tuple[_Purchase, float]]:
+    """From the newest purchase back: by the refund's value, or else its quantity, or else whole."""
+    by = "quantity" if refund.value is None else "value"
+    asked = getattr(refund, by)
+    left = abs(asked) if asked is not None else purchases[-1].quantity if purchases else 0
+    while purchases and left > 1e-9:
+        newest = purchases[-1]
+        standing = getattr(newest, by)
+        share, left = min(left / standing, 1) if standing else 1, left - standing
+        yield newest, share * newest.value
+        newest.value, newest.quantity = (1 - share) * newest.value, (1 - share) * newest.quantity
+        if share == 1:
+            purchases.pop()
 
 
 class _Offers:
@@ -124,7 +145,6 @@ def _table(parts: Iterable[list[ShownList]], users: Numbering, offers: _Offers) 
         columns = {
             "time": [each.time for each in part],
             "user": [-1 if each.user_id is None else users[each.user_id] for each in part],
-            "unit": [-1 if each.unit is None else each.unit for each in part],
         }
         coded = {c: n.of(texts(getattr(each, c) or "" for each in part)) for c, n in names.items()}
         frames.append(pd.DataFrame(columns | coded))
@@ -166,7 +186,7 @@ def _outcomes(store: Store, interpretation: Interpretation, after: int) -> Itera
             ).all()
         for _, at, user, item, name, rating, quantity, value, list_id in rows:
             if kind := kind_of(name, rating, min(quantity or 0, value or 0) < 0):
-                yield Outcome(at, user, item, kind, value, list_id)
+                yield Outcome(at, user, item, kind, quantity, value, list_id)
         if len(rows) < ROWS_AT_ONCE:
             return
         after = rows[-1][0]

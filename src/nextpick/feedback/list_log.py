@@ -20,7 +20,6 @@ class ShownList(NamedTuple):
     placement: str | None
     variant: str
     test: str | None
-    unit: int | None
     items: str  # a JSON list of ids
 
 

@@ -104,7 +104,6 @@ lists = Table(
     Column("placement", Text),
     Column("variant", Text, nullable=False),
     Column("test", Text),  # the variants and their shares, while there are several
-    Column("unit", BigInteger),  # the hash that chose the variant, which outlasts a merge
     Column("items", Text, nullable=False),  # JSON
 )
 

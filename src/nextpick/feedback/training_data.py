@@ -14,7 +14,7 @@ from nextpick.data.dates import DAY
 from nextpick.data.entities import Entities, renumbered
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels, Numbers
-from nextpick.data.fresh import FreshEvents
+from nextpick.data.fresh import FreshEvents, digest
 from nextpick.data.numbers import parse_number
 from nextpick.data.purpose import has_baskets
 from nextpick.data.sessions import visits_of
@@ -108,6 +108,19 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
         kept=data.kept,
         origin=data.origin and data.origin | {"feedback": lasting_address(store)},
     )
+
+
+def without_forgotten(data: Dataset, store: str) -> Dataset:
+    """For data that takes nothing else from a store."""
+    with closing(Store(store, read_only=True)) as opened:
+        forgotten = opened.changes(0, only_user="").forgotten
+    kept = np.flatnonzero(flags(digest(user) not in forgotten for user in data.users.ids))
+    log = data.events.copy_with(
+        user=look_up(renumbered(kept, len(data.users)), data.events.user, -1)
+    )
+    log = log.take((log.user >= 0) | (data.events.user < 0))
+    left = Dataset.of(log, data.items, data.users.take(kept), data.interpretation, data.accounts)
+    return left.copy_with(users_written_at=data.users_written_at, origin=data.origin)
 
 
 def _users_now(data: Dataset, fresh: FreshEvents) -> tuple[Entities, Ints]:

@@ -46,13 +46,11 @@ class Shares:
         rest = round(1 - sum(self.variants.values()), 9)
         return dict(sorted(self.variants.items())) | {CONTROL: rest}
 
-    def assign(self, user_id: str) -> tuple[str, int | None]:
-        """The variant, and the hash that chose it. Variants of other names split users anew."""
-        if not self.variants or not user_id:
-            return CONTROL, None
-        unit = stable_hash(f"{' '.join(self.everyone)}\n{user_id}")
-        place = unit / 2**63
-        for name, share in self.everyone.items():
-            if (place := place - share) < 0:
-                return name, unit
-        return CONTROL, unit
+    def variant_of(self, user_id: str) -> str:
+        """Variants of other names split the users anew."""
+        if self.variants and user_id:
+            place = stable_hash(f"{' '.join(self.everyone)}\n{user_id}") / 2**63
+            for name, share in self.everyone.items():
+                if (place := place - share) < 0:
+                    return name
+        return CONTROL

@@ -17,7 +17,7 @@ from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model, similarities
 from nextpick.models.factors.base import Factors
 from nextpick.models.item_graph import ItemGraph
-from nextpick.support.arrays import Bools, Floats, Ints, Texts
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags
 from nextpick.support.errors import NextpickError, note
 
 SCORED, SCORED_PER_USER = 3000, 6  # users that the model scores: these, and more for each wanted
@@ -26,7 +26,12 @@ HALF_LIFE = 4.0  # events
 
 
 def audience(
-    sources: list[Model], permissions: Permissions, item: int, k: int, repeat: bool
+    sources: list[Model],
+    permissions: Permissions,
+    item: int,
+    k: int,
+    repeat: bool,
+    left_out: set[str],
 ) -> Columns:
     """By the first source that speaks for the item to anyone, such as by its words if it is new."""
     data = permissions.data
@@ -35,7 +40,10 @@ def audience(
     if not len(ids := data.customer_ids):
         raise NextpickError("The model knows no users.")
     queries = everyone(data, ids)
-    rows = np.flatnonzero(_may_get(item, queries, permissions, repeat))
+    may_get = _may_get(item, queries, permissions, repeat)
+    rows = np.flatnonzero(
+        may_get & ~flags(map(left_out.__contains__, ids)) if left_out else may_get
+    )
     best: Ints = rows[:0]
     scores: Floats = np.empty(0)
     personal = [each for each in sources if each.personal]

@@ -1,5 +1,6 @@
 """Tables of items that some users, or all, are never to be given."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -40,7 +41,7 @@ class Exclusions:
 
 def exclusions_in(source: Any) -> tuple[Exclusions, ...]:
     """From any table, or from what this has returned before."""
-    if isinstance(source, tuple):
+    if isinstance(source, tuple) and all(isinstance(each, Exclusions) for each in source):
         return source
     if source is None or (isinstance(source, list) and not source):
         return ()
@@ -53,3 +54,14 @@ def exclusions_in(source: Any) -> tuple[Exclusions, ...]:
     if users is not None and (nameless := int(np.count_nonzero(users == ""))):
         note(f"Without a user, so excluded for nobody: {plural(nameless, 'row')}.")
     return (Exclusions.of(users, items),)
+
+
+def users_excluded_by(source: Any) -> Callable[[str], set[str]]:
+    """For an item's id, the users in a table of users, or those that a table pairs with it."""
+    from nextpick.reading.pairs import read_users_by_row
+
+    try:
+        users, items = (np.empty(0, object), None) if source is None else read_users_by_row(source)
+    except NoRows:
+        return lambda _: set()
+    return lambda item_id: set(users if items is None else users[items == item_id])

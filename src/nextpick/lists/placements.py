@@ -36,6 +36,8 @@ class Placement:
             options[name] = self._narrowed(name, getattr(own, name), value, items)
         if k is not None and self.k is not None and positive(k, "k") > self.k:
             k = self._kept("k", self.k)
+        if k is not None and self.k is not None and k < self.k:  # such as its first page
+            options["explore"] = 0
         return Request.of(self.k if k is None else k, options)
 
     def _narrowed(self, name: str, own: Any, asked: Any, items: Catalogue) -> Any:
@@ -90,6 +92,8 @@ class Placements:
             except NextpickError as error:
                 raise NextpickError(f"In {file}, placement {name}: {error}") from None
             by_name[name] = placement
+        if not by_name:
+            raise NextpickError(f"{file} has no placement. Start each with a line such as [home].")
         return cls(by_name, (path, *tables))
 
     def named(self, name: str) -> Placement:

@@ -84,7 +84,8 @@ class History:
             return f"you rated it {rating}"
         if times >= FEWEST_FOR_A_HABIT and action.habit and (pace := self._pace(entry, times)):
             return f"you {action.habit} this about every {pace}"
-        return f"you {action.done_to('it')} {f'{times:,} times' if times > 1 else 'before'}"
+        often = "before" if times < 2 else "twice" if times == 2 else f"{times:,} times"
+        return f"you {action.done_to('it')} {often}"
 
     def _pace(self, entry: int, times: int) -> str | None:
         """None where the picks lie within a day of each other, or have stopped."""

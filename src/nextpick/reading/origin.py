@@ -19,10 +19,11 @@ def origin_of(
     if not all(isinstance(each, str | os.PathLike) for each in given.values()):
         return None
     listed = len(data.items) if data.items.listed is None else int(data.items.listed.sum())
+    sizes = {"events": len(data.events), "items": listed, "users": len(data.users)}
     return {
         "tables": {name: lasting_address(each) for name, each in given.items()},
         "options": {name: _plain(each) for name, each in options.items()},
-        "sizes": {"events": len(data.events), "items": listed, "users": len(data.users)},
+        "sizes": sizes | {"likes": int(data.fans.sum())},
         "newest": data.newest if data.interpretation.dated and np.isfinite(data.newest) else None,
     }
 

@@ -84,3 +84,17 @@ def read_ids_by_row(source: Source) -> tuple[Texts | None, Texts]:
         raise NextpickError(f"{table.source} needs a column item_id, with or without user_id.")
     item = only(table, "item", items[0])[0] if items else others[0]
     return None if user is None else ids_by_row(table, user), ids_by_row(table, item)
+
+
+def read_users_by_row(source: Source) -> tuple[Texts, Texts | None]:
+    """Every row's user, and its item if the table has items."""
+    table = read_table(source)
+    table.note_rejections()
+    users = headers.ranked(table.names, [*headers.EVENT_ROLES["user"], "id"])
+    if not users and len(table.names) > 1:
+        raise NextpickError(f"{table.source} needs a column user_id, with or without item_id.")
+    user = only(table, "user", users[0])[0] if users else table.names[0]
+    items = headers.ranked(
+        [name for name in table.names if name != user], headers.EVENT_ROLES["item"][:3]
+    )
+    return ids_by_row(table, user), ids_by_row(table, items[0][0]) if items else None

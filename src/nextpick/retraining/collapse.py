@@ -6,11 +6,13 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import DAY, format_day
+from nextpick.data.fields import Numbers
 from nextpick.recommender import Recommender
 from nextpick.support.arrays import Bools, Ints
 
-LEAST_SIZE = 0.75  # of the events, items and users that there were
+LEAST_SIZE = 0.75  # of the events, likes, items and users that there were
 LEAST_KEPT = 0.5  # of the pairs of a user and an item, in the time that both exports cover
+LEAST_FILLED = 0.5  # of the rows that had a value in a field
 FEWEST_PAIRS = 100
 
 
@@ -26,6 +28,20 @@ def signs_of_shrinking(served: Recommender, export: Dataset) -> Iterator[str]:
         yield f"the events end on {ends[0]}, where they went up to {ends[1]}"
     if lost := [role for role in served.data.roles if role not in export.roles]:
         yield f"the events no longer have a column for the {' or '.join(lost)}"
+
+
+def signs_of_lost_fields(before: Dataset, now: Dataset) -> Iterator[str]:
+    """Rules and placements go by fields, and a blank one can let anything through."""
+    for whose, old, new in ("items'", before.items, now.items), ("users'", before.users, now.users):
+        rows = new.positions(old.ids)
+        for name, field in old.fields.items():
+            had = field.known & (rows >= 0)
+            if name not in new.fields:
+                yield f"the {whose} field {name} is gone"
+            elif had.any() and new.fields[name].known[rows[had]].mean() < LEAST_FILLED:
+                yield f"the {whose} field {name} has lost most of its values"
+            elif had.any() and isinstance(field, Numbers) != isinstance(new.fields[name], Numbers):
+                yield f"the {whose} field {name} is no longer a {field.kind}"
 
 
 def sign_of_other_data(before: Dataset, now: Dataset) -> str | None:

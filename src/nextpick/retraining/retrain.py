@@ -8,10 +8,14 @@ from pathlib import Path
 from nextpick.api import Place, read, store_address, train
 from nextpick.data.dataset import Dataset
 from nextpick.feedback.store import NoFeedback
-from nextpick.feedback.training_data import with_feedback
+from nextpick.feedback.training_data import with_feedback, without_forgotten
 from nextpick.recipe import Recipe, unfitted
 from nextpick.recommender import Recommender, check_rules, read_model
-from nextpick.retraining.collapse import sign_of_other_data, signs_of_shrinking
+from nextpick.retraining.collapse import (
+    sign_of_other_data,
+    signs_of_lost_fields,
+    signs_of_shrinking,
+)
 from nextpick.retraining.outcome import record_outcome
 from nextpick.retraining.trial import trial
 from nextpick.storage.atomic import check_writable, replacing
@@ -82,14 +86,17 @@ def _trained_again(
     log.info(export.report(full=False))
     if signs := list(signs_of_shrinking(served, export)):
         refuse(f"{'; '.join(signs)}.")
+    # A catalogue that has not been written since is no newer than the changes that were posted.
+    export.items.read_at = max(export.items.written_at, served.data.items.read_at)
     address = store_address(path, database)
     if address is None and database is True and "feedback" in recipe:
         address = with_password(recipe["feedback"], password)
     data = _with_any_feedback(export, address, force)
     if set(served.data.feedback or ()) - set(data.feedback or ()):
         refuse("it was trained with the feedback of a store that this retraining has not read.")
-    if sign := sign_of_other_data(served.data, data):
-        refuse(f"{sign}.")
+    more = [*signs_of_lost_fields(served.data, data), sign_of_other_data(served.data, data)]
+    if any(more):
+        refuse(f"{'; '.join(filter(None, more))}.")
     if not force and data.has_histories:
         verdict = trial(served, data, trained)
         log.info(verdict.text)
@@ -104,8 +111,10 @@ def _trained_again(
 
 
 def _with_any_feedback(export: Dataset, address: str | None, force: bool) -> Dataset:
-    if address and export.events.context is None:
-        with suppress(NoFeedback):
+    with suppress(NoFeedback):
+        if address and export.events.context is None:
             return with_feedback(export, address, force=force)
-    log.info("There is no feedback to add.")
+        if address:  # feedback has no labels or context to join them
+            return without_forgotten(export, address)
+    log.info("There is no feedback to add. For a variant, give its control's store as --database.")
     return export

@@ -9,10 +9,11 @@ from nextpick.feedback.schema import EXISTS, HIDDEN, FactChange, FieldChange
 from nextpick.feedback.store import Event
 from nextpick.reading.item_values import field_kinds, number_or_time, typed, typed_values
 from nextpick.recommender import Recommender
-from nextpick.server.messages import Asker, NewEvent, NewItem, NewUser
+from nextpick.server.messages import Asker, NewEvent, NewItem, NewUser, SigningIn
 from nextpick.support.errors import NextpickError, listing, unknown
 
 CLOCK_SKEW = 86_400.0
+SHORTEST_RANDOM_ID = 12  # digits; shorter ones are counted up, for sessions and for users alike
 
 
 def typed_events(data: Dataset, sent: Sequence[NewEvent]) -> list[Event]:
@@ -74,6 +75,29 @@ def typed_facts(rec: Recommender, sent: Sequence[NewUser]) -> list[FactChange]:
                 raise NextpickError(f"User {user_id!r}: {name} {error}") from None
             changes.append(FactChange(user_id, name, fact, fields[name].kind))
     return changes
+
+
+def meant_by(data: Dataset, asked: SigningIn) -> tuple[str | None, list[str]]:
+    """The history that is to be merged, if it is known, and the ids that it may have.
+
+    A session's id may be a customer's too, who must not be given away by chance or by a retry.
+    """
+    given = str(asked.visitor)
+    by_kind = {"session": data.visitor_id(given), "user": given}
+    if given == str(asked.into) and by_kind.get(asked.kind or "user") == given:
+        raise NextpickError("from and into are the same user.")
+    ids = [by_kind[asked.kind]] if asked.kind else list(dict.fromkeys(by_kind.values()))
+    fresh = data.fresh
+    if data.knows(ids[0]) or (fresh and fresh.have_lost_history(ids[:1])[0]):
+        return ids[0], ids
+    if not data.knows(ids[-1]):
+        return None, ids
+    if given.isdecimal() and len(given) < SHORTEST_RANDOM_ID and fresh and fresh.has_visitors:
+        raise NextpickError(
+            f"{given!r} is a user's id, and may be a session's too. Say which is meant, with "
+            '"kind": "session" or "kind": "user".'
+        )
+    return ids[-1], ids
 
 
 def _typed_event(event: NewEvent, data: Dataset, now: float) -> Event:

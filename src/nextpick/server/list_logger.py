@@ -39,10 +39,10 @@ class ListLogger(threading.Thread):
         self,
         user_id: str,
         placement: str | None,
-        variant: tuple[str, str | None, int | None],
+        variant: tuple[str, str | None],
         item_ids: list[str],
     ) -> str:
-        """Returns the list's id. `variant` is its name, the test and the unit."""
+        """Returns the list's id. `variant` is its name and its test."""
         list_id = self.new_id()
         if not self._days:
             return list_id

@@ -1,6 +1,6 @@
 """What the API takes and gives, with its limits."""
 
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import (
@@ -26,7 +26,7 @@ from nextpick.lists.option_types import (
     declared_options,
     storable,
 )
-from nextpick.request import FOR_RERANKING
+from nextpick.request import FOR_RERANKING, OPTIONS
 
 LARGEST_BODY = 2**20  # bytes
 LARGEST_AUDIENCE = 100_000
@@ -83,6 +83,8 @@ class ListQuery(_Asked):
     @classmethod
     def _without_blanks(cls, given: dict[str, Any]) -> dict[str, Any]:
         """A form or a template sends `user=` for nobody."""
+        if for_post := given.keys() & OPTIONS.keys() - cls.model_fields.keys():
+            raise ValueError(f"{min(for_post)} goes in the JSON body of POST /v1/recommend")
         return {name: value for name, value in given.items() if value not in ("", [""])}
 
 
@@ -157,6 +159,9 @@ class NewUser(_Fields):
 class SigningIn(Strict):
     visitor: Id = Field(alias="from", description="A visitor's session, or the id that they had.")
     into: Id
+    kind: Literal["session", "user"] | None = Field(
+        None, description="Of `from`, if it may be both."
+    )
 
 
 class Row(BaseModel):

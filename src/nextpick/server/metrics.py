@@ -9,11 +9,12 @@ from typing import Any, get_args
 from prometheus_client import (
     CollectorRegistry,
     Counter,
-    Gauge,
     Histogram,
     generate_latest,
     multiprocess,
 )
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nextpick.retraining.outcome import Ending, Outcome
@@ -45,27 +46,44 @@ def count_list(rows: list[dict[str, Any]]) -> None:
 
 def exposition(written_at: Mapping[str, float], retraining: Outcome | None) -> bytes:
     """`written_at` has the time of each variant's file."""
-    counted, now = _registry, CollectorRegistry()
+    counted = _registry
     if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
         multiprocess.MultiProcessCollector(counted := CollectorRegistry())
-    age = Gauge("nextpick_model_age_seconds", "Since it was written", ["variant"], registry=now)
-    for variant, moment in written_at.items():
-        age.labels(variant).set(time.time() - moment)
     fallbacks, others = (
         counted.get_sample_value("nextpick_rows_total", {"by": by}) or 0
         for by in ("fallback", "model")
     )
-    about = "The share of rows that a fallback gave, since the start"
-    Gauge("nextpick_fallback_row_share", about, registry=now).set(
-        fallbacks / (fallbacks + others or 1)
+    ages = {variant: time.time() - moment for variant, moment in written_at.items()}
+    endings = {each: bool(retraining and retraining.ending == each) for each in get_args(Ending)}
+    share = fallbacks / (fallbacks + others or 1)
+    now = _Now(
+        _gauge("nextpick_model_age_seconds", "Since its file was written", "variant", ages),
+        _gauge("nextpick_last_retrain", "1 for how it ended", "outcome", endings),
+        GaugeMetricFamily("nextpick_fallback_row_share", "Of rows, since the start", share),
     )
-    ended = Gauge("nextpick_last_retrain", "1 for how it ended", ["outcome"], registry=now)
-    for ending in get_args(Ending):
-        ended.labels(ending).set(retraining is not None and retraining.ending == ending)
     if retraining:
         about = "When the last retraining ended"
-        Gauge("nextpick_last_retrain_time_seconds", about, registry=now).set(retraining.time)
+        now.gauges.append(
+            GaugeMetricFamily("nextpick_last_retrain_time_seconds", about, retraining.time)
+        )
     return generate_latest(counted) + generate_latest(now)
+
+
+class _Now(Collector):
+    """Values of this moment. A Gauge would leave each worker's last one among the counters."""
+
+    def __init__(self, *gauges: GaugeMetricFamily) -> None:
+        self.gauges = list(gauges)
+
+    def collect(self) -> list[GaugeMetricFamily]:
+        return self.gauges
+
+
+def _gauge(name: str, about: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    gauge = GaugeMetricFamily(name, about, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge
 
 
 @cache

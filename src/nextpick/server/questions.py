@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
+from nextpick.data.entities import Catalogue
 from nextpick.lists.exclusions import Exclusions
 from nextpick.lists.option_types import LARGEST_K
 from nextpick.lists.placements import Placement
@@ -62,7 +63,7 @@ class Recommend(Question):
     def answer(self, served: Served, rec: Recommender, askers: Sequence[Asker]) -> list[Rows]:
         request, placement = self._request(served, rec, self.asked.k), self._placement(served)
         if offset := self._offset:
-            request = self._paged(request, placement)
+            request = self._paged(request, placement, rec.data.items)
         often_shown = None
         if placement and placement.give_way_after:
             count = served.logger.showings.often_shown
@@ -77,10 +78,12 @@ class Recommend(Question):
     def _offset(self) -> int:
         return vars(self.asked).get("offset", 0)
 
-    def _paged(self, request: Request, placement: Placement | None) -> Request:
+    def _paged(self, request: Request, placement: Placement | None, items: Catalogue) -> Request:
         if (end := request.k + self._offset) > LARGEST_K:
             raise NextpickError(f"k and offset together may be {LARGEST_K} at most.")
-        return replace(request, k=min(end, (placement and placement.k) or end))
+        if placement is None or placement.k is None:  # so no page is the last
+            return replace(request, k=end, explore=0)
+        return placement.request(min(end, placement.k), self.options, items, self.known)
 
 
 class Similar(Question):

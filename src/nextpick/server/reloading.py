@@ -19,7 +19,7 @@ from nextpick.server.messages import Asker
 from nextpick.server.metrics import RELOADS
 from nextpick.support.errors import NextpickError, collected_notes, log, printable
 
-INTERVAL = 0.5  # seconds
+INTERVAL, RETRY = 0.5, 2.0  # seconds
 
 
 def stamp_of(path: Path) -> tuple[int, ...] | None:
@@ -48,7 +48,8 @@ class PlacementsFile:
         is_settled = self._seen == before or all(
             stamp and stamp[-1] < time.time_ns() - INTERVAL * 1e9 for stamp in self._seen
         )
-        if self._seen == self._loaded or not is_settled:
+        # A refused file may only have lacked a table that is there by now.
+        if (self._seen == self._loaded and not self.refusal) or not is_settled:
             return
         try:
             new = Placements.read(self.placements.files[0])
@@ -58,8 +59,9 @@ class PlacementsFile:
             self.placements, self.refusal = new, None
             log.info(printable(f"Now serving the new {new.files[0]}"))
         except NextpickError as error:
-            self._loaded, self.refusal = self._seen, str(error)
-            log.warning(printable(f"Still serving the earlier placements: {error}"))
+            if str(error) != self.refusal:
+                log.warning(printable(f"Still serving the earlier placements: {error}"))
+            self.refusal, self._looked_at = str(error), time.monotonic() + RETRY
 
     def _stamps(self) -> list[tuple[int, ...] | None]:
         return list(map(stamp_of, self.placements.files))

@@ -17,7 +17,6 @@ from nextpick.server.setup import Setup
 class Assignment(NamedTuple):
     variant: str
     test: str | None
-    unit: int | None
 
 
 class Served:
@@ -63,9 +62,8 @@ class Served:
 
     def assign(self, user_id: str) -> Assignment:
         if self.is_paused:
-            return Assignment(CONTROL, None, None)
-        variant, unit = self.setup.shares.assign(user_id)
-        return Assignment(variant, self.setup.shares.label, unit)
+            return Assignment(CONTROL, None)
+        return Assignment(self.setup.shares.variant_of(user_id), self.setup.shares.label)
 
     def _admit(self, variant: str, rec: Recommender) -> None:
         check_placements(self.placements, rec)

@@ -4,7 +4,7 @@ from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.by_header import find_by_header
 from nextpick.reading.columns.by_place import find_by_place
-from nextpick.reading.columns.roles import Chosen, Roles, chosen_roles, free_names, option
+from nextpick.reading.columns.roles import CHOSEN, Chosen, Roles, chosen_roles, free_names, option
 from nextpick.reading.columns.verdict_columns import find_verdicts
 from nextpick.reading.table import Table
 from nextpick.support.errors import NextpickError, listing, plural
@@ -21,7 +21,7 @@ def event_roles(
     roles = chosen_roles(table, chosen, ROLES)
     if roles.get("user") and roles["user"] == roles.get("item"):
         raise NextpickError(f"The column {roles['user'][0]} cannot be both the user and the item.")
-    table.reasons |= {role: "as you chose" for role in roles if roles[role]}
+    table.reasons |= {role: CHOSEN for role in roles if roles[role]}
     has_chosen_session = bool(roles.get("session"))
     _take_implied(table, roles, "user", "item", "time", "weight")
     _take_grid_values(table, roles)

@@ -13,6 +13,7 @@ from nextpick.data.interpretation import EventWeights, Interpretation, Scale
 from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.reading import headers
 from nextpick.reading.columns.event_meanings import with_event_types
+from nextpick.reading.columns.evidence import as_status
 from nextpick.reading.columns.orders import complete_orders, guest_ids_in, sparing_other_orders
 from nextpick.reading.columns.rating_codes import Code, rating_codes, refuse_a_lone_outlier
 from nextpick.reading.columns.roles import Roles
@@ -138,9 +139,8 @@ class EventValues:
         if headers.fits(column.name, headers.OTHER["taken_back"]):
             names = texts(column.name if yes else "" for yes in as_ratings(self.table, column) == 1)
         elif headers.fits(column.name, headers.OTHER["status"]):  # a row is an event in any state
-            names = texts(
-                "" if interpretation.event_type(name) == UNKNOWN else name for name in names
-            )
+            told = (n if interpretation.event_type(n) != UNKNOWN else as_status(n) for n in names)
+            names = texts("" if interpretation.event_type(n) == UNKNOWN else n for n in told)
         codes = look_up(np.where(names == "", -1, np.arange(len(names))), column.codes, -1)
         ratings = self.ratings(interpretation)
         return names, codes if ratings is None else np.where(np.isnan(ratings), codes, -1)

@@ -183,6 +183,11 @@ def event_types_in(column: Column) -> list[EventType]:
     return list(map(event_type_of, column.values))
 
 
+def as_status(name: str) -> str:
+    """A status by a name that tells its meaning. An order that failed is void."""
+    return "void" if headers.fits(name, headers.OTHER["unpaid"]) else name
+
+
 def known_event_share(column: Column) -> float:
     """Of the filled rows, those whose value is a usual name for an event."""
     if not (types := event_types_in(column)):

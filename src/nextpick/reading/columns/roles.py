@@ -13,6 +13,8 @@ Roles: TypeAlias = dict[str, list[str]]
 
 REPEATING = ("context", "text", "tags")
 
+CHOSEN = "as you chose"  # the reason for a role that the user named
+
 
 def chosen_names(chosen: Chosen | None) -> list[str]:
     return [str(name) for names in (chosen or {}).values() for name in _as_list(names)]

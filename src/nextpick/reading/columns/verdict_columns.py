@@ -4,12 +4,14 @@ To ignore one would turn every dislike and every return into a like. So a plain 
 doubtful one in a narrow table stops the run, and any other is named in the report.
 """
 
+import shlex
+
 from nextpick.data.actions import Action
-from nextpick.data.event_types import UNKNOWN
+from nextpick.data.event_types import UNKNOWN, event_type_of
 from nextpick.data.numbers import is_placeholder
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
-from nextpick.reading.columns.roles import Roles, free_names, is_row_number, only, option
+from nextpick.reading.columns.roles import CHOSEN, Roles, free_names, is_row_number, only, option
 from nextpick.reading.table import Column, Table
 from nextpick.reading.verdicts import verdict_in
 from nextpick.support.arrays import flags
@@ -33,6 +35,8 @@ def find_verdicts(table: Table, roles: Roles) -> None:
     if "rating" not in roles and (rated := [c.name for c in columns if _spells_ratings(c)]):
         roles["rating"], table.reasons["rating"] = only(table, "rating", rated), "by its values"
     columns = [each for each in columns if [each.name] != roles.get("rating")]
+    if "rating" in roles and table.reasons.get("rating") != CHOSEN:
+        _refuse_one_flag_of_several(table, table.column(roles["rating"][0]), columns)
     if "event" not in roles and "rating" not in roles:
         _find_events(table, roles, columns)
     columns = [each for each in columns if [each.name] != roles.get("event")]
@@ -54,6 +58,21 @@ def find_verdicts(table: Table, roles: Roles) -> None:
         )
 
 
+def _refuse_one_flag_of_several(table: Table, rating: Column, others: list[Column]) -> None:
+    """Beside a flag for a click or a dislike, a like's "no" may only mean no press."""
+    deeds = {c.name: event_type_of(c.name).action for c in others if _says_yes_or_no(c)}
+    rivals = [name for name, action in deeds.items() if action in (Action.CLICK, Action.DISLIKE)]
+    if rivals and _says_yes_or_no(rating):
+        wanted = next((name for name in rivals if deeds[name] == Action.CLICK), rating.name)
+        yes = next(v for v in table.column(wanted).values if str(v).lower()[0] not in "0fn-")
+        raise NextpickError(
+            f"{table.source}: {listing([rating.name, *rivals])} each say yes or no, so a no in "
+            f"{rating.name} need not be a dislike. To learn from the rows with a yes, pass --keep "
+            f"{shlex.quote(f'{wanted} = {yes}')} --column rating=none. If it is a dislike, pass "
+            f"{option('rating', rating.name)}."
+        )
+
+
 def _find_events(table: Table, roles: Roles, columns: list[Column]) -> None:
     flagged = [each for each in columns if headers.fits(each.name, headers.OTHER["taken_back"])]
     statuses = [each for each in columns if headers.fits(each.name, headers.OTHER["status"])]
@@ -62,7 +81,10 @@ def _find_events(table: Table, roles: Roles, columns: list[Column]) -> None:
         roles["event"], why = [flagged[0].name], "its yes says that the row is no like"
     elif statuses := [each for each in statuses if _rows_taken_back(each)]:
         roles["event"] = [max(statuses, key=_rows_taken_back).name]
-        why = "a status, of which some values take a row back; any other is a plain row"
+        why = "a status, of which some values take a row back"
+        values = table.column(roles["event"][0]).values
+        plain = sorted(v for v in values if event_type_of(evidence.as_status(v)) == UNKNOWN)
+        why += f"; these are plain rows: {listing(plain)}" * bool(plain)
     elif named:
         roles["event"], why = only(table, "event", named), "its values are names of events"
     else:
@@ -98,6 +120,8 @@ def _names_events(column: Column) -> bool:
 def _rows_taken_back(column: Column) -> int:
     """Those whose value names a return or a dislike."""
     types = evidence.event_types_in(column)
+    if types and headers.fits(column.name, headers.OTHER["status"]):
+        types = [event_type_of(evidence.as_status(each)) for each in column.values]
     against = flags(t.meaning == "dislike" or t[:2] == ("undo", Action.PURCHASE) for t in types)
     return int(column.counts()[against].sum()) if types else 0
 

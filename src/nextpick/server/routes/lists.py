@@ -25,6 +25,7 @@ from nextpick.support.errors import NextpickError
 
 # Among others not a profile, which could lift a hard rule.
 PUBLIC_OPTIONS = {"recent", "basket", "liked", "disliked", "where", "exclude", "allow", "show"}
+MOST_PUBLIC_ROWS = 50  # what a very long list lacks is what its user has seen
 
 routes = APIRouter(responses=PROBLEMS)
 
@@ -106,6 +107,13 @@ def _public_placement(question: Question, served: Served) -> Placement:
         if value and name not in PUBLIC_OPTIONS:
             raise Forbidden(f"{NOT_PUBLIC} It may not set {name}.")
     placement = served.placements.named(question.asked.placement)
+    if (
+        placement.k is None
+        and (question.asked.k or 0) + getattr(question.asked, "offset", 0) > MOST_PUBLIC_ROWS
+    ):
+        raise Forbidden(
+            f"This key gets {MOST_PUBLIC_ROWS} rows at most, unless the placement sets k."
+        )
     shown = {name.casefold() for name in ("id", "title", *placement.options.get("show", ()))}
     fields = served.control.recommender.data.items.searchable
     for condition in parse_conditions(question.asked.where, fields):

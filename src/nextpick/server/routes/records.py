@@ -1,6 +1,5 @@
 """The routes that read and change events, items and users."""
 
-from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request, Response
@@ -81,18 +80,13 @@ async def change_users(
 @routes.post("/v1/users/merge", response_model=messages.Accepted)
 async def merge_users(request: Request, asked: messages.SigningIn) -> Response:
     """A visitor has signed in: all that they have done becomes the customer's."""
-    visitor, customer = str(asked.visitor), str(asked.into)
-    if visitor == customer:
-        raise NextpickError("from and into are the same user.")
-    queue = queue_of(request)
-    # A session's id may be a customer's too, who must not be merged by chance.
-    ids = _model(request).data.visitor_id(visitor), visitor
-    known, _ = await queue.ask(lambda rec: list(filter(rec.knows, ids)))
+    queue, customer = queue_of(request), str(asked.into)
+    (known, ids), _ = await queue.ask(lambda rec: accepting.meant_by(rec.data, asked))
 
     def merge(store: Store) -> None:
         queue.served.logger.write()
         was_shown = filter(ListLog(store.database).has_lists_for, ids)
-        if (meant := next(chain(known, was_shown), ids[0])) != customer:
+        if (meant := known or next(was_shown, ids[0])) != customer:
             store.merge(meant, customer)
 
     await queue.write(merge)
