@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Field, Labels
 from nextpick.data.queries import Queries
@@ -15,7 +16,9 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.lists.showing import shown_fields
 from nextpick.recommender import Recommender
 from nextpick.request import Request
+from nextpick.server.cards import card_layout
 from nextpick.server.messages import Asker, rows_of
+from nextpick.server.plain_words import choice_of
 from nextpick.support.arrays import texts
 
 LISTED_VALUES = 200
@@ -80,6 +83,9 @@ def description(rec: Recommender) -> dict[str, Any]:
         "users": int(data.is_customer.sum()),
         "items": len(data.items),
         "fields": fields,
+        "card": card_layout(data.items),
+        "choice": choice_of(model),
+        "example_users": _example_users(data),
     }
 
 
@@ -101,6 +107,16 @@ def _not_liked(item_ids: list[list[str]], queries: Queries, items: Catalogue) ->
     shown = Sparse.from_rows([items.positions(each).tolist() for each in item_ids], len(items))
     shown = shown.where(shown.columns >= 0)
     return shown.where(~queries.histories.likes.has(shown.rows, shown.columns))
+
+
+def _example_users(data: Dataset) -> list[str]:
+    """From a short history to a long one, for someone who knows no id by heart."""
+    lengths = data.histories.taste.lengths
+    rows = np.flatnonzero(data.is_customer[: len(lengths)] & (lengths > 0))
+    rows = rows[:: len(rows) // 1000 + 1]
+    by_length = rows[np.argsort(lengths[rows], kind="stable")]
+    some = (by_length[int(share * len(rows))] for share in (0.2, 0.5, 0.8, 0.95) if len(rows))
+    return [each for each in dict.fromkeys(data.users.ids[row] for row in some) if data.knows(each)]
 
 
 def _choices(field: Field) -> list[str]:

@@ -1,27 +1,19 @@
 """The routes that say how the server is doing, and its page."""
 
 import threading
-from importlib.resources import files
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from nextpick.feedback.results import LONGEST_WINDOW, results_in
+from nextpick.lists.placements import Placement
 from nextpick.retraining.outcome import last_outcome
-from nextpick.server import answers, messages, metrics
+from nextpick.server import answers, messages, metrics, page_files
 from nextpick.server.batching import LONGEST_WAIT, Overloaded
+from nextpick.server.plain_words import model_in_words
 from nextpick.server.routes.responses import PROBLEMS, as_json, queue_of
 
-_PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.js": ("page.js", "text/javascript"),
-    "/page.css": ("page.css", "text/css"),
-}
-_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-}
 _one_at_a_time = threading.Lock()  # since each holds the whole log in memory
 
 routes = APIRouter(responses=PROBLEMS)
@@ -53,8 +45,21 @@ async def describe(request: Request) -> dict[str, Any]:
     """The model, how it was chosen, the catalogue's fields, the placements and the variants."""
     served = queue_of(request).served
     described, _ = await queue_of(request).ask(answers.description)
-    around = {"placements": [*served.placements.by_name], "variants": served.setup.shares.everyone}
-    return described | around
+    placements, watchers = served.placements.by_name, served.watchers
+    return described | {
+        "placements": [*placements],
+        "placement_options": {name: _options_of(each) for name, each in placements.items()},
+        "variants": served.setup.shares.everyone,
+        "variant_methods": {
+            name: model_in_words(each.live.recommender.model) for name, each in watchers.items()
+        },
+    }
+
+
+def _options_of(placement: Placement) -> dict[str, Any]:
+    """A table of exclusions may be huge, so it is only said that there is one."""
+    options = {n: True if n == "exclude_from" else each for n, each in placement.options.items()}
+    return {"k": placement.k, "give_way_after": placement.give_way_after} | options
 
 
 @routes.get("/health")
@@ -83,10 +88,9 @@ def prometheus(request: Request) -> Response:
 
 
 async def page(request: Request) -> Response:
-    name, kind = _PAGE[request.scope["path"]]
-    contents = files("nextpick.server").joinpath("page", name).read_bytes()
-    return Response(contents, 200, _PAGE_HEADERS, kind)
+    file = page_files.BY_PATH[request.scope["path"]]
+    return Response(file.read_bytes(), 200, page_files.HEADERS, page_files.media_type(file))
 
 
-for _path in _PAGE:
+for _path in page_files.BY_PATH:
     routes.add_api_route(_path, page, include_in_schema=False)
