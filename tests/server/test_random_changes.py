@@ -36,6 +36,8 @@ class Shop:
         self.rng, self.folder, self.database = random.Random(seed), folder, database
         self.model, self.workers = folder / "model", ExitStack()
         self.edits, self.hidden, self.sent, self.forgotten = {}, set(), {}, set()
+        self.removed, self.holders = set(), {}  # for a merged user, who has their exported rows
+        self.merged_into = {user: set() for user in USERS}
         self.catalogue = {
             item: {"title": f"Film {item}", "price": 7.0, "day": "2020-01-01", "tags": ("x", "y")}
             for item in ITEMS[:5]
@@ -57,7 +59,7 @@ class Shop:
         nextpick.train(data, self.rng.choice(["item-knn", "content", "hybrid"]), out=self.model)
         # An item that the catalogue lacks keeps its sent values, for when it is sent again.
         self.items = {item: dict(fields) for item, fields in (self.edits | self.catalogue).items()}
-        self.listed = set(self.catalogue)
+        self.listed, self.removed = set(self.catalogue), set()
         self.restart()
 
     def restart(self):
@@ -78,6 +80,7 @@ class Shop:
                 (self.hidden.add if row["hidden"] else self.hidden.discard)(item)
                 continue
             self.listed.add(item)
+            self.removed.discard(item)
             for field in self.rng.sample(list(SPELLINGS), self.rng.randint(1, 3)):
                 row[field], value = self.rng.choice([*SPELLINGS[field], (None, None)])
                 for fields in self.items, self.edits:
@@ -91,9 +94,31 @@ class Shop:
             self.sent.setdefault(user, set()).add(item)
 
     def forget(self):
-        self.send("DELETE", "users", params={"user": (user := self.rng.choice(USERS))})
-        self.forgotten.add(user)
-        self.sent.pop(user, None)
+        gone = {user := self.rng.choice(USERS)}
+        for _ in USERS:
+            gone = gone.union(*(self.merged_into[each] for each in gone))
+        if any(gone & visitors for each, visitors in self.merged_into.items() if each not in gone):
+            return  # how much of a merged history the customer then keeps depends on the training
+        self.send("DELETE", "users", params={"user": user})
+        for each in gone:
+            self.forgotten.add(each)
+            self.sent.pop(each, None)
+        self.forgotten |= {each for each, holder in self.holders.items() if holder in gone}
+        for each, visitors in self.merged_into.items():
+            self.merged_into[each] = set() if each in gone else visitors - gone
+
+    def merge(self):
+        visitor, customer = self.rng.sample(USERS, 2)
+        self.send("POST", "users/merge", json={"from": visitor, "into": customer, "kind": "user"})
+        self.sent.setdefault(customer, set()).update(self.sent.pop(visitor, ()))
+        self.merged_into[customer].add(visitor)
+        for user in USERS:
+            if self.holders.get(user, user) == visitor:
+                self.holders[user] = customer
+
+    def remove_item(self):
+        self.removed.add(item := self.rng.choice(sorted(self.listed)))
+        self.send("DELETE", "items", params={"item": item})
 
     def retrain(self):
         self.catalogue[self.rng.choice(ITEMS[:4])]["price"] += 1
@@ -107,7 +132,7 @@ class Shop:
                 row["item_id"]: row["title"] for row in answer.raise_for_status().json()["items"]
             }
 
-        shown = {item: self.items[item] for item in self.listed - self.hidden}
+        shown = {item: self.items[item] for item in self.listed - self.hidden - self.removed}
         assert served() == {item: fields.get("title") or item for item, fields in shown.items()}
         for field in "price", "day":
             for value in {fields.get(field) for fields in shown.values()} - {None}:
@@ -117,10 +142,8 @@ class Shop:
             having = {item for item, fields in shown.items() if tag in (fields.get("tags") or ())}
             assert served(where=[f"tags has {tag}"]).keys() == having
         for user in USERS:
-            seen = {
-                *self.sent.get(user, ()),
-                *(() if user in self.forgotten else EXPORTED.get(user, ())),
-            }
+            own = (u for u in EXPORTED.keys() - self.forgotten if self.holders.get(u, u) == user)
+            seen = self.sent.get(user, set()).union(*map(EXPORTED.get, own))
             assert served(user=user).keys() == shown.keys() - seen
 
     def check_the_library(self):
@@ -137,8 +160,9 @@ class Shop:
 def test_the_state_equals_a_plain_dictionary(seed, tmp_path, database):
     shop = Shop(seed, tmp_path, database)
     steps = [shop.change_items, shop.add_events, shop.forget, shop.restart, shop.retrain]
+    steps += [shop.merge, shop.remove_item]
     with shop.workers:
-        for step in shop.rng.choices(steps, [8, 3, 1, 1, 1], k=25):
+        for step in shop.rng.choices(steps, [8, 4, 1, 1, 2, 3, 1], k=25):
             step()
             shop.check()
             shop.check_the_library()

@@ -26,13 +26,13 @@ def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Fie
         return (row := data.items.position.get(item)) is None or not data.fans[row]
 
     data.fresh = fresh = data.fresh or FreshEvents(len(data.items))
-    fresh.add(changes.events)
-    heard = fresh.note_audiences(changes.events, is_untrained)
-    _add_facts(data, fresh, changes.facts, user_fields)
+    # These are for the rows that are held already. The store has applied them to the new ones.
     steps = [(change, partial(fresh.forget, user)) for user, change in changes.forgotten.items()]
     steps += [(n, partial(fresh.merge, visitor, into)) for n, visitor, into in changes.merges]
-    for change, step in sorted(steps, key=itemgetter(0)):
-        heard |= step(change)
+    heard = set().union(*(step(change) for change, step in sorted(steps, key=itemgetter(0))))
+    fresh.add(changes.events)
+    heard |= fresh.note_audiences(changes.events, is_untrained)
+    _add_facts(data, fresh, changes.facts, user_fields)
     changed = np.append(_change_items(data, changes.items), data.items.positions(heard))
     return np.unique(changed[changed >= 0])
 

@@ -91,7 +91,7 @@ async def _list(request: Request, question: Question) -> Response:
         list_id = logger.new_id()
     else:
         list_id = logger.add(user_id, asked.placement, assignment, [r["item_id"] for r in rows])
-    if isinstance(question, Recommend):
+    if isinstance(question, Recommend) and not asked.preview:
         metrics.count_list(rows)
     if placement is not None:
         notes = list(map(without_hints, notes))
