@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from cases import RankingAuto, ids
+from cases import RankingAuto, assert_same_lists, ids
 
 import nextpick
 from nextpick import NextpickError
@@ -182,3 +182,9 @@ def test_the_command_line_steers_as_the_library_does(rec, cli):
     taste = rec.data.histories.taste
     assert len(pinned) == 600 - np.count_nonzero(taste.values[taste.columns == 0] < 0)
     assert "ITEM=RANK" in cli("recommend", "m", "--pin", "40", status=2).err
+
+
+def test_a_batch_of_several_blocks_has_each_users_own_list(any_model):
+    users = ["1", "300", "600"]
+    batch = any_model.recommend_all().query("user_id in @users").reset_index(drop=True)
+    assert_same_lists(batch, pd.concat(map(any_model.recommend, users), ignore_index=True))
