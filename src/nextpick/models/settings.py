@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache
+from types import UnionType
 from typing import (
     Annotated,
     Any,
@@ -102,11 +103,12 @@ def _plainly_valid(field: dataclasses.Field[Any], value: Any) -> Any:
     if type(value) is type(default_of(field)) and value == default_of(field):
         return value
     bounds = field.metadata["setting"]
-    for kind in {int, float} & {field.type, *get_args(field.type)}:
+    kinds = get_args(field.type) if isinstance(field.type, UnionType) else [field.type]
+    for kind in {int, float}.intersection(kinds):
         if type(value) in (int, kind) or re.fullmatch(r"[0-9]{1,9}", str(value)):
             number = kind(value)
             low = number >= (bounds.least or 0) if bounds.above is None else number > bounds.above
-            if low and number <= (bounds.most or 1e9):
+            if low and number <= (1e9 if bounds.most is None else bounds.most):
                 return number
     return dataclasses.MISSING
 
