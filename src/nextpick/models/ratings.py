@@ -24,10 +24,8 @@ class Baseline:
         ratings = rated_entries(data.histories)
         if data.interpretation.scale is None or not len(ratings.values):
             raise NextpickError("Predicting ratings needs a model that was trained on ratings.")
-        self.scale, self.mean = (
-            data.interpretation.scale,
-            float(ratings.values.mean(dtype=np.float64)),
-        )
+        self.scale = data.interpretation.scale
+        self.mean = float(ratings.values.mean(dtype=np.float64))
         user_biases: Floats = np.zeros(ratings.height)
         for _ in range(4):
             rest = ratings.values - self.mean - np.repeat(user_biases, ratings.lengths)

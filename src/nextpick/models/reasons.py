@@ -14,7 +14,7 @@ from nextpick.support.arrays import Floats, Ints
 
 SECOND_CAUSE = 0.5  # of the first, for a second item to be named
 FEWEST_FOR_A_HABIT = 4  # picks
-_UNITS = ("month", 30.4), ("week", 7), ("day", 1)
+_UNITS = ("month", 30.4, 1.5), ("week", 7, 0.9), ("day", 1, 0.9)  # days, and the least count
 NO_CAUSE = "little in your history speaks for it"
 
 
@@ -46,11 +46,8 @@ class History:
             return Deed(Action.VIEW)
         rating = math.nan if histories.rating is None else histories.rating.item(entry)
         stated = self.items.item(entry) in self.query.stated
-        if (
-            interpretation.scale
-            and interpretation.scale.high > 1
-            and not (stated or math.isnan(rating))
-        ):
+        is_graded = interpretation.scale and interpretation.scale.high > 1
+        if is_graded and not stated and not math.isnan(rating):
             return Deed(Action.UNSTATED, f"{rating:g}")
         if histories.taste.values.item(entry) < 0:
             return Deed(Action.DISLIKE)
@@ -98,9 +95,7 @@ class History:
         days = (last - histories.first.item(entry)) / (times - 1) / DAY
         if not (days >= 1 and data.newest - last <= 3 * days * DAY):
             return None
-        unit, length = next(
-            each for each in _UNITS if days >= each[1] * (1.5 if each[1] > 7 else 0.9)
-        )
+        unit, length = next((u, length) for u, length, least in _UNITS if days >= least * length)
         count = round(days / length)
         return unit if count == 1 else f"{count} {unit}s"
 
@@ -123,9 +118,7 @@ def because_of_history(
         return ["a good match for most people"] * len(items)
     history, taste = History.of(data, query), query.taste.values
     others = np.ascontiguousarray(history.without_namesakes(shares, items), np.float32)
-    own_entry = (
-        dict(zip(history.items.tolist(), range(len(taste)), strict=True)) if query.repeat else {}
-    )
+    own_entry = {item: at for at, item in enumerate(history.items.tolist())} if query.repeat else {}
 
     def reason(place: int, first: int, second: int) -> str:
         own = own_entry.get(items.item(place))

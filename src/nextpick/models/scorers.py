@@ -1,7 +1,7 @@
 """A scorer is a model bound to a batch of queries. It does their shared work once.
 
 The default one needs only the model's `score`. The others never touch the whole catalogue unless
-they must: a graph of links, a product of factors, and one vector for everyone.
+they must: a graph of links, a few given scores, a product of factors, and one ranking for everyone.
 """
 
 from collections.abc import Callable, Mapping
@@ -35,7 +35,8 @@ if TYPE_CHECKING:
 
 Ranked = tuple[Ints, Floats]  # items, best first and padded with -1, and their scores
 
-PULLED_LINKS = 8  # for each query of a large batch, cost as much as one link that is walked
+# A large batch may go over all links at once. For each query, this many cost as one that is walked.
+PULLED_LINKS = 8
 
 
 class Scorer:
@@ -123,21 +124,18 @@ class Graph:
         return self.links.transposed()
 
     @cached_property
-    def reach(self) -> Ints:
+    def degrees(self) -> Ints:
         return self.links.lengths
 
     def top(self, values: Sparse, n: int, permitted: Bits, largest: bool = False) -> Ranked:
         best, width = empty_keys(values.height, n), self.links.width
-        walk_top(
-            values, self.links, largest, permitted, best, scratch.zeros(width), scratch.keys(width)
-        )
+        sums, keys = scratch.zeros(width), scratch.keys(width)
+        walk_top(values, self.links, largest, permitted, best, sums, keys)
         return ranked(best)
 
     def terms(self, history: Sparse, items: Ints) -> Floats:
-        width = max(self.links.width, history.width)
-        return walk_terms(
-            history, self.links, items.astype(np.int32, copy=False), scratch.zeros(width)
-        )
+        places = scratch.zeros(max(self.links.width, history.width))
+        return walk_terms(history, self.links, items.astype(np.int32, copy=False), places)
 
 
 class GraphScorer(Scorer):
@@ -147,38 +145,35 @@ class GraphScorer(Scorer):
         self, model: "Model", queries: Queries, values: Sparse, graph: Graph, largest: bool = False
     ) -> None:
         super().__init__(model, queries)
-        self._walk, self._graph = (values, graph.links, largest), graph
+        self._values, self._graph, self._largest = values, graph, largest
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        values, links, largest = self._walk
+        values, links, largest = self._values, self._graph.links, self._largest
         if values.height >= FEWEST_IN_LANES and not largest and values.width == links.height:
-            steps = self._graph.reach[values.columns].sum() / values.height
+            steps = self._graph.degrees[values.columns].sum() / values.height
             if steps > len(links.columns) / PULLED_LINKS:
                 return top_arriving(values, self._graph.arriving, permitted, n)
         return self._graph.top(values, n, permitted, largest)
 
     def at(self, items: Ints) -> Floats:
-        graph = self._graph
-        return walk_at(*self._walk, graph.reachable, items, scratch.zeros(graph.links.width))
+        graph, sums = self._graph, scratch.zeros(self._graph.links.width)
+        return walk_at(self._values, graph.links, self._largest, graph.reachable, items, sums)
 
 
 class SparseScorer(GraphScorer):
     """From a few given scores for each query. Every other item has 0."""
 
     def __init__(self, model: "Model", queries: Queries, scores: Sparse) -> None:
+        # Each score is an entry of its own, with one link of weight 1 to its item.
         entries = np.arange(len(scores.columns) + 1)
         by_entry = Sparse(scores.starts, entries[:-1].astype(np.int32), scores.values, len(entries))
-        links = Sparse(
-            np.append(entries, entries[-1]),
-            scores.columns,
-            np.ones_like(scores.values),
-            scores.width,
-        )
+        starts, ones = np.append(entries, entries[-1]), np.ones_like(scores.values)
+        links = Sparse(starts, scores.columns, ones, scores.width)
         super().__init__(model, queries, by_entry, Graph(links))
         self.scores = scores
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        return self._graph.top(self._walk[0], n, permitted)
+        return self._graph.top(self._values, n, permitted)
 
     def at(self, items: Ints) -> Floats:
         return values_at(self.scores, items, scratch.zeros(self.scores.width))

@@ -58,14 +58,10 @@ class HackerNews(Chart, stored_as="hacker-news"):
         return np.maximum(self.data.newest - since, 0) / SECONDS[self.unit]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        interpretation = self.data.interpretation
-        noun = (
-            "rating"
-            if interpretation.scale
-            else "view"
-            if interpretation.usual_action == Action.VIEW
-            else "event"
-        )
+        are_views = self.data.interpretation.usual_action == Action.VIEW
+        noun = "view" if are_views else "event"
+        if self.data.interpretation.scale:
+            noun = "rating"
         return [
             f"{plural(int(views), noun)}, {plural(round(age), self.unit[:-1])} old"
             for views, age in zip(self.views[items], self.ages[items], strict=True)

@@ -21,7 +21,7 @@ from nextpick.support.errors import plural
 
 RECENT_SHARE, RECENT_LEAST = 0.05, 2000  # of the likes, that "now" should hold
 SAMPLED_TIMES = 2_000_000
-PARTS = 20  # of the recent likes; one that took twice as long as all the others holds a pause
+SLICES = 20  # of the recent likes; one that took twice as long as all the others holds a pause
 
 
 class Popular(Chart, stored_as="popular"):
@@ -68,7 +68,7 @@ class Popular(Chart, stored_as="popular"):
             halvings = np.nan_to_num((now - times).clip(0) / DAY / half_life, nan=undated)
             # The floor keeps an old favourite ahead of what nobody ever liked.
             faded = np.maximum(0.5**halvings, 1e-12)
-            weights = None, faded >= 0.25, faded
+            weights = None, faded >= 0.25, faded  # for likes, lately and scores
             return np.stack([tally(items, len(part.items), each) for each in weights]) * standing
 
         self.likes, self.lately, self.scores = data.total(count)
@@ -94,13 +94,13 @@ def _recent_span(data: Dataset) -> tuple[float, float]:
     if not len(times := times[~np.isnan(times)]):
         return 0.0, data.newest
     share = min(1, max(RECENT_SHARE, RECENT_LEAST / step / len(times)))
-    starts = np.quantile(times, 1 - share * np.arange(PARTS, 0, -1) / PARTS)
+    starts = np.quantile(times, 1 - share * np.arange(SLICES, 0, -1) / SLICES)
     lengths = np.diff(starts, append=data.newest)
     others = lengths.sum() - lengths.max()
     if not 0 < 2 * others < lengths.max():
         return rounded(lengths.sum() / DAY), data.newest
-    usual = others / (PARTS - 1)
-    return rounded(PARTS * usual / DAY), starts[lengths.argmax()] + usual
+    usual = others / (SLICES - 1)
+    return rounded(SLICES * usual / DAY), starts[lengths.argmax()] + usual
 
 
 def _share_not_undone(data: Dataset) -> Floats:

@@ -53,14 +53,13 @@ class WeightedRating(Chart, stored_as="weighted-rating"):
     def update(self, items: Ints, users: Ints) -> None:
         """A changed item moves no other, since the prior stays until new events come."""
         super().update(items, users)
-        if (
-            len(items)
-            and self.of_catalogue is not False
-            and (found := _catalogue_ratings(self.data, items))
-        ):
+        if not len(items) or self.of_catalogue is False:
+            return
+        if found := _catalogue_ratings(self.data, items):
             prior = self._prior
-            self.widen()
-            self._prior, (self.votes[items], self.means[items]) = prior, found
+            self.widen()  # which drops what is cached
+            self._prior = prior
+            self.votes[items], self.means[items] = found
             self.scores[items] = self._weighted(items)
 
     def _weighted(self, items: Ints | slice) -> Floats:

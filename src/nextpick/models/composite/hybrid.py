@@ -48,29 +48,25 @@ class Hybrid(Composite, stored_as="hybrid"):
             raise NextpickError("A hybrid needs one weight above 0 for each of its parts.")
 
     def score(self, queries: Queries) -> Floats:
-        return self._shares([part.all_scores(queries) for part in self.parts], queries.taste).sum(
-            axis=0
-        )
+        return self._shares_for(queries).sum(axis=0)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
-        scores = [
+        if not any(part.personal for part in self.parts):
+            return super().similar_items(item)
+        scores = [  # a chart has no opinion of what is similar
             similarities(part, item)[None] * (1 if part.personal else np.nan) for part in self.parts
         ]
         alone = Sparse.from_rows([[item]], len(self.data.items))
-        if not any(part.personal for part in self.parts):
-            return super().similar_items(item)
         return self._shares(scores, alone).sum(axis=0)[0]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
-        shares = self._shares([part.all_scores(query) for part in self.parts], query.taste)
-        shares = np.nan_to_num(shares[:, 0, items]).clip(0)
+        shares = np.nan_to_num(self._shares_for(query)[:, 0, items]).clip(0)
         shares *= reciprocal(shares.sum(axis=0))
         said: list[list[tuple[float, str]]] = [[] for _ in items]
         for part, share in zip(self.parts, shares, strict=True):
             backed = np.flatnonzero(share >= NAMED_SHARE)
-            for at, reason in zip(
-                backed, part.bound_to(query).reasons(items[None, backed])[0], strict=True
-            ):
+            (reasons,) = part.bound_to(query).reasons(items[None, backed])
+            for at, reason in zip(backed, reasons, strict=True):
                 said[at].append((share[at], f"{reason} ({part.name}, {share[at]:.0%})"))
         return [
             "; ".join(text for _, text in sorted(each, reverse=True)) or "no part speaks for it"
@@ -83,6 +79,9 @@ class Hybrid(Composite, stored_as="hybrid"):
             f"part{n}": part.as_config() | {"weight": weight} for n, (part, weight) in weighted
         }
         return {"model": self.name, "caution": self.caution} | parts
+
+    def _shares_for(self, queries: Queries) -> Floats:
+        return self._shares([part.all_scores(queries) for part in self.parts], queries.taste)
 
     def _shares(self, scores: list[Floats], seen: Sparse) -> Floats:
         """What each part (the first axis) adds to each score."""

@@ -33,8 +33,7 @@ class Recent(Wrapper, stored_as="recent"):
 
     def _faded(self, queries: Queries) -> Queries:
         def with_faded_tastes() -> Queries:
-            return queries.with_tastes(
-                faded(queries.taste, queries.histories.later, self.half_life)
-            )
+            tastes = faded(queries.taste, queries.histories.later, self.half_life)
+            return queries.with_tastes(tastes)
 
         return queries.derived((self.name, self.half_life), with_faded_tastes)

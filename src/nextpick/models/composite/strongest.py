@@ -41,9 +41,8 @@ class Strongest(Wrapper, ItemGraph, stored_as="strongest"):
         super().fit(data)
         part = self.parts[0]
         if isinstance(part, Content) and not part.rerank:
-            self.links = Likenesses(part, np.argsort(-data.fans, kind="stable")).nearest(
-                np.arange(part.width), self.neighbors
-            )
+            likenesses = Likenesses(part, np.argsort(-data.fans, kind="stable"))
+            self.links = likenesses.nearest(np.arange(part.width), self.neighbors)
         elif isinstance(part, ItemGraph) and getattr(part, "dense", None) is None:
             self.links = largest_entries(part.graph.links, self.neighbors)
         else:

@@ -1,4 +1,4 @@
-"""Items as sentence embeddings."""
+"""Items as sentence embeddings. An item without a description has a vector of zeros."""
 
 from dataclasses import field
 from typing import Self
@@ -34,9 +34,8 @@ class Embeddings(Record, stored_as="embeddings"):
         self.vectors = grown(self.vectors, len(items), 0)
         if len(changed):
             texts = _descriptions(items.take(changed), self.fields)
-            self.vectors[changed] = encode(
-                texts, self.encoder, self.recipe, self.recipe.item_prefix
-            )
+            recipe = self.recipe
+            self.vectors[changed] = encode(texts, self.encoder, recipe, recipe.item_prefix)
 
     def profiles(self, tastes: Sparse, text: str | None) -> Floats:
         profiles = unit_rows(tastes.dense_product(self.vectors))

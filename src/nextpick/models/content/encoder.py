@@ -49,7 +49,7 @@ def encode(texts: list[str], encoder: str, recipe: Recipe, prefix: str) -> Float
         mask = np.arange(lengths.max()) < lengths[:, None]
         ids = np.zeros(mask.shape, np.int64)
         ids[mask] = np.concatenate(tokens)
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         wanted = {each.name: inputs[each.name].astype(np.int64) for each in session.get_inputs()}
         states = session.run(None, wanted)[0].astype(np.float32, copy=False)
         pool = POOLINGS[recipe.pooling]

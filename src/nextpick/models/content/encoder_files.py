@@ -41,7 +41,9 @@ class Recipe(Record, stored_as="encoder-recipe"):
         }
         pooling = _json(folder / modules.get("Pooling", "1_Pooling") / "config.json")
         left_out = sorted(modules.keys() - {"Transformer", "Pooling", "Normalize"})
-        if left_out := left_out + ["include_prompt"] * (pooling.get("include_prompt") is False):
+        if pooling.get("include_prompt") is False:
+            left_out.append("include_prompt")
+        if left_out:
             note(f"{encoder} has steps that nextpick leaves out: {', '.join(left_out)}.")
         usage = _json(folder / "config_sentence_transformers.json")
         prompts = usage.get("prompts") or {}

@@ -14,7 +14,7 @@ from nextpick.models.content.term_vectors import TermVectors
 from nextpick.models.scorers import Graph
 from nextpick.support.arrays import Ints
 
-STEPS = 2e8  # for searching from every item once
+MOST_STEPS = 2e8  # along postings, in a search from every item
 SHORTEST_POSTING = 20
 
 
@@ -45,13 +45,12 @@ class Likenesses:
 
         is_sparse = isinstance(space, TermVectors)
         blocks = blocks_of(len(items), 2048 if is_sparse else rows_per_block(described.width))
-        return Sparse.stack(
-            map_blocks(by_terms if is_sparse else by_embeddings, blocks, "Linking items")
-        )
+        search = by_terms if is_sparse else by_embeddings
+        return Sparse.stack(map_blocks(search, blocks, "Linking items"))
 
     def _shortened(self, postings: Sparse) -> Sparse:
         lengths, longest = postings.lengths, postings.lengths.max(initial=0)
-        while longest > SHORTEST_POSTING and lengths @ np.minimum(lengths, longest) > STEPS:
+        while longest > SHORTEST_POSTING and lengths @ np.minimum(lengths, longest) > MOST_STEPS:
             longest = int(0.7 * longest)
         places = np.arange(len(postings.columns)) - postings.starts[postings.rows]
         kept = postings.where(places < longest)

@@ -139,16 +139,14 @@ class Content(Model, stored_as="content"):
         shares = query.taste.values[:, None] * self.space.between(history.items, items)
         others, reasons = history.without_namesakes(shares, items), []
         liked = set(history.items[query.taste.values > 0].tolist()) if query.repeat else ()
-        for place, (first, _) in enumerate(
-            main_causes(np.asarray(others, np.float32), 1.0).tolist()
-        ):
-            item = items.item(place)
+        causes = main_causes(np.asarray(others, np.float32), 1.0)[:, 0].tolist()
+        for place, (item, cause) in enumerate(zip(items.tolist(), causes, strict=True)):
             if query.text and (terms := self.space.shared_with_text(query.text, item)):
                 reasons.append(f"matches {_named(terms)}")
             elif item in liked:
                 reasons.append(history.again(int(np.searchsorted(history.items, item))))
-            elif first >= 0:
-                reasons.append(self._likeness_in_words(history.items.item(first), item))
+            elif cause >= 0:
+                reasons.append(self._likeness_in_words(history.items.item(cause), item))
             elif shares[:, place].max(initial=0) > 0:
                 reasons.append("has the same name as an item in your history")
             else:
@@ -190,7 +188,7 @@ class Content(Model, stored_as="content"):
         if self.stop_words != "english":
             return [word.casefold() for word in self.stop_words]
         listed = files(__package__).joinpath("english_stop_words.txt").read_text("utf-8")
-        return listed.partition("\n")[2].split()
+        return listed.partition("\n")[2].split()  # the first line gives the source
 
 
 class _ContentScorer(DenseScorer):

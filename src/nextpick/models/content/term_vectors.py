@@ -71,7 +71,7 @@ class TermVectors(Record, stored_as="term-vectors"):
         self.rarity = grown(self.rarity, len(vocabulary), rarest)
         self._row_of = grown(self._row_of, len(items), -1)
         new, old = self._weighted(counts), self.of_items(changed)
-        if not all(map(np.array_equal, new[:3], old[:3])):
+        if not all(map(np.array_equal, new[:3], old[:3])):  # whatever their widths
             rows = self.vectors.height + np.arange(len(changed))
             self.vectors = with_rows(self.vectors, rows, new, rows[-1] + 1)
             self._row_of[changed] = rows
@@ -79,9 +79,8 @@ class TermVectors(Record, stored_as="term-vectors"):
     def compact(self) -> None:
         """Back to a row for each item, as the model file holds it."""
         if not np.array_equal(self._row_of, np.arange(self.vectors.height)):
-            self.__dict__ = vars(
-                self.copy_with(vectors=self.of_items(np.arange(len(self._row_of))))
-            )
+            vectors = self.of_items(np.arange(len(self._row_of)))
+            self.__dict__ = vars(self.copy_with(vectors=vectors))  # without what is cached
 
     def of_items(self, items: Ints) -> Sparse:
         return self.vectors.take(self._rows(items))._replace(width=len(self.terms))
@@ -106,9 +105,8 @@ class TermVectors(Record, stored_as="term-vectors"):
         scores = profiles.where(profiles.columns < postings.height).dense_product(postings)
         scores[:, blank] = np.nan
         if self.vectors.height > indexed_rows or len(self._row_of) > postings.width:
-            scores = np.pad(
-                scores, [(0, 0), (0, len(self._row_of) - postings.width)], constant_values=np.nan
-            )
+            added = len(self._row_of) - postings.width
+            scores = np.pad(scores, [(0, 0), (0, added)], constant_values=np.nan)
             changed = np.flatnonzero(self._row_of >= indexed_rows)
             scores[:, changed] = self.cosines_at(profiles, np.tile(changed, (len(scores), 1)))
         return scores
@@ -121,10 +119,7 @@ class TermVectors(Record, stored_as="term-vectors"):
         return self._strongest(self._terms_of(one), other)
 
     def shared_with_text(self, text: str, item: int) -> list[str]:
-        vector = self._of_text(text)
-        return self._strongest(
-            dict(zip(vector.columns.tolist(), vector.values.tolist(), strict=True)), item
-        )
+        return self._strongest(_as_dict(self._of_text(text), 0), item)
 
     def _strongest(self, vector: dict[int, float], item: int) -> list[str]:
         own = self._terms_of(item)
@@ -132,12 +127,8 @@ class TermVectors(Record, stored_as="term-vectors"):
         return [self.terms[term] for _, term in products]
 
     def _terms_of(self, item: int) -> dict[int, float]:
-        span = self.vectors.span(self._row_of[item]) if self._row_of[item] >= 0 else slice(0)
-        return dict(
-            zip(
-                self.vectors.columns[span].tolist(), self.vectors.values[span].tolist(), strict=True
-            )
-        )
+        row = self._row_of[item]
+        return _as_dict(self.vectors, row) if row >= 0 else {}
 
     def _rows(self, items: Ints) -> Ints:
         return np.where(items < 0, np.int32(-1), self._row_of[items])
@@ -197,3 +188,8 @@ class TermVectors(Record, stored_as="term-vectors"):
         """With the items that have no terms, and how many rows there were."""
         by_item = self.of_items(np.arange(len(self._row_of)))
         return by_item.transposed(), np.flatnonzero(by_item.lengths == 0), self.vectors.height
+
+
+def _as_dict(vectors: Sparse, row: int) -> dict[int, float]:
+    span = vectors.span(row)
+    return dict(zip(vectors.columns[span].tolist(), vectors.values[span].tolist(), strict=True))

@@ -104,7 +104,7 @@ class DeepFM(Model, stored_as="deepfm"):
         return Trainer(self._examples(data), recipe)
 
     def score(self, queries: Queries) -> Floats:
-        asking = self.network.side(self._query_fields(queries), False)
+        asking = self.network.side(self._query_fields(queries), is_item=False)
         scores = self.network.crossed(asking, self._item_side)
         scores[~self._has_opinion(queries)] = np.nan
         return scores
@@ -128,7 +128,7 @@ class DeepFM(Model, stored_as="deepfm"):
         def work(block: slice) -> Floats:
             part = rows.take(np.arange(block.start, block.stop))
             bags = self._user_bags(part.user), self._context_bags(part.context or {}, len(part))
-            query = network.side(np.hstack([network.embed(each) for each in bags]), False)
+            query = network.side(np.hstack([network.embed(each) for each in bags]), is_item=False)
             return network.paired(query, Side(*(each[part.item] for each in items)))
 
         logits = map_blocks(work, blocks_of(len(rows), ROWS_AT_ONCE), "Predicting")
@@ -137,12 +137,13 @@ class DeepFM(Model, stored_as="deepfm"):
     def reasons(self, query: Queries, items: Ints) -> list[str]:
         """The field of the query that raises each item most above the other items."""
         network, fields = self.network, self._query_fields(query)
-        everything = np.append(items, np.linspace(0, len(self.item_slots) - 1, 50).astype(int))
-        side = Side(*(each[everything] for each in self._item_side))
+        others = np.linspace(0, len(self.item_slots) - 1, 50).astype(int)
+        side = Side(*(each[np.append(items, others)] for each in self._item_side))
+        # The whole query, and then the query without each of its fields.
         masks = 1 - np.eye(fields.shape[1] + 1, fields.shape[1], -1, np.float32)
-        logits = network.crossed(network.side(fields * masks[:, :, None], False), side)
+        logits = network.crossed(network.side(fields * masks[:, :, None], is_item=False), side)
         logits = logits[:, : len(items)] - logits[:, len(items) :].mean(axis=1, keepdims=True)
-        causes = [self._told(query, encoder) for encoder in (*self.user_fields, *self.context)]
+        causes = [self._cause(query, encoder) for encoder in (*self.user_fields, *self.context)]
         if self.data.interpretation.labelled:
             causes.insert(0, "suits your earlier responses" if query.users[0] >= 0 else "")
         lifts = logits[0] - logits[1:]
@@ -153,11 +154,9 @@ class DeepFM(Model, stored_as="deepfm"):
 
         def reason(gain: Floats, why: str) -> str:
             history = "suits your history as a whole" if why == NO_CAUSE or not len(shares) else why
-            return (
-                [*causes, history][gain.argmax()]
-                if gain.max() > 0
-                else "does well with most people"
-            )
+            if gain.max() > 0:
+                return [*causes, history][gain.argmax()]
+            return "does well with most people"
 
         return list(map(reason, lifts.T, by_history))
 
@@ -217,11 +216,9 @@ class DeepFM(Model, stored_as="deepfm"):
         return context
 
     def _user_bags(self, users: Ints, queries: Queries | None = None) -> Bags:
-        bags = (
-            [self._id_bag(self.user_slots, users, "user")]
-            if self.data.interpretation.labelled
-            else []
-        )
+        bags = []
+        if self.data.interpretation.labelled:
+            bags.append(self._id_bag(self.user_slots, users, "user"))
         for encoder in self.user_fields:
             field: Field | None
             if queries is None:
@@ -267,7 +264,7 @@ class DeepFM(Model, stored_as="deepfm"):
         described = (queries.users >= 0) & bool(self.user_fields)
         return (self._history(queries).lengths > 0) | told | described
 
-    def _told(self, query: Queries, encoder: Encoder) -> str:
+    def _cause(self, query: Queries, encoder: Encoder) -> str:
         if encoder in self.context:
             field = query.context.get(encoder.field)
         else:
@@ -278,7 +275,7 @@ class DeepFM(Model, stored_as="deepfm"):
     def _side_of_items(self, items: Ints) -> Side:
         network = self.network
         parts = [
-            network.side(network.embed(self._item_bags(items[b])), True)
+            network.side(network.embed(self._item_bags(items[b])), is_item=True)
             for b in blocks_of(len(items), 16 * ROWS_AT_ONCE)
         ]
         return Side(*map(np.concatenate, zip(*parts, strict=True)))

@@ -37,11 +37,10 @@ class Network(Record, stored_as="deepfm-network"):
         flat = hidden = embeddings.reshape(len(fields), -1)
         if self.layers:
             weights, size = self.layers[0].weights, flat.shape[1]
-            hidden = (
-                flat @ weights[len(weights) - size :] + self.layers[0].biases
-                if is_item
-                else flat @ weights[:size]
-            )
+            if is_item:
+                hidden = flat @ weights[len(weights) - size :] + self.layers[0].biases
+            else:
+                hidden = flat @ weights[:size]
         return Side(fields[:, :, -1].sum(axis=1) + pairs, total, hidden)
 
     def paired(self, queries: Side, items: Side) -> Floats:

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, softplus
+from torch.nn.functional import binary_cross_entropy_with_logits, linear, softplus
 
 from nextpick.kernels.pool import blocks_of
 from nextpick.models.deepfm.examples import Examples
@@ -75,11 +75,10 @@ class Module(nn.Module):
             alone = alone + (total.square().sum(1) - flat.square().sum(1)) / 2
         if self.weights:
             first = self.weights[0]
-            hidden = (
-                torch.addmm(self.biases[0], flat, first[self.split :])
-                if is_item
-                else flat @ first[: self.split]
-            )
+            if is_item:
+                hidden = torch.addmm(self.biases[0], flat, first[self.split :])
+            else:
+                hidden = flat @ first[: self.split]
         return alone, total, hidden
 
     def forward(self, query: Sequence[Tensor], item: Sequence[Tensor]) -> Tensor:
@@ -90,9 +89,7 @@ class Module(nn.Module):
         if self.weights:
             values = query[2] + item[2]
             for layer in range(1, len(self.weights)):
-                values = nn.functional.linear(
-                    values.relu_(), self.weights[layer].T, self.biases[layer]
-                )
+                values = linear(values.relu_(), self.weights[layer].T, self.biases[layer])
             logits = logits + values[..., 0]
         return logits
 
@@ -190,7 +187,7 @@ class Trainer:
         fields = module.embed(
             (slots, weights, self.poolings[0]), (item_slots, item_weights, self.poolings[1])
         )
-        query, item = module.side(fields[0], False), module.side(fields[1], True)
+        query, item = module.side(fields[0], is_item=False), module.side(fields[1], is_item=True)
         if examples.labels is not None:
             labels = self._tensor(examples.labels[rows])
             return binary_cross_entropy_with_logits(module(query, item), labels)
@@ -200,8 +197,8 @@ class Trainer:
         # tells an event from a draw.
         drawn = np.log(self._chances[items] * np.count_nonzero(self._chances), dtype=np.float32)
         own, others = self._tensor(drawn).split([len(rows), NEGATIVES])
-        other = self._tensor(examples.item[rows, None] != negatives)
-        losses = softplus(own - positive) + (softplus(negative - others) * other).sum(1)
+        differs = self._tensor(examples.item[rows, None] != negatives)
+        losses = softplus(own - positive) + (softplus(negative - others) * differs).sum(1)
         # A user with many likes counts for more than one with few, but not in proportion.
         lengths = examples.likes.starts[users + 1] - examples.likes.starts[users]
         weights = self._tensor(lengths.astype(np.float32) ** -0.5)
@@ -223,7 +220,7 @@ class Trainer:
         return total / len(rows)
 
     def _rows(self, tensors: list[Tensor], rows: Ints) -> list[Tensor]:
-        index = self._tensor(rows % len(tensors[0]))
+        index = self._tensor(rows % len(tensors[0]))  # -1 is the last, which is for nobody
         return [each.index_select(0, index) for each in tensors]
 
     def _tensor(self, array: Array) -> Tensor:

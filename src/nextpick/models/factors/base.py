@@ -58,17 +58,17 @@ class Factors(Model):
         vectors = self._unit_items[items] * (items >= 0)[:, None]
         return vectors @ vectors.T
 
-    def tastes(self, vectors: Floats) -> Floats:
+    def compared_part(self, vectors: Floats) -> Floats:
         """The part of the vectors that similarity compares."""
         return vectors
 
     @cached_property
     def _unit_items(self) -> Floats:
-        return unit_rows(self.tastes(self.item_vectors))
+        return unit_rows(self.compared_part(self.item_vectors))
 
     @cached_property
     def _unit_users(self) -> Floats:
-        return unit_rows(self.tastes(self.user_vectors))
+        return unit_rows(self.compared_part(self.user_vectors))
 
 
 def random_start(active: Bools, factors: int, width: int, seed: int, earlier: int = 0) -> Floats:

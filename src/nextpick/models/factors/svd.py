@@ -68,7 +68,8 @@ class SVD(Factors, stored_as="svd"):
         by_user = self._standardised(ratings)
         by_item = by_user.transposed()
         # With the bias, these fill the lanes of the kernel.
-        self.factors = bias = self.factors or (63 if len(ratings.columns) > 20_000 else 15)
+        self.factors = self.factors or (63 if len(ratings.columns) > 20_000 else 15)
+        bias = self.factors  # its column
         # About the largest singular value of noise, so that only more than noise is learned.
         noise = sum(np.sqrt(each.lengths[each.lengths > 0].mean()) for each in (by_user, by_item))
         self.regularization = self.regularization or rounded(0.9 * noise)
@@ -96,7 +97,7 @@ class SVD(Factors, stored_as="svd"):
 
     def score(self, queries: Queries) -> Floats:
         dots = self.vectors_of(queries) @ self.item_vectors.T
-        dots[:, self._unrated] = np.nan
+        dots[:, ~self._rated] = np.nan
         return self._as_ratings(dots + self.item_biases, queries)
 
     def score_at(self, queries: Queries, items: Ints) -> Floats:
@@ -108,10 +109,6 @@ class SVD(Factors, stored_as="svd"):
         scores[~queries.likes_anything()] = np.nan
         return scores
 
-    @cached_property
-    def _rated(self) -> Bools:
-        return ~self._unrated
-
     def scorer(self, queries: Queries) -> Scorer:
         return _RatingScorer(self, queries, self._clipped)
 
@@ -121,7 +118,7 @@ class SVD(Factors, stored_as="svd"):
 
     def predict(self, queries: Queries, rows: Ints, items: Ints) -> Floats:
         users = self.vectors_of(queries)[rows]
-        rated = (items >= 0) & ~self._unrated[items]
+        rated = (items >= 0) & self._rated[items]
         dots = np.einsum("pf,pf->p", users, self.item_vectors[items])
         personal = np.where(rated, dots, users[:, self.factors])
         standard = personal + look_up(self.item_biases, items, 0)
@@ -141,7 +138,7 @@ class SVD(Factors, stored_as="svd"):
             for most, why in zip(general, personal, strict=True)
         ]
 
-    def tastes(self, vectors: Floats) -> Floats:
+    def compared_part(self, vectors: Floats) -> Floats:
         return vectors[:, : self.factors]
 
     def _ratings(self, histories: Histories) -> Floats:
@@ -164,8 +161,8 @@ class SVD(Factors, stored_as="svd"):
         return rows, Problem(vectors, diagonal, 0.0, biases), np.zeros(rows.height, np.float32)
 
     @cached_property
-    def _unrated(self) -> Bools:
-        return self.item_vectors[:, self.factors] == 0
+    def _rated(self) -> Bools:
+        return self.item_vectors[:, self.factors] != 0
 
 
 class _RatingScorer(DenseScorer):

@@ -93,8 +93,8 @@ class Knowledge(Model, stored_as="knowledge"):
         return scores.astype(np.float32)
 
     def all_rules(self) -> list[Rule]:
-        for_everyone = [Rule("", each, True) for each in self.require]
-        for_everyone += [Rule("", each, False) for each in self.prefer]
+        for_everyone = [Rule("", each, is_hard=True) for each in self.require]
+        for_everyone += [Rule("", each, is_hard=False) for each in self.prefer]
         return [*for_everyone, *map(Rule.of, self.rules)]
 
     def reasons(self, query: Queries, items: Ints) -> list[str]:
@@ -133,7 +133,7 @@ class Knowledge(Model, stored_as="knowledge"):
         return odds / np.maximum(odds.max(axis=1, keepdims=True), 1), in_segment
 
     def _preferences(self, queries: Queries) -> list[tuple[Preference, Bools]]:
-        asked = [Rule("", text, False) for text in queries.preferences]
+        asked = [Rule("", text, is_hard=False) for text in queries.preferences]
         found = [*self._preferring, *((r, Preference.of(r.then, self.data.items)) for r in asked)]
         return [(each, rule.applies(queries, self.data, self._facts)) for rule, each in found]
 

@@ -49,14 +49,12 @@ class EASE(ItemGraph, stored_as="ease"):
         "weights are sparse.",
         least=1,
     )
-
     keep: int | None = setting(
         None,
         "Keep only each item's largest weights, for a smaller file. By default all, or 500 "
         "where they are sparse.",
         least=1,
     )
-
     most_items: int | None = setting(
         None,
         "Give weights only to this many of the most popular items. By default to all.",
@@ -65,7 +63,6 @@ class EASE(ItemGraph, stored_as="ease"):
     block: int = setting(
         3000, "Where weights are sparse, how many items are solved together.", least=12
     )
-
     rows: Literal["liked", "seen"] = setting(
         "liked",
         "Learn from the liked items alone, or from all that were seen or rated.",
@@ -113,7 +110,7 @@ class EASE(ItemGraph, stored_as="ease"):
         taste = queries.taste
         if self.rows == "liked":
             return taste
-        return taste.with_values(taste.values + (taste.values == 0))
+        return taste.with_values(np.where(taste.values == 0, 1, taste.values))
 
     def bound_to(self, queries: Queries) -> Scorer:
         if self.rows == "seen" and queries.histories.focus is not None and queries.focus_leads:
@@ -139,10 +136,8 @@ class EASE(ItemGraph, stored_as="ease"):
         if self.dense is None:
             return super().contributions(query, items)
         rows, columns = self._places[query.taste.columns], self._places[items]
-        return (
-            self.dense[rows[:, None], columns]
-            * (self.values_of(query).values * (rows >= 0))[:, None]
-        )
+        values = self.values_of(query).values * (rows >= 0)
+        return self.dense[rows[:, None], columns] * values[:, None]
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         return self.score(Queries.of_items(np.array([item]), self.width))[0]

@@ -80,7 +80,7 @@ def sparse_weights(
             "fewer items with --keep."
         )
     blocks = list(_blocks(columns.nearest(NEIGHBOURS), fans, block))
-    groups, sizes = [np.append(*block) for block in blocks], [len(core) for core, _ in blocks]
+    groups, sizes = [np.append(*each) for each in blocks], [len(core) for core, _ in blocks]
 
     def solve(number: int, by_item: Sparse) -> Sparse:
         weights = dense_weights(by_item, regularization)

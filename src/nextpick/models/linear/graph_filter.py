@@ -64,7 +64,8 @@ class GraphFilter(Model, stored_as="graph-filter"):
     def fit(self, data: Dataset) -> None:
         likes, fans = data.histories.likes, data.fans.clip(1).astype(np.float32)
         if self.regularization is None:
-            self.regularization = float(data.fans.sum() < FEW_FANS * np.count_nonzero(data.fans))
+            has_few_fans = data.fans.sum() < FEW_FANS * np.count_nonzero(data.fans)
+            self.regularization = 1.0 if has_few_fans else 0.0
         users, items = (
             (each + self.regularization * each[each > 0].mean()).clip(1) ** -0.5
             for each in (likes.lengths, data.fans)

@@ -56,9 +56,8 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         return query_values(queries.histories, self.scaling)
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
-        return surprises.dense_product(self.graph.links), surprises.as_ones().dense_product(
-            self.graph.links
-        )
+        links = self.graph.links
+        return surprises.dense_product(links), surprises.as_ones().dense_product(links)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         if most is not None and most <= self.nearest.lengths[item]:

@@ -12,7 +12,7 @@ from nextpick.models.ratings import Baseline
 from nextpick.models.settings import setting
 from nextpick.support.arrays import Floats, Ints
 
-DOUBT = 0.3  # as much similarity again speaks for the baseline
+BASELINE_WEIGHT = 0.3  # in a prediction, it counts as a neighbour of this similarity
 
 
 class Neighbours(Model):
@@ -32,7 +32,7 @@ class Neighbours(Model):
         """The baseline, and the neighbours' mean departure from it, weighted by similarity."""
         biases, surprises = self._baseline.of(queries.histories)
         totals, weights = self.departures(queries, surprises)
-        surprise = totals[rows, items] / (weights[rows, items] + DOUBT)
+        surprise = totals[rows, items] / (weights[rows, items] + BASELINE_WEIGHT)
         return self._baseline.rating(biases[rows], items, surprise)
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:

@@ -67,9 +67,8 @@ class UserKNN(Neighbours, stored_as="user-knn"):
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
         neighbours = self._neighbours(queries)
-        return neighbours.dense_product(self._baseline.surprises), neighbours.dense_product(
-            self._rated
-        )
+        totals = neighbours.dense_product(self._baseline.surprises)
+        return totals, neighbours.dense_product(self._rated)
 
     @cached_property
     def neighbourhood(self) -> Neighbourhood:
@@ -85,14 +84,14 @@ class UserKNN(Neighbours, stored_as="user-knn"):
 
     def _neighbours(self, queries: Queries) -> Sparse:
         # A twin of the history has nothing new to offer, and for a stranger may be the user itself.
-        asking = queries.histories, queries.users, self._count, True
-        return queries.derived(self, lambda: self.neighbourhood.nearest_users(*asking))
+        asking = queries.histories, queries.users, self._count
+        nearest_users = self.neighbourhood.nearest_users
+        return queries.derived(self, lambda: nearest_users(*asking, skip_twins=True))
 
     def _ballots(self, neighbours: Sparse, queries: Queries) -> Sparse:
         named = cast_votes(neighbours, self._favourites, queries.taste, self.votes)
-        return Sparse.of(
-            (named >= 0).sum(axis=1), named[named >= 0], None, len(self._graph.reachable)
-        )
+        cast = named >= 0
+        return Sparse.of(cast.sum(axis=1), named[cast], None, len(self._graph.reachable))
 
     @cached_property
     def _favourites(self) -> Sparse:

@@ -63,6 +63,7 @@ class NextItem(ItemGraph, stored_as="next-item"):
     def fit(self, data: Dataset) -> None:
         events, starts_step = events_in_order(data)
         starts_user = np.diff(events.user, prepend=-1) != 0
+        # Between two users the steps leap by more than a link can span.
         steps = np.cumsum(starts_step + starts_user * np.int64(self.stretch))
         tastes, width = taste_of(events, data.interpretation), len(data.items)
         # The lines of one large basket should not outweigh many single steps.

@@ -19,7 +19,7 @@ from nextpick.models.scorers import SparseScorer
 from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Floats, Ints, tally
 
-DOUBT = 10  # users who behave as is usual, added to each item's
+SHRINK = 10  # users who behave as is usual, added to each item's
 LEAST_RATE = 1e-3
 
 
@@ -46,10 +46,10 @@ class Repurchase(Model, stored_as="repurchase"):
         again = gaps > 0
         self.usual_gap = float(np.median(gaps[again])) if again.any() else 1.0
         repeaters, self.usual_rate = tally(items[again], size), max(float(again.mean()), LEAST_RATE)
-        rates = (repeaters + DOUBT * self.usual_rate) / (data.seen_by + DOUBT)
+        rates = (repeaters + SHRINK * self.usual_rate) / (data.seen_by + SHRINK)
         self.rates = rates.astype(np.float32)
         logs = tally(items[again], size, np.log(gaps[again] / self.usual_gap))
-        self.gaps = (self.usual_gap * np.exp(logs / (repeaters + DOUBT))).astype(np.float32)
+        self.gaps = (self.usual_gap * np.exp(logs / (repeaters + SHRINK))).astype(np.float32)
 
     def update(self, items: Ints, users: Ints) -> None:
         self.width = len(self.data.items)
