@@ -36,7 +36,8 @@ class Account(Record, stored_as="account"):
         ]
         if (unlisted := self.rows.get("rejected", 0) - len(rejections)) > 0:
             body.append(f"Rejected {unlisted:,} more" + ("" if full else ": see nextpick inspect"))
-        body += ["Rows as understood:", *(f"  {each}" for each in examples)] if examples else []
+        if examples:
+            body += ["Rows as understood:", *(f"  {each}" for each in examples)]
         total = plural(sum(self.rows.values()), "row")
         head = f"{self.holds.capitalize()} from {self.source}, {total}: {fates}"
         return [printable(line) for line in (head, *(f"  {line}" for line in body))]

@@ -104,11 +104,9 @@ class Dataset(Record, stored_as="dataset"):
 
     def examples(self) -> list[str]:
         """A few rows as they were understood. A model file has none, as it keeps no rows."""
-        return (
-            []
-            if self.log is None
-            else examples_of(self.log, self.items, self.users, self.interpretation)
-        )
+        if self.log is None:
+            return []
+        return examples_of(self.log, self.items, self.users, self.interpretation)
 
     @property
     def events(self) -> Events:
@@ -157,9 +155,9 @@ class Dataset(Record, stored_as="dataset"):
         fresh = self.fresh
         if fresh and fresh.knows(user_id):
             return True
-        return user_id in self.users.position and not (
-            fresh and fresh.have_lost_history([user_id])[0]
-        )
+        if user_id not in self.users.position:
+            return False
+        return not (fresh and fresh.have_lost_history([user_id])[0])
 
     def visitor_id(self, session: str) -> str:
         """Whose history a session without a user is: the id that reading would have given it."""
@@ -202,9 +200,8 @@ class Dataset(Record, stored_as="dataset"):
         if size > len(shown):
             self.histories = self.histories.widened(size)
             if self.sessions is not None:
-                self.sessions = self.sessions.copy_with(
-                    items=self.sessions.items._replace(width=size)
-                )
+                wider = self.sessions.items._replace(width=size)
+                self.sessions = self.sessions.copy_with(items=wider)
             for counts in vars(self).keys() & {"fans", "seen_by"}:
                 setattr(self, counts, grown(getattr(self, counts), size, 0))
         return changed
@@ -274,9 +271,8 @@ class Dataset(Record, stored_as="dataset"):
     def extended(self, items: Catalogue, users: Entities, events: Events) -> Self:
         """With more items, users and events. Known ones keep their positions."""
         nameless = events.user < 0
-        histories = self.histories.copy_with(
-            taste=self.histories.taste.resized(len(users), len(items))
-        )
+        taste = self.histories.taste.resized(len(users), len(items))
+        histories = self.histories.copy_with(taste=taste)
         sessions = self.sessions
         if sessions is not None:
             sessions = sessions.copy_with(items=sessions.items.resized(len(sessions), len(items)))

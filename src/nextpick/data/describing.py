@@ -17,7 +17,7 @@ def described_item(data: Dataset, item: object) -> dict[str, Any]:
         raise NextpickError(f"The item {items.ids[row]!r} has been removed.")
     fields = {name: field.plain(row) for name, field in items.fields.items()}
     own = {"item_id": items.ids[row], "title": items.titles[row], "hidden": not data.shown[row]}
-    return own | fields | own
+    return own | fields | own  # these come first, and no field of the same name replaces one
 
 
 def described_user(data: Dataset, user_id: str) -> dict[str, Any]:

@@ -78,9 +78,8 @@ class Entities(Record, stored_as="entities"):
     def covering(self, ids: Texts) -> Self:
         """One row for each of `ids`, in that order; blank where nothing is known."""
         rows = self.positions(ids if self.fields else ())
-        return self.copy_with(
-            ids=ids, fields={name: f.take(rows) for name, f in self.fields.items()}
-        )
+        fields = {name: field.take(rows) for name, field in self.fields.items()}
+        return self.copy_with(ids=ids, fields=fields)
 
     def admitting(self, ids: Texts) -> Self:
         """With a blank row at the end for each of these ids that is new."""
@@ -112,16 +111,14 @@ class Catalogue(Entities, stored_as="catalogue"):
     read_at: float = 0.0
 
     def take(self, rows: Ints) -> Self:
-        return (
-            super().take(rows).copy_with(listed=None if self.listed is None else self.listed[rows])
-        )
+        listed = None if self.listed is None else self.listed[rows]
+        return super().take(rows).copy_with(listed=listed)
 
     def covering(self, ids: Texts) -> Self:
         if self.listed is None:
             return super().covering(ids)
-        return (
-            super().covering(ids).copy_with(listed=look_up(self.listed, self.positions(ids), False))
-        )
+        listed = look_up(self.listed, self.positions(ids), False)
+        return super().covering(ids).copy_with(listed=listed)
 
     def updated(self, other: Entities) -> Self:
         return super().updated(other).with_listed(other.ids)
@@ -200,11 +197,9 @@ class Catalogue(Entities, stored_as="catalogue"):
     @cached_property
     def titles(self) -> Texts:
         """Each item's title, or its id where it has none."""
-        field = self.role("title")
-        if not isinstance(field, Labels):
-            return self.ids.copy()
         titles = self.ids.copy()
-        titles[field.members.rows] = field.labels[field.members.columns]
+        if isinstance(field := self.role("title"), Labels):
+            titles[field.members.rows] = field.labels[field.members.columns]
         return titles
 
     @cached_property

@@ -118,9 +118,8 @@ class Labels(Record, stored_as="labels"):
         places.update(zip(new, count(known)))
         if "caseless" in vars(self):
             self.caseless.extend(map(caseless, new))
-        changed = Sparse.from_rows(
-            [[places[each] for each in own] for own in lists], len(self.labels)
-        )
+        columns = [[places[each] for each in own] for own in lists]
+        changed = Sparse.from_rows(columns, len(self.labels))
         self.members = with_rows(self.members, rows, changed, size)
 
     @cached_property

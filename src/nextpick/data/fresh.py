@@ -47,6 +47,7 @@ _ROW = np.dtype(
 
 
 def digest(user_id: str) -> str:
+    """Of an id, or of what `erased` has made of one."""
     return user_id[1:] if user_id[:1] == " " else hashlib.sha256(user_id.encode()).hexdigest()
 
 
@@ -145,7 +146,9 @@ class FreshEvents:
         whose audiences changed."""
         giver, taker = digest(visitor), digest(customer)
         visitor, customer = self._ids.get(giver, visitor), self._ids.setdefault(taker, customer)
-        histories = self._taken_over.pop(giver, []) + [visitor] * (giver not in self._merged)
+        histories = self._taken_over.pop(giver, [])
+        if giver not in self._merged:  # or its own has gone to someone already
+            histories.append(visitor)
         self._merged.add(giver)
         self._taken_over.setdefault(taker, []).extend(histories)
         rows, followed = self._remove(visitor, change)
@@ -169,11 +172,6 @@ class FreshEvents:
     @property
     def lost_histories(self) -> int:
         return len(self._forgotten) + len(self._merged)
-
-    def are_forgotten(self, user_ids: Sequence[str] | Texts) -> Array:
-        if not self._forgotten:
-            return np.zeros(len(user_ids), bool)
-        return flags(digest(user) in self._forgotten for user in user_ids)
 
     def have_lost_history(self, user_ids: Sequence[str] | Texts) -> Array:
         """Whose trained history is forgotten, or has gone to another user."""
@@ -227,16 +225,14 @@ class FreshEvents:
     def events(
         self, owners: Ints, rows: Array, items: Catalogue, interpretation: Interpretation
     ) -> Events:
-        """By these rules. A row that is no event, or whose item is unknown, has the item -1."""
+        """A row that is no event, or whose item is unknown, has the item -1."""
         ratings = np.where(rows["rating"] == interpretation.unrated, np.nan, rows["rating"])
         distinct, codes = np.unique(rows["type"], return_inverse=True)
         names = [self._types.names[each] for each in distinct.tolist()]
         types = [interpretation.event_type(name or "") for name in names]
         codes[~np.isnan(ratings) | flags(name is None for name in names)[codes]] = -1
         no_event = look_up(flags(each.meaning in LEFT_OUT for each in types), codes, False)
-        if (
-            interpretation.scale is None
-        ):  # a rating for an earlier model says nothing without its scale
+        if interpretation.scale is None:  # a rating for an earlier model says nothing without one
             no_event |= ~np.isnan(ratings)
         else:
             no_event |= ratings == interpretation.filler

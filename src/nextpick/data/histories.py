@@ -117,9 +117,8 @@ class Histories(Record, stored_as="histories"):
     def strongest_action(self, entry: int, interpretation: Interpretation) -> tuple[Action, int]:
         """The strongest thing that the user did with the entry's item, and how often."""
         if self.by_action is None:
-            return Action(interpretation.usual_action), 1 if self.count is None else int(
-                self.count.item(entry)
-            )
+            count = 1 if self.count is None else int(self.count.item(entry))
+            return Action(interpretation.usual_action), count
         done = (
             (Action[name], int(n[entry, 1])) for name, n in self.by_action.items() if n[entry, 0]
         )

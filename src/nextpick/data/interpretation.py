@@ -47,7 +47,8 @@ class Scale(Record, stored_as="scale"):
         else:
             high = top
             liked_at = 1 if set(ratings.tolist()) <= {0, 1} else round(LIKED_SHARE * top, 1)
-        return cls(low=min(low, float(high > 1)), high=float(high), liked_at=float(liked_at))
+        bottom = 1.0 if high > 1 else 0.0  # of stars, or of a flag
+        return cls(low=min(low, bottom), high=float(high), liked_at=float(liked_at))
 
     def taste(self, ratings: Floats) -> Floats:
         """1 for a liked or unrated entry; 0 down to the middle of the scale; then down to -1."""
@@ -56,7 +57,7 @@ class Scale(Record, stored_as="scale"):
         taste /= np.float32(middle - self.low or 1)
         taste[np.isnan(taste)] = 0
         taste.clip(DISLIKE, 0, out=taste)
-        taste += ~(ratings < np.float32(self.liked_at))
+        taste += ~(ratings < np.float32(self.liked_at))  # unlike >=, this holds for NaN
         return taste
 
 

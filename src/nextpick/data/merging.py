@@ -41,17 +41,17 @@ def merged(
     counts, settled = None, 0 if earlier is None else len(earlier)
     if earlier is not None:
         counts = np.append(earlier, np.ones(len(events) - settled, np.float32))
-    first, order = _rising(events), None
-    if not first.all():
+    starts_pair, order = _rising(events), None
+    if not starts_pair.all():
         order = order_of_pairs(events.user, events.item, users, items)
         events, counts = events.copy_with(context=None).take(order), _at(counts, order)
-        first = _rising(events)
+        starts_pair = _rising(events)
     is_plain = events.action is None and (
         events.weight is None or events.weight.min(initial=0) >= 0
     )
-    if is_plain and first.all():
+    if is_plain and starts_pair.all():
         return events, counts, None
-    starts = np.flatnonzero(first)
+    starts = np.flatnonzero(starts_pair)
     pairs = Events(
         user=events.user[starts],
         item=events.item[starts],
@@ -66,7 +66,7 @@ def merged(
             return pairs, _sizes(starts, len(events)).astype(np.float32), None
         return pairs, _totals(counts, starts), None
     is_settled = (np.arange(len(events)) if order is None else order) < settled
-    by_action, disliked = _netted(events, counts, first, is_settled, interpretation)
+    by_action, disliked = _netted(events, counts, starts_pair, is_settled, interpretation)
     weights, counts = sum(by_action.values(), np.zeros((len(starts), 2), np.float32)).T.copy()
     pairs.weight = np.where(disliked, np.float32(Action.DISLIKE.weight), weights)
     if pairs.rating is not None and interpretation.scale:
@@ -78,11 +78,11 @@ def merged(
 def _netted(
     events: Events,
     counts: Floats | None,
-    first: Bools,
+    starts_pair: Bools,
     is_settled: Bools,
     interpretation: Interpretation,
 ) -> tuple[ByAction, Bools]:
-    order = _order_of_effect(events, first, is_settled)
+    order = _order_of_effect(events, starts_pair, is_settled)
     actions, weights = events.filled("action")[order], events.filled("weight")[order]
     actions[actions == Action.UNSTATED] = interpretation.usual_action
     ends_dislike = np.isin(actions, _ENDING_A_DISLIKE) & (weights > 0)
@@ -90,14 +90,14 @@ def _netted(
         ends_dislike |= ~np.isnan(events.rating[order])
     counts = np.ones(len(events), np.float32) if counts is None else counts[order]
     present = np.flatnonzero(np.bincount(actions[(actions >= 0) & (weights > 0)]))
-    starts = np.append(np.flatnonzero(first), len(events))
+    starts = np.append(np.flatnonzero(starts_pair), len(events))
     left, disliked = net(starts, actions, weights, counts, ends_dislike, _UNDOING, present)
     return {Action(each).name: left[place] for place, each in enumerate(present.tolist())}, disliked
 
 
-def _order_of_effect(events: Events, first: Bools, is_settled: Bools) -> Ints:
+def _order_of_effect(events: Events, starts_pair: Bools, is_settled: Bools) -> Ints:
     """By time within each pair where it matters, and otherwise as the rows came."""
-    actions, pair, order = events.filled("action"), first.cumsum(), np.arange(len(events))
+    actions, pair, order = events.filled("action"), starts_pair.cumsum(), np.arange(len(events))
     contested = np.zeros(len(events) + 1, bool)
     contested[pair[(actions < 0) | (events.filled("weight") < 0)]] = True
     rows = np.flatnonzero(contested[pair])

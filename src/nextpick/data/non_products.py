@@ -14,7 +14,7 @@ from nextpick.support.arrays import Ints, flags
 from nextpick.support.errors import listing
 
 MOST_NAMED = 20
-USUAL_SHAPE = 0.95  # of the ids hold a digit, for one without to stand out
+NUMBERED_SHARE = 0.95  # of the ids must hold a digit, for one without to stand out
 
 _CHARGES = frozenset(
     re.findall(
@@ -42,7 +42,7 @@ def likely_non_products(data: Dataset) -> Ints:
     items, buyers = data.items, data.histories.taste.column_counts()
     buyers = buyers + np.bincount(data.anonymous.item, minlength=len(items))
     numbered = flags(map(re.compile(r"\d").search, items.ids))
-    odd_id = ~numbered & (numbered.mean() >= USUAL_SHAPE)
+    odd_id = ~numbered & (numbered.mean() >= NUMBERED_SHARE)
     short = flags(title.count(" ") < 4 for title in items.titles)
     asked = np.flatnonzero(short & (buyers > 0))
     found = asked[flags(map(_is_a_charge, items.titles[asked], odd_id[asked]))]

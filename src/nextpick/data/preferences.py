@@ -11,6 +11,8 @@ from nextpick.data.conditions import parse_conditions
 from nextpick.data.entities import Catalogue
 from nextpick.support.arrays import Bools, Floats
 
+MET_AT = 0.5  # the least fit that counts as meeting a preference
+
 _WEIGHTED = re.compile(r"(.*\S)\s+\*\s*([+-]?\d*\.?\d+)", re.S)
 
 
@@ -30,10 +32,10 @@ class Preference:
 
     @property
     def met(self) -> Bools:
-        return self.fit >= 0.5
+        return self.fit >= MET_AT
 
 
 def met_by(item: int, preferences: Iterable[Preference]) -> str:
     """In words, or "" if it meets none."""
-    met = [each.text for each in preferences if each.weight > 0 and each.fit[item] >= 0.5]
+    met = [each.text for each in preferences if each.weight > 0 and each.fit[item] >= MET_AT]
     return f"meets {', '.join(met)}" if met else ""

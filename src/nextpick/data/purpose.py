@@ -35,6 +35,7 @@ def has_baskets(data: Dataset) -> bool:
         return False
     some = histories.take(np.arange(0, len(histories), len(histories.moment) // 500_000 + 1))
     assert some.moment is not None
+    # A complex number holds the pair of a user and a moment.
     baskets = np.unique(some.taste.rows + 1j * some.moment, equal_nan=False)
     return len(some.moment) >= BASKET_SIZE * len(baskets)
 

@@ -18,8 +18,8 @@ from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
 Derived = TypeVar("Derived")
 
-STEP_BACK = 0.7  # of an item's weight in a visit is left to the one before it
-OLDER_SHARE = 0.4  # of the focus's weight is the most that the rest of a history has
+STEP_BACK = 0.7  # in a visit, each item weighs this share of the one after it
+OLDER_SHARE = 0.4  # the rest of a history weighs at most this share of its focus
 
 
 @dataclass(frozen=True)
@@ -142,8 +142,8 @@ class Queries:
         events = Events(user=items.rows, item=items.columns)
         if (usual := data.interpretation.usual_quantity) != 1:
             events.weight = np.full(len(events), usual, np.float32)
-        steps = np.arange(len(events)) - items.starts[events.user]
-        return self._in_steps(data, events, steps * float(not together))
+        steps = np.arange(len(events), dtype=float) - items.starts[events.user]
+        return self._in_steps(data, events, np.zeros(len(events)) if together else steps)
 
     def focused_on(self, data: Dataset, items: Sparse, is_basket: bool) -> Self:
         """With a basket, or with what was just viewed, oldest first. It leads the lists."""
@@ -222,9 +222,8 @@ class Queries:
         """Disliked items become merely seen."""
         if self.taste.values.min(initial=0) >= 0:
             return self
-        return replace(
-            self.with_tastes(np.maximum(self.taste.values, 0)), as_trained=self.as_trained
-        )
+        milder = self.with_tastes(np.maximum(self.taste.values, 0))
+        return replace(milder, as_trained=self.as_trained)
 
     @property
     def has_facts(self) -> bool:
@@ -259,6 +258,7 @@ class Queries:
 
         # Beside real ratings, a like stands at the top of the scale and a dislike at the bottom.
         rated = scale and old.rating is not None and not np.isnan(old.rating[kept]).all()
+        ratings = np.where(taste > 0, scale.high, scale.low) if scale and rated else np.nan
         columns, values = joined(old.taste.columns, items), joined(old.taste.values, taste)
         assert columns is not None
         position = 0.0
@@ -267,11 +267,8 @@ class Queries:
             position = min(np.fmax.reduce(old.position, initial=0) + 1, before_focus)
         histories = Histories(
             taste=Sparse.of(np.array([len(order)]), columns, values, old.taste.width),
-            rating=joined(
-                old.rating,
-                np.where(taste > 0, scale.high, scale.low) if scale and rated else np.nan,
-            ),
-            time=joined(old.time, data.newest if old.time is not None else np.nan),
+            rating=joined(old.rating, ratings),
+            time=None if old.time is None else joined(old.time, data.newest),
             position=joined(old.position, position),
             first=joined(old.first, np.nan),
             count=joined(old.count, 1),

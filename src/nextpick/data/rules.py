@@ -28,8 +28,10 @@ class Rule:
             raise NextpickError(
                 f"Cannot read the rule {text!r}. Write it like 'age < 18: genre lacks Horror'."
             )
-        prefers = halves[1].lower().startswith("prefer ")
-        return cls(halves[0], halves[1][len("prefer ") * prefers :], not prefers)
+        when, then = halves
+        if then.lower().startswith("prefer "):
+            return cls(when, then[len("prefer ") :], is_hard=False)
+        return cls(when, then, is_hard=True)
 
     def conditions(self, facts: Collection[str]) -> list[Condition]:
         return parse_conditions(self.when, facts) if self.when else []

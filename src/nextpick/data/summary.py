@@ -56,12 +56,9 @@ def summary(data: Dataset) -> list[str]:
     if data.has_times:
         times = (data.reviews()[0] if data.log is None else data.log).filled("time")
         oldest, newest = np.nanmin(times), data.newest
-        dates = (
-            f", from {format_day(oldest)} to {format_day(newest)}"
-            if data.interpretation.dated
-            else ""
-        )
-        lines.append(f"Time span: {plural(round((newest - oldest) / DAY), 'day')}{dates}")
+        lines.append(f"Time span: {plural(round((newest - oldest) / DAY), 'day')}")
+        if data.interpretation.dated:
+            lines[-1] += f", from {format_day(oldest)} to {format_day(newest)}"
     return lines
 
 

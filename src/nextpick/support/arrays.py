@@ -1,4 +1,4 @@
-"""Names for the array types that the whole package passes around."""
+"""Names for the array types that the whole package passes around, and a few small helpers."""
 
 from collections.abc import Iterable
 from typing import Any, TypeAlias

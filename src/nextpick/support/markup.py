@@ -14,7 +14,8 @@ def as_html(title: str, *parts: str | list[str] | pd.DataFrame) -> str:
         if isinstance(part, str):
             return f"<p>{escape(part)}</p>"
         if isinstance(part, list):
-            return f'<pre style="white-space: pre-wrap">{escape(chr(10).join(part))}</pre>'
+            lines = escape("\n".join(part))
+            return f'<pre style="white-space: pre-wrap">{lines}</pre>'
         return part.to_html(index=False, na_rep="", border=0, float_format="{:.4g}".format)
 
     body = "".join(marked_up(part) for part in parts if len(part))

@@ -55,7 +55,8 @@ def _own_groups(controller: str) -> Iterator[Path]:
     for line in _text(MEMBERSHIPS).splitlines():
         _, controllers, place = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            top, own = GROUPS / controller if controllers else GROUPS, PurePosixPath(place[1:])
+            top = GROUPS / controller if controllers else GROUPS  # version 1, or version 2
+            own = PurePosixPath(place[1:])
             yield from (top / each for each in (own, *own.parents))
 
 
