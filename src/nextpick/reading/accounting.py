@@ -11,30 +11,24 @@ from nextpick.data.interpretation import Interpretation
 from nextpick.reading.columns.event_meanings import options_for
 from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.joins import LEAST_MATCHED, Join, rows_to_match
-from nextpick.reading.columns.roles import free_names, is_row_number
+from nextpick.reading.columns.roles import spare_names
 from nextpick.support.errors import NextpickError, listing, plural
 
 
 def account_for_events(event_values: EventValues, data: Dataset) -> Account:
     table, interpretation = event_values.table, data.interpretation
     if scale := interpretation.scale:
-        table.notes.append(
-            f"Ratings from {scale.low:g} to {scale.high:g}; liked from {scale.liked_at:g}"
-            + (
-                ""
-                if interpretation.unrated is None
-                else f"; {interpretation.unrated:g} is no rating"
-            )
-            + ("" if interpretation.filler is None else f"; {interpretation.filler:g} is no event")
-        )
+        parts = [f"Ratings from {scale.low:g} to {scale.high:g}", f"liked from {scale.liked_at:g}"]
+        for code, lacking in (interpretation.unrated, "rating"), (interpretation.filler, "event"):
+            if code is not None:
+                parts.append(f"{code:g} is no {lacking}")
+        table.notes.append("; ".join(parts))
     used = [
         *(data.events.context or ()),
         *data.items.roles.get("title", ()),
         *table.implied.values(),
     ]
-    free = [
-        name for name in free_names(table, event_values.roles) if not is_row_number(table, name)
-    ]
+    free = spare_names(table, event_values.roles)
     table.notes += unused_columns([name for name in free if name not in used])
     rows, counts = tallies(data, "user" in event_values.roles)
     return table.account("events", event_values.roles, rows).copy_with(counts=table.counts | counts)
@@ -61,7 +55,7 @@ def tallies(data: Dataset, has_users: bool) -> tuple[dict[str, int], dict[str, i
     rows = {"used": pairs, "merged": len(log) - returns - anonymous - pairs, "anonymous": anonymous}
     unrated = 0 if log.rating is None else int(np.count_nonzero(np.isnan(log.rating)))
     counts = {
-        "Returns without a user": (nameless - anonymous) * has_users,
+        "Returns without a user": nameless - anonymous if has_users else 0,
         "Without a rating, and so counted as events": unrated,
     }
     undone = "returned" if data.interpretation.usual_action == Action.PURCHASE else "taken back"

@@ -140,18 +140,14 @@ def _events_in(data: Dataset, event_values: EventValues) -> tuple[Dataset, Event
     if events.weight is None and interpretation.usual_quantity != 1:
         events.weight = np.full(len(events), interpretation.usual_quantity, np.float32)
     table.note_rejections()
-    grown = data.copy_with(interpretation=interpretation, unexplained=unexplained).extended(
-        items, users, Events.none()
-    )
-    return grown, events
+    data = data.copy_with(interpretation=interpretation, unexplained=unexplained)
+    return data.extended(items, users, Events.none()), events
 
 
 def explained(data: Dataset, event_weights: EventWeights) -> tuple[Dataset, Events]:
     """The Dataset with these meanings, and the events that were waiting for them."""
-    interpretation, waiting = (
-        data.interpretation.with_event_weights(event_weights),
-        data.unexplained or {},
-    )
+    interpretation = data.interpretation.with_event_weights(event_weights)
+    waiting = data.unexplained or {}
     types = {name: interpretation.event_type(name) for name in waiting}
     ready = [
         weighed(each, [types[name]], np.zeros(len(each), int), each.weight, interpretation)
@@ -159,23 +155,19 @@ def explained(data: Dataset, event_weights: EventWeights) -> tuple[Dataset, Even
         if types[name].meaning not in LEFT_OUT
     ]
     waiting = {name: each for name, each in waiting.items() if types[name] == UNKNOWN}
-    return data.copy_with(
-        interpretation=interpretation, unexplained=waiting or None
-    ), Events.joined([Events.none(), *ready])
+    data = data.copy_with(interpretation=interpretation, unexplained=waiting or None)
+    return data, Events.joined([Events.none(), *ready])
 
 
 def _with_unexplained(
     data: Dataset, event_values: EventValues, items: Entities, users: Entities
 ) -> dict[str, Events] | None:
-    waiting, (names, codes) = (
-        dict(data.unexplained or {}),
-        event_values.event_types(data.interpretation),
-    )
-    if (
-        not len(names)
-        or not (strange := event_values.rows_that_mean("unknown", data.interpretation)).any()
-    ):
+    names, codes = event_values.event_types(data.interpretation)
+    if not len(names):
         return data.unexplained
+    if not (strange := event_values.rows_that_mean("unknown", data.interpretation)).any():
+        return data.unexplained
+    waiting = dict(data.unexplained or {})
     table, roles, quantities = event_values.table, event_values.roles, event_values.quantities()
     rows = Events(
         user=positions(table, roles, "user", users),

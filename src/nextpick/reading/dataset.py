@@ -28,13 +28,7 @@ from nextpick.reading.columns.event_roles import (
 from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.joins import Join
 from nextpick.reading.columns.rating_codes import Code
-from nextpick.reading.columns.roles import (
-    Chosen,
-    Roles,
-    chosen_item,
-    chosen_names,
-    free_names,
-)
+from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names, free_names
 from nextpick.reading.columns.values import as_ids, kind_of
 from nextpick.reading.formats.sources import Source, read_table
 from nextpick.reading.formats.text import check_encoding
@@ -126,23 +120,19 @@ def read(
     if not len(catalogue) or (table is not None and not len(table)):
         raise nothing_left()
 
-    log = (
-        events_of(event_values, interpretation, catalogue, people)
-        if event_values
-        else Events.none()
-    )
-    if event_values and not len(log):
-        raise NextpickError(
-            f"No row of {event_values.table.source} is an event. {' '.join(event_types)}"
-        )
+    log = Events.none()
+    if event_values:
+        log = events_of(event_values, interpretation, catalogue, people)
+        if not len(log):
+            source = event_values.table.source
+            raise NextpickError(f"No row of {source} is an event. {' '.join(event_types)}")
     data = Dataset.of(log, catalogue, people, interpretation.for_events(log), accounts)
     data.kept = Kept(*kept, other_items, other_users)
     data.users_written_at = 0.0 if users is None else _written_at(users, started)
-    if numbered_ids:
-        first = (
-            (items, {"item": catalogue.roles.get("id", [])}) if events is None else (events, roles)
-        )
-        data.numbered_ids = _numbered_ids(*first, numeric)
+    if numbered_ids and events is None:
+        data.numbered_ids = _numbered_ids(items, {"item": catalogue.roles.get("id", [])}, numeric)
+    elif numbered_ids:
+        data.numbered_ids = _numbered_ids(events, roles, numeric)
     data.origin = origin_of(data, tables, options)
     if event_values:
         event_values.table.notes += event_types

@@ -17,6 +17,7 @@ ITEM_ROLES: Mapping[str, Tiers] = _TABLE["items"]
 USER_ROLES: Mapping[str, Tiers] = _TABLE["users"]
 OTHER: Mapping[str, Tiers] = _TABLE["other"]
 LOOKS: Mapping[str, str] = _TABLE["looks"]
+ITEM_IDS = EVENT_ROLES["item"][:3]  # the tiers that surely name an item
 
 _LONGEST = 60
 
@@ -30,9 +31,8 @@ def key(header: str) -> str:
     """`Reviewer_Score`, `reviewerScore` and `reviewer score (1-10)` are one header."""
     bare = re.sub(r"(?<=.)[(\[][^()\[\]]*[)\]]$|:(token|float)(_seq)?$", "", header[:200].strip())
     letters = unicodedata.normalize("NFKD", bare.casefold().replace("#", "no").replace("°", "o"))
-    return re.sub(
-        r"[\W_]+", "", unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", letters))
-    )
+    unaccented = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", letters))
+    return re.sub(r"[\W_]+", "", unaccented)
 
 
 def tier_of(header: str, tiers: Tiers) -> int | None:

@@ -79,7 +79,8 @@ def read_ids_by_row(source: Source) -> tuple[Texts | None, Texts]:
     users = headers.ranked(table.names, headers.EVENT_ROLES["user"])
     user = only(table, "user", users[0])[0] if users else None
     others = [name for name in table.names if name != user]
-    items = headers.ranked(others, [*headers.EVENT_ROLES["item"], *["id"] * (user is None)])
+    bare_id = ["id"] if user is None else []
+    items = headers.ranked(others, [*headers.EVENT_ROLES["item"], *bare_id])
     if not items and (user or len(others) > 1):
         raise NextpickError(f"{table.source} needs a column item_id, with or without user_id.")
     item = only(table, "item", items[0])[0] if items else others[0]
@@ -94,7 +95,6 @@ def read_users_by_row(source: Source) -> tuple[Texts, Texts | None]:
     if not users and len(table.names) > 1:
         raise NextpickError(f"{table.source} needs a column user_id, with or without item_id.")
     user = only(table, "user", users[0])[0] if users else table.names[0]
-    items = headers.ranked(
-        [name for name in table.names if name != user], headers.EVENT_ROLES["item"][:3]
-    )
+    others = [name for name in table.names if name != user]
+    items = headers.ranked(others, headers.ITEM_IDS)
     return ids_by_row(table, user), ids_by_row(table, items[0][0]) if items else None

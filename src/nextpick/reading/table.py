@@ -191,6 +191,9 @@ class Table:
         first = np.flatnonzero(rows)[:LISTED_REJECTIONS]
         self.rejections += [(int(self.lines[row]), reason(row)) for row in first.tolist()]
         self.drop(rows, "rejected")
+        self._refuse_many_bad_rows()
+
+    def _refuse_many_bad_rows(self) -> None:
         bad = self.fates["rejected"]
         if bad and (not len(self) or bad > max(FEW_BAD_ROWS, FEW_BAD_SHARE * (len(self) + bad))):
             raise NextpickError(
@@ -212,7 +215,7 @@ class Table:
         if not self.verbatim:
             self._drop_repeated_headers()
             self._drop_totals()
-        self.reject(np.zeros(0, bool), str)
+        self._refuse_many_bad_rows()
         if not len(self) or not self.columns:
             raise NoRows(f"{self.source} has no rows of data.")
         return self
@@ -257,10 +260,11 @@ class Table:
         for position, column in enumerate(self.columns[:3]):
             if not column.is_text or len(self.columns) == 1 or not len(self):
                 continue
-            short = flags(v[-1] > "9" and TOTAL.fullmatch(v) for v in column.values.tolist())
-            if not short.any():
+            # Most ids end in a digit, which spares them the pattern.
+            says_total = flags(v[-1] > "9" and TOTAL.fullmatch(v) for v in column.values.tolist())
+            if not says_total.any():
                 continue
-            totals = look_up(short, column.codes, False)
+            totals = look_up(says_total, column.codes, False)
             for before in self.columns[:position]:
                 totals &= before.codes < 0
             # A user may be called Sum. A total has gaps, or is the last row and the only such one.

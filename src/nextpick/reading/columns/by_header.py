@@ -6,7 +6,7 @@ from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.joins import best_joining
 from nextpick.reading.columns.objections import Candidate, objection_to
-from nextpick.reading.columns.roles import Roles, free_names, is_row_number, only, option
+from nextpick.reading.columns.roles import Roles, free_names, only, option, spare_names
 from nextpick.reading.table import Table
 from nextpick.support.errors import NextpickError
 
@@ -54,17 +54,19 @@ def _settle(table: Table, roles: Roles, role: str, facts: Table | None) -> None:
         # Ids go before titles, which a catalogue may happen to spell more alike.
         ids = [name for name in objections if not headers.fits(name, headers.ITEM_ROLES["title"])]
         usable = [name for name in ids if role == "user" or name in standing]
-        if joining := best_joining(table, usable, facts, role) or best_joining(
-            table, standing, facts, role
-        ):
+        joining = best_joining(table, usable, facts, role)
+        if joining := joining or best_joining(table, standing, facts, role):
             standing = [name for name in joining if name in standing] or joining
             why = f"by its header, and it matches {facts.source}"
     if standing:
-        roles[role] = only(table, role, _equals(table, role, headers.ranked(standing, tiers)[0]))
+        best = headers.ranked(standing, tiers)[0]
+        roles[role] = only(table, role, _without_redundant(table, role, best))
+    proposed = list(objections)
+    earlier = proposed[: proposed.index(roles[role][0])] if standing else proposed
     # A weak header that came to nothing is not worth a word.
     passed_over = [
         f"not {name}, which {objections[name]}"
-        for name in list(objections)[: list(objections).index(roles[role][0]) if standing else None]
+        for name in earlier
         if objections[name] and headers.fits(name, headers.EVENT_ROLES[role])
     ]
     if standing:
@@ -73,7 +75,7 @@ def _settle(table: Table, roles: Roles, role: str, facts: Table | None) -> None:
         table.reasons[role] = "; ".join(["none", *passed_over])
 
 
-def _equals(table: Table, role: str, names: list[str]) -> list[str]:
+def _without_redundant(table: Table, role: str, names: list[str]) -> list[str]:
     """Without those that say nothing beyond another."""
     if len(names) == 1:
         return names
@@ -142,5 +144,4 @@ def _refuse_row_numbers(table: Table, roles: Roles) -> None:
 
 
 def _unclaimed(table: Table, roles: Roles) -> list[str]:
-    free = free_names(table, roles)
-    return [n for n in free if not is_row_number(table, n) and n not in table.implied.values()]
+    return [name for name in spare_names(table, roles) if name not in table.implied.values()]

@@ -11,18 +11,15 @@ from nextpick.reading.columns.roles import Roles, free_names, only, option
 from nextpick.reading.table import Column, Table
 from nextpick.support.errors import NextpickError
 
-LARGEST_LEAST_COUNT = 1000  # counts start small, and ids need not
+COUNTS_START_BELOW = 1000  # ids need not
 _RECENT_UNIX_TIME = re.compile(r"1\d{9}(\d{3})*(\.\d*)?")
 
 
 def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
     is_open = "user" not in roles and "item" not in roles
     ids = _id_columns(table, roles)
-    if (
-        is_open
-        and catalogue
-        and len(joining := best_joining(table, ids[:2], catalogue, "item")) == 1
-    ):
+    joining = best_joining(table, ids[:2], catalogue, "item") if is_open and catalogue else []
+    if catalogue and len(joining) == 1:
         roles["item"], table.reasons["item"] = joining, f"it matches {catalogue.source}"
         is_open = False
     for role in ("user", "item") if len(table.columns) > 1 else ("item",):
@@ -80,7 +77,7 @@ def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
         return None  # a category or a price
     if is_rated:
         return "rating"
-    return "weight" if len(numbers) and numbers.min() < LARGEST_LEAST_COUNT else None
+    return "weight" if len(numbers) and numbers.min() < COUNTS_START_BELOW else None
 
 
 def _numbers_the_lines(table: Table, column: Column) -> bool:

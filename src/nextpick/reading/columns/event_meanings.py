@@ -23,11 +23,8 @@ def with_event_types(
     interpretation = interpretation.with_event_weights(chosen)
     if len({name.casefold() for name in counts}) == 1 and sum(counts.values()) == rows:
         only = next(iter(counts))
-        if not chosen and interpretation.event_type(only).meaning not in (
-            "interest",
-            "undo",
-            "dislike",
-        ):
+        is_telling = interpretation.event_type(only).meaning in ("interest", "undo", "dislike")
+        if not chosen and not is_telling:  # or no row at all would count
             interpretation = interpretation.with_event_weights({only: 1})
         if (kind := interpretation.event_type(only)).meaning == "interest":
             return interpretation.copy_with(usual_action=kind.action.value)

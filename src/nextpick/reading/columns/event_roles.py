@@ -105,11 +105,8 @@ def refuse_a_possible_user(table: Table, roles: Roles) -> None:
 def _settle_order(table: Table, roles: Roles) -> None:
     """A history has one order: by its times or, where those are no times, by positions."""
     times = roles.get("time")
-    if (
-        times
-        and not roles.get("position")
-        and evidence.holds_an_order(table, table.column(times[0]))
-    ):
+    may_be_positions = not roles.get("position")
+    if times and may_be_positions and evidence.holds_an_order(table, table.column(times[0])):
         roles["position"] = roles.pop("time")
         del table.reasons["time"]
         table.reasons["position"] = "since small whole numbers are an order, and not a calendar"
@@ -138,6 +135,5 @@ def _point_out_dates(table: Table, roles: Roles) -> None:
 def _extent(table: Table, name: str) -> str:
     column = table.column(name)
     blank = 1 - column.filled_share
-    return plural(len(column.values), "value") + (
-        f" and {blank:.0%} blanks" if blank > 0.005 else ""
-    )
+    blanks = f" and {blank:.0%} blanks" if blank > 0.005 else ""
+    return plural(len(column.values), "value") + blanks

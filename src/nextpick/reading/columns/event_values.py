@@ -185,9 +185,8 @@ class EventValues:
 
     def reject_above(self, top: float, interpretation: Interpretation) -> None:
         expected = f"on the scale up to {top:g} that the other rows use"
-        self._reject(
-            "rating", (self.distinct("rating") > top) & self._are_ratings(interpretation), expected
-        )
+        above = (self.distinct("rating") > top) & self._are_ratings(interpretation)
+        self._reject("rating", above, expected)
 
     def _column(self, role: str) -> Column:
         return self.table.column(self.roles[role][0])
@@ -223,10 +222,10 @@ class EventValues:
     def _reject_the_far_future(self) -> None:
         """One event dated 2999 must not become the "now" from which all the others age."""
         ahead = self.distinct("time") > time.time() + FURTHEST_AHEAD
-        if (
-            ahead.any()
-            and (counts := self._column("time").counts())[ahead].sum() < counts.sum() / 2
-        ):
+        if not ahead.any():
+            return
+        counts = self._column("time").counts()
+        if counts[ahead].sum() < counts.sum() / 2:
             self._reject("time", ahead, "a date that has come")
 
     def _are_ratings(self, interpretation: Interpretation) -> Bools:

@@ -60,7 +60,10 @@ def numbers_the_rows(column: Column) -> bool:
 
 
 def agreement(key: Column, other: Column) -> float:
-    """Where a value of `key` comes again, how often `other` is as before. NaN if few do."""
+    """Where a value of `key` comes again, how often `other` is as before. NaN if few do.
+
+    So `not agreement(...) < x` holds also where there is too little to tell, and `>= x` does not.
+    """
     return agreement_of(key.codes[:COMPARED_ROWS], other.codes[:COMPARED_ROWS])
 
 
@@ -108,9 +111,8 @@ def is_like_ids(column: Column, is_alone: bool) -> bool:
     if (is_named := headers.key(column.name).endswith("id")) or holds_times(column):
         return is_named
     cells = sampled_cells(column)
-    is_numbered = mostly(map(str.isdecimal, cells)) and not headers.fits(
-        column.name, headers.OTHER["fact"]
-    )
+    is_fact = headers.fits(column.name, headers.OTHER["fact"])
+    is_numbered = mostly(map(str.isdecimal, cells)) and not is_fact
     are_codes = mostly(_CODE.fullmatch(cell) for cell in cells)
     return are_codes or (is_alone and is_numbered)
 

@@ -12,6 +12,7 @@ from nextpick.reading import headers
 from nextpick.reading.columns.joins import LEAST_MATCHED, Join, joined_share, key_columns
 from nextpick.reading.columns.repeated_ids import complete_variants, merge_repeated_ids
 from nextpick.reading.columns.roles import (
+    REPEATING,
     Chosen,
     Roles,
     chosen_roles,
@@ -23,6 +24,15 @@ from nextpick.reading.columns.values import as_field, kind_of, unescaped
 from nextpick.reading.table import Column, Table, clipped
 from nextpick.support.arrays import Texts, texts
 from nextpick.support.errors import NextpickError, plural
+
+_KIND_OF_ROLE: dict[str, Kind] = {
+    "title": "text",
+    "text": "text",
+    "tags": "list",
+    "votes": "number",
+    "score": "number",
+    "time": "date",
+}
 
 
 def read_catalogue(
@@ -95,16 +105,6 @@ def catalogue_from_events(table: Table, roles: Roles, ids: Texts) -> Catalogue:
     return Catalogue(ids=ids, fields={}, roles={})
 
 
-_KIND_OF_ROLE: dict[str, Kind] = {
-    "title": "text",
-    "text": "text",
-    "tags": "list",
-    "votes": "number",
-    "score": "number",
-    "time": "date",
-}
-
-
 def _find_key(table: Table, tiers: Sequence[str], join: Join | None, holder: str) -> list[str]:
     option, keys = f"--{holder}-column", key_columns(table, holder)
     names = [key.name for key in keys]
@@ -117,8 +117,8 @@ def _find_key(table: Table, tiers: Sequence[str], join: Join | None, holder: str
     # An id that only some rows have, as a variant's, goes after one that all have.
     named = headers.in_rank_order(names, tiers)
     full = [name for name in named if table.column(name).filled_share > 0.95]
-    for candidates in headers.ranked(full or named, tiers):
-        return only(table, "id", candidates, option)
+    if ranked := headers.ranked(full or named, tiers):
+        return only(table, "id", ranked[0], option)
     if not names:
         raise NextpickError(f"{table.source}: no column holds ids. Pass {option} id=NAME.")
     return ([name for name in names if headers.looks_like_id(name)] or names)[:1]
@@ -134,11 +134,10 @@ def _find_item_roles(table: Table, roles: Roles, kinds: Mapping[str, Kind]) -> N
         candidates = next(iter(headers.ranked(free, tiers)), [])
         if role == "title" and not candidates:
             candidates = _unnamed_title(table, free_names(table, roles), kinds)
-        roles[role] = (
-            candidates
-            if role in ("text", "tags")
-            else only(table, role, candidates[: 1 if role == "title" else None], "--item-column")
-        )
+        if role == "title":
+            candidates = candidates[:1]
+        is_single = role not in REPEATING
+        roles[role] = only(table, role, candidates, "--item-column") if is_single else candidates
 
 
 def _unnamed_title(table: Table, free: list[str], kinds: Mapping[str, Kind]) -> list[str]:
@@ -158,8 +157,7 @@ def _note_unreadable(table: Table, column: Column, field: Field) -> None:
         if odd := [row for row in blanked.tolist() if not is_placeholder(column.cell(row))]:
             table.notes.append(
                 f"Left blank, as no {field.kind}: {plural(len(odd), 'cell')} of {column.name}, "
-                "such as "
-                f"{clipped(column.cell(odd[0]))} in {table.unit} {table.lines[odd[0]]}"
+                f"such as {clipped(column.cell(odd[0]))} in {table.unit} {table.lines[odd[0]]}"
             )
 
 

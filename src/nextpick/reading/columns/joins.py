@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from nextpick.data.entities import are_guests
 from nextpick.reading import headers
 from nextpick.reading.columns.roles import is_row_number
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.table import Column, Table
-from nextpick.support.arrays import Ints, Texts
+from nextpick.support.arrays import Ints, Texts, flags
 from nextpick.support.errors import NextpickError
 
 LEAST_MATCHED = 0.5  # of the events
@@ -30,9 +28,7 @@ def joined_share(events: Table, column: Column, other: Table, key: Column) -> fl
         known, (ids, counts) = set(as_ids(other, key)), rows_to_match(events, column)
     except NextpickError:  # rounded numbers join nothing
         return 0.0
-    return float(
-        counts[np.fromiter((each in known for each in ids), bool)].sum() / max(counts.sum(), 1)
-    )
+    return float(counts[flags(each in known for each in ids)].sum() / max(counts.sum(), 1))
 
 
 def key_columns(table: Table, holds: str) -> list[Column]:

@@ -16,8 +16,6 @@ from nextpick.reading.columns.orders import guest_ids_in
 from nextpick.reading.columns.roles import Roles
 from nextpick.reading.table import Column, Table
 
-_ITEM_IDS = headers.EVENT_ROLES["item"][:3]
-
 
 @dataclass(frozen=True)
 class Candidate:
@@ -45,16 +43,16 @@ def objection_to(role: str, candidate: Candidate) -> str | None:
 
 def _to_item(candidate: Candidate) -> str | None:
     column, share = candidate.column, filled_share(candidate.column)
-    if column.is_text and all(
-        cell[:2] in ('{"', "[{") for cell in column.sample(5).tolist() or "-"
-    ):
+    cells = column.sample(5).tolist() if column.is_text else []
+    if cells and all(cell.startswith(('{"', "[{")) for cell in cells):
         return "holds objects"
     if not varies(column) and headers.fits(column.name, headers.OTHER["circumstance"]):
         return "never varies"
     repeating = [each for each in candidate.rivals if repeats(each)]
     if repeating and evidence.numbers_the_rows(column):
         return "numbers the rows"
-    if evidence.never_repeats(column) and any(headers.fits(c.name, _ITEM_IDS) for c in repeating):
+    has_other_id = any(headers.fits(each.name, headers.ITEM_IDS) for each in repeating)
+    if has_other_id and evidence.never_repeats(column):
         return "never repeats"
     for rival in repeating:
         if share < 0.95 * filled_share(rival) and not agreement(column, rival) < 0.9:
@@ -136,11 +134,8 @@ def _to_event(candidate: Candidate) -> str | None:
 
 
 def _to_label(candidate: Candidate) -> str | None:
-    return (
-        "has more than two values"
-        if len(set(evidence.sampled_cells(candidate.column))) > 2
-        else None
-    )
+    values = set(evidence.sampled_cells(candidate.column))
+    return "has more than two values" if len(values) > 2 else None
 
 
 def _to_time(candidate: Candidate) -> str | None:

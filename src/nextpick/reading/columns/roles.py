@@ -42,6 +42,11 @@ def free_names(table: Table, roles: Roles) -> list[str]:
     return [name for name in table.names if name not in taken]
 
 
+def spare_names(table: Table, roles: Roles) -> list[str]:
+    """The free ones, without an index that only numbers the rows."""
+    return [name for name in free_names(table, roles) if not is_row_number(table, name)]
+
+
 def option(role: str, name: str, flag: str = "--column") -> str:
     """Ready to be pasted into a shell."""
     return f"{flag} {shlex.quote(f'{role}={name}')}"
@@ -61,4 +66,6 @@ def is_row_number(table: Table, name: str) -> bool:
 
 
 def _as_list(names: str | int | Sequence[str | int] | None) -> list[str | int]:
-    return [] if names is None else [names] if isinstance(names, str | int) else list(names)
+    if names is None:
+        return []
+    return [names] if isinstance(names, str | int) else list(names)

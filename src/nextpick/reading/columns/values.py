@@ -123,7 +123,8 @@ def as_ratings(table: Table, column: Column) -> Floats:
     tops = Counter(verdict.top for verdict in spelled.values() if verdict.top)
     usual = tops.most_common(1)[0][0] if tops else None
     # 8/10 beside 4/5 is the same, and 3/4 or 15/20 comes to the nearest standard scale.
-    scale = usual if usual in STANDARD_TOPS else 5 if usual and usual < 8 else 10
+    nearest = 5 if usual and usual < 8 else 10
+    scale = usual if usual in STANDARD_TOPS else nearest
     for at, verdict in spelled.items():
         ratings[at] = verdict.rating * scale / verdict.top if verdict.top else verdict.rating
     return ratings
@@ -214,17 +215,15 @@ def _list_separator(cells: "Array | list[str]") -> str | None:
 
 
 def _parts(cell: str, separator: str) -> list[str]:
-    parts: Any = cell.strip("[]{}").split(separator)
-    if cell.startswith("["):
-        parts = listed if isinstance(listed := json.loads(as_json(cell) or "0"), list) else parts
-    named = (
-        part.get("name", next((v for v in part.values() if isinstance(v, str)), ""))
-        if isinstance(part, dict)
-        else part
-        for part in parts
-    )
+    listed = json.loads(as_json(cell) or "null") if cell.startswith("[") else None
+    parts = listed if isinstance(listed, list) else cell.strip("[]{}").split(separator)
+    named = (_name_in(part) if isinstance(part, dict) else part for part in parts)
     cleaned = (unescaped(str(part).encode(errors="replace").decode().strip()) for part in named)
     return list(dict.fromkeys(part for part in cleaned if not is_placeholder(part)))
+
+
+def _name_in(entry: dict[str, Any]) -> object:
+    return entry.get("name", next((each for each in entry.values() if isinstance(each, str)), ""))
 
 
 def _rounded_ids(table: Table, column: Column, example: str) -> NextpickError:

@@ -11,7 +11,7 @@ from nextpick.data.event_types import UNKNOWN, event_type_of
 from nextpick.data.numbers import is_placeholder
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
-from nextpick.reading.columns.roles import CHOSEN, Roles, free_names, is_row_number, only, option
+from nextpick.reading.columns.roles import CHOSEN, Roles, only, option, spare_names
 from nextpick.reading.table import Column, Table
 from nextpick.reading.verdicts import verdict_in
 from nextpick.support.arrays import flags
@@ -26,7 +26,7 @@ def find_verdicts(table: Table, roles: Roles) -> None:
     if roles.get("label") or roles.get("rating") == []:
         return
     item = table.column(roles["item"][0])
-    free = [name for name in free_names(table, roles) if not is_row_number(table, name)]
+    free = spare_names(table, roles)
     columns = [
         each
         for each in map(table.column, free)
@@ -84,7 +84,8 @@ def _find_events(table: Table, roles: Roles, columns: list[Column]) -> None:
         why = "a status, of which some values take a row back"
         values = table.column(roles["event"][0]).values
         plain = sorted(v for v in values if event_type_of(evidence.as_status(v)) == UNKNOWN)
-        why += f"; these are plain rows: {listing(plain)}" * bool(plain)
+        if plain:
+            why += f"; these are plain rows: {listing(plain)}"
     elif named:
         roles["event"], why = only(table, "event", named), "its values are names of events"
     else:

@@ -61,8 +61,7 @@ def read_delimited(text: PlainText, hints: Hints) -> Table:
             load([_narrowest([row[place] for row in body]) for place in range(layout.width)])
         except duckdb.InvalidInputException:  # a later cell is not such a number after all
             load(["varchar"] * layout.width)
-        names = layout.names or [str(position + 1) for position in range(layout.width)]
-        columns = fetch_columns(connection, names)
+        columns = fetch_columns(connection, layout.column_names)
         table = Table(
             source,
             f"CSV in {text.encoding}, separated by {separator!r}",
@@ -73,8 +72,8 @@ def read_delimited(text: PlainText, hints: Hints) -> Table:
         )
         if len(table.columns[0].codes) != len(table):
             _account_for_lines(table, text, connection, separator)
-    if titles := layout.first_row - (layout.names is not None):
-        table.fates["above the table"] = titles
+    if layout.rows_above:
+        table.fates["above the table"] = layout.rows_above
     return table
 
 

@@ -28,7 +28,16 @@ Row = Sequence[str]
 class Layout:
     first_row: int  # of data, among the rows sampled
     width: int
-    names: list[str] | None
+    names: list[str] | None  # None where there is no header
+
+    @property
+    def column_names(self) -> list[str]:
+        return self.names or [str(position + 1) for position in range(self.width)]
+
+    @property
+    def rows_above(self) -> int:
+        """Those, such as titles, that are neither the header nor data."""
+        return self.first_row if self.names is None else self.first_row - 1
 
 
 def split_rows(sample: str, separator: str) -> list[tuple[int, list[str]]]:
@@ -37,13 +46,14 @@ def split_rows(sample: str, separator: str) -> list[tuple[int, list[str]]]:
         sample = "\n".join(line.strip() for line in sample.split("\n"))
     # The csv module takes one-character separators, and cells of 128 KB at most.
     lines = (re.sub(r'([^\t:;,|"]{500})[^\t:;,|"]+', r"\1", line) for line in sample.split("\n"))
+    is_bare = has_bare_quotes(sample.encode(), separator)
+    if separator == "::":
+        lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
     reader = csv.reader(
-        (line.replace("::", "\x1f") + "\n" if separator == "::" else line + "\n" for line in lines),
-        delimiter="\x1f" if separator == "::" else separator,
+        (line + "\n" for line in lines),
+        delimiter=separator,
         skipinitialspace=True,
-        quoting=csv.QUOTE_NONE
-        if has_bare_quotes(sample.encode(), separator)
-        else csv.QUOTE_MINIMAL,
+        quoting=csv.QUOTE_NONE if is_bare else csv.QUOTE_MINIMAL,
     )
 
     def numbered() -> Iterator[tuple[int, list[str]]]:
@@ -88,8 +98,10 @@ def basket_separator(sample: str, usual: str, known: Collection[str]) -> str | N
     are_codes = all(re.search(r"\d", word) for word in sample[:10_000].split()[:-1])
     for separator in sorted(present, key=sample.count)[-1:] or ([SPACES] if are_codes else []):
         rows = [row for _, row in split_rows(sample, separator)]
-        if _are_uneven(rows) and not _telling(rows[0], rows[1:], known):
-            titled = any(_telling(row, rows[-5:], known) > 1 for row in rows[:LONGEST_PREAMBLE])
+        if _are_uneven(rows) and not _header_cells(rows[0], rows[1:], known):
+            titled = any(
+                _header_cells(row, rows[-5:], known) > 1 for row in rows[:LONGEST_PREAMBLE]
+            )
             return None if titled else separator
     return None
 
@@ -121,13 +133,15 @@ def find_separator(sample: str) -> str:
     fits = {separator: fit(separator) for separator in SEPARATORS}
     best = max(fits, key=fits.__getitem__)
     named, share, width = fits[best]
-    spaced = fit(SPACES)
+    spaced_named, spaced_share, spaced_width = fit(SPACES)
     if named or (best == "\t" and share > 0.9 and width > 2):
         return best
-    if share >= 0.5 and not (spaced[1] >= share and spaced[2] > width + 1):
+    if share >= 0.5 and not (spaced_share >= share and spaced_width > width + 1):
         return best
-    one_column = headers.is_usual(sample.strip().partition("\n")[0]) and not spaced[0]
-    return SPACES if spaced[1] >= 0.7 and not one_column else best if share else ","
+    one_column = headers.is_usual(sample.strip().partition("\n")[0]) and not spaced_named
+    if spaced_share >= 0.7 and not one_column:
+        return SPACES
+    return best if share else ","
 
 
 def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
@@ -143,7 +157,7 @@ def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
     if _are_uneven([list(filter(None, row)) for row in rows]) and top and len(top[0]) == width:
         first = 0  # a short row is no title where many are short, as padded baskets are
     telling = [
-        _telling(row, rows[at + 1 :], known) if width == 1 or sum(map(bool, row)) > 1 else 0
+        _header_cells(row, rows[at + 1 :], known) if width == 1 or sum(map(bool, row)) > 1 else 0
         for at, row in enumerate(top)
     ]
     # Data that happens to hold header words (a "type" of "Movie") looks like the rows around it.
@@ -157,7 +171,7 @@ def find_layout(rows: Sequence[Row], known: Collection[str] = ()) -> Layout:
     return Layout(first, width, None)
 
 
-def _telling(row: Row, below: Sequence[Row], known: Collection[str]) -> int:
+def _header_cells(row: Row, below: Sequence[Row], known: Collection[str]) -> int:
     """How many cells are usual headers, if more are that than are values."""
     named = {name.casefold() for name in known if not name.isdecimal()}
     usual = [

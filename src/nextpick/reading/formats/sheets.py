@@ -51,15 +51,14 @@ def read_sheet(source: str, path: Path, sheet: str | None, hints: Hints) -> Tabl
         if body[0] <= first - top <= body[-1] and 0 <= column - left < page.width:
             for row in rows[first - top + 1 : last - top + 1]:
                 row[column - left] = rows[first - top][column - left]
-    names = layout.names or [str(position + 1) for position in range(layout.width)]
     columns = [
         Column.of_cells(name, texts(rows[at][position] for at in body))
-        for position, name in enumerate(names)
+        for position, name in enumerate(layout.column_names)
     ]
     lines = np.array(body, np.int64) + top + 1
     table = Table(source, f"sheet {page.name!r}", columns, lines, "row", layout.names is not None)
-    if titles := layout.first_row - table.has_header:
-        table.fates["above the table"] = titles
+    if layout.rows_above:
+        table.fates["above the table"] = layout.rows_above
     if errors:
         table.warnings.append(
             f"Left blank: {plural(len(errors), 'cell')} with an error, such as {errors[0][1]} in "

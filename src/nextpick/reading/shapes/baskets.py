@@ -83,7 +83,7 @@ def _in_columns(table: Table, item: str | None) -> Lists | None:
         columns = [each for each in table.columns if stems.get(each.name) == stem]
         others = [each for each in table.columns if stems.get(each.name) != stem]
         # A column of its own for the item goes first, unless it only counts them.
-        is_named = any(headers.fits(each.name, _ITEM[:3]) for each in others)
+        is_named = any(headers.fits(each.name, headers.ITEM_IDS) for each in others)
         if len(columns) > 1 and not is_named and item in (None, stem):
             lists, _ = _gathered(table, columns, stem)
             if not _are_ticks_or_ratings(lists):
@@ -130,8 +130,8 @@ def _separator(column: Column, is_plural: bool) -> str | None:
     if not is_plural and np.mean([is_number(cell) for cell in cells]) > 0.9:
         return None  # 1,234
     shares = {each: np.mean([each in cell for cell in cells]) for each in "\n|;,、"}
-    are_codes = all(re.search(r"\d", word) for cell in cells for word in cell.split())
-    shares[" "] = np.mean([" " in cell for cell in cells]) * are_codes
+    if all(re.search(r"\d", word) for cell in cells for word in cell.split()):  # codes, not words
+        shares[" "] = np.mean([" " in cell for cell in cells])
     return next((each for each, share in shares.items() if share >= LISTED_SHARE), None)
 
 

@@ -36,15 +36,14 @@ def open_grid(table: Table, rows_before: int) -> bool:
     owner = person or named["item"] or next(undated, None)
     if (person and named["item"]) or (owner and len(owner.values) < 0.9 * len(table)):
         return False
-    if not (
-        lists := _as_lists(table, cells, "user" if owner and owner is named["item"] else "item")
-    ):
+    rows_are_items = owner is not None and owner is named["item"]
+    if not (lists := _as_lists(table, cells, "user" if rows_are_items else "item")):
         return False
     table.columns = others
     if owner is None:
         add_implied(table, "user", row_numbers(table, rows_before))
     else:
-        table.implied["item" if owner is named["item"] else "user"] = owner.name
+        table.implied["item" if rows_are_items else "user"] = owner.name
     table.implied |= {each.name: each.name for each in lists.entries}
     across = lists.entries[0]
     name = table.add(lists)
@@ -55,7 +54,7 @@ def open_grid(table: Table, rows_before: int) -> bool:
 
 def _cell_columns(table: Table) -> list[Column]:
     """Those that hold ratings, counts or ticks on one scale, if most of the columns do."""
-    if len(table.columns) <= FEWEST_ITEMS - table.has_header:
+    if len(table.columns) < (FEWEST_ITEMS if table.has_header else FEWEST_ITEMS + 1):
         return []
     first, *rest = table.columns
     # The first column is one of the cells only where it cannot be the ids.

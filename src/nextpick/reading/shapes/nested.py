@@ -142,9 +142,8 @@ def _opened(table: Table, column: Column, named: Collection[str]) -> list[Column
             [json.dumps(structure)],
         )
         parts = fetch_nested(connection, [column.name], named, "typed")
-    if isinstance(structure, list) and [(type(c), c.name) for c in parts] == [
-        (Column, column.name)
-    ]:
+    is_unopened = [(type(each), each.name) for each in parts] == [(Column, column.name)]
+    if isinstance(structure, list) and is_unopened:
         return []  # a list that holds no items stays as it was
     if lost := int(column.counts()[odd & flags(cell == "null" for cell in cells)].sum()):
         table.warnings.append(f"Left blank, as no JSON: {plural(lost, 'cell')} of {column.name}")
@@ -162,9 +161,8 @@ def _leaves(
         return
     entry = cell.entry()
     fields = {each.name.rpartition(".")[2]: each for each in entry.parts()} if entry else {}
-    if cell.name in named or not (
-        cell.parts() or set(fields) in ({"key", "value"}, {"name", "value"})
-    ):
+    has_pairs = set(fields) in ({"key", "value"}, {"name", "value"})
+    if cell.name in named or not (cell.parts() or has_pairs):
         yield cell
     elif not fields:
         for part in cell.parts():
