@@ -63,6 +63,15 @@ def test_dates(cell, expected):
     assert parse_dates([cell]).tolist() == [expected]
 
 
+@pytest.mark.parametrize("year", [1500, 1605, 1677, 2263, 2999])
+def test_dates_of_far_centuries(year):
+    day = datetime.datetime(year, 1, 1, tzinfo=datetime.UTC).timestamp()
+    for cell in f"{year}-01-01", f"1/1/{year}", f"1 January {year}":
+        assert parse_dates([cell, "2024-03-15"]).tolist() == [day, DAY]
+    assert parse_dates([str(year) if year < 1900 else f"{year}0101"]).tolist() == [day]
+    assert np.isnan(parse_dates([f"{year}-02-29"])).all()
+
+
 def test_one_telling_date_settles_its_column():
     assert parse_dates(["3/15/2024", "03-01-2024"]).tolist() == [DAY, DAY - 14 * 86400]
     assert parse_dates(["15/3/2024", "01/03/2024"]).tolist() == [DAY, DAY - 14 * 86400]

@@ -20,6 +20,7 @@ _EXCEL_DAYS_TO_1970 = 25_569
 _EARLIEST, _LATEST = -30_610_224_000, 253_402_300_800  # the years 1000 and 10000
 _FIRST_YEAR, _FIRST_UNIX_TIME = 1500, 1e8  # that is in 1973
 _LONGEST = 64
+_CYCLE_YEARS, _CYCLE = 400, 146_097 * DAY  # after which the calendar repeats
 
 _YEAR_FIRST = re.compile(
     r"(\d{4})(?:[-/.]|년|年) ?(\d\d?)(?:[-/.]|월|月) ?(\d\d?)[.일日]?(.*)", re.A
@@ -47,7 +48,7 @@ def parse_dates(values: Iterable[str], order: DateOrder | None = None) -> Floats
     values = [normalize("NFKC", value) if len(value) <= _LONGEST else "" for value in values]
     order = order or _order_of(values)
     spelled = [_to_iso(value, order) for value in values]
-    times = seconds(pd.to_datetime(spelled, format="ISO8601", utc=True, errors="coerce"))
+    times = _parse_year_first(spelled, "ISO8601")
     unread = np.flatnonzero(np.isnan(times))
     if named := [position for position in unread if _names_month(values[position])]:
         times[named] = [_parse_named(values[position]) for position in named]
@@ -67,7 +68,7 @@ def times_from_numbers(numbers: Floats) -> Floats:
             return np.round((numbers - _EXCEL_DAYS_TO_1970) * DAY)
         case "%Y" | "%Y%m%d" as layout:
             digits = np.nan_to_num(numbers).astype(np.int64).astype(str)
-            times = seconds(pd.to_datetime(digits, format=layout, utc=True, errors="coerce"))
+            times = _parse_year_first(digits, layout)
             if np.isfinite(times).sum() == np.isfinite(numbers).sum():
                 return times
     times = numbers.copy()
@@ -108,6 +109,19 @@ def seconds(moments: pd.DatetimeIndex | Array) -> Floats:
 
 def format_day(time: float) -> str:
     return str(np.datetime64(int(time), "s").astype("datetime64[D]"))
+
+
+def _parse_year_first(spelled: list[str] | Array, layout: str) -> Floats:
+    def parse(some: list[str] | Array) -> Floats:
+        return seconds(pd.to_datetime(some, format=layout, utc=True, errors="coerce"))
+
+    times = parse(spelled)
+    # pandas 2 reads only the years 1677 to 2262, so the others are moved there and back.
+    if unread := [at for at in np.flatnonzero(np.isnan(times)) if len(spelled[at]) >= 4]:
+        cycles, years = np.divmod([int(spelled[at][:4]) - 1800 for at in unread], _CYCLE_YEARS)
+        moved = [f"{1800 + year}{spelled[at][4:]}" for year, at in zip(years, unread, strict=True)]
+        times[unread] = parse(moved) + cycles * _CYCLE
+    return times
 
 
 def _names_month(text: str) -> bool:

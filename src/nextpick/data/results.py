@@ -56,11 +56,11 @@ def joined_by(name: str, parts: Mapping[str, Columns], is_told: bool) -> Columns
 
 def frame_of(**columns: Array | Coded) -> pd.DataFrame:
     """As `pd.DataFrame`, which by its checks would double the time of a single list."""
-    from pandas.api.internals import create_dataframe_from_blocks
-
+    if not (from_blocks := _from_blocks()):
+        return pd.DataFrame({name: np.asarray(each) for name, each in columns.items()}, copy=False)
     blocks = [(_block(cells), np.array([place])) for place, cells in enumerate(columns.values())]
     rows = pd.RangeIndex.from_range(range(height_of(columns)))
-    return create_dataframe_from_blocks(blocks, rows, _header(*columns).view())
+    return from_blocks(blocks, rows, _header(*columns).view())
 
 
 def with_numbered_ids(frame: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -92,6 +92,16 @@ def _block(cells: Array | Coded) -> Any:
         return _block(cells.labels)[cells.codes]
     cells = np.asarray(cells)
     return pd.arrays.StringArray(cells, dtype=_text()) if cells.dtype == object else cells[None]
+
+
+@cache
+def _from_blocks() -> Any:
+    """None before pandas 3, which has neither this short cut nor "str" as its type for text."""
+    try:
+        from pandas.api.internals import create_dataframe_from_blocks
+    except ImportError:
+        return None
+    return create_dataframe_from_blocks
 
 
 @cache

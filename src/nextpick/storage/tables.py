@@ -49,10 +49,10 @@ def write_table(table: pd.DataFrame | Columns, target: str | os.PathLike[str]) -
         typed = (f"nullif({c}::varchar, '')" if cells[c].dtype == object else c for c in cells)
         names = (name.replace('"', '""') for name in columns)
         named = ", ".join(f'{each} as "{name}"' for each, name in zip(typed, names, strict=True))
+        quoted = str(path).replace("'", "''")  # before DuckDB 1.4 it cannot be a parameter
         connection.execute(
-            f"copy (select {named} from results) to $path (format {FORMATS[suffix]}, "
-            "use_tmp_file false)",
-            {"path": str(path)},
+            f"copy (select {named} from results) to '{quoted}' (format {FORMATS[suffix]}, "
+            "use_tmp_file false)"
         )
 
 

@@ -18,6 +18,7 @@ _MANY_VALUES = 4_000  # distinct, among the first _FIRST_ROWS
 _FIRST_ROWS = 40_000
 _WIDE = 100  # columns, past which queries for each would take longer to plan than to run
 _CELLS_AT_ONCE = 2**22
+_LEAST_HEIGHT = 2**13  # a shorter column takes as much memory while it is fetched
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def fetch_columns(
         return [_fetch(connection, table, n, *cell) for n, cell in zip(names, cells, strict=True)]
     ((height,),) = connection.execute(f"select count(*) from {table}").fetchall()
     columns: list[Column] = []
-    step = _CELLS_AT_ONCE // max(height, 1) + 1
+    step = _CELLS_AT_ONCE // max(height, _LEAST_HEIGHT) + 1
     for first in range(0, len(names), step):
         some = ", ".join(cell for cell, _ in cells[first : first + step])
         fetched = connection.execute(f"select {some} from {table}").fetchnumpy().values()

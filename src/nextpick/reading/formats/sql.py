@@ -19,6 +19,8 @@ def read_sql(address: str, query: str | None) -> Table:
 
     url = parse_url(address)
     source = public_name(url)
+    if url.drivername == "postgresql":  # for which SQLAlchemy 2.0 would want psycopg2
+        url = url.set(drivername="postgresql+psycopg")
     try:
         if not query:
             raise NextpickError(f"Add a table or a query to the address: '{source}#SELECT ...'.")
