@@ -5,13 +5,31 @@ BIN = $(VENV)/bin
 # A forced OpenBLAS kernel would slow every library that multiplies matrices.
 BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks
 
-.PHONY: demo test lint bench quality
+# Some of each layer, since the whole suite would double the time of CI.
+LOWEST_TESTS ?= tests/reading tests/data tests/kernels tests/storage tests/test_notebook.py \
+	tests/models/test_contract.py tests/lists/test_controls.py tests/lists/test_steering.py \
+	tests/auto/test_auto.py::test_the_ranker_keeps_the_contract \
+	tests/auto/test_auto.py::test_tuning_searches_only_what_was_not_given \
+	tests/evaluation/test_evaluate.py::test_the_report_is_one_page_in_which_titles_stay_text \
+	tests/cli/test_commands.py::test_every_format_holds_the_same_rows \
+	tests/server/test_api.py tests/server/test_results.py
+NEED_EXTRAS = deepfm or embeddings or another_process_loads
+LOWEST_TOOLS = httpx hypothesis ipykernel nbclient openpyxl polars pytest pytest-xdist
+LOWEST_UV = VIRTUAL_ENV=.venv-lowest .venv-lowest/bin/uv --quiet pip
+
+.PHONY: demo test test-lowest lint bench quality
 
 demo: .venv-demo/ready
 	.venv-demo/bin/nextpick demo
 
 test: $(VENV)/ready
 	$(BIN)/pytest -n 2 --dist loadgroup $(PYTEST_OPTIONS)
+
+# On the lower bounds of pyproject.toml, without the heavy extras. Another Numba has its own cache.
+test-lowest: .venv-lowest/ready
+	NUMBA_CACHE_DIR="$(CURDIR)/.venv-lowest/kernels" .venv-lowest/bin/pytest -n 2 --dist loadgroup \
+		-W error::FutureWarning -W error::pandas.errors.SettingWithCopyWarning \
+		-k 'not ($(NEED_EXTRAS))' $(LOWEST_TESTS) $(PYTEST_OPTIONS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
@@ -51,6 +69,15 @@ quality: $(VENV)/ready .venv-peers/ready .venv-rectools/ready
 .venv-demo/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-demo
 	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+# The tools come second and at their newest, and may not raise what is there.
+.venv-lowest/ready: pyproject.toml
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/pip install --quiet uv
+	$(LOWEST_UV) install --resolution lowest-direct --editable '.[postgres]'
+	.venv-lowest/bin/pip freeze --exclude-editable > .venv-lowest/versions.txt
+	$(LOWEST_UV) install --constraint .venv-lowest/versions.txt $(LOWEST_TOOLS)
 	touch $@
 
 $(VENV)/ready: pyproject.toml constraints.txt
