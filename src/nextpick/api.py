@@ -8,17 +8,19 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from nextpick import recommender
 from nextpick.auto import tuning
 from nextpick.data.dataset import Dataset
+from nextpick.data.series import Series
 from nextpick.feedback.address import usual_address
 from nextpick.kernels import pool
 from nextpick.keywords import BatchOptions, ReadOptions, spelled_out
+from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.placements import file_for
 from nextpick.models.base import Model
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.reading import dataset
-from nextpick.recommender import Recommender
+from nextpick.recipe import recipe_of
+from nextpick.recommender import Recommender, read_model
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.request import check_options
 from nextpick.support.errors import NextpickError, missing_extra
@@ -70,15 +72,15 @@ def train(
         force: Let a server accept it in the place of a model with other data or more hard rules.
         cluster: A Dask scheduler's address or a client. It needs Parquet events, and `out`.
     """
-    if cluster is not None and (type(data) is Dataset or not isinstance(data, Dataset)):
+    if cluster is not None and not _is_sharded(data):
         data = read(data, cluster=cluster, **reading)
     else:
         data = dataset.as_dataset(data, reading)
     with pool.threads(threads):
-        if type(data) is not Dataset:
+        if _is_sharded(data):
             fitting = cluster_module("fitting")
             return fitting.train_sharded(data, _as_model(model), knowledge, seed, out, force)
-        trained = recommender.fit(data, _as_model(model), knowledge, seed).copy_with(forced=force)
+        trained = _train_here(data, _as_model(model), knowledge, seed).copy_with(forced=force)
     if out is not None:
         trained.save(out)
     return trained
@@ -100,7 +102,7 @@ def load(
         placements: Their file. By default placements.toml beside the model.
         lazily: Read large arrays only when a query first needs them.
     """
-    model = recommender.read_model(path, lazily=lazily, numbered_ids=True)
+    model = read_model(path, lazily=lazily, numbered_ids=True)
     return with_store(model, path, database, None, placements)
 
 
@@ -115,7 +117,7 @@ def with_store(
     if address := store_address(path, database):
         from nextpick.feedback.live import read_feedback
 
-        read_feedback(model, address, database is not True, only_user)
+        read_feedback(model, address, was_named=database is not True, only_user=only_user)
     return model
 
 
@@ -131,7 +133,7 @@ def results(model: Place, *, database: Place | bool = True, window: float = 24) 
 
     if (address := store_address(model, database)) is None:
         raise NextpickError(f"{model} has no feedback store. Serve it, or pass --database.")
-    return read_results(recommender.read_model(model).data.interpretation, address, window)
+    return read_results(read_model(model).data.interpretation, address, window)
 
 
 @spelled_out(ReadOptions)
@@ -154,7 +156,7 @@ def tune(
         cluster: A Dask scheduler's address or a client, to run several trials at a time.
     """
     data = dataset.as_dataset(data, reading)
-    if cluster is None and type(data) is Dataset:
+    if cluster is None and not _is_sharded(data):
         return tuning.tune(data, _as_model(model), trials, seed)
     return cluster_module("trials").tune_on(cluster, data, _as_model(model), trials, seed)
 
@@ -213,6 +215,22 @@ def cluster_module(name: str) -> Any:
     except ImportError:
         raise missing_extra("--cluster", "cluster") from None
     return import_module(f"nextpick.cluster.{name}")
+
+
+def _is_sharded(data: Any) -> bool:
+    """Without importing ShardedDataset, which needs Dask."""
+    return isinstance(data, Dataset) and type(data) is not Dataset
+
+
+def _train_here(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recommender:
+    answering = data.with_own_items().copy_with(log=None, kept=None)
+    given = [knowledge.fitted(answering)] if knowledge else []  # first, so a bad rule fails early
+    fitted = model.fitted(data.copy_with(), seed)
+    for member in fitted.family():
+        member.rebind(answering)
+    fallbacks, series = fit_fallbacks(answering, fitted, given), Series.of(answering)
+    trained = Recommender(data=answering, model=fitted, fallbacks=fallbacks, series=series)
+    return trained.copy_with(recipe=recipe_of(data, model, knowledge, seed))
 
 
 def _as_model(model: Model | str | None) -> Model:

@@ -1,4 +1,4 @@
-"""How a model was trained, in plain values that its file keeps, so that it can be again."""
+"""How a model was trained, in plain values that its file keeps, for `retrain` to repeat."""
 
 from typing import Any
 

@@ -33,8 +33,7 @@ from nextpick.lists.similar_users import similar_users
 from nextpick.models.base import Model, members_of
 from nextpick.models.factors.als import ALS
 from nextpick.models.factors.base import Factors
-from nextpick.models.knowledge.model import Knowledge, rules_of
-from nextpick.recipe import recipe_of
+from nextpick.models.knowledge.model import rules_of
 from nextpick.records import Record, unsaved
 from nextpick.request import (
     FOR_MANY,
@@ -292,7 +291,7 @@ class Recommender(Record, stored_as="recommender"):
         else:
             data, changed = with_items(self.data, items, columns)
             self._adopt(data.copy_with(removed=data.removed - {*data.items.ids[changed]}), changed)
-        self._amended()
+        self._mark_as_amended()
 
     def add_events(
         self,
@@ -316,7 +315,7 @@ class Recommender(Record, stored_as="recommender"):
         data = data.extended(data.items, data.users, added)
         new_items = np.arange(len(self.data.items), len(data.items))
         self._adopt(data, new_items, np.unique(added.user[added.user >= 0]))
-        self._amended()
+        self._mark_as_amended()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file that holds everything. An earlier one stays whole if this fails.
@@ -325,8 +324,9 @@ class Recommender(Record, stored_as="recommender"):
             path: The file, whose name usually ends in `.nextpick`.
         """
         sizes = {"items": len(self.data.items), "users": len(self.data.users)}
-        for model in self._models if vars(self).pop("_has_changed", False) else ():
-            model.widen()
+        if vars(self).pop("_has_changed", False):
+            for model in self._models:
+                model.widen()
         with progress(f"Writing {path}"):
             model_file.write(self, sizes, path, nextpick.__version__)
 
@@ -340,8 +340,6 @@ class Recommender(Record, stored_as="recommender"):
         self, k: int | None, options: Mapping[str, Any], known: Collection[str] = OPTIONS
     ) -> Request:
         """From the `known` options, and from `placement` with its file, `placements`."""
-        if "placement" not in options and "placements" not in options:
-            return Request.of(k, options, known)
         options = dict(options)
         name, file = options.pop("placement", None), options.pop("placements", None)
         if name is None:
@@ -438,7 +436,8 @@ class Recommender(Record, stored_as="recommender"):
         kept = vectors.any(axis=1)
         if name == "user_id":
             kept &= self.data.is_customer[: len(ids)]
-            kept &= ~self.data.fresh.have_lost_history(ids) if self.data.fresh else True
+            if self.data.fresh:
+                kept &= ~self.data.fresh.have_lost_history(ids)
         return pd.DataFrame(vectors[kept], pd.Index(self._frame({name: ids[kept]})[name]))
 
     def _query_of(self, user: object) -> tuple[Queries, Texts]:
@@ -446,7 +445,8 @@ class Recommender(Record, stored_as="recommender"):
             return Queries.of_ids(self.data, [""]), np.array([np.nan], object)
         return self.queries_for([id_text(user)]), np.array([id_text(user) or np.nan], object)
 
-    def _amended(self) -> None:
+    def _mark_as_amended(self) -> None:
+        """Its recipe no longer gives all of its data, which `retrain` must know."""
         self.recipe = self.recipe and self.recipe | {"is_amended": True}
 
     def _adopt(self, data: Dataset, items: Ints, users: Ints | None = None) -> None:
@@ -472,18 +472,8 @@ class Recommender(Record, stored_as="recommender"):
         return members_of([self.model, *self.fallbacks])
 
 
-def fit(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recommender:
-    answering = data.with_own_items().copy_with(log=None, kept=None)
-    given = [knowledge.fitted(answering)] if knowledge else []  # first, so a bad rule fails early
-    fitted = model.fitted(data.copy_with(), seed)
-    for member in fitted.family():
-        member.rebind(answering)
-    fallbacks, series = fit_fallbacks(answering, fitted, given), Series.of(answering)
-    trained = Recommender(data=answering, model=fitted, fallbacks=fallbacks, series=series)
-    return trained.copy_with(recipe=recipe_of(data, model, knowledge, seed))
-
-
 def check_rules(served: Iterable[str], new: Collection[str]) -> None:
+    """Refuse a model that lacks a hard rule of the one that it would replace."""
     if lacking := sorted(each for each in served if each not in new):
         raise NextpickError(
             f"The new model lacks {listing(lacking)}, which the one before it has. Train it with "

@@ -88,5 +88,6 @@ def _hybrid(settings: Mapping[str, Any]) -> Hybrid:
             if isinstance(weights[-1], list):
                 raise NextpickError(f"The part {key} has several weights. Give it one.")
             parts.append(build(table.pop("model", key), table))
-    own |= {"parts": parts, "weights": weights} if parts else {}
+    if parts:
+        own |= {"parts": parts, "weights": weights}
     return Hybrid(**own)

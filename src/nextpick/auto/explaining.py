@@ -42,9 +42,8 @@ class Explainer:
         self._weights = np.array([KIND_WEIGHTS.get(kind, 1) for kind in told], np.float32)
         forms = np.array([form for _, form in features.layout])
         self._blanked = np.where(np.isin(forms, OF_THE_USER), -1, self._kinds[features.sources])
-        self._ceilings = np.where(forms == "log share", np.log(ORDINARY_SHARE), np.nan).astype(
-            np.float32
-        )
+        ceilings = np.where(forms == "log share", np.log(ORDINARY_SHARE), np.nan)
+        self._ceilings = ceilings.astype(np.float32)
 
     def reasons(self, evidence: Evidence, items: Ints, scores: Floats) -> Texts:
         """`scores` are the signals' at these items."""

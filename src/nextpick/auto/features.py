@@ -19,7 +19,6 @@ HISTORY = "history"  # in the place of a signal, for the features that come from
 # These are the same for all of a query's items. They tell the ranker which signals to trust.
 OF_THE_USER = ("likes", "popularity", "recent popularity", "days idle", "usual picks", "in focus")
 RECENT = 5.0  # events, after which one counts half
-OF_REPEATS = ("picked", "picks", "taste", "usual picks")
 
 # For each input of a ranker, in order: its signal, and the form that it takes.
 Layout = list[list[str]]
@@ -52,8 +51,9 @@ class FeatureSet:
         self.layout = layout
         self.signals = list(dict.fromkeys(name for name, _ in layout if name != HISTORY))
         self.of_history = [form for name, form in layout if name == HISTORY]
-        sources = [*((name, "") for name in self.signals), *((HISTORY, f) for f in self.of_history)]
-        self.sources = np.array([sources.index((n, form * (n == HISTORY))) for n, form in layout])
+        sources = [*self.signals, *((HISTORY, form) for form in self.of_history)]
+        read = [(name, form) if name == HISTORY else name for name, form in layout]
+        self.sources = np.array([sources.index(each) for each in read])
         self.forms = np.array([FORMS[form] for _, form in layout])
 
 
@@ -63,13 +63,19 @@ def layout_for(signals: Mapping[str, Model], data: Dataset, task: str) -> Layout
             return ["centred"]
         return ["share", "raw"] if signal.personal else ["log share"]
 
-    of_history = ["likes", "popularity"] + ["recent popularity"] * data.has_order
-    of_history += ["days idle"] * data.has_times + ["in focus"] * (task == "basket")
-    if task != "unseen":
-        of_history += [*OF_REPEATS, *["days since"] * data.has_times]
-        of_history += ["steps since", "gaps since"] * data.has_order
+    with_repeats = task != "unseen"
+    is_used = {
+        "likes": True,
+        "popularity": True,
+        "recent popularity": data.has_order,
+        "days idle": data.has_times,
+        "in focus": task == "basket",
+        **dict.fromkeys(["picked", "picks", "taste", "usual picks"], with_repeats),
+        "days since": with_repeats and data.has_times,
+        **dict.fromkeys(["steps since", "gaps since"], with_repeats and data.has_order),
+    }
     layout = [[name, form] for name, signal in signals.items() for form in forms_of(signal)]
-    return layout + [[HISTORY, form] for form in of_history]
+    return layout + [[HISTORY, form] for form, used in is_used.items() if used]
 
 
 def history_at(histories: Histories, form: str, items: Ints, data: Dataset) -> Floats:

@@ -54,9 +54,8 @@ class Lookalikes(Record, stored_as="lookalikes"):
     def put(self, data: Dataset, by_words: Likenesses | None, changed: Ints) -> None:
         """Find new lenders for those of the changed items that borrow. In place."""
         known, size = self.borrowers, len(data.items)
-        first_new = (
-            self.trained_items + len(known) - int(known.searchsorted(np.int32(self.trained_items)))
-        )
+        added = len(known) - int(known.searchsorted(np.int32(self.trained_items)))
+        first_new = self.trained_items + added
         self.borrowers = grown(known, len(known) + size - first_new, np.arange(first_new, size))
         changed = changed[self._rows_of(changed) >= 0] if data.has_histories else changed[:0]
         lenders = Sparse.from_rows([], size)
@@ -151,11 +150,10 @@ def _audience(data: Dataset, items: Ints) -> tuple[Sparse, Sparse]:
     if data.seen_by[items].any():
         entries = np.flatnonzero(np.isin(histories.taste.columns, items))
         users = np.unique(np.searchsorted(histories.taste.starts, entries, "right") - 1)
-    heard = (
-        [user for item in data.items.ids[items] for user in fresh.audience(item, MOST_FRESH_USERS)]
-        if fresh
-        else []
-    )
+    heard: list[str] = []
+    if fresh:
+        for item in data.items.ids[items]:
+            heard += fresh.audience(item, MOST_FRESH_USERS)
     if not len(users) and not heard:
         return Sparse.from_rows([[]] * len(items), 0), Sparse.from_rows([], len(data.items))
     queries = Queries.of_ids(data, list(dict.fromkeys([*data.users.ids[users], *heard])))

@@ -17,13 +17,7 @@ from nextpick.auto.plan import make_plan
 from nextpick.auto.ranker import Ranker, RankerScorer, TrainedRanker
 from nextpick.auto.search import Combine, Search, label
 from nextpick.auto.signal_list import signals_for, takes_baskets
-from nextpick.auto.signals import (
-    Signal,
-    Task,
-    fit_signals,
-    with_parts,
-    with_settings,
-)
+from nextpick.auto.signals import Signal, Task, fit_signals, with_parts, with_settings
 from nextpick.data.dataset import Dataset
 from nextpick.data.purpose import has_repeats, purpose_of
 from nextpick.data.queries import Queries
@@ -104,10 +98,12 @@ class Auto(Composite, stored_as="auto"):
         needed = with_parts(signals, {choice, BoughtTogether.name}.union(*read))
         self.story = _story(search, choice, [e.name for e in signals if read and e not in needed])
         with progress("Fitting on all the data", len(needed)) as advance, serial_blas():
-            fitted = fit_signals(needed, training_part(data), self.seed, advance, search.described)
+            train = training_part(data)
+            fitted = fit_signals(needed, train, self.seed, advance, search.of_catalogue)
         self.names, self.parts = list(fitted), list(fitted.values())
-        for part in self.parts if self.rankers.get("unseen") else ():  # it sees no finer than that
-            part.round_links()
+        if self.rankers.get("unseen"):  # a ranker sees no finer than the rounded links
+            for part in self.parts:
+                part.round_links()
 
     def scorer(self, queries: Queries) -> Scorer:
         focus, chosen = queries.histories.focus, None
@@ -184,12 +180,10 @@ class Auto(Composite, stored_as="auto"):
 
     def as_config(self) -> dict[str, Any]:
         """Settings that train the same choice again without the search."""
-        if not (
-            self.rankers
-            or self.repeats_first
-            or len(self.parts) > len(self.parts[self.names.index(self.chosen)].family())
-        ):
-            return self.parts[self.names.index(self.chosen)].as_config()
+        if not (self.rankers or self.repeats_first):
+            chosen = self.parts[self.names.index(self.chosen)]
+            if len(self.parts) <= len(chosen.family()):  # it is all that there is
+                return chosen.as_config()
         return {
             "model": self.name,
             "minutes": self.minutes,
@@ -222,8 +216,10 @@ class Auto(Composite, stored_as="auto"):
         signals = signals_for(training_part(data), on_request=self.signals is not None)
         wanted = self._wanted(with_settings(signals, self.tuned or {}))
         tasks: list[Task] = ["unseen"]
-        tasks += ["repeats"] * self.repeats_first
-        tasks += ["basket"] * (takes_baskets(data) and any(e.model.reads_focus for e in wanted))
+        if self.repeats_first:
+            tasks.append("repeats")
+        if takes_baskets(data) and any(each.model.reads_focus for each in wanted):
+            tasks.append("basket")
         plan = make_plan(data, wanted, self.minutes, tasks)
         search = Search(data, plan, self.combine, self.seed, self.split, self.signals is None)
         try:
@@ -266,9 +262,8 @@ class Auto(Composite, stored_as="auto"):
         data = self.data
         if not data.has_histories or Content().lacks(data):
             return None
-        described = next(
-            (p for p in self.parts if isinstance(p, Content)), None
-        ) or Content().fitted(data)
+        own = (part for part in self.parts if isinstance(part, Content))
+        described = next(own, None) or Content().fitted(data)
         lending = np.flatnonzero(self.lookalikes.can_lend(data))
         return Likenesses(described, lending[np.argsort(-data.fans[lending], kind="stable")])
 

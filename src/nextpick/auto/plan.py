@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nextpick.auto.signal_list import LINKS
-from nextpick.auto.signals import Signal, Task, with_their_parts
+from nextpick.auto.signals import Signal, Task, without_orphans
 from nextpick.data.dataset import Dataset
 from nextpick.models.linear.ease import EASE
 from nextpick.support.resources import available_memory
@@ -35,15 +35,13 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Seque
     seconds, memory = 60 * minutes, available_memory()
     cases = int(np.clip(0.15 * seconds / CASE_SECONDS, 300, MOST_CASES))
     room = int(max(0.25 * memory / CASE_BYTES / len(tasks), 300))
-    signals = with_their_parts(each for each in signals if set(each.tasks) & set(tasks))
+    signals = without_orphans(each for each in signals if set(each.tasks) & set(tasks))
     links = 2 * LINK_BYTES * min(LINKS, 200.0 * int(np.count_nonzero(data.fans)))
     kept: list[Signal] = []
     spent, held = 0.0, 0.0
     for signal in signals:
-        cost, size = (
-            2 * signal.seconds,
-            links * bool(signal.seconds),
-        )  # one round, and the final fit
+        cost = 2 * signal.seconds  # one round, and the final fit
+        size = links if signal.seconds else 0
         working = 4 * signal.model.dense_items**2 if isinstance(signal.model, EASE) else 0
         fits = spent + cost <= SIGNAL_SHARE * seconds and held + size + working <= 0.6 * memory
         if (fits or len(kept) < 2) and signal.of in (None, *(each.name for each in kept)):

@@ -91,11 +91,9 @@ class RankerScorer(Scorer):
         short = np.flatnonzero((items[:, -1] < 0) & self._has_opinion)
         for block in blocks_of(len(short), max(1, MOST_CELLS // max(n, ALL_RANKED))):
             rows = short[block]
-            own = (
-                self
-                if len(rows) == len(items)
-                else RankerScorer(self.model, self.queries.take(rows), self.ranker)
-            )
+            own = self
+            if len(rows) < len(items):
+                own = RankerScorer(self.model, self.queries.take(rows), self.ranker)
             left = without(
                 permitted[rows], Sparse.of_padded(candidates[rows], self._chances[rows], width)
             )
@@ -129,17 +127,14 @@ class RankerScorer(Scorer):
         scores = np.full(items.shape, np.nan, np.float32)
         step = max(1, MOST_CELLS // len(items) // LANES) * LANES
         for block in blocks_of(items.shape[1], step) if self._has_opinion.any() else ():
-            some = np.pad(
-                items[:, block],
-                [(0, 0), (0, -(block.stop - block.start) % LANES)],
-                constant_values=-1,
-            )
+            size = block.stop - block.start
+            some = np.pad(items[:, block], [(0, 0), (0, -size % LANES)], constant_values=-1)
             signals = self.evidence.scores_at(some)
             logits = self.ranker.networks(self.evidence.features_of(signals))
             odds = np.exp((logits - self._log_total).clip(-30, 10))
             supported = (signals[: len(self.ranker.signed)][self.ranker.signed] > 0).any(axis=0)
             ranked = self._lowered(np.where(supported, FLOOR * odds / (1 + odds), np.nan), some)
-            scores[:, block] = ranked[:, : block.stop - block.start]
+            scores[:, block] = ranked[:, :size]
         return scores
 
     def _lowered(self, scores: Floats, items: Ints) -> Floats:

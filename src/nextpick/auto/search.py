@@ -41,7 +41,7 @@ class Search:
     method: Method | None = None
     drops_signals: bool = True
     description: str = ""
-    described: dict[str, Model] = field(default_factory=dict)  # what was fitted to the catalogue
+    of_catalogue: dict[str, Model] = field(default_factory=dict)  # signals that need no new fit
     learners: dict[Task, Learner] = field(default_factory=dict)
 
     @property
@@ -88,10 +88,7 @@ class Search:
         rankers: dict[str, TrainedRanker] = {}
         for task, learner in self.learners.items():
             ranker = learner.rankers.get(choice if task == "unseen" else "ranker")
-            if ranker and not (
-                task != "unseen"
-                and measurably_better(self._rival(task)[1], learner.ndcgs["ranker"])
-            ):
+            if ranker and (task == "unseen" or not self._is_beaten(task)):
                 rankers[task] = ranker
         return rankers
 
@@ -102,6 +99,9 @@ class Search:
             ours = {OTHER_TASKS[task][0]: self.learners[task].ndcgs["ranker"]}
             pairs.append((ours, dict([self._rival(task)])))
         return [verdict("validation case", "NDCG@10", *pair) for pair in pairs]
+
+    def _is_beaten(self, task: Task) -> bool:
+        return measurably_better(self._rival(task)[1], self.learners[task].ndcgs["ranker"])
 
     def _rival(self, task: Task) -> tuple[str, Floats]:
         ndcgs, name = self.learners[task].ndcgs, OTHER_TASKS[task][1]
@@ -124,8 +124,8 @@ class Search:
     def _try(self, validation: Validation, number: int) -> None:
         signals = self.plan.signals
         with progress(f"Trying signals, round {number + 1}", len(signals) + 1) as advance:
-            fitted = fit_signals(signals, validation.train, self.seed, advance, self.described)
-            self.described = {
+            fitted = fit_signals(signals, validation.train, self.seed, advance, self.of_catalogue)
+            self.of_catalogue = {
                 each.name: fitted[each.name].copy_with(data=self.data)
                 for each in signals
                 if each.group == "content" and not isinstance(each.model, Recent)

@@ -38,10 +38,8 @@ def useful_retrieval(
     Charts cost nothing and stay, and so does the one with the best lists of its own.
     """
     some = slice(0, min(len(validation), MOST_JUDGED))
-    queries, relevant = (
-        validation.queries.take(some).without_dislikes(),
-        validation.relevant.take(some),
-    )
+    queries = validation.queries.take(some).without_dislikes()
+    relevant = validation.relevant.take(some)
     evidence = Evidence(signals, retrievers, FeatureSet([]), queries)
     lists = dict(zip(retrievers, evidence.proposals, strict=True))
 

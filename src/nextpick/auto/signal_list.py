@@ -38,7 +38,7 @@ EXACT_ITEMS, EASE_ITEMS = 4000, 50_000  # the most popular that EASE solves as o
 
 def signals_for(data: Dataset, on_request: bool = True) -> list[Signal]:
     """Those that the data can feed, the most useful first."""
-    shape = Shape(data)
+    shape = DataShape(data)
     groups = _basic, _of_order, _of_repeats_and_baskets, _finer
     signals = (signal for group in groups for signal in group(shape))
     return fed_by(data, (each for each in signals if on_request or each.role != "on request"))
@@ -52,7 +52,7 @@ def takes_baskets(data: Dataset) -> bool:
     return bool(has_visits) and purpose_of(data) != "sessions"
 
 
-class Shape:
+class DataShape:
     """What decides which signals suit the data, with which settings, and how long they take."""
 
     def __init__(self, data: Dataset) -> None:
@@ -86,7 +86,7 @@ class Shape:
         return Signal(f"{of}, strongest link", group, model, 1e-5 * self.items, of, role)
 
 
-def _basic(shape: Shape) -> Iterator[Signal]:
+def _basic(shape: DataShape) -> Iterator[Signal]:
     als = ALS(iterations=6, factors=None if shape.pairs < 5e6 else 32)
     walk = RandomWalk(neighbors=shape.links(100))
     yield Signal("popular", "popularity", Popular(), role="retriever")
@@ -101,7 +101,7 @@ def _basic(shape: Shape) -> Iterator[Signal]:
     yield Signal("random-walk", "neighbours", walk, shape.to_count, role=role)
 
 
-def _of_order(shape: Shape) -> Iterator[Signal]:
+def _of_order(shape: DataShape) -> Iterator[Signal]:
     def last(of: str, half_life: float, role: Role = "feature") -> Signal:
         group = "content" if of.startswith("content") else "time"
         return Signal(f"{of}, last {half_life:g}", group, Recent(half_life=half_life), 0, of, role)
@@ -131,7 +131,7 @@ def _of_order(shape: Shape) -> Iterator[Signal]:
     yield Signal("session-knn", "time", SessionKNN(), 3e-7 * shape.pairs, role=_retrieves(by_steps))
 
 
-def _of_repeats_and_baskets(shape: Shape) -> Iterator[Signal]:
+def _of_repeats_and_baskets(shape: DataShape) -> Iterator[Signal]:
     def in_basket(of: str, role: Role = "feature") -> Signal:
         return Signal(f"{of}, in basket", "basket", OnFocus(), 0, of, role, ("basket",))
 
@@ -149,7 +149,7 @@ def _of_repeats_and_baskets(shape: Shape) -> Iterator[Signal]:
         yield in_basket("content, strongest link", "retriever")
 
 
-def _finer(shape: Shape) -> Iterator[Signal]:
+def _finer(shape: DataShape) -> Iterator[Signal]:
     data, if_small = shape.data, _only(shape.can_scan)
     yield Signal("item-knn by history", "neighbours", shape.item_knn("history"))
     yield shape.strongest("item-knn", if_small)

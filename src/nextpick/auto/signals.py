@@ -26,11 +26,11 @@ class Signal:
 
 
 def fed_by(data: Dataset, signals: Iterable[Signal]) -> list[Signal]:
-    return with_their_parts(signal for signal in signals if not signal.model.lacks(data))
+    return without_orphans(signal for signal in signals if not signal.model.lacks(data))
 
 
-def with_their_parts(signals: Iterable[Signal]) -> list[Signal]:
-    """Without those whose part is not among them."""
+def without_orphans(signals: Iterable[Signal]) -> list[Signal]:
+    """An orphan is made of a signal that is not among them."""
     kept: dict[str, Signal] = {}
     for signal in signals:
         if signal.of is None or signal.of in kept:
@@ -42,7 +42,8 @@ def with_parts(signals: Iterable[Signal], names: Iterable[str]) -> list[Signal]:
     """The named signals, and those that they are made of."""
     signals, names = list(signals), set(names)
     for each in reversed(signals):
-        names |= {each.of} if each.name in names and each.of else set()
+        if each.of and each.name in names:
+            names.add(each.of)
     return [each for each in signals if each.name in names]
 
 

@@ -90,7 +90,8 @@ def search(
             results = runner(models, validation, seed)
             for trial, each, ndcgs in zip(asked, models, results, strict=True):
                 study.tell(trial, 0.0 if ndcgs is None else float(ndcgs.mean()))
-                tried += [] if ndcgs is None else [Trial(each, ndcgs)]
+                if ndcgs is not None:
+                    tried.append(Trial(each, ndcgs))
             advance(len(asked))
     return tried
 

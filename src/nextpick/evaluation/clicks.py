@@ -11,8 +11,8 @@ import pandas as pd
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
+from nextpick.evaluation.notebook import NotebookDisplay
 from nextpick.evaluation.result import flattened, with_margins
-from nextpick.evaluation.shown import Shown
 from nextpick.kernels.auc import placements
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.support.arrays import Bools, Floats, tally
@@ -27,7 +27,7 @@ Z = 1.959964
 
 
 @dataclass(repr=False)
-class ClickComparison(Shown):
+class ClickComparison(NotebookDisplay):
     """What `evaluate` found for labelled rows."""
 
     train: Dataset

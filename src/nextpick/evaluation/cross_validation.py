@@ -7,17 +7,18 @@ from typing import Any, Literal, Unpack
 
 import pandas as pd
 
-from nextpick.evaluation.evaluate import compared, named
+from nextpick.evaluation.evaluate import compared, list_lengths, named
 from nextpick.kernels import pool
 from nextpick.keywords import ReadOptions, spelled_out
 from nextpick.models.base import Model
 from nextpick.reading.dataset import as_dataset
 from nextpick.registry import DEFAULT_MODEL
-from nextpick.request import as_list, positive
+from nextpick.request import positive
 from nextpick.support.errors import NextpickError, unknown
 from nextpick.support.markup import as_html
 from nextpick.validation.folds import random_folds, rolling_folds
 from nextpick.validation.metrics import ACCURACY
+from nextpick.validation.splits import check_has_users
 
 MOST_FOLDS = 100
 
@@ -79,15 +80,14 @@ def cross_validate(
         threads: How many to use. By default one for each core.
     """
     data, candidates = as_dataset(data, reading), named(models or DEFAULT_MODEL)
-    ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
+    ks = list_lengths(k)
     if not 2 <= positive(folds, "folds") <= MOST_FOLDS:
         raise NextpickError(f"folds must be from 2 to {MOST_FOLDS}, not {folds}.")
     if split not in (None, "time", "random"):
         raise unknown("split into folds", str(split), ["time", "random"])
     if not all(isinstance(each, Model) for each in candidates.values()):
         raise NextpickError("Each fold trains its own models, so give untrained ones or names.")
-    if not data.has_histories:
-        raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
+    check_has_users(data)
     is_timed = data.histories.time is not None
     if split == "time" and not is_timed:
         raise NextpickError("Folds in time need times. Pass --column time=NAME, or --split random.")

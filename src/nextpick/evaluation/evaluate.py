@@ -72,8 +72,7 @@ def evaluate(
         seed: Of everything random.
         threads: How many to use. By default one for each core.
     """
-    data = as_dataset(data, reading)
-    ks = list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
+    data, ks = as_dataset(data, reading), list_lengths(k)
     usual = DeepFM.name if data.interpretation.labelled else DEFAULT_MODEL
     candidates = named(models if models is not None or lists else usual)
     trained = any(isinstance(each, Recommender) for each in candidates.values())
@@ -117,7 +116,7 @@ def compared(
     is_own_split: bool = True,
 ) -> Comparison:
     trial, baselines = Trial(parts.checked(), max(ks), seed), _baselines(parts.train, parts.repeat)
-    entries = [trial.entry(name, model, True) for name, model in baselines.items()]
+    entries = [trial.entry(name, model, is_baseline=True) for name, model in baselines.items()]
     entries += [
         trial.entry(name, _as_tested(each, parts, is_own_split))
         for name, each in candidates.items()
@@ -141,7 +140,7 @@ class Trial:
         self.measures = Measures(split, described)
 
     def entry(self, name: str, candidate: Model | Recommender, is_baseline: bool = False) -> Entry:
-        seconds = {}
+        timings = {}
         if isinstance(candidate, Recommender):
             ours, theirs = self.split.train, candidate.data
             pairs = (ours.items, theirs.items), (ours.users, theirs.users)
@@ -150,19 +149,18 @@ class Trial:
             recommender = candidate
         else:
             started = time.perf_counter()
-            recommender = self.around(candidate.fitted(self.split.train, self.seed))
-            seconds["fit_seconds"] = time.perf_counter() - started
+            train = self.split.train
+            fitted = candidate.fitted(train, self.seed)
+            recommender = Recommender(
+                data=train, model=fitted, fallbacks=self._fallbacks, series=self._series
+            )
+            timings["fit_seconds"] = time.perf_counter() - started
         started = time.perf_counter()
         lists = self.lists(recommender, f"Ranking with {name}")
-        seconds["query_ms"] = 1000 * (time.perf_counter() - started) / len(lists)
+        timings["query_ms"] = 1000 * (time.perf_counter() - started) / len(lists)
         losses = recommender.model.losses if isinstance(recommender.model, DeepFM) else []
         errors = self.measures.rating_errors(recommender)
-        return Entry(name, lists, is_baseline, seconds, errors, losses)
-
-    def around(self, fitted: Model) -> Recommender:
-        return Recommender(
-            data=self.split.train, model=fitted, fallbacks=self._fallbacks, series=self._series
-        )
+        return Entry(name, lists, is_baseline, timings, errors, losses)
 
     def lists(self, recommender: Recommender, label: str | None = None) -> Ints:
         queries = replace(self.split, train=recommender.data).queries()
@@ -179,6 +177,10 @@ def _as_tested(
     method = candidate.split or (split.method if is_own_split else None)
     repeat = split.repeat if candidate.repeat is None else candidate.repeat
     return candidate.copy_with(split=method, repeat=repeat)
+
+
+def list_lengths(k: int | Iterable[int]) -> list[int]:
+    return list(dict.fromkeys(positive(each, "k") for each in as_list(k)))
 
 
 def named(models: Any) -> dict[str, Model | Recommender]:
@@ -208,8 +210,7 @@ def _baselines(train: Dataset, repeat: bool) -> dict[str, Model]:
 
 def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Dataset]:
     """The split, and a Dataset that has the test file's ids as well."""
-    if not data.has_histories:
-        raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
+    splits.check_has_users(data)
     names, events = read_more_events(data, test)
     if (events.user < 0).all():
         raise NextpickError("The test file has no user column.")

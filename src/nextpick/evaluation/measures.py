@@ -28,7 +28,7 @@ class Entry:
     name: str
     lists: Ints  # a row for each test user or case, padded with -1
     is_baseline: bool = False
-    seconds: dict[str, float] = field(default_factory=dict)
+    timings: dict[str, float] = field(default_factory=dict)  # by their columns in the table
     errors: dict[str, Estimate] = field(default_factory=dict)
     losses: list[list[float]] = field(default_factory=list)
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nextpick.data.dataset import Dataset
 from nextpick.evaluation.measures import Entry, Measures
-from nextpick.evaluation.shown import Shown
+from nextpick.evaluation.notebook import NotebookDisplay
 from nextpick.support.arrays import Bools, Floats
 from nextpick.support.errors import plural
 from nextpick.validation import metrics
@@ -18,7 +18,7 @@ from nextpick.validation.verdict import cases_of, verdict
 
 
 @dataclass(repr=False)
-class Comparison(Shown):
+class Comparison(NotebookDisplay):
     """What `evaluate` found for lists."""
 
     measures: Measures
@@ -50,7 +50,7 @@ class Comparison(Shown):
                 "model": entry.name,
                 "k": k,
                 **flattened(self.measures.figures(entry.lists, hits, k) | entry.errors),
-                **entry.seconds,
+                **entry.timings,
             }
             for k in self.ks
             for entry, hits in zip(self.entries, self._hits, strict=True)

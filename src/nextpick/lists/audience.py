@@ -41,9 +41,9 @@ def audience(
         raise NextpickError("The model knows no users.")
     queries = everyone(data, ids)
     may_get = _may_get(item, queries, permissions, repeat)
-    rows = np.flatnonzero(
-        may_get & ~flags(map(left_out.__contains__, ids)) if left_out else may_get
-    )
+    if left_out:
+        may_get &= ~flags(map(left_out.__contains__, ids))
+    rows = np.flatnonzero(may_get)
     best: Ints = rows[:0]
     scores: Floats = np.empty(0)
     personal = [each for each in sources if each.personal]
@@ -100,6 +100,7 @@ def _leaders(rows: Ints, scores: Floats, k: int, above: float = -np.inf) -> tupl
 
 
 def _in_rounds(features: Floats, score: Callable[[Ints], Floats], most: int) -> tuple[Ints, Floats]:
+    """First each feature's leaders and a random few, and then the best by a ridge regression."""
     features = np.nan_to_num(features)
     features = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-12)
     features = np.hstack([features, np.arcsinh(3 * features), np.ones((len(features), 1))])

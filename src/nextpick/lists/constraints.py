@@ -57,8 +57,9 @@ class Constraints:
             for name, most in (request.max_per or {}).items()
         )
         k = min(request.k, len(data.items))
-        steering = _boosts(data, request.boost), _pins(data, request.pin), request.explore
-        return cls(k, allowed, filters, request.sequels, request.diversity, caps, *steering)
+        boosts, pins = _boosts(data, request.boost), _pins(data, request.pin)
+        sequels, diversity, explore = request.sequels, request.diversity, request.explore
+        return cls(k, allowed, filters, sequels, diversity, caps, boosts, pins, explore)
 
     def without_pinned(self) -> Self:
         if not self.pins:

@@ -15,21 +15,16 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
     """In the order in which they are asked. Those already `fitted` are kept, and one that the
     model makes needless or the data cannot feed is left out."""
     kept = {each.name: each for each in fitted}
-    described = (m for m in model.family() if isinstance(m, Content) and not m.changed_settings())
-    if (
-        Content.name not in kept
-        and not understands(model, Content)
-        and (own := next(described, None))
-    ):
-        kept[Content.name] = own.copy_with(
-            data=data, ratings=weighted_ratings(data)
-        )  # one set of vectors
+    own = (m for m in model.family() if isinstance(m, Content) and not m.changed_settings())
     needless: dict[type[Model], bool] = {
         Content: understands(model, Content),
         Knowledge: understands(model, Knowledge),
         Popular: isinstance(model, Popular),
         WeightedRating: isinstance(model, WeightedRating),
     }
+    if Content.name not in kept and not needless[Content] and (content := next(own, None)):
+        # A copy shares the vectors of the model's own part.
+        kept[Content.name] = content.copy_with(data=data, ratings=weighted_ratings(data))
     for kind in needless:
         if kind.name not in kept and not needless[kind]:
             fallback = Popular.now(data) if kind is Popular else kind()

@@ -30,9 +30,8 @@ class Permissions:
         seen, hidden = queries.taste, queries.hidden()
         if hold_sequels and self._has_sequels:
             started = packed(allowed & ~self.series.sequel)
-            permitted = permitted_items(hidden, seen, started, self.series.unlocks) & packed(
-                allowed
-            )
+            permitted = permitted_items(hidden, seen, started, self.series.unlocks)
+            permitted &= packed(allowed)
         else:
             permitted = permitted_items(hidden, seen, packed(allowed), _UNLOCKS_NOTHING)
         if queries.recipients.excluded is not None:

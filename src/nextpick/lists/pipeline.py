@@ -33,8 +33,8 @@ from nextpick.support.arrays import Array, Floats, Ints, Texts, texts
 from nextpick.support.errors import NextpickError, note, plural
 
 LAST_RESORT = "fallback:catalogue"
-STAND_INS = ("content", "knowledge", "popular")  # that a scorer may name for its own rows
-UNCHOSEN = ("explored", "pinned")  # last among the labels, since their sources count from the end
+STAND_INS = ("content", "knowledge", "popular")  # fallbacks that a scorer may credit its rows to
+UNCHOSEN = ("explored", "pinned")  # the last labels, since EXPLORED is -2 and PINNED is -1
 
 
 class Answer(NamedTuple):
@@ -86,7 +86,7 @@ class Pipeline:
         reasons = np.full(lists.items.shape, "", object)
         leading = lists.reordered(np.arange(min(explained, constraints.k))[None])
         reasons[:, :explained] = retrieval.reasons(leading)
-        _as_users_see_them(lists, retrieval, len(self.sources) + 1, is_fused=False)
+        _display(lists, retrieval, is_fused=False)
         known = self._columns(Answer(lists, self._labels(self.sources), reasons), user_ids, request)
         if not len(unknown := item_ids[given < 0]):
             return known
@@ -152,7 +152,7 @@ class Pipeline:
             lists = arranged(retrieval, constraints, tilts, self.likeness)
             reasons = _with_tilts(retrieval.reasons(lists), lists, tilts) if explain else None
             if queries.anchor is None:
-                _as_users_see_them(lists, retrieval, len(sources) + 1, is_fused=bool(tilts))
+                _display(lists, retrieval, is_fused=bool(tilts))
             return lists, reasons
 
         if 0 < len(queries) <= BLOCK_ROWS:
@@ -189,7 +189,7 @@ class Pipeline:
                 tilts = [Preference.of(each, self.data.items) for each in queries.preferences]
             else:
                 sources = _led_by(Knowledge, sources)
-        return _led_by(Content, sources) if queries.text else sources, tilts
+        return (_led_by(Content, sources) if queries.text else sources), tilts
 
     def _why_empty(self, query: Queries, constraints: Constraints) -> str:
         size, unruled = len(self.data.items), replace(self.permissions, rules=())
@@ -210,9 +210,9 @@ def _led_by(kind: type[Model], sources: list[Model]) -> list[Model]:
     return [leader, *(each for each in sources if each is not leader)]
 
 
-def _as_users_see_them(
-    lists: Lists, retrieval: Retrieval, first_stand_in: int, is_fused: bool
-) -> None:
+def _display(lists: Lists, retrieval: Retrieval, is_fused: bool) -> None:
+    """In place, give the first source's entries the scores and the sources that users see."""
+    first_stand_in = len(retrieval.sources) + 1  # among the labels, after LAST_RESORT
     own, scorer = (lists.sources == 0) & (lists.items >= 0), retrieval.first
     if not is_fused:
         lists.scores[own] = scorer.displayed(lists.scores[own])

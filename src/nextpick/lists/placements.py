@@ -34,10 +34,11 @@ class Placement:
         own = Request(**options)
         for name, value in asked.items():
             options[name] = self._narrowed(name, getattr(own, name), value, items)
-        if k is not None and self.k is not None and positive(k, "k") > self.k:
-            k = self._kept("k", self.k)
-        if k is not None and self.k is not None and k < self.k:  # such as its first page
-            options["explore"] = 0
+        if k is not None and self.k is not None:
+            if positive(k, "k") > self.k:
+                k = self._kept("k", self.k)
+            elif k < self.k:  # such as its first page
+                options["explore"] = 0
         return Request.of(self.k if k is None else k, options)
 
     def _narrowed(self, name: str, own: Any, asked: Any, items: Catalogue) -> Any:
@@ -69,6 +70,7 @@ class Placement:
         return asked
 
     def _kept(self, name: str, own: Any, asked: Any = True) -> Any:
+        """Its own value, with a note unless nothing was asked."""
         if asked:
             note(f"A request cannot widen the placement {self.name}, so its own {name} holds.")
         return own
@@ -109,8 +111,10 @@ class Placements:
 
 def file_for(model: str | os.PathLike[str], named: str | os.PathLike[str] | None) -> str | None:
     """The named file, or else the usual one if it exists."""
+    if named:
+        return os.fspath(named)
     usual = Path(model).expanduser().absolute().with_name(USUAL_NAME)
-    return os.fspath(named) if named else str(usual) if usual.exists() else None
+    return str(usual) if usual.exists() else None
 
 
 def _positions(items: Catalogue, names: Any) -> set[int]:

@@ -35,7 +35,8 @@ class Retrieval:
     def __init__(
         self, sources: Sequence[Model], permissions: Permissions, queries: Queries, sequels: bool
     ) -> None:
-        self.sources, self.permissions, self.asked = sources, permissions, queries
+        self.sources, self.permissions = sources, permissions
+        self.asked = queries  # for permissions; the models get `self.queries`
         self._holds_sequels = not sequels and sources[0].personal and queries.anchor is None
         self._disliking = _only_dislikes(queries)
         # Being unlike what someone disliked is no reason to expect that they will like it.
@@ -170,6 +171,7 @@ def _add_undisputed(
 
 
 def _add_the_rest(lists: Lists, scorers: list[Scorer], left: Bits) -> None:
+    """Steps 2 and 3 of the order. An item goes by the first scorer with an opinion of it."""
     if not (most := int(counts_of(left).max())):
         return
     items, k = set_items(left, most), min(lists.items.shape[1], most)

@@ -118,14 +118,14 @@ class _Writer:
         return value.item() if isinstance(value, np.generic) else value
 
     def _matrix(self, matrix: Sparse, name: str) -> dict[str, Any]:
-        ones = isinstance(matrix.values, np.ndarray) and (matrix.values == 1).all()
+        all_ones = isinstance(matrix.values, np.ndarray) and (matrix.values == 1).all()
+        written = ["starts", "columns"] if all_ones else ["starts", "columns", "values"]
         if isinstance(matrix.columns, Streamed) and matrix.width <= 2**16:
-            stored = matrix._replace(
-                columns=dataclasses.replace(matrix.columns, dtype=np.dtype("u2"))
-            )
+            narrow = dataclasses.replace(matrix.columns, dtype=np.dtype("u2"))
+            stored = matrix._replace(columns=narrow)
         else:
             stored = matrix.narrowed()
-        parts = [self.node(getattr(stored, p), f"{name}/{p}") for p in matrix._fields[: 3 - ones]]
+        parts = [self.node(getattr(stored, part), f"{name}/{part}") for part in written]
         return {"sparse": parts, "shape": [matrix.height, int(matrix.width), len(matrix.columns)]}
 
     def _member(self, array: Array | Streamed, name: str) -> dict[str, Any]:
@@ -221,9 +221,8 @@ class _Reader:
             (values,) = stored or [np.ones(len(columns), np.float32)]
             columns = columns.astype(np.int32) if columns.dtype == np.uint16 else columns
             matrix = Sparse(starts, columns, values, node["shape"][1])
-            require(
-                [matrix.height, len(columns)] == node["shape"][::2], "a matrix has the wrong size"
-            )
+            shape = [matrix.height, matrix.width, len(columns)]
+            require(shape == node["shape"], "a matrix has the wrong size")
             self.matrices[key] = matrix
         return self.matrices[key]
 

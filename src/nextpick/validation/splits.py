@@ -66,7 +66,7 @@ class Split:
 
     @cached_property
     def users(self) -> Ints:
-        """Those with something to find."""
+        """The rows of `test` with something to find. Where those are cases, see `people`."""
         return np.flatnonzero(self._wanted.lengths).astype(np.int32)
 
     @cached_property
@@ -98,12 +98,16 @@ class Split:
     def history_lengths(self) -> Ints:
         if self.asked is not None:
             return self.asked.taste.lengths[self.users]
-        return np.append(self.train.histories.taste.lengths, 0)[self.trained_users]
+        return self._trained_lengths
 
     @cached_property
     def are_known(self) -> Bools:
         """For each of `users`, whether the training part has a history of theirs."""
-        return np.append(self.train.histories.taste.lengths, 0)[self.trained_users] > 0
+        return self._trained_lengths > 0
+
+    @property
+    def _trained_lengths(self) -> Ints:
+        return np.append(self.train.histories.taste.lengths, 0)[self.trained_users]
 
     def checked(self) -> Self:
         people = len(np.unique(self.people))
@@ -142,16 +146,13 @@ def split(
     """By default in the way that `usual_method` chooses."""
     log, timed = data.events, data.histories.time is not None
     ordered = data.histories.moment is not None
-    if not data.has_histories:
-        raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
+    check_has_users(data)
     if method not in (None, *get_args(Method)):
         raise unknown("split", str(method), get_args(Method))
-    if (not timed and (at or method == "time")) or (not ordered and method not in (None, "random")):
-        if method in ("time", None) or at:
-            other = "last" if ordered else "random"
-            raise NextpickError(
-                f"That split needs times. Pass --column time=NAME, or --split {other}."
-            )
+    if not timed and (at or method == "time"):
+        other = "last" if ordered else "random"
+        raise NextpickError(f"That split needs times. Pass --column time=NAME, or --split {other}.")
+    if not ordered and method not in (None, "random"):
         raise NextpickError(
             "That split needs times or positions. Pass --column time=NAME, --column "
             "position=NAME, or --split random."
@@ -192,6 +193,11 @@ def split(
     return cut("random", tested, f"a random {share:.0%} of each user's items")
 
 
+def check_has_users(data: Dataset) -> None:
+    if not data.has_histories:
+        raise NextpickError("Evaluation needs events with users. Pass --column user=NAME.")
+
+
 def training_part(data: Dataset, log: Events | None = None) -> Dataset:
     """Without the catalogue's votes and scores, which may have been counted from the test part."""
     counted = {name for role in ("votes", "score") for name in data.items.roles.get(role, [])}
@@ -214,7 +220,7 @@ def _last_of_each(data: Dataset, share: float, seed: int, by_time: bool, by_row:
     rows = np.flatnonzero(data.by_customers(log))
     pairs = log.user[rows] * np.int64(len(data.items)) + log.item[rows]
     keys, unit = np.unique(pairs, return_inverse=True)
-    users, lot = keys // len(data.items), rng.random(len(keys))
+    users, lot = keys // len(data.items), rng.random(len(keys))  # the lot breaks ties
     if by_time:
         assert log.moment is not None
         times = np.nan_to_num(log.moment[rows], nan=-np.inf)

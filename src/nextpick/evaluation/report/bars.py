@@ -77,14 +77,8 @@ def _draw_scores(panel: Any, frame: pd.DataFrame) -> None:
     sources = frame["source"] if "source" in frame else pd.Series("", frame.index)
     for place, source in enumerate(sources.unique()):
         rows = np.flatnonzero(sources == source)
-        _draw(
-            panel,
-            rows,
-            frame["score"].to_numpy()[rows],
-            COLOURS[place % len(COLOURS)],
-            "score",
-            source,
-        )
+        colour = COLOURS[place % len(COLOURS)]
+        _draw(panel, rows, frame["score"].to_numpy()[rows], colour, "score", source)
     if sources.nunique() > 1:
         panel.legend(frameon=False)
 

@@ -35,10 +35,8 @@ def write_report(comparison: Comparison | ClickComparison, path: str | os.PathLi
 
     check_report_path(path)
     template = files(__package__).joinpath("page.html").read_text("utf-8")
-    page = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined).from_string(
-        template
-    )
-    html = page.render(
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    html = environment.from_string(template).render(
         comparison=comparison,
         k=comparison.ks[0] if isinstance(comparison, Comparison) else None,
         sections=comparison.sections(),
@@ -54,7 +52,7 @@ def _samples(comparison: Comparison) -> list[dict[str, Any]]:
     """Users from short histories to long ones, chosen without a look at how their lists did."""
     split, ranking = comparison.measures.split, comparison.table["model"].tolist()
     entries = sorted(comparison.entries, key=lambda entry: ranking.index(entry.name))
-    shown = [
+    shown = [  # the best model, and the best baseline
         next(e for e in entries if e.is_baseline == side)
         for side in sorted({e.is_baseline for e in entries})
     ]

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class Shown:
+class NotebookDisplay:
     """For a result that has a `method`, `verdicts` and `sections`."""
 
     def __repr__(self: Any) -> str:
