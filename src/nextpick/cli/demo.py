@@ -29,7 +29,7 @@ def run(options: Options) -> None:
             f"--out {MODEL}",
         )
         data = read(ratings, items=films, users=viewers)
-        print(data.report(full=False).replace(str(folder / "_")[:-1], ""))
+        print(data.report(full=False).replace(str(folder / "_")[:-1], ""))  # bare file names
         recommender = train(data, Auto(minutes=MINUTES), seed=options.seed)
         told = recommender.model.report()
         print(*told[:6], "  ...", *told[-2:], sep="\n")

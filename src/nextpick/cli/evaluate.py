@@ -85,6 +85,10 @@ def _models(options: Options) -> list[Candidate]:
     return [*built, *map(read_model, files)]
 
 
+def _has_setting(name: str, key: str) -> bool:
+    return key in declared_settings(build(name)) or (name == "hybrid" and key in MODELS)
+
+
 def _shared_out(settings: dict[str, Any], names: list[str]) -> dict[str, dict[str, Any]]:
     """MODEL.KEY goes to that model, and a bare KEY to each model that has it."""
     own: dict[str, dict[str, Any]] = {name: {} for name in names}
@@ -92,11 +96,7 @@ def _shared_out(settings: dict[str, Any], names: list[str]) -> dict[str, dict[st
         if key in own and isinstance(value, dict):
             own[key] |= value
             continue
-        takers = [
-            n
-            for n in names
-            if key in declared_settings(build(n)) or (n == "hybrid" and key in MODELS)
-        ]
+        takers = [name for name in names if _has_setting(name, key)]
         if not takers:
             raise NextpickError(
                 f"None of these models has the setting {key}. See nextpick models NAME."

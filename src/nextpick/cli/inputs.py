@@ -58,7 +58,8 @@ def with_settings(config: dict[str, Any], pairs: Iterable[tuple[str, str]]) -> d
         table = settings
         for step in path:
             inner = table.get(step, {})
-            table[step] = table = dict(inner) if isinstance(inner, dict) else {"weight": inner}
+            table[step] = dict(inner) if isinstance(inner, dict) else {"weight": inner}
+            table = table[step]
         is_part = isinstance(table.get(last), dict)
         table[last] = table[last] | {"weight": value} if is_part else value
     return settings
@@ -75,7 +76,7 @@ def list_options(options: Options, names: Iterable[str]) -> dict[str, Any]:
     return {
         name: joined[kind](value) if (kind := OPTIONS[name].kind) in joined else value
         for name, value in given.items()
-        if value or (value == 0 and value is not False)
+        if value or isinstance(value, float)  # a share of 0 was given too
     }
 
 

@@ -89,14 +89,8 @@ def _data(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--item-column", "ROLE=NAME", f"likewise for the catalogue's {roles}", pair)
     _repeated(group, "--user-column", "id=NAME", "likewise for the users' id", pair)
     _repeated(group, "--keep", "CONDITION", "use only such items, users or events")
-    _option(
-        group,
-        "--unrated",
-        "VALUE|none",
-        "the rating that means 'seen, not rated'",
-        type=rating_code,
-        default="auto",
-    )
+    unrated = "the rating that means 'seen, not rated'"
+    _option(group, "--unrated", "VALUE|none", unrated, type=rating_code, default="auto")
     filler = "the rating that means 'not seen'"
     _option(group, "--filler", "VALUE|none", filler, type=rating_code, default="auto")
     _option(group, "--liked-at", "RATING", "the lowest liked rating", type=number)
@@ -121,36 +115,18 @@ def _settings(group: Any) -> None:
 
 def _train(parser: argparse.ArgumentParser) -> None:
     _option(parser, "--out", "MODEL", "the file to write", required=True)
-    _option(
-        parser, "--cluster", "ADDRESS", "a Dask scheduler; EVENTS is Parquet that its workers see"
-    )
-    _option(
-        parser,
-        "--histories",
-        "FOLDER",
-        "with --cluster, also write the merged histories as Parquet",
-    )
-    _option(
-        parser,
-        "--feedback",
-        "FILE|URL",
-        "fold in what a server collected; default: the store that serving --out uses",
-        nargs="?",
-        const="",
-    )
+    about = "a Dask scheduler; EVENTS is Parquet that its workers see"
+    _option(parser, "--cluster", "ADDRESS", about)
+    about = "with --cluster, also write the merged histories as Parquet"
+    _option(parser, "--histories", "FOLDER", about)
+    about = "fold in what a server collected; default: the store that serving --out uses"
+    _option(parser, "--feedback", "FILE|URL", about, nargs="?", const="")
     _switch(parser, "--force", "replace a model that has other data, or hard rules that this lacks")
     group = parser.add_argument_group("model")
     _option(group, "--model", "NAME", "default: auto; see nextpick models")
     _settings(group)
-    _option(
-        group,
-        "--tune",
-        "TRIALS",
-        "search the settings that were not given",
-        type=whole_number,
-        nargs="?",
-        const=25,
-    )
+    about = "search the settings that were not given"
+    _option(group, "--tune", "TRIALS", about, type=whole_number, nargs="?", const=25)
     _switch(group, "--repeat", "with auto, learn reorders too")
     _repeated(group, "--require", "CONDITION", "what every item in every list must meet")
     _repeated(group, "--rule", "RULE", "such as 'age < 18: genre lacks Horror'")
@@ -283,15 +259,10 @@ def _output(parser: argparse.ArgumentParser) -> None:
 
 def _serve(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs an API key")
-    _option(
-        parser, "--workers", "N", "processes that answer; default: 1", type=whole_number, default=1
-    )
-    _option(
-        parser,
-        "--database",
-        "URL",
-        "for feedback; default: $NEXTPICK_DATABASE, or SQLite beside the model",
-    )
+    about = "processes that answer; default: 1"
+    _option(parser, "--workers", "N", about, type=whole_number, default=1)
+    about = "for feedback; default: $NEXTPICK_DATABASE, or SQLite beside the model"
+    _option(parser, "--database", "URL", about)
     _switch(parser, "--force", "take over the store of another model, or drop its hard rules")
     _option(parser, "--api-key-file", "FILE", "default: $NEXTPICK_API_KEY")
     about = "a key for placements and events alone; default: $NEXTPICK_PUBLIC_KEY"
@@ -329,6 +300,7 @@ def _demo(parser: argparse.ArgumentParser) -> None:
     _switch(parser, "--serve", "then explore it in a browser")
 
 
+# Each command's summary, and then the functions that add its options. It runs in cli/NAME.py.
 _COMMANDS: dict[str, tuple[Any, ...]] = {
     "demo": ("See it work on a generated sample.", _demo, _port),
     "inspect": ("Show how data is read, or what a model file holds.", _data, _inspect),

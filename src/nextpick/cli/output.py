@@ -85,7 +85,9 @@ def _shown(value: object) -> str:
         return str(value)
     if math.isnan(value):
         return ""
-    return format(value, ".0f" if value.is_integer() else ".4f" if abs(value) >= 1e-3 else ".2g")
+    if value.is_integer():
+        return f"{value:.0f}"
+    return f"{value:.4f}" if abs(value) >= 1e-3 else f"{value:.2g}"
 
 
 def _printable(frame: pd.DataFrame) -> pd.DataFrame:

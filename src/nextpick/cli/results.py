@@ -9,12 +9,13 @@ from nextpick.support.errors import log, printable
 def run(options: Options) -> None:
     check_output(options)
     found = results(options.model, database=options.database, window=options.window)
-    table = (
-        found.comparisons if options.comparisons else found.days if options.days else found.totals
-    )
+    table = found.days if options.days else found.totals
+    if options.comparisons:
+        table = found.comparisons
     if options.format == "table" and not options.out:
         print_table(_for_people(table))
-        print(*map(printable, [""] * (not table.empty) + found.verdicts), sep="\n")
+        gap = [] if table.empty else [""]
+        print(*gap, *map(printable, found.verdicts), sep="\n")
     else:
         emit(table, options)
         for line in found.verdicts:
@@ -30,6 +31,6 @@ def _for_people(table: pd.DataFrame) -> pd.DataFrame:
     for rate in (each for each in RATES.values() if each in table):
         cells = list(map(cell, table[rate], table[f"{rate}_low"], table[f"{rate}_high"]))
         table = table.drop(columns=[f"{rate}_low", f"{rate}_high"]).assign(**{rate: cells})
-    return (
-        table.assign(revenue=table["revenue"].map("{:.2f}".format)) if "revenue" in table else table
-    )
+    if "revenue" in table:
+        table = table.assign(revenue=table["revenue"].map("{:.2f}".format))
+    return table

@@ -21,8 +21,9 @@ def run(options: Options) -> None:
     sharded = _is_sharded(options, model)
     data = read_data(options, options.cluster if sharded else None)
     log.info(data.report(full=False))
-    for line in [] if sharded else hint_at_non_products(data):
-        log.info(printable(line))
+    if not sharded:
+        for line in hint_at_non_products(data):
+            log.info(printable(line))
     if options.feedback is not None:
         from nextpick.feedback.training_data import with_feedback
 

@@ -39,9 +39,8 @@ def train_sharded(
     written = data.streamed()
     for each in fitted, *fallbacks:
         each.rebind(written)
-    Recommender(data=written, model=fitted, fallbacks=fallbacks, series=series, forced=force).save(
-        out
-    )
+    trained = Recommender(data=written, model=fitted, fallbacks=fallbacks, series=series)
+    trained.copy_with(forced=force).save(out)
     return read_model(out)
 
 

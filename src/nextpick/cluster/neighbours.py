@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from nextpick.cluster.sharded import ShardedDataset, Shards, side_by_side
+from nextpick.cluster.sharded import ShardedDataset, Shards, side_by_side, uncached
 from nextpick.cluster.workers import Task, Workers, result
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.gram import lower_gram
@@ -51,8 +51,7 @@ class ShardedColumns(ItemColumns):
         liked, rows = self.liked, self.rows
 
         def add(part: Dataset, *earlier: Floats) -> Floats:
-            uncached = part.copy_with(histories=part.histories.copy_with())
-            gram = lower_gram(pairs_of(uncached, rows).transposed().take(liked))
+            gram = lower_gram(pairs_of(uncached(part), rows).transposed().take(liked))
             return np.add(gram, earlier[0], out=gram) if earlier else gram
 
         def invert(grams: list[Floats]) -> Floats:

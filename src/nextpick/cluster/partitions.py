@@ -101,9 +101,7 @@ class Survey(NamedTuple):
 
     @classmethod
     def of(cls, partitions: Iterable[Partition], layout: Layout, step: int) -> "Survey":
-        tables = (
-            layout.event_values(partition).table for partition in partitions
-        )  # without unreadable rows
+        tables = (layout.event_values(each).table for each in partitions)  # without unreadable rows
         return cls.joined((cls._of_one(each, layout.roles, step) for each in tables), layout.roles)
 
     @classmethod

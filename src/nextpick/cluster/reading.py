@@ -34,7 +34,7 @@ from nextpick.support.database_urls import is_url
 from nextpick.support.errors import NextpickError, plural
 
 PARTITION_ROWS = 2_000_000  # read at a time, and the fewest that are worth another shard
-SAMPLE_ROWS = 300_000  # from which this process finds the rules
+SAMPLE_ROWS = 300_000  # from which this process finds what the rows mean
 SHARDS_PER_THREAD = 4  # so that the work on one needs little memory beside what a worker holds
 MOST_SHARDS = 256  # since a shuffle takes a task for each pair of them
 
@@ -71,9 +71,8 @@ class Reader(NamedTuple):
         ):
             if conditions:
                 table.drop(dataset.positions(table, self.roles, role, known) < 0, LEFT_OUT)
-        events = dataset.events_of(event_values, self.interpretation, items, users).copy_with(
-            context=None
-        )
+        events = dataset.events_of(event_values, self.interpretation, items, users)
+        events = events.copy_with(context=None)
         if events.session is not None:  # every partition must give a session the same number
             ids = as_ids(table, table.column(self.roles["session"][0]))
             numbers = (pd.util.hash_array(ids, categorize=False) >> 2).astype(np.int64)
@@ -128,20 +127,15 @@ def _survey(
         # The types are settled on the rows that are kept
         kept: dict[str, Any] = {"columns": columns, "keep": list(map(str, keep.on_events))}
         typed = dataset.read(sample, **options | kept)
-        small, examples = (
-            small.copy_with(interpretation=typed.interpretation, accounts=typed.accounts),
-            typed.examples(),
-        )
-    small.interpretation.guest_ids, small.accounts[0] = (
-        layout.guest_ids,
-        layout.explain(small.accounts[0]),
-    )
+        small = small.copy_with(interpretation=typed.interpretation, accounts=typed.accounts)
+        examples = typed.examples()
+    small.interpretation.guest_ids = layout.guest_ids
+    small.accounts[0] = layout.explain(small.accounts[0])
     reader = Reader(layout, small.interpretation, keep)
     if keep.on_events:  # a user with no event left is not known
         user_ids.clear()
-        for some in workers.each(
-            [workers.run(reader.users_in, partitions=each) for each in bundles]
-        ):
+        tasks = [workers.run(reader.users_in, partitions=each) for each in bundles]
+        for some in workers.each(tasks):
             user_ids |= some
     if user_table is not None:
         user_ids.update(facts.read_users(user_table, small.accounts[-1].roles, None)[0].ids)
@@ -202,11 +196,8 @@ def _shard(
     fields = {
         name: getattr(known, name) for name in ("items", "users", "interpretation", "accounts")
     }
-    data = ShardedDataset.restore(
-        fields
-        | {"log": None, "sessions": None, "workers": workers, "shards": Shards(parts, bounds)},
-        {},
-    )
+    fields |= {"log": None, "sessions": None, "workers": workers, "shards": Shards(parts, bounds)}
+    data = ShardedDataset.restore(fields, {})
     accounts = list(data.of_parts(lambda part: part.accounts[0]))
     accounts += [account for some in workers.each(of_partitions) for account in some]
     form = f"Parquet, in {plural(len(parts), 'shard')}"

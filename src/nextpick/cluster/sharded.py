@@ -51,7 +51,7 @@ class ShardedDataset(Dataset):
         return self.sampled_examples
 
     def of_parts(self, measure: Callable[[Dataset], Any]) -> Iterator[Any]:
-        tasks = [self.workers.run(_uncached, part, measure=measure) for part in self.shards.parts]
+        tasks = [self.workers.run(_measured, part, measure=measure) for part in self.shards.parts]
         return self.workers.each(tasks)
 
     @property
@@ -75,7 +75,7 @@ class ShardedDataset(Dataset):
         spans, users = Shards([], bounds).spans, len(self.users)
 
         def cut(part: Dataset, first: int) -> list[Sparse]:
-            matrix = rows(part.copy_with(histories=part.histories.copy_with())).transposed()
+            matrix = rows(uncached(part)).transposed()
             matrix = matrix._replace(columns=matrix.columns + np.int32(first), width=users)
             return [matrix.take(np.arange(span.start, span.stop)) for span in spans]
 
@@ -185,6 +185,10 @@ def _standing(part: Dataset) -> dict[str, Floats]:
     return part.histories.standing(part.interpretation)
 
 
-def _uncached(part: Dataset, measure: Callable[[Dataset], Any]) -> Any:
-    """On a copy, so that what the measure derives does not stay in the worker's memory."""
-    return measure(part.copy_with(histories=part.histories.copy_with()))
+def uncached(part: Dataset) -> Dataset:
+    """A copy, so that what is derived from it does not stay in the worker's memory."""
+    return part.copy_with(histories=part.histories.copy_with())
+
+
+def _measured(part: Dataset, measure: Callable[[Dataset], Any]) -> Any:
+    return measure(uncached(part))

@@ -59,7 +59,8 @@ def _change_items(data: Dataset, changes: Sequence[FieldChange]) -> Ints:
             if change.change > written or in_catalogue:
                 listed.add(item)
             try:
-                own |= {} if field == EXISTS else {field: _value(change, kinds.get(field), data)}
+                if field != EXISTS:
+                    own[field] = _value(change, kinds.get(field), data)
             except NextpickError as error:
                 unfit.append(f"item {item!r}: {field} {error}")
     _note_unfit(unfit)

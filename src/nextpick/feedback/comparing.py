@@ -93,7 +93,9 @@ def verdicts(comparisons: pd.DataFrame) -> list[str]:
 def lopsided(users: pd.DataFrame, shares: Shares) -> list[str]:
     """A warning, if a variant has more or fewer users than chance would give it."""
     counts, total = users["variant"].value_counts(), len(users)
-    for name, share in shares.everyone.items() if total >= FEWEST_USERS else ():
+    if total < FEWEST_USERS:
+        return []
+    for name, share in shares.everyone.items():
         margin = standard_errors(total, LOPSIDED_RISK) * np.sqrt(total * share * (1 - share))
         if abs((count := counts.get(name, 0)) - total * share) > margin:
             return [

@@ -27,7 +27,7 @@ CLOCK_SKEW = 3600.0  # seconds, between hosts
 MEASURES = ["clicks", "purchases", "revenue"]
 
 
-class Outcome(NamedTuple):
+class Reaction(NamedTuple):
     time: float
     user_id: str
     item_id: str
@@ -59,12 +59,12 @@ def credited(store: Store, interpretation: Interpretation, window: float) -> Cre
     if not (first := next(parts, None)):
         return None
     since = change_at(first[0].time - CLOCK_SKEW)
-    outcomes = sorted(_outcomes(store, interpretation, since), key=lambda each: each.time)
-    users, offers = Numbering(), _Offers(outcomes)
+    reactions = sorted(_reactions(store, interpretation, since), key=lambda each: each.time)
+    users, offers = Numbering(), _Offers(reactions)
     lists = _table(chain([first], parts), users, offers)
     totals, sales, clicked = np.zeros((len(lists), len(MEASURES))), [], set()
     bought: dict[tuple[str, str], list[_Purchase]] = defaultdict(list)
-    for each in outcomes:
+    for each in reactions:
         pair, user, value = (each.user_id, each.item_id), users.get(each.user_id, -1), each.value
         if each.kind == "refund":
             for purchase, returned in _refunded(bought[pair], each):
@@ -87,15 +87,18 @@ def credited(store: Store, interpretation: Interpretation, window: float) -> Cre
     )
 
 
-def _refunded(purchases: list[_Purchase], refund: Outcome) -> Iterator[tuple[_Purchase, float]]:
+def _refunded(purchases: list[_Purchase], refund: Reaction) -> Iterator[tuple[_Purchase, float]]:
     """From the newest purchase back: by the refund's value, or else its quantity, or else whole."""
+    if not purchases:
+        return
     by = "quantity" if refund.value is None else "value"
     asked = getattr(refund, by)
-    left = abs(asked) if asked is not None else purchases[-1].quantity if purchases else 0
+    left = purchases[-1].quantity if asked is None else abs(asked)
     while purchases and left > 1e-9:
         newest = purchases[-1]
         standing = getattr(newest, by)
-        share, left = min(left / standing, 1) if standing else 1, left - standing
+        share = min(left / standing, 1) if standing else 1
+        left -= standing
         yield newest, share * newest.value
         newest.value, newest.quantity = (1 - share) * newest.value, (1 - share) * newest.quantity
         if share == 1:
@@ -103,35 +106,34 @@ def _refunded(purchases: list[_Purchase], refund: Outcome) -> Iterator[tuple[_Pu
 
 
 class _Offers:
-    """Where the outcomes' items were shown. Other items are passed over, to spare memory."""
+    """Where the reactions' items were shown. Other items are passed over, to spare memory."""
 
-    def __init__(self, outcomes: list[Outcome]) -> None:
+    def __init__(self, reactions: list[Reaction]) -> None:
         self._of_user: dict[str | None, set[str]] = defaultdict(set)
         self._of_list: dict[str | None, set[str]] = defaultdict(set)
-        for each in outcomes:
+        for each in reactions:
             self._of_user[each.user_id].add(each.item_id)
             self._of_list[each.list_id].add(each.item_id)
         self._by_id: dict[tuple[str | None, str], int] = {}
         self._by_user: dict[tuple[str | None, str], list[tuple[float, int]]] = defaultdict(list)
 
     def add(self, row: int, shown: ShownList) -> None:
-        of_user, of_list = (
-            self._of_user.get(shown.user_id, ()),
-            self._of_list.get(shown.list_id, ()),
-        )
+        of_user = self._of_user.get(shown.user_id, ())
+        of_list = self._of_list.get(shown.list_id, ())
         for item in json.loads(shown.items) if of_user or of_list else ():
             if item in of_list:
                 self._by_id[shown.list_id, item] = row
             if item in of_user:
                 insort(self._by_user[shown.user_id, item], (shown.time, row))
 
-    def list_for(self, outcome: Outcome, window: float) -> int | None:
-        if (named := self._by_id.get((outcome.list_id, outcome.item_id))) is not None:
+    def list_for(self, reaction: Reaction, window: float) -> int | None:
+        if (named := self._by_id.get((reaction.list_id, reaction.item_id))) is not None:
             return named
-        showings = self._by_user.get((outcome.user_id, outcome.item_id), [])
-        latest = outcome.time + outcome.time.is_integer()  # such a time may have been rounded down
+        showings = self._by_user.get((reaction.user_id, reaction.item_id), [])
+        # A time in whole seconds may have been rounded down.
+        latest = reaction.time + 1 if reaction.time.is_integer() else reaction.time
         before = bisect_right(showings, (latest, np.inf))
-        is_recent = before and outcome.time - showings[before - 1][0] <= window
+        is_recent = before and reaction.time - showings[before - 1][0] <= window
         return showings[before - 1][1] if is_recent else None
 
 
@@ -154,7 +156,7 @@ def _table(parts: Iterable[list[ShownList]], users: Numbering, offers: _Offers) 
     )
 
 
-def _outcomes(store: Store, interpretation: Interpretation, after: int) -> Iterator[Outcome]:
+def _reactions(store: Store, interpretation: Interpretation, after: int) -> Iterator[Reaction]:
     @cache
     def kind_of(name: str | None, rating: float | None, is_negative: bool) -> Kind | None:
         usual, scale = Action(interpretation.usual_action), interpretation.scale
@@ -167,18 +169,8 @@ def _outcomes(store: Store, interpretation: Interpretation, after: int) -> Itera
             return "refund" if meaning == "undo" or is_negative else "purchase"
         return "click" if meaning == "interest" and not is_negative else None
 
-    columns = (
-        "change",
-        "time",
-        "user_id",
-        "item_id",
-        "event",
-        "rating",
-        "quantity",
-        "value",
-        "list_id",
-    )
-    query = select(*(events.c[name] for name in columns)).order_by(events.c.change)
+    columns = ["change", "time", "user_id", "item_id", "event", "rating", "quantity", "value"]
+    query = select(*(events.c[name] for name in [*columns, "list_id"])).order_by(events.c.change)
     while True:
         with store.database.transaction() as connection:
             rows = connection.execute(
@@ -186,7 +178,7 @@ def _outcomes(store: Store, interpretation: Interpretation, after: int) -> Itera
             ).all()
         for _, at, user, item, name, rating, quantity, value, list_id in rows:
             if kind := kind_of(name, rating, min(quantity or 0, value or 0) < 0):
-                yield Outcome(at, user, item, kind, quantity, value, list_id)
+                yield Reaction(at, user, item, kind, quantity, value, list_id)
         if len(rows) < ROWS_AT_ONCE:
             return
         after = rows[-1][0]

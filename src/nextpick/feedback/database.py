@@ -35,16 +35,15 @@ class Database:
         is_path = "://" not in address
         url = sqlalchemy.URL.create("sqlite", database=address) if is_path else parse_url(address)
         self.path: Path | None = None
+        # Shared by SQLite's workers: 8 bytes for the last commit, and 1 for a write that failed.
         self._notice: mmap.mmap | None = None
         if url.get_backend_name() in ("postgres", "postgresql"):
             self.engine, self.name = _postgres(url), public_name(url)
         elif url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
             raise NextpickError("Feedback is stored in an SQLite file or in PostgreSQL.")
         else:
-            self.name, self.path = (
-                str(url.database),
-                Path(url.database or "").expanduser().resolve(),
-            )
+            self.name = str(url.database)
+            self.path = Path(self.name).expanduser().resolve()
             self.engine = _sqlite(self.path, self.name, read_only)
             if not read_only:
                 with self._explaining():

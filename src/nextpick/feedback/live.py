@@ -5,7 +5,7 @@ from contextlib import closing
 
 from nextpick.feedback.changes import apply_changes
 from nextpick.feedback.database import Unavailable
-from nextpick.feedback.line import Unrelated, check_related
+from nextpick.feedback.lineage import Unrelated, check_related
 from nextpick.feedback.schema import change_at
 from nextpick.feedback.store import NoFeedback, Store
 from nextpick.recommender import Recommender

@@ -46,7 +46,7 @@ class Results:
 
     def __str__(self) -> str:
         table = self.totals[["variant", "placement", *_COUNTS]].to_string(index=False)
-        return "\n".join([table] * (not self.totals.empty) + self.verdicts)
+        return "\n".join(self.verdicts if self.totals.empty else [table, *self.verdicts])
 
 
 def read_results(interpretation: Interpretation, address: str, hours: float) -> Results:
@@ -60,8 +60,9 @@ def results_in(store: Store, interpretation: Interpretation, hours: float) -> Re
     found, keys = credited(store, interpretation, 3600 * hours), ["variant", "placement"]
     comparisons, verdicts = pd.DataFrame(columns=comparing.COLUMNS), []
     if found is None:
-        nothing = (pd.DataFrame(columns=[*by, *_COUNTS, *_RATES]) for by in (keys, ["day", *keys]))
-        return Results(next(nothing), next(nothing), comparisons, ["No list has been logged."])
+        columns = [*keys, *_COUNTS, *_RATES]
+        totals, days = pd.DataFrame(columns=columns), pd.DataFrame(columns=["day", *columns])
+        return Results(totals, days, comparisons, ["No list has been logged."])
     lists = found.lists.assign(day=found.lists["time"] // DAY * DAY)
     if len(tests := lists["test"][lists["test"] != ""]):
         label = tests.iloc[-1]
@@ -75,9 +76,8 @@ def results_in(store: Store, interpretation: Interpretation, hours: float) -> Re
 
 def _summed(lists: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     rows = [(*names, *_row(group)) for names, group in lists.groupby(keys, observed=True)]
-    return pd.DataFrame(rows, columns=[*keys, *_COUNTS, *_RATES]).sort_values(
-        keys, ignore_index=True
-    )
+    table = pd.DataFrame(rows, columns=[*keys, *_COUNTS, *_RATES])
+    return table.sort_values(keys, ignore_index=True)
 
 
 def _row(lists: pd.DataFrame) -> Iterator[Any]:

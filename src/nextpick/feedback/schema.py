@@ -38,7 +38,7 @@ state = Table(
     Column("last_change", BigInteger, nullable=False),
     Column("last_edit", BigInteger, nullable=False),  # of anything but an event
     Column("restored", BigInteger),  # the change at which it was last found to have gone back
-    Column("line", Text),  # JSON: the models that it belongs to
+    Column("line", Text),  # JSON: the lineage of models that it belongs to
     Column("last_list", BigInteger),
 )
 events = Table(

@@ -135,20 +135,22 @@ class Store:
         with self.database.transaction() as connection:
             last: int = connection.execute(select(state.c.last_change)).scalar_one()
         if last < known:
-            with self._changing(1):  # as any write does
+            with self._changing(1):  # any write records it
                 pass
         return last
 
-    def line(self) -> dict[str, Any] | None:
+    def lineage(self) -> dict[str, Any] | None:
         with self.database.transaction() as connection:
-            return self._line(connection)
+            return self._lineage(connection)
 
-    def change_line(self, change: Callable[[dict[str, Any] | None, bool], dict[str, Any]]) -> None:
-        """`change` gets the line and whether the store has any changes, and may refuse."""
+    def change_lineage(
+        self, change: Callable[[dict[str, Any] | None, bool], dict[str, Any]]
+    ) -> None:
+        """`change` gets the lineage and whether the store has any changes, and may refuse."""
         with self.database.transaction(writing=True) as connection:
             last = connection.execute(_LAST_CHANGE).scalar_one()
-            if (line := change(before := self._line(connection), last > 0)) != before:
-                connection.execute(state.update().values(line=json.dumps(line)))
+            if (new := change(before := self._lineage(connection), last > 0)) != before:
+                connection.execute(state.update().values(line=json.dumps(new)))
 
     def changes(self, after: int, only_user: str | None = None, all_facts: bool = False) -> Changes:
         """All that has come after a change. Edits but merges may be newer than `last`, and come
@@ -162,9 +164,8 @@ class Store:
             merged: list[Merge] = []
             gone: dict[str, int] = {}
             if self._version != 1 and (all_facts or last_edit > after):
-                rows = connection.execute(
-                    _CHANGED_FACTS, {"after": 0 if all_facts else after}
-                ).all()
+                since = 0 if all_facts else after
+                rows = connection.execute(_CHANGED_FACTS, {"after": since}).all()
                 facts = [FactChange(u, f, json.loads(value), k, n) for u, f, value, k, n in rows]
             if self._version == 1:
                 items = schema.item_fields_of_schema_1(connection, change_at(time.time()))
@@ -209,7 +210,7 @@ class Store:
                 yield [np.array(each, kind) for each, kind in zip(columns, _TYPES, strict=True)]
             after = rows[-1][0] if len(rows) == ROWS_AT_ONCE else last
 
-    def _line(self, connection: Connection) -> dict[str, Any] | None:
+    def _lineage(self, connection: Connection) -> dict[str, Any] | None:
         if self._version == 1:
             return None
         return json.loads(connection.execute(select(state.c.line)).scalar_one() or "null")
@@ -222,9 +223,9 @@ class Store:
             with self.database.transaction(writing=True) as connection:
                 last = connection.execute(_LAST_CHANGE).scalar_one()
                 first = max(max(last, known, self.earliest) + 1, change_at(time.time()))
-                taken = dict.fromkeys(
-                    ["last_change", "last_edit"][: 1 + is_edit], first + count - 1
-                )
+                taken = {"last_change": first + count - 1}
+                if is_edit:
+                    taken["last_edit"] = taken["last_change"]
                 if last < known:
                     taken["restored"] = first
                     log.warning(

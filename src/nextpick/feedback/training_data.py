@@ -19,7 +19,7 @@ from nextpick.data.numbers import parse_number
 from nextpick.data.purpose import has_baskets
 from nextpick.data.sessions import visits_of
 from nextpick.feedback.changes import apply_changes
-from nextpick.feedback.line import check_related
+from nextpick.feedback.lineage import check_related
 from nextpick.feedback.store import Store
 from nextpick.kernels.matching import have_partners
 from nextpick.reading.keeping import LEFT_OUT
@@ -57,8 +57,7 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
 
     users, places = _users_now(data, fresh)
     items = live.items.admitting(texts(fresh.item_ids(rows)))
-    exported = data.events.copy_with(user=look_up(places, data.events.user, -1))
-    exported = exported.take((exported.user >= 0) | (data.events.user < 0))
+    exported = _with_users_at(places, data.events)
     stored = fresh.events(users.positions(user_ids)[owners], rows, items, data.interpretation)
 
     # --keep has been through the data's own items and users, but not through those that are new.
@@ -92,10 +91,8 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
         # Or the few posted sessions would be the only ones, and every basket before them lost.
         exported = exported.copy_with(session=visits_of(exported, by_moment=has_baskets(data)))
     events = exported.followed_by(stored.take(~repeated))
-    events.item, events.user = (
-        _among(kept_items)[events.item],
-        look_up(_among(kept_users), events.user, -1),
-    )
+    events.item = _among(kept_items)[events.item]
+    events.user = look_up(_among(kept_users), events.user, -1)
     items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))
     joined = Dataset.of(events, items, users, data.interpretation, [*data.accounts, account])
     read_up_to = (data.feedback or {}) | {opened.identity: changes.last}
@@ -115,10 +112,7 @@ def without_forgotten(data: Dataset, store: str) -> Dataset:
     with closing(Store(store, read_only=True)) as opened:
         forgotten = opened.changes(0, only_user="").forgotten
     kept = np.flatnonzero(flags(digest(user) not in forgotten for user in data.users.ids))
-    log = data.events.copy_with(
-        user=look_up(renumbered(kept, len(data.users)), data.events.user, -1)
-    )
-    log = log.take((log.user >= 0) | (data.events.user < 0))
+    log = _with_users_at(renumbered(kept, len(data.users)), data.events)
     left = Dataset.of(log, data.items, data.users.take(kept), data.interpretation, data.accounts)
     return left.copy_with(users_written_at=data.users_written_at, origin=data.origin)
 
@@ -132,6 +126,12 @@ def _users_now(data: Dataset, fresh: FreshEvents) -> tuple[Entities, Ints]:
     places[exported[exported >= 0]] = users.positions(known[heirs[exported >= 0]])
     posted = fresh.facts.fields_of(users.ids, users, np.arange(len(users)))
     return users.copy_with(fields={**users.fields, **posted}), places
+
+
+def _with_users_at(places: Ints, log: Events) -> Events:
+    """Renumbered, and without the rows of users whose place is -1."""
+    moved = log.copy_with(user=look_up(places, log.user, -1))
+    return moved.take((moved.user >= 0) | (log.user < 0))
 
 
 def _among(kept: Bools) -> Ints:

@@ -73,9 +73,8 @@ def _trained_again(
             raise Refused(f"{path} is left as it was: {why} To replace it anyway, pass --force.")
 
     def trained(data: Dataset) -> Recommender:
-        model, knowledge = (
-            each and unfitted(each) for each in (recipe["model"], recipe["knowledge"])
-        )
+        model = unfitted(recipe["model"])
+        knowledge = unfitted(recipe["knowledge"]) if recipe["knowledge"] else None
         return train(data, model, knowledge=knowledge, seed=recipe["seed"], force=force)
 
     if recipe.get("is_amended"):

@@ -28,9 +28,8 @@ def retraining_every(seconds: float, model: Path, database: str) -> Iterator[Non
         while not stopping.wait(POLL):
             with suppress(OSError, NextpickError):
                 outcome = last_outcome(model)
-                if time.time() >= seconds + max(
-                    last, model.stat().st_mtime, outcome.time if outcome else 0
-                ):
+                since = max(last, model.stat().st_mtime, outcome.time if outcome else 0)
+                if time.time() >= since + seconds:
                     last = time.time()
                     _retrain(model, database, stopping)
 

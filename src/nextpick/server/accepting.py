@@ -102,10 +102,7 @@ def meant_by(data: Dataset, asked: SigningIn) -> tuple[str | None, list[str]]:
 
 def _typed_event(event: NewEvent, data: Dataset, now: float) -> Event:
     interpretation = data.interpretation
-    if event.rating is not None and event.rating not in (
-        interpretation.unrated,
-        interpretation.filler,
-    ):
+    if event.rating not in (None, interpretation.unrated, interpretation.filler):
         if (scale := interpretation.scale) is None:
             raise NextpickError(
                 "it has a rating, and the model was trained without any. Send an event type."

@@ -1,7 +1,7 @@
 """Refusing a model or a file of placements before it is served."""
 
 from nextpick.feedback.address import beside
-from nextpick.feedback.line import check_variant, join_line
+from nextpick.feedback.lineage import check_variant, join_lineage
 from nextpick.feedback.store import Store
 from nextpick.feedback.variants import CONTROL
 from nextpick.lists.placements import Placements
@@ -15,7 +15,7 @@ from nextpick.support.errors import NextpickError, collected_notes, log, printab
 
 def admit(variant: str, rec: Recommender, setup: Setup, store: Store, force: bool = False) -> None:
     if variant == CONTROL:
-        join_line(rec, store, force, if_unused=store.name == beside(setup.model))
+        join_lineage(rec, store, force, if_unused=store.name == beside(setup.model))
     else:
         check_variant(variant, rec, store)
 

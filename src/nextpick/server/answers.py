@@ -37,7 +37,7 @@ def lists_for(
     queries = Queries.of_ids(rec.data, ids)
     if often_shown and any(shown := list(map(often_shown, ids.tolist()))):
         queries = queries.for_recipients(ignored=_not_liked(shown, queries, rec.data.items))
-    columns = dict(rec.pipeline.rows(queries, _unshown(request), ids, reasons=True))
+    columns = dict(rec.pipeline.rows(queries, _without_show(request), ids, reasons=True))
     owners = columns["user_id"]
     assert isinstance(owners, Coded)
     columns["user_id"] = Coded(np.array([each.user for each in askers], object), owners.codes)
@@ -49,14 +49,15 @@ def lists_for(
 
 def similar_items(rec: Recommender, asker: Asker, item: str, request: Request) -> Rows:
     anchor, user = rec.data.items.find(item), asker.id_in(rec.data)
-    return _rows(rec.pipeline.similar(anchor, _unshown(request), user), rec, request)
+    return _rows(rec.pipeline.similar(anchor, _without_show(request), user), rec, request)
 
 
 def reranked(
     rec: Recommender, asker: Asker, items: list[str], request: Request, reasons: bool
 ) -> Rows:
     query = Queries.of_ids(rec.data, [asker.id_in(rec.data)])
-    columns = rec.reranked(query, np.array([asker.user], object), items, _unshown(request), reasons)
+    user_ids = np.array([asker.user], object)
+    columns = rec.reranked(query, user_ids, items, _without_show(request), reasons)
     return _rows(columns, rec, request)
 
 
@@ -89,7 +90,7 @@ def description(rec: Recommender) -> dict[str, Any]:
     }
 
 
-def _unshown(request: Request) -> Request:
+def _without_show(request: Request) -> Request:
     return replace(request, show=()) if request.show else request
 
 

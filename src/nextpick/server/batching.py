@@ -5,7 +5,7 @@ import math
 import queue
 import threading
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -48,6 +48,9 @@ class _Job:
     work: Callable[[Recommender], Any] | Question
     deadline: float
     outcome: Any = None
+
+
+_Assigned = tuple[_Job, str, Assignment]  # with the id of the history that it is for
 
 
 class RequestQueue:
@@ -118,25 +121,23 @@ class RequestQueue:
             return _Job(self._loop.create_future(), _NOBODY, lambda _: None, math.inf)
 
     def _answer(self, jobs: list[_Job]) -> None:
-        served, models, alike = self.served, self.served.refreshed(), defaultdict(list)
+        served, models = self.served, self.served.refreshed()
+        alike: dict[tuple[str, Hashable], list[_Assigned]] = defaultdict(list)
         for job in jobs:
             if self._loop.time() > job.deadline:
                 job.outcome = Overloaded()
             elif isinstance(job.work, Question):
                 user_id = job.asker.id_in(models[CONTROL].data)
                 assignment = served.assign(user_id)
-                alike[assignment.variant, job.work.batch or id(job)].append(
-                    (job, user_id, assignment)
-                )
+                group = alike[assignment.variant, job.work.batch or id(job)]
+                group.append((job, user_id, assignment))
             else:
                 job.outcome = _attempt(job.work, models[CONTROL])
         for (variant, _), group in alike.items():
             _answer_alike(served, models[variant], group)
 
 
-def _answer_alike(
-    served: Served, rec: Recommender, group: list[tuple[_Job, str, Assignment]]
-) -> None:
+def _answer_alike(served: Served, rec: Recommender, group: list[_Assigned]) -> None:
     question, askers = group[0][0].work, [job.asker for job, _, _ in group]
     assert isinstance(question, Question)
     outcome = _attempt(lambda _: question.answer(served, rec, askers), rec)
@@ -151,9 +152,8 @@ def _answer_alike(
         elif (user := job.asker.user) is None or rec.knows(user):
             job.outcome = Listed(rows, notes, user_id, assignment)
         else:
-            job.outcome = Listed(
-                rows, [f"Unknown user {user!r}: treated as new.", *notes], user_id, assignment
-            )
+            unknown = f"Unknown user {user!r}: treated as new."
+            job.outcome = Listed(rows, [unknown, *notes], user_id, assignment)
 
 
 def _attempt(

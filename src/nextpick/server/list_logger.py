@@ -57,10 +57,9 @@ class ListLogger(threading.Thread):
 
     def write(self) -> None:
         with self._writing:
-            for _ in range(-(-len(self._waiting) // ROWS_AT_ONCE)):
-                some = [
-                    self._waiting.popleft() for _ in range(min(len(self._waiting), ROWS_AT_ONCE))
-                ]
+            for _ in range(0, len(self._waiting), ROWS_AT_ONCE):  # later arrivals wait their turn
+                count = min(len(self._waiting), ROWS_AT_ONCE)
+                some = [self._waiting.popleft() for _ in range(count)]
                 try:
                     self._log.add(some)
                 except Unavailable:

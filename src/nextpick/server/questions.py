@@ -35,6 +35,10 @@ class Question:
         return cls(asked, options)
 
     @property
+    def offset(self) -> int:
+        return vars(self.asked).get("offset", 0)
+
+    @property
     def batch(self) -> Hashable | None:
         """Questions with the same one are answered together."""
         return None
@@ -58,11 +62,11 @@ class Recommend(Question):
         if not self.options.keys() <= {"where", "show"}:
             return None
         asked = self.asked
-        return asked.placement, asked.k, self._offset, tuple(asked.where), tuple(asked.show)
+        return asked.placement, asked.k, self.offset, tuple(asked.where), tuple(asked.show)
 
     def answer(self, served: Served, rec: Recommender, askers: Sequence[Asker]) -> list[Rows]:
         request, placement = self._request(served, rec, self.asked.k), self._placement(served)
-        if offset := self._offset:
+        if offset := self.offset:
             request = self._paged(request, placement, rec.data.items)
         often_shown = None
         if placement and placement.give_way_after:
@@ -74,12 +78,8 @@ class Recommend(Question):
             lists = answers.lists_for(rec, askers, request, often_shown)
         return [rows[offset:] for rows in lists] if offset else lists
 
-    @property
-    def _offset(self) -> int:
-        return vars(self.asked).get("offset", 0)
-
     def _paged(self, request: Request, placement: Placement | None, items: Catalogue) -> Request:
-        if (end := request.k + self._offset) > LARGEST_K:
+        if (end := request.k + self.offset) > LARGEST_K:
             raise NextpickError(f"k and offset together may be {LARGEST_K} at most.")
         if placement is None or placement.k is None:  # so no page is the last
             return replace(request, k=end, explore=0)

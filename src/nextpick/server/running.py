@@ -86,10 +86,9 @@ def serve(
 def _check_keys(setup: Setup, host: str) -> None:
     if setup.key is None and (setup.public_key is not None or not is_loopback(host)):
         why = f"Serving on {host} opens the model to the network, so it needs an API key."
-        raise NextpickError(
-            f"{'A public key needs a full one beside it.' if is_loopback(host) else why} Set "
-            "NEXTPICK_API_KEY, or pass --api-key-file FILE."
-        )
+        if is_loopback(host):
+            why = "A public key needs a full one beside it."
+        raise NextpickError(f"{why} Set NEXTPICK_API_KEY, or pass --api-key-file FILE.")
     for key in setup.key, setup.public_key:
         if key is not None and (len(key) < SHORTEST_KEY or not key.isascii()):
             raise NextpickError(

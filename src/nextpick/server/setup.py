@@ -15,9 +15,7 @@ class Setup:
     key: str | None = None
     public_key: str | None = None
     placements: str | None = None
-    variants: Mapping[str, tuple[Path, float]] = field(
-        default_factory=dict
-    )  # a model and its share
+    variants: Mapping[str, tuple[Path, float]] = field(default_factory=dict)  # model and share
     log_days: int = 30
 
     @property

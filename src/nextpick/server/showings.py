@@ -51,5 +51,6 @@ class Showings:
         lists = self._by_digest.get(digest(user_id), {}).get(placement, [])[-MOST_COUNTED:]
         if len(lists) < times:
             return []
-        counts = Counter(json.loads(f"[{','.join(each[1:-1] for each in lists if each[1:-1])}]"))
+        joined = ",".join(each[1:-1] for each in lists if each != "[]")  # to parse them all at once
+        counts = Counter(json.loads(f"[{joined}]"))
         return [item for item, count in counts.items() if count >= times]

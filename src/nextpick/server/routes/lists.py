@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from nextpick.data.conditions import parse_conditions
 from nextpick.lists.option_types import Length, Text
 from nextpick.lists.placements import Placement
-from nextpick.request import Request as ListOptions
+from nextpick.request import Request as Defaults
 from nextpick.server import answers, messages, metrics
 from nextpick.server.guard import NOT_PUBLIC
 from nextpick.server.messages import Asker, rows_of
@@ -23,7 +23,7 @@ from nextpick.server.routes.responses import (
 from nextpick.server.served import Served
 from nextpick.support.errors import NextpickError
 
-# Among others not a profile, which could lift a hard rule.
+# What the public key may set. A profile is not among them, since it could lift a hard rule.
 PUBLIC_OPTIONS = {"recent", "basket", "liked", "disliked", "where", "exclude", "allow", "show"}
 MOST_PUBLIC_ROWS = 50  # what a very long list lacks is what its user has seen
 
@@ -55,7 +55,7 @@ async def similar(request: Request, asked: Annotated[messages.SimilarQuery, Quer
     if asked.user is None or asked.placement or asked.show:
         raise NextpickError("Give item, user or both. A placement and show need an item.")
     users, notes = await queue_of(request).ask(
-        lambda rec: rec.similar_users(asked.user, asked.k or ListOptions.k, asked.where)
+        lambda rec: rec.similar_users(asked.user, asked.k or Defaults.k, asked.where)
     )
     return as_json({"items": rows_of(users)}, notes)
 
@@ -107,10 +107,7 @@ def _public_placement(question: Question, served: Served) -> Placement:
         if value and name not in PUBLIC_OPTIONS:
             raise Forbidden(f"{NOT_PUBLIC} It may not set {name}.")
     placement = served.placements.named(question.asked.placement)
-    if (
-        placement.k is None
-        and (question.asked.k or 0) + getattr(question.asked, "offset", 0) > MOST_PUBLIC_ROWS
-    ):
+    if placement.k is None and (question.asked.k or 0) + question.offset > MOST_PUBLIC_ROWS:
         raise Forbidden(
             f"This key gets {MOST_PUBLIC_ROWS} rows at most, unless the placement sets k."
         )

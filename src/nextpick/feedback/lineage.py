@@ -1,6 +1,6 @@
-"""A store belongs to one line of models: those trained on the same shop, with the same hard rules.
+"""A store belongs to one lineage: models trained on the same shop, with the same hard rules.
 
-Ids alone prove nothing, since unrelated data sets all count from 1. So a line is known by hashes
+Ids alone prove nothing, since unrelated data sets all count from 1. So a lineage is known by hashes
 of who had what, and of what its items are called.
 """
 
@@ -25,51 +25,54 @@ class Unrelated(NextpickError):
 
 
 def check_related(data: Dataset, store: Store) -> None:
-    _check(store.line(), data, store)
+    _check(store.lineage(), data, store)
 
 
 def check_variant(name: str, recommender: Recommender, store: Store) -> None:
-    """It is served beside the newest of the line, so no user may lose a hard rule by it."""
-    line = store.line() or {"rules": (), "items": (), "pairs": ()}
-    if lacking := sorted(set(line["rules"]) - recommender.hard_rules()):
+    """It is served beside the newest of the lineage, so no user may lose a hard rule by it."""
+    lineage = store.lineage() or {"rules": (), "items": (), "pairs": ()}
+    if lacking := sorted(set(lineage["rules"]) - recommender.hard_rules()):
         raise NextpickError(
             f"The variant {name} lacks {listing(lacking)}, which the served model has. Train it "
             "with the same rules and users table."
         )
-    if not _is_related(line, recommender.data, store):
+    if not _is_related(lineage, recommender.data, store):
         raise Unrelated(f"The variant {name} has other users and items than the served model.")
 
 
-def join_line(recommender: Recommender, store: Store, force: bool, if_unused: bool) -> None:
-    """Make this model the newest of the store's line, or refuse it."""
+def join_lineage(recommender: Recommender, store: Store, force: bool, if_unused: bool) -> None:
+    """Make this model the newest of the store's lineage, or refuse it.
+
+    With `if_unused`, an unrelated model may take over a store that has no changes yet.
+    """
     rules = recommender.hard_rules()
 
-    def joined(line: dict[str, Any] | None, is_used: bool) -> dict[str, Any]:
-        if line and not (force or recommender.forced):
+    def joined(lineage: dict[str, Any] | None, is_used: bool) -> dict[str, Any]:
+        if lineage and not (force or recommender.forced):
             if is_used or not if_unused:
-                _check(line, recommender.data, store)
-            check_rules(line["rules"], rules)
+                _check(lineage, recommender.data, store)
+            check_rules(lineage["rules"], rules)
         return marks | {"rules": sorted(rules)}
 
     marks = _marks(recommender.data)
-    store.change_line(joined)
+    store.change_lineage(joined)
 
 
-def _check(line: dict[str, Any] | None, data: Dataset, store: Store) -> None:
-    if line is not None and not _is_related(line, data, store):
+def _check(lineage: dict[str, Any] | None, data: Dataset, store: Store) -> None:
+    if lineage is not None and not _is_related(lineage, data, store):
         raise Unrelated(
             f"{store.name} holds the feedback of another model, with other users and items. Give "
             "this one a --database of its own or, if it takes that model's place, pass --force."
         )
 
 
-def _is_related(line: dict[str, Any], data: Dataset, store: Store) -> bool:
+def _is_related(lineage: dict[str, Any], data: Dataset, store: Store) -> bool:
     if store.identity in (data.feedback or {}):
         return True
     shares = [
-        len(set(ours) & set(line[name])) / min(len(ours), len(line[name]))
+        len(set(ours) & set(lineage[name])) / min(len(ours), len(lineage[name]))
         for name, ours in _marks(data).items()
-        if ours and line[name]
+        if ours and lineage[name]
     ]
     return max(shares, default=1) >= RELATED_SHARE
 
