@@ -130,7 +130,7 @@ def test_the_catalogue_is_the_truth_as_of_its_training(shop, connect, options):
 
 
 def test_the_commands_and_the_library_answer_as_the_server_does(connect, database, model, cli):
-    client = connect(database)
+    client = connect(database, log_days=0)  # or the server itself would write meanwhile
     best, second = ids(client, 7, k=2)
     post(client, "items", {"item_id": best, "hidden": True})
     post(client, "events", *({"user_id": u, "item_id": second, "rating": 5} for u in (7, "ada")))
