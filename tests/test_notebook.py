@@ -179,3 +179,19 @@ def test_the_typed_keywords_are_the_real_ones():
         "cluster": None
     }
     assert {each.__name__ for each in MODELS.values()} <= set(nextpick.__all__)
+
+
+def test_a_cut_may_be_a_date_and_plot_says_what_it_takes(films, rec):
+    as_text, as_date = (
+        nextpick.evaluate(films, "popular", split_at=at)
+        for at in ("2024-09-01", pd.Timestamp(2024, 9, 1))
+    )
+    assert as_date.method == as_text.method
+    for wrong, hint in (as_text, "its own .plot"), (rec.recommend([7, 8]), "of several"):
+        with pytest.raises(NextpickError, match=hint):
+            nextpick.plot(wrong)
+
+
+def test_ids_that_differ_by_case_are_pointed_out():
+    data = nextpick.read(pd.DataFrame({"user": [1, 1, 2, 2], "item": ["7A", "8", "7a", "8"]}))
+    assert "7A and 7a" in data._repr_html_()

@@ -1,4 +1,10 @@
-"""nextpick: tested, explained recommendations from a file of ratings, clicks or orders."""
+"""nextpick: tested, explained recommendations from a file of ratings, clicks or orders.
+
+    rec = nextpick.train(ratings, items=films)  # frames or files
+    rec.recommend(user=7)
+
+Start with `help(nextpick.train)`, `help(nextpick.Recommender)` and `help(nextpick.evaluate)`.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

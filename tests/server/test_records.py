@@ -159,3 +159,8 @@ def test_forgetting_leaves_no_trace_of_facts_merges_or_lists(connect, train, mod
     train("--users", "viewers.csv", "--feedback")
     assert b"secret" not in model.read_bytes()
     assert not nextpick.load(model, database=False).knows("7")
+
+
+def test_one_id_on_several_items_gets_a_note(connect):
+    lines = [{"user_id": 7, "item_id": item, "id": "order-9"} for item in (1, 2)]
+    assert "each line of an order" in post(connect(), "events", *lines)["notes"][0]

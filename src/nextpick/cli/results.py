@@ -12,6 +12,8 @@ def run(options: Options) -> None:
     table = found.days if options.days else found.totals
     if options.comparisons:
         table = found.comparisons
+    if options.comparisons and found.comparisons.empty:
+        log.info("No A/B test has run. Start one with nextpick serve --variant.")
     if options.format == "table" and not options.out:
         print_table(_for_people(table))
         gap = [] if table.empty else [""]
@@ -28,6 +30,8 @@ def _for_people(table: pd.DataFrame) -> pd.DataFrame:
     def cell(rate: float, low: float, high: float) -> str:
         return f"{rate:.3g}" + (f" ({low:.3g} to {high:.3g})" if high >= low else "")
 
+    if "placement" in table:
+        table = table.assign(placement=table["placement"].astype(str).replace("", "(none)"))
     for rate in (each for each in RATES.values() if each in table):
         cells = list(map(cell, table[rate], table[f"{rate}_low"], table[f"{rate}_high"]))
         table = table.drop(columns=[f"{rate}_low", f"{rate}_high"]).assign(**{rate: cells})

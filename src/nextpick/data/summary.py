@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nextpick.data.dates import DAY, format_day
-from nextpick.support.arrays import Bools, Ints
+from nextpick.support.arrays import Bools, Ints, Texts
 from nextpick.support.errors import plural
 
 if TYPE_CHECKING:
@@ -44,6 +44,11 @@ def summary(data: Dataset) -> list[str]:
             f"the median user has {plural(int(np.median(taste.lengths)), 'item')}"
         )
         lines.append(f"Cold users: {_cold(taste.lengths[data.is_customer])}")
+    if twins := _twins_by_case(data.items.ids):
+        lines.append(
+            f"Item ids that differ only by case, and count as two items: {len(twins):,}, such as "
+            f"{' and '.join(twins[0])}"
+        )
     if data.sessions:
         usual = plural(int(np.median(data.sessions.items.lengths)), "item")
         lines.append(f"Sessions: {len(data.sessions):,}; the median one has {usual}")
@@ -60,6 +65,12 @@ def summary(data: Dataset) -> list[str]:
         if data.interpretation.dated:
             lines[-1] += f", from {format_day(oldest)} to {format_day(newest)}"
     return lines
+
+
+def _twins_by_case(ids: Texts) -> list[tuple[str, str]]:
+    first: dict[str, str] = {}
+    pairs = ((first.setdefault(each.casefold(), each), each) for each in ids.tolist())
+    return [pair for pair in pairs if pair[0] != pair[1]]
 
 
 def _cold(counts: Ints) -> str:

@@ -94,4 +94,5 @@ def declared_options(names: Any = OPTIONS) -> dict[str, Any]:
 def in_words(mistake: Any) -> str:
     """One of the errors that pydantic reports."""
     message = mistake["msg"].removeprefix("Value error, ")
-    return ": ".join(filter(None, [".".join(map(str, mistake["loc"])), message]))
+    place = ".".join(str(each) for each in mistake["loc"] if "[" not in str(each))  # a union's arm
+    return f"{place}: {message}" if place else message

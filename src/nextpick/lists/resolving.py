@@ -19,6 +19,7 @@ from nextpick.request import Request, as_list
 from nextpick.support.arrays import Array
 from nextpick.support.errors import NextpickError, listing, note, unknown
 
+LONGEST_CODE = 4  # letters; to hint at a title for a shorter name would be a guess
 MOST_SEARCHED = 50_000  # titles, for a hint that would otherwise take longer than the list
 
 
@@ -53,7 +54,9 @@ def addressed(queries: Queries, request: Request, user_ids: Array, items: Catalo
 
 def note_unknown_items(missing: Sequence[str], consequence: str, items: Catalogue) -> None:
     if missing:
-        may_be_a_title = len(items) <= MOST_SEARCHED and any(map(str.isalpha, missing[0]))
+        may_be_a_title = (
+            len(items) <= MOST_SEARCHED and sum(map(str.isalpha, missing[0])) > LONGEST_CODE
+        )
         nearest = items.search(missing[0], 1) if may_be_a_title else []
         hint = f" Did you mean {items.titles[nearest[0]]!r}?" if nearest else ""
         note(f"Not in the catalogue, so {consequence}: {listing(map(repr, missing), 5)}.{hint}")

@@ -29,6 +29,12 @@ def typed_events(data: Dataset, sent: Sequence[NewEvent]) -> list[Event]:
 def notes_on(data: Dataset, events: Sequence[Event]) -> list[str]:
     """On events that are stored, and do not count yet."""
     notes = []
+    pairs = {(each.user_id, each.id, each.item_id) for each in events if each.id is not None}
+    if len({pair[:2] for pair in pairs}) < len(pairs):
+        notes.append(
+            "Events on different items have the same id, so only the first of them counts. Give "
+            "each line of an order its own id, and send the others again."
+        )
     items = dict.fromkeys(each.item_id for each in events)
     if strange := [repr(item) for item in items if item not in data.items.position]:
         notes.append(f"Not ids in the catalogue, so kept for later: {listing(strange, 5)}.")

@@ -209,7 +209,7 @@ def training_part(data: Dataset, log: Events | None = None) -> Dataset:
 def moment_of(times: Floats, share: float, at: str | None) -> float:
     if at is None:
         return float(np.nanquantile(times, 1 - share, method="higher"))
-    if np.isnan(moment := parse_dates([at])[0]):
+    if np.isnan(moment := parse_dates([str(at)])[0]):
         raise NextpickError(f"Cannot read {at!r} as a date. Write one like 2024-01-31.")
     return float(moment)
 

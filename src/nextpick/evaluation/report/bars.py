@@ -37,6 +37,12 @@ def plot(
         heading: The figure's title.
         path: A .png, .svg or .pdf file to write it to as well.
     """
+    if not isinstance(frame, pd.DataFrame):
+        raise NextpickError(
+            "plot draws the rows of a list. For an evaluation, call its own .plot()."
+        )
+    if "rank" in frame and (frame["rank"] == 1).sum() > 1:
+        raise NextpickError("plot draws one list, and these rows are of several. Pick one of them.")
     kind = Path(path).suffix.lower()[1:] if path else None
     if kind not in ("png", "svg", "pdf", None):
         raise NextpickError(f"Cannot draw {path}. End its name with .png, .svg or .pdf.")

@@ -62,6 +62,7 @@ function personalOptions(state) {
 /** Something to click on, where the view has nothing to be about yet. */
 async function starters(heading, about, state, model, actions) {
   const unplaced = { ...state, placement: "" };
+  if (state.placement) about += ` The placement “${state.placement}” applies once you have chosen one.`;
   return { heading, ...(await cards(await api.recommend(sharedOptions(unplaced)), unplaced, model, actions, about)) };
 }
 

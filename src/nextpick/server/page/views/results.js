@@ -4,7 +4,7 @@ import { go } from "../address.js";
 import * as api from "../api.js";
 import { bars, colour, legend, lines } from "../charts.js";
 import { el, emptyPanel, panel } from "../dom.js";
-import { count, day, figure } from "../format.js";
+import { count, day, exact, figure } from "../format.js";
 import { comparisonPanels } from "./comparisons.js";
 
 const MEASURES = {
@@ -97,6 +97,6 @@ function byDay(rows, measure, variants, colourOf) {
 function table(rows, heading, nameOf) {
   const columns = ["lists", ...Object.keys(MEASURES)];
   const headings = [heading, "Lists", ...Object.values(MEASURES).map((each) => each.name)];
-  const line = (row) => el("tr", el("th", { scope: "row" }, nameOf(row), " ", el("span.quiet", row.variant)), columns.map((column) => el("td", count(row[column]))));
+  const line = (row) => el("tr", el("th", { scope: "row" }, nameOf(row), " ", el("span.quiet", row.variant)), columns.map((column) => el("td", exact(row[column]))));
   return el("table", el("thead", el("tr", headings.map((text) => el("th", { scope: "col" }, text)))), el("tbody", rows.map(line)));
 }
