@@ -5,6 +5,7 @@ model's scores of some users, and the model scores those whom that fit expects m
 """
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -17,12 +18,14 @@ from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model, similarities
 from nextpick.models.factors.base import Factors
 from nextpick.models.item_graph import ItemGraph
+from nextpick.models.linear.ease import EASE
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags
 from nextpick.support.errors import NextpickError, note
 
-SCORED, SCORED_PER_USER = 3000, 6  # users that the model scores: these, and more for each wanted
+SCORED, SCORED_PER_USER = 1800, 6  # users that the model scores: these, and more for each wanted
 ROUNDS = 4
 HALF_LIFE = 4.0  # events
+BEST_SELLERS = 3, 10, 30, 100
 
 
 def audience(
@@ -130,17 +133,31 @@ def _features(model: Model, queries: Queries, item: int) -> Iterator[Floats]:
     yield from (np.log(lengths), 1 / lengths)
     if item >= model.width:
         return
-    histories = [taste]
+    liked = taste.where(taste.values > 0)
+    histories, has_dislikes = [liked], taste.values.min(initial=0) < 0
     if queries.histories.moment is not None:
-        histories.append(taste.with_values(faded(taste, queries.histories.later, HALF_LIFE)))
-    for links in _links_to(model, item):
-        for history in histories:
-            total = history.dot(links)
-            yield from (total, total / lengths, total / np.sqrt(lengths))
-        yield row_maxima(taste.starts, links.astype(np.float32)[taste.columns] * taste.values)
-    popularity = taste.dot(np.log1p(model.data.fans))
-    yield popularity / lengths
+        fading = faded(taste, queries.histories.later, HALF_LIFE)
+        histories.append(taste.with_values(fading).where(taste.values > 0))
+    all_links = list(_links_to(model, item))
+
+    def along(place: slice) -> list[Floats]:
+        links = all_links[place.start]
+        totals = [each.dot(links) for each in histories] + (
+            [taste.dot(links)] if has_dislikes else []
+        )
+        strongest = row_maxima(liked.starts, links.astype(np.float32)[liked.columns] * liked.values)
+        return [strongest, *(total / lengths**power for total in totals for power in (0, 0.5, 1))]
+
+    yield from chain(*map_blocks(along, blocks_of(len(all_links), 1)))
+    # What the item competes with: the best-sellers not yet seen, and the history's other links.
+    ranks, seen = np.argsort(np.argsort(-model.data.fans)), taste.as_ones()
+    yield from (seen.dot(ranks < count) for count in BEST_SELLERS)
+    yield liked.dot(np.log1p(model.data.fans)) / lengths
     for member in model.family():
+        if isinstance(member, EASE) and member.dense is None:
+            links = member.graph.links.resized(len(model.data.items), member.width)
+            rivals = liked.dot(np.nan_to_num(row_maxima(links.starts, links.values)))
+            yield from (rivals / lengths, np.log(rivals.clip(0) + 1e-3))
         if isinstance(member, Factors) and item < member.width:
             yield (member.user_vectors @ member.item_vectors[item])[queries.users]
 
