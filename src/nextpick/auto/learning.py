@@ -16,7 +16,7 @@ from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.support.arrays import Bools, Floats
 
 FEWEST_USERS, FEWEST_HITS = 50, 100  # to validate at all, and to learn a combination
-FEWEST_TO_DROP = 1000  # cases with a liked candidate; fewer cannot show that a signal adds nothing
+FEWEST_TO_DROP = 1000  # users with a liked candidate; fewer cannot show that a signal adds nothing
 PROGRESS = {
     "unseen": "Learning to rank",
     "repeats": "Learning to rank repeats",
@@ -75,7 +75,7 @@ class Learner:
         if examples.liked.sum() < FEWEST_HITS or len(set(examples.users)) < FEWEST_USERS:
             return
         centre, spread = examples.standardise()
-        if drops_signals and len(examples.users) >= FEWEST_TO_DROP:
+        if drops_signals and len(set(examples.users)) >= FEWEST_TO_DROP:
             optional = [e.name for e in self.signals[::-1] if e.name not in retrievers]
             kept = np.flatnonzero(useful_features(examples, layout, optional, self.seed))
             examples, layout = examples.with_features(kept), [layout[at] for at in kept]
