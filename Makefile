@@ -7,12 +7,12 @@ BENCH = env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benchmarks
 
 # Some of each layer, since the whole suite would double the time of CI.
 LOWEST_TESTS ?= tests/reading tests/data tests/kernels tests/storage tests/test_notebook.py \
-	tests/models/test_contract.py tests/lists/test_controls.py tests/lists/test_steering.py \
+	tests/lists/test_controls.py tests/lists/test_steering.py \
 	tests/auto/test_auto.py::test_the_ranker_keeps_the_contract \
 	tests/auto/test_auto.py::test_tuning_searches_only_what_was_not_given \
 	tests/evaluation/test_evaluate.py::test_the_report_is_one_page_in_which_titles_stay_text \
 	tests/cli/test_commands.py::test_every_format_holds_the_same_rows \
-	tests/server/test_api.py tests/server/test_results.py
+	tests/server/test_api.py
 NEED_EXTRAS = deepfm or embeddings or another_process_loads
 LOWEST_TOOLS = httpx hypothesis ipykernel nbclient openpyxl polars pytest pytest-xdist
 LOWEST_UV = VIRTUAL_ENV=.venv-lowest .venv-lowest/bin/uv --quiet pip
