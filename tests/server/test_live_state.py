@@ -8,6 +8,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import psycopg
 import pytest
@@ -17,6 +18,7 @@ from cases import assert_same_lists
 
 import nextpick
 from nextpick import NextpickError
+from nextpick.data.fresh import Numbering
 from nextpick.feedback.store import Event, Store
 
 RULE = "age < 18: genres lacks Horror"
@@ -339,3 +341,9 @@ def test_an_old_sqlite_works_or_is_named_at_the_start(tmp_path, monkeypatch):
     monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
     with pytest.raises(NextpickError, match=r"needs SQLite 3\.24"):
         Store(str(tmp_path / "db"))
+
+
+def test_many_names_are_numbered_as_few_are():
+    names, numbering = np.array(["b", None, "a", "b"] * 2000, object), Numbering()
+    numbering.of(names[2:3])
+    assert [numbering.names[code] for code in numbering.of(names)] == names.tolist()

@@ -16,7 +16,9 @@ from nextpick.data.interpretation import Interpretation
 from nextpick.data.posted_facts import PostedFacts
 from nextpick.data.weighing import LEFT_OUT, weighed
 from nextpick.support.arrays import Array, Floats, Ints, Texts, flags, look_up
+from nextpick.support.deferred import pd
 
+MANY_NAMES = 5000  # from which on it pays to look each distinct one up only once
 VISIT_GAP = 30 * 60.0  # seconds after its last event for which a visit is still under way
 
 
@@ -83,7 +85,11 @@ class Numbering(dict[str | None, int]):
         return self.setdefault(name, len(self))
 
     def of(self, names: Texts) -> Ints:
-        return np.fromiter(map(self.__getitem__, names.tolist()), np.int32, len(names))
+        codes = np.arange(len(names))
+        if len(names) > MANY_NAMES:
+            codes, distinct = pd.factorize(names)  # which gives None the code -1
+            names = np.append(distinct, np.array([None])) if codes.min() < 0 else distinct
+        return np.fromiter(map(self.__getitem__, names.tolist()), np.int32, len(names))[codes]
 
 
 class FreshEvents:

@@ -1,5 +1,6 @@
 """One worker's application."""
 
+import gc
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -26,7 +27,12 @@ def create_app(model: Path, database: str, key: str | None = None, **more: Any) 
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with closing(Served(setup)) as served, closing(RequestQueue(served)) as app.state.queue:
+        gc.disable()  # a large store's rows would set off one search for garbage after another
+        try:
+            served = Served(setup)
+        finally:
+            gc.enable()
+        with closing(served), closing(RequestQueue(served)) as app.state.queue:
             yield
 
     # The interactive docs are left out, since they load scripts from elsewhere.
