@@ -13,7 +13,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks, serial_blas
-from nextpick.kernels.sparse import Sparse, faded, row_maxima
+from nextpick.kernels.sparse import faded, row_maxima
 from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model, similarities
 from nextpick.models.factors.base import Factors
@@ -168,7 +168,8 @@ def _links_to(model: Model, item: int) -> Iterator[Floats]:
     yield np.nan_to_num(similarities(model, item))
     for member in model.family():
         if isinstance(member, ItemGraph) and item < member.width:
-            yield _column(member.graph.links, item, len(model.data.items))
+            links = member.graph.links.resized(len(model.data.items), member.width)
+            yield links.at_columns(np.array([item]))[:, 0]
 
 
 def _cosines(model: Model, item: int) -> Floats:
@@ -177,9 +178,3 @@ def _cosines(model: Model, item: int) -> Floats:
     is_fan = likes.dot(np.arange(len(data.items)) == item) > 0
     shared = likes.take(np.flatnonzero(is_fan)).column_sums()
     return shared / np.sqrt(data.fans + 10)
-
-
-def _column(links: Sparse, item: int, size: int) -> Floats:
-    entries, column = np.flatnonzero(links.columns == item), np.zeros(size)
-    column[links.starts.searchsorted(entries, "right") - 1] = links.values[entries]
-    return column
