@@ -14,7 +14,7 @@ import nextpick
 from nextpick.auto.model import Auto
 from nextpick.data.dataset import Dataset
 from nextpick.data.describing import described_item, described_user
-from nextpick.data.entities import id_text
+from nextpick.data.entities import UNCHANGED, ChangedItems, id_text
 from nextpick.data.fields import Field
 from nextpick.data.interpretation import EventWeights
 from nextpick.data.queries import Queries
@@ -31,6 +31,7 @@ from nextpick.lists.predicting import predictions
 from nextpick.lists.resolving import context_fields
 from nextpick.lists.similar_users import similar_users
 from nextpick.models.base import Model, members_of
+from nextpick.models.content.model import Content
 from nextpick.models.factors.als import ALS
 from nextpick.models.factors.base import Factors
 from nextpick.models.knowledge.model import rules_of
@@ -408,11 +409,11 @@ class Recommender(Record, stored_as="recommender"):
     def prepare_for_changes(self) -> None:
         """Do now what the first change to an item would have to do."""
         self.data.items.prepare_for_changes()
-        self.take_in(np.zeros(1, np.int32))
+        self.take_in(UNCHANGED.including(np.zeros(1, np.int32)))
 
-    def take_in(self, items: Ints) -> None:
+    def take_in(self, changed: ChangedItems) -> None:
         """Take account of items of `data` that have been added or changed in place."""
-        if not len(items):
+        if not len(changed.rows):
             return
         for model in self._models:
             if isinstance(model, Auto):
@@ -420,7 +421,9 @@ class Recommender(Record, stored_as="recommender"):
         for model in self._models:
             if type(model).scorer is Model.scorer:  # it scores every item, so needs room for each
                 model.widen()
-            model.update(items, _NONE)
+            items = changed.reworded if isinstance(model, Auto | Content) else changed.rows
+            if len(items):
+                model.update(items, _NONE)
         self._changed()
 
     def _frame(self, columns: Columns) -> pd.DataFrame:
@@ -454,7 +457,7 @@ class Recommender(Record, stored_as="recommender"):
         for model in self._models:
             model.rebind(data)
             model.widen()
-        self.take_in(items)
+        self.take_in(ChangedItems(items, items))
         if users is not None:
             for model in self._models:
                 model.update(_NONE, users)

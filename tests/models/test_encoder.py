@@ -142,3 +142,19 @@ def test_a_fork_encodes_as_its_parent_does():
     fork.join(60)
     fork.kill()
     assert fork.exitcode == 0
+
+
+def test_only_a_new_description_is_encoded_again(monkeypatch):
+    items = pd.DataFrame({"id": ["a", "b"], "description": TEXTS, "price": [1.5, 2.5]})
+    data = nextpick.read(items=items, item_columns={"text": "description"})
+    rec, encoded = nextpick.train(data, Content(vectors="embedding")), []
+
+    def watched(texts, *settings):
+        encoded.extend(texts)
+        return encoder.encode(texts, *settings)
+
+    monkeypatch.setattr("nextpick.models.content.embeddings.encode", watched)
+    rec.add_items([{"id": "a", "price": 3}, {"id": "b", "description": TEXTS[1], "price": 4}])
+    assert (encoded, rec.item("b")["price"]) == ([], 4)
+    rec.add_items([{"id": "a", "description": "Cake"}, {"id": "b", "price": 5}])
+    assert encoded == ["Cake"]

@@ -18,7 +18,7 @@ from cases import assert_same_lists
 
 import nextpick
 from nextpick import NextpickError
-from nextpick.data.fresh import Numbering
+from nextpick.data.numbering import coded
 from nextpick.feedback.store import Event, Store
 
 RULE = "age < 18: genres lacks Horror"
@@ -298,6 +298,19 @@ def test_a_poisoned_store_of_schema_1_migrates_whole(connect, database, model, c
     assert "2030-13-45" in [each.value for each in Store(database).changes(0).items]
 
 
+def test_the_prices_that_kept_the_release_from_starting_are_read(connect, model):
+    """0.1.0 accepted "1.000" and "3.25" or "1,50" apart, and took them for text together."""
+    prices = SCHEMA_1.replace("2.125", '"1.000"').replace("2030-13-45", "2030-01-03")
+    (connection := sqlite3.connect(database := model.with_name("old.db"))).executescript(prices)
+    connection.close()
+    ratings, films, _ = nextpick.sample_tables(viewers=80)
+    rec = nextpick.train(nextpick.read(ratings, items=films), "item-knn", out=model)
+    assert sorted(ids(connect(str(database)), where="price in 1,1.5", k=400)[-2:]) == ["a", "b"]
+    rows = [{"code": "a", "price": "1.000"}, {"code": "b", "price": "1,50"}]
+    rec.add_items(rows, columns={"id": "code"})
+    assert rec.item("b")["price"] == 1.5
+
+
 def test_the_options_and_defaults_of_a_postgres_database_hold(connect, postgres):
     url = postgres.new_database()
     with psycopg.connect(url, autocommit=True) as connection:
@@ -344,6 +357,7 @@ def test_an_old_sqlite_works_or_is_named_at_the_start(tmp_path, monkeypatch):
 
 
 def test_many_names_are_numbered_as_few_are():
-    names, numbering = np.array(["b", None, "a", "b"] * 2000, object), Numbering()
-    numbering.of(names[2:3])
-    assert [numbering.names[code] for code in numbering.of(names)] == names.tolist()
+    for times in 1, 2000:
+        names = np.array(["b", None, "a", "b"] * times, object)
+        assert np.asarray(coded(names)).tolist() == names.tolist()
+        assert coded(names).mapped(bool, bool).tolist() == [True, False, True, True] * times

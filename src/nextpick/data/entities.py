@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import count, repeat
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from nextpick.data.conditions import Condition
-from nextpick.data.fields import REMEMBERED_TESTS, Field, Labels, Numbers, Value
+from nextpick.data.fields import REMEMBERED_TESTS, Field, Labels, Numbers, Value, labels_in
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
@@ -54,6 +54,19 @@ def bare_title(title: str) -> str:
 
 def without_asides(title: str) -> str:
     return _ASIDES.sub("", title[:200])
+
+
+class ChangedItems(NamedTuple):
+    rows: Ints
+    # Those of them that are new, or have other words or events. A new price is far more common,
+    # and must not have a description encoded again.
+    reworded: Ints
+
+    def including(self, rows: Ints) -> "ChangedItems":
+        return ChangedItems(*(np.union1d(each, rows).astype(np.int32) for each in self))
+
+
+UNCHANGED = ChangedItems(np.empty(0, np.int32), np.empty(0, np.int32))
 
 
 class Entities(Record, stored_as="entities"):
@@ -137,8 +150,9 @@ class Catalogue(Entities, stored_as="catalogue"):
             ids=self.ids.copy(), fields=fields, roles=dict(self.roles), listed=listed
         )
 
-    def put(self, changes: ItemValues, listed: Iterable[str]) -> Ints:
-        """Add or change items in place, with all that is cached. Returns their positions."""
+    def put(self, changes: ItemValues, listed: Iterable[str]) -> ChangedItems:
+        """Add or change items in place, with all that is cached."""
+        reworded = [item for item, values in changes.items() if self._rewords(item, values)]
         new = [item for item in changes if item not in self.position]
         known, titles = len(self), self.titles
         self.position.update(zip(new, count(known)))
@@ -159,7 +173,17 @@ class Catalogue(Entities, stored_as="catalogue"):
         self.titles = grown(titles, len(self), texts(new))
         self._met.clear()
         self._retitle(dict.fromkeys(range(known, len(self))) | by_field[self.title_field], known)
-        return self.positions(changes)
+        return ChangedItems(self.positions(changes), self.positions(reworded))
+
+    def _rewords(self, item: str, values: Mapping[str, Value]) -> bool:
+        if (row := self.position.get(item)) is None:
+            return True
+        for name, value in values.items():
+            if (field := self.fields.get(name)) is None:
+                return True
+            if isinstance(field, Labels) and field.shown(row) != labels_in(value):
+                return True
+        return False
 
     def meeting(self, condition: Condition, quiet: bool = False) -> Bools:
         """Which items meet it. The answers to the last few are kept, so do not change one."""

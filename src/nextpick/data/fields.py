@@ -64,6 +64,10 @@ class Numbers(Record, stored_as="numbers"):
         return int(value) if value.is_integer() else value
 
 
+def labels_in(value: Value) -> list[str]:
+    return value if isinstance(value, list) else [str(value)] if value else []
+
+
 class Labels(Record, stored_as="labels"):
     kind: Literal["category", "text", "list"]
     labels: Texts = stored("labels")
@@ -111,7 +115,7 @@ class Labels(Record, stored_as="labels"):
 
     def put(self, rows: Ints, values: Sequence[Value], size: int) -> None:
         """Grow to `size` rows, and set these. In place."""
-        lists = [each if isinstance(each, list) else [str(each)] if each else [] for each in values]
+        lists = list(map(labels_in, values))
         places, known = self._places, len(self.labels)
         new = [label for label in dict.fromkeys(chain(*lists)) if label not in places]
         self.labels = grown(self.labels, known + len(new), texts(new))

@@ -3,7 +3,7 @@
 import hashlib
 import heapq
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from zlib import crc32
 
@@ -13,12 +13,12 @@ from nextpick.data.entities import GUEST, Catalogue
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Value
 from nextpick.data.interpretation import Interpretation
+from nextpick.data.numbering import Numbering
 from nextpick.data.posted_facts import PostedFacts
+from nextpick.data.results import Coded
 from nextpick.data.weighing import LEFT_OUT, weighed
-from nextpick.support.arrays import Array, Floats, Ints, Texts, flags, look_up
-from nextpick.support.deferred import pd
+from nextpick.support.arrays import Array, Bools, Floats, Ints, Texts, flags, look_up
 
-MANY_NAMES = 5000  # from which on it pays to look each distinct one up only once
 VISIT_GAP = 30 * 60.0  # seconds after its last event for which a visit is still under way
 
 
@@ -26,13 +26,13 @@ class StoredEvents(NamedTuple):
     """Columns, in the order in which the events were accepted. A blank number is NaN."""
 
     change: Ints
-    user_id: Texts
-    item_id: Texts
-    event: Texts  # None where there is no type
+    user_id: Coded
+    item_id: Coded
+    event: Coded  # None where there is no type
     rating: Floats
     quantity: Floats
     time: Floats
-    session: Texts  # None where there is none
+    session: Coded  # None where there is none
 
 
 _ROW = np.dtype(
@@ -76,22 +76,6 @@ def _session_code(session: str | None) -> int:
     return -1 if session is None else crc32(session.encode()) >> 1
 
 
-class Numbering(dict[str | None, int]):
-    def __init__(self) -> None:
-        self.names: list[str | None] = []
-
-    def __missing__(self, name: str | None) -> int:
-        self.names.append(name)
-        return self.setdefault(name, len(self))
-
-    def of(self, names: Texts) -> Ints:
-        codes = np.arange(len(names))
-        if len(names) > MANY_NAMES:
-            codes, distinct = pd.factorize(names)  # which gives None the code -1
-            names = np.append(distinct, np.array([None])) if codes.min() < 0 else distinct
-        return np.fromiter(map(self.__getitem__, names.tolist()), np.int32, len(names))[codes]
-
-
 class FreshEvents:
     """They keep their ids and types, so they count as soon as their item is known."""
 
@@ -108,28 +92,29 @@ class FreshEvents:
         self._items, self._types = Numbering(), Numbering()
 
     def add(self, stored: StoredEvents) -> None:
-        rows, users = np.empty(len(stored.change), _ROW), Numbering()
-        rows["item"], rows["type"] = self._items.of(stored.item_id), self._types.of(stored.event)
+        rows, users = np.empty(len(stored.change), _ROW), stored.user_id
+        order = np.argsort(users.codes.astype(np.int64) << 32 | np.arange(len(rows)))
         for name in "change", "rating", "quantity", "time":
             rows[name] = getattr(stored, name)
-        rows["session"] = list(map(_session_code, stored.session.tolist()))
-        owners = users.of(stored.user_id)
-        rows, ends = rows[np.argsort(owners, kind="stable")], np.bincount(owners).cumsum().tolist()
-        for user, start, end in zip(map(str, users), [0, *ends], ends, strict=False):
+        rows["item"] = stored.item_id.mapped(self._items.__getitem__, np.int32)
+        rows["type"] = stored.event.mapped(self._types.__getitem__, np.int32)
+        rows["session"] = stored.session.mapped(_session_code, np.int32)
+        rows, ends = rows.take(order), np.bincount(users.codes).cumsum().tolist()
+        for user, start, end in zip(users.labels.tolist(), [0, *ends], ends, strict=False):
             self._append(user, rows[start:end])
 
     def add_fact(self, user_id: str, name: str, value: Value, change: int, field: Field) -> None:
         self._ids[digest(user_id)] = user_id
         self.facts.put(user_id, name, value, change, field)
 
-    def note_audiences(self, stored: StoredEvents, is_followed: Callable[[str], bool]) -> set[str]:
-        """Keep who has had to do with some of the items. Returns those among these events."""
-        followed = set(filter(is_followed, set(stored.item_id.tolist())))
-        pairs = zip(stored.item_id.tolist(), stored.user_id.tolist(), strict=True)
-        for item, user in pairs if followed else ():
-            if item in followed:
-                self._audiences.setdefault(item, set()).add(user)
-        return followed
+    def note_audiences(self, stored: StoredEvents, are_followed: Bools) -> set[str]:
+        """Keep who has had to do with the items whose labels are marked, and return those."""
+        items, users = stored.item_id, stored.user_id
+        rows = np.flatnonzero(are_followed[items.codes])
+        followed = items.labels[items.codes[rows]].tolist()
+        for item, user in zip(followed, users.labels[users.codes[rows]].tolist(), strict=True):
+            self._audiences.setdefault(item, set()).add(user)
+        return set(followed)
 
     def audience(self, item_id: str, most: int) -> list[str]:
         """The same users, in whatever order their events came."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from nextpick.support.arrays import Array, Ints, Texts, texts
 from nextpick.support.deferred import pd
@@ -29,6 +30,10 @@ class Coded:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Texts:
         return self.labels[self.codes]
+
+    def mapped(self, function: Callable[[Any], object], dtype: DTypeLike) -> Array:
+        values = map(function, self.labels.tolist())
+        return np.fromiter(values, dtype, len(self.labels))[self.codes]
 
 
 Columns: TypeAlias = Mapping[str, Array | Coded]

@@ -14,8 +14,8 @@ import pandas as pd
 from sqlalchemy import select
 
 from nextpick.data.actions import Action
-from nextpick.data.fresh import Numbering
 from nextpick.data.interpretation import Interpretation
+from nextpick.data.numbering import Numbering
 from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
 from nextpick.feedback.schema import change_at, events
 from nextpick.feedback.store import Store

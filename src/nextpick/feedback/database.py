@@ -98,7 +98,7 @@ class Database:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except (sqlalchemy.exc.SQLAlchemyError, OSError) as error:
+        except (sqlalchemy.exc.SQLAlchemyError, sqlite3.Error, OSError) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise Unavailable(f"The feedback store {self.name} cannot be used: {cause}") from None
 

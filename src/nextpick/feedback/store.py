@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, bindparam, null, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from nextpick.data.fresh import StoredEvents
+from nextpick.data.numbering import coded
 from nextpick.feedback import schema, users
 from nextpick.feedback.database import Database, Unavailable
 from nextpick.feedback.schema import (
@@ -158,7 +159,7 @@ class Store:
         with self.database.transaction() as connection:
             head = _HEAD_OF_SCHEMA_1 if self._version == 1 else _HEAD
             last, last_edit, restored = connection.execute(head).one()
-            found = list(self._events(connection, after, last, only_user))
+            found = _as_columns(self._events(connection, after, last, only_user))
             items: list[FieldChange] = []
             facts: list[FactChange] = []
             merged: list[Merge] = []
@@ -177,11 +178,7 @@ class Store:
                 merged = [Merge(*row) for row in rows if row.change <= last]
             if last_edit > after:
                 gone = {row[0]: row[1] for row in connection.execute(_FORGOTTEN, {"after": after})}
-        columns = (
-            np.concatenate([np.empty(0, kind), *(part[place] for part in found)])
-            for place, kind in enumerate(_TYPES)
-        )
-        return Changes(last, restored, StoredEvents(*columns), items, facts, merged, gone)
+        return Changes(last, restored, found, items, facts, merged, gone)
 
     @property
     def has_lists(self) -> bool:
@@ -196,7 +193,7 @@ class Store:
 
     def _events(
         self, connection: Connection, after: int, last: int, only_user: str | None
-    ) -> Iterator[list[Any]]:
+    ) -> Iterator[Sequence[Any]]:
         if last <= after:
             return
         lacking = {"quantity", "session"} if self._version == 1 else ()
@@ -205,10 +202,14 @@ class Store:
             query = query.where(events.c.user_id == only_user)
         while after < last:
             part = query.where(events.c.change.between(after + 1, last)).order_by(events.c.change)
-            if rows := connection.execute(part.limit(ROWS_AT_ONCE)).all():
-                columns = zip(*rows, strict=True)
-                yield [np.array(each, kind) for each, kind in zip(columns, _TYPES, strict=True)]
-            after = rows[-1][0] if len(rows) == ROWS_AT_ONCE else last
+            count = 0
+            with connection.execute(part.limit(ROWS_AT_ONCE)) as result:
+                # The driver's own rows, a few at a time, take a third less time to turn to columns.
+                while rows := result.cursor.fetchmany(1000):
+                    count, after = count + len(rows), rows[-1][0]
+                    yield rows
+            if count < ROWS_AT_ONCE:
+                return
 
     def _lineage(self, connection: Connection) -> dict[str, Any] | None:
         if self._version == 1:
@@ -239,6 +240,18 @@ class Store:
             raise
         self._write_failed, self.known_change = False, max(self.known_change, first + count - 1)
         self.database.announce(first)
+
+
+def _as_columns(batches: Iterable[Sequence[Any]]) -> StoredEvents:
+    parts = [[np.empty(0, kind)] for kind in _TYPES]
+    for rows in batches:
+        for part, cells in zip(parts, zip(*rows, strict=True), strict=True):
+            part.append(np.fromiter(cells, part[0].dtype, len(cells)))
+    columns: list[Any] = []
+    while parts:  # each column's memory is reused for the next
+        column = np.concatenate(parts.pop(0))
+        columns.append(coded(column) if column.dtype == object else column)
+    return StoredEvents(*columns)
 
 
 def _check_encoding(connection: Connection, name: str) -> None:
