@@ -10,7 +10,7 @@ from turns import on_each_turn
 import nextpick
 
 MODELS = {
-    "knn": nextpick.ItemKNN(neighbors=100, shrink=0),
+    "knn": nextpick.ItemKNN(neighbors=100, shrink=0, keeper="candidate"),
     "als": nextpick.ALS(**ALS_SETTINGS),
     "ease": nextpick.EASE(regularization=500),
 }

@@ -388,7 +388,7 @@ class Recommender(Record, stored_as="recommender"):
 
     def queries_for(self, user_ids: Sequence[str] | Texts) -> Queries:
         queries = Queries.of_ids(self.data, user_ids)
-        if queries.users.min(initial=0) < 0:
+        if np.count_nonzero(queries.users < 0):
             absent = (user_ids[at] for at in np.flatnonzero(queries.users < 0).tolist())
             if new := list(dict.fromkeys(repr(each) for each in absent if not self.knows(each))):
                 who = "user" if len(new) == 1 else "users"

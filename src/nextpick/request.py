@@ -81,7 +81,7 @@ class Request:
         """`known` names the options that may be given, if not all."""
         check_options(options, OPTIONS if known is None else known)
         request = cls(cls.k if k is None else positive(k, "k"), **options)
-        for name in "diversity", "explore":
+        for name in sorted(options.keys() & {"diversity", "explore"}):
             if not (isinstance(share := getattr(request, name), Real) and 0 <= float(share) <= 1):
                 raise NextpickError(f"{name} must be from 0 to 1, not {share!r}.")
         return request
@@ -117,11 +117,11 @@ def positive(count: object, what: str) -> int:
 
 
 def is_many(values: object) -> bool:
-    return isinstance(values, Iterable) and not isinstance(values, str)
+    return not isinstance(values, str) and isinstance(values, Iterable)
 
 
 def as_list(values: Any) -> list[Any]:
     """One id or title, or any collection of them."""
-    if values is None:
-        return []
+    if values is None or type(values) is tuple:
+        return list(values or ())
     return list(values) if is_many(values) else [values]

@@ -1,4 +1,5 @@
 import json
+import pickle
 import threading
 
 import numpy as np
@@ -9,12 +10,19 @@ from cases import assert_same_lists, ids, query_for
 import nextpick
 from nextpick import Auto
 from nextpick.auto import plan, ranker, search, tuning
+from nextpick.auto.candidates import Evidence, SignalSet
 from nextpick.auto.examples import Examples
+from nextpick.auto.features import FeatureSet
 from nextpick.auto.learning import Learner
 from nextpick.auto.network import Ensemble
 from nextpick.auto.selection import useful_features
 from nextpick.auto.signal_list import signals_for
 from nextpick.auto.validation import validations
+from nextpick.data.histories import Histories
+from nextpick.data.queries import Queries
+from nextpick.kernels import scratch
+from nextpick.kernels.masks import all_but
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import setting
 from nextpick.registry import build
@@ -103,6 +111,25 @@ def test_under_evaluate_it_validates_as_it_is_tested(films, monkeypatch, method)
     assert method in methods[0]
 
 
+@pytest.mark.parametrize("neighbors", [3, 100], ids=["retraced", "scanned"])
+def test_one_pass_over_the_graphs_gives_what_each_scorer_does_alone(films, neighbors):
+    rng, size = np.random.default_rng(0), len(films.items)
+    rows = [sorted(rng.choice(size, likes, replace=False)) for likes in range(1, 37, 4)]
+    queries = Queries(Histories(taste=Sparse.from_rows([*rows, []], size)), np.full(10, -1))
+    knn = nextpick.ItemKNN(neighbors=neighbors)
+    models = [knn, nextpick.Popular(), nextpick.Strongest(parts=[knn], neighbors=neighbors)]
+    models += [nextpick.Recent(parts=[knn]), nextpick.EASE(keep=neighbors), nextpick.ALS()]
+    fitted = {each.name: each.fitted(films) for each in models}
+    features = FeatureSet([[name, "raw"] for name in fitted if name != "strongest"])
+    signals = SignalSet(fitted, ["popular", "strongest", "item-knn", "als"], features)
+    Evidence(signals, queries)
+    evidence = Evidence(pickle.loads(pickle.dumps(signals)), queries)
+    apart = evidence.retrieved(signals.count, all_but(queries.taste))
+    np.testing.assert_array_equal(evidence.candidates, apart)
+    np.testing.assert_allclose(evidence.scores, evidence.scores_at(apart), rtol=1e-5)
+    assert not scratch.zeros(0).any()
+
+
 @pytest.mark.parametrize("most", [2048, 20])
 def test_the_ranker_orders_what_a_narrow_filter_leaves(rec, monkeypatch, most):
     monkeypatch.setattr(ranker, "ALL_RANKED", most)
@@ -168,7 +195,7 @@ def test_rows_found_by_words_alone_are_labelled_as_content(rec):
     unreleased = rec.data.items.ids[rec.data.histories.taste.column_counts() == 0]
     assert set(rec.recommend(liked=unreleased[0], k=3)["source"]) == {"fallback:content"}
     lists = rec.recommend(5, liked=unreleased[0], k=400)
-    by_words = lists["item_id"].isin(unreleased)
+    by_words = lists["item_id"].isin(rec.data.items.ids[rec.data.fans == 0])
     assert "auto" not in set(lists["source"][by_words])
     assert set(lists["source"][~by_words][:10]) == {"auto"}
 

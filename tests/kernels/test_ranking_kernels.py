@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from nextpick.auto.network import Ensemble, RankingNetwork
 from nextpick.kernels import features, scratch
-from nextpick.kernels.graph import dots_at, walk_at
+from nextpick.kernels.graph import cosines_of_sums, dots_at, walk_at
+from nextpick.kernels.leaders import leading_keys, put_in_order
 from nextpick.kernels.masks import packed
 from nextpick.kernels.network import gradient_of
 from nextpick.kernels.sparse import Sparse
@@ -45,6 +46,41 @@ def test_a_walk_equals_the_dense_product_and_leaves_no_trace(seed, width, densit
     dots = dots_at(sparse(left), sparse(right), rows, scratch.zeros(width))
     np.testing.assert_array_equal(np.nan_to_num(dots), np.take_along_axis(left @ right.T, rows, 1))
     assert not scratch.zeros(width).any()
+
+
+@given(st.integers(0, 99), st.sampled_from([0, 7, 300, 5000]), st.sampled_from([1, 20, 700]))
+def test_the_leaders_are_those_of_a_stable_sort(seed, size, k):
+    rng = np.random.default_rng(seed)
+    scores = rng.normal(size=size) * 10.0 ** rng.integers(-20, 20, size if seed % 2 else 1)
+    scores = (scores.round() if seed % 3 else scores).astype(np.float32)  # with many ties
+    scores[::11] = np.nan
+    keys, found, best = np.empty(size + 1, np.int64), np.empty(k, np.int32), np.empty(k, np.float32)
+    put_in_order(keys[: leading_keys(scores, None, k, keys)], found, best)
+    order = np.argsort(-scores, kind="stable")[: min(k, (scores > 0).sum())]
+    assert found.tolist() == [*order, *[-1] * (k - len(order))]
+    np.testing.assert_array_equal(best, np.append(scores, np.nan)[found])
+
+
+@given(st.integers(0, 99))
+def test_cosines_of_sums_equal_the_dense_ones(seed):
+    rng = np.random.default_rng(seed)
+    vectors, weights = (rng.normal(size=s) * (rng.random(s) < 0.3) for s in ((9, 6), (4, 12)))
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+    row_of, items = rng.integers(-1, 9, 12, np.int32), rng.integers(-1, 13, (4, 5), np.int32)
+    found = cosines_of_sums(sparse(weights), row_of, sparse(vectors), items, scratch.zeros(6))
+    by_item = np.vstack([vectors[row_of] * (row_of >= 0)[:, None], np.zeros(6)])
+    sums = weights @ by_item[:12]
+    cosines = sums @ by_item.T / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-9)
+    cosines[:, ~by_item.any(axis=1)] = np.nan
+    np.testing.assert_allclose(found, np.take_along_axis(cosines, items, 1), atol=1e-4)
+    assert not scratch.zeros(6).any()
+
+
+def test_a_users_features_equal_their_formulas():
+    taste = Sparse.of(np.array([3, 0]), np.array([0, 1, 2]), np.array([1, -1, 2]), 3)
+    later, times = np.array([10, 0, 5], np.float32), np.array([0, 86_400, 43_200.0])
+    found = features.user_features(taste, later, times, np.expm1([1.0, 9, 4]), 3 * 86_400.0)
+    np.testing.assert_allclose(found[:, :, 0].T, [[2, 2.5, 3, 2], [0, 0, 0, 0]], rtol=1e-5)
 
 
 def test_features_equal_their_formulas():

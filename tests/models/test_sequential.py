@@ -14,7 +14,6 @@ from nextpick import BoughtTogether, NextItem, NextpickError, Repurchase, Sessio
 from nextpick.data.dates import DAY
 from nextpick.data.fresh import FreshEvents, digest
 from nextpick.data.queries import Queries
-from nextpick.models.sequential import session_knn
 
 USERS, ITEMS, START = 30, 14, 1_700_000_000
 seeds = pytest.mark.parametrize("seed", range(4))
@@ -141,14 +140,12 @@ def test_session_knn_equals_the_loop(seed, neighbors, sample):
     np.testing.assert_allclose(np.nan_to_num(model.score(everyone(data))), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("most_own", "found"), [(30, ["c"]), (3, [])])
-def test_a_regulars_own_visits_do_not_crowd_out_the_others(monkeypatch, most_own, found):
-    monkeypatch.setattr(session_knn, "MOST_OWN", most_own)
+def test_a_regulars_own_visits_do_not_crowd_out_the_others():
     rows = [("regular", item, day, "view") for day in range(1, 21) for item in "ab"]
     log = of_days(*rows, ("other", "a", 0, "view"), ("other", "c", 0, "view"))
     data = read(log.assign(session_id=log["time"] % 997), columns={"session": "session_id"})
     lists = nextpick.train(data, SessionKNN(neighbors=2)).recommend("regular")
-    assert ids(lists[lists["source"] == "session-knn"]) == found
+    assert ids(lists[lists["source"] == "session-knn"]) == ["c"]
 
 
 def test_session_knn_counts_visits_or_else_users():

@@ -1,94 +1,149 @@
 """Retrieval: a few cheap signals propose candidates, and all signals are read at those alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from nextpick.auto.features import FeatureSet, history_at
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
-from nextpick.kernels.features import merge_lists, shaped, yardsticks
+from nextpick.kernels.candidates import Proposals, Walk, merged, walk_to_candidates, with_walk
+from nextpick.kernels.features import shaped, yardsticks
 from nextpick.kernels.masks import Bits, all_but
-from nextpick.kernels.select import empty_keys, ranked
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
-from nextpick.models.scorers import Ranked
+from nextpick.models.scorers import GraphScorer
 from nextpick.support.arrays import Floats, Ints
-from nextpick.support.lazy import lazy
 
 CANDIDATES, MANY_CANDIDATES = 128, 208  # multiples of the network's lanes
 PROPOSED_SHARE = 0.75  # of that many, from each retriever
 
+_NO_EXTRA = Sparse.from_rows([], 0)
 
-class Evidence:
-    """What the signals say to a batch of queries, which hold no dislikes."""
+
+class SignalSet:
+    """Fitted signals, of which some propose `count` candidates and some give features."""
 
     def __init__(
         self,
         signals: Mapping[str, Model],
         retrievers: Sequence[str],
         features: FeatureSet,
-        queries: Queries,
         count: int = CANDIDATES,
     ) -> None:
+        self.retrievers, self.features, self.count = list(retrievers), features, count
+        self.signals = {name: signals[name] for name in (*retrievers, *features.signals)}
+        self.data = signals[retrievers[0]].data
+        self._walks: Any = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_walks": None}  # which Numba cannot pickle
+
+    def walks(self, scorers: Mapping[str, GraphScorer]) -> Any:
+        """A signal follows the same links for all queries, so they are listed once."""
+
+        def walk(name: str) -> Walk:
+            graph, among = scorers[name].graph, (self.retrievers, self.features.signals)
+            places = (each.index(name) if name in each else -1 for each in among)
+            return Walk(graph.links, scorers[name].largest, graph.reachable, *places)
+
+        if self._walks is None:
+            self._walks = reduce(with_walk, map(walk, scorers), None)
+        return self._walks
+
+
+class Evidence:
+    """What the signals say to a batch of queries, which hold no dislikes.
+
+    No filter plays a part in the candidates, so that none changes their order.
+    """
+
+    candidates: Ints
+    proposals: Proposals
+    scores: Floats  # by source, query and candidate
+
+    def __init__(self, signals: SignalSet, queries: Queries) -> None:
         if queries.histories.focus is not None:
             queries = replace(queries, focus_leads=False)
-        self.queries, self.features, self.retrievers = queries, features, retrievers
-        self._count, self._data = count, signals[retrievers[0]].data
-        names = dict.fromkeys([*retrievers, *features.signals])
-        self.scorers = {name: signals[name].bound_to(queries) for name in names}
-
-    @lazy
-    def proposals(self) -> list[Ranked]:
-        """Each retriever's best. No filter plays a part, so that none changes the order."""
-        queries, taste = self.queries, self.queries.taste
-        if queries.repeat:
-            focus = queries.histories.focus if queries.is_basket else None
-            taste = taste.where((taste.values <= 0) | (False if focus is None else focus > 0))
-        return self._proposed(self._count, all_but(taste))
-
-    @lazy
-    def candidates(self) -> Ints:
-        taste, histories = self.queries.taste, self.queries.histories
-        if not self.queries.repeat or "repurchase" in self.retrievers:
-            return self.merged(self.proposals, self._count)
-        # What a user picks most often is always worth a look.
-        repeats = taste.with_values(0.25 * np.log2(1 + histories.counts)).where(taste.values > 0)
-        return self.merged(self.proposals, self._count, repeats)
-
-    @lazy
-    def scores(self) -> Floats:
-        """At the candidates."""
-        return self.scores_at(self.candidates)
-
-    @lazy
-    def yardsticks(self) -> Floats:
-        return yardsticks(self.scores)
+        self.signals, self.queries = signals, queries
+        self.scorers = {name: each.bound_to(queries) for name, each in signals.signals.items()}
+        # Most signals follow links. One kernel takes all of those, and walks each only once.
+        walking = {name: each for name, each in self.scorers.items() if type(each) is GraphScorer}
+        permitted, extra = all_but(self._hidden()), self._repeats()
+        self.proposals = self._proposed(signals.count, permitted, walking)
+        self.scores = self._room_for_scores(len(queries), signals.count)
+        if walking:
+            zeros = scratch.zeros((len(signals.retrievers) + 1) * 8 * permitted.shape[1])
+            walked = signals.walks(walking), *_histories_of(walking), permitted
+            self.candidates = walk_to_candidates(*walked, self.proposals, extra, self.scores, zeros)
+        else:
+            self.candidates = merged_proposals(self.proposals, signals.count, queries, extra)
+        self._fill(self.scores, self.candidates, walking)
+        self.yardsticks = yardsticks(self.scores)
 
     def retrieved(self, count: int, permitted: Bits) -> Ints:
-        return self.merged(self._proposed(count, permitted), count)
+        return merged_proposals(self._proposed(count, permitted), count, self.queries)
 
     def scores_at(self, items: Ints) -> Floats:
         """Sources, queries, items."""
-        signals, of_history = self.features.signals, self.features.of_history
-        scores = np.empty((len(signals) + len(of_history), *items.shape), np.float32)
-        for place, name in enumerate(signals):
-            scores[place] = self.scorers[name].at(items)
-        for place, form in enumerate(of_history, len(signals)):
-            scores[place] = history_at(self.queries.histories, form, items, self._data)
+        self._fill(scores := self._room_for_scores(*items.shape), items)
         return scores
 
     def features_of(self, scores: Floats) -> Floats:
         """Queries, features, items."""
-        return shaped(scores, self.yardsticks, self.features.sources, self.features.forms)
+        features = self.signals.features
+        return shaped(scores, self.yardsticks, features.sources, features.forms)
 
-    def _proposed(self, count: int, permitted: Bits) -> list[Ranked]:
-        n = int(PROPOSED_SHARE * count)
-        return [self.scorers[name].top(n, permitted) for name in self.retrievers]
+    def _hidden(self) -> Sparse:
+        queries, taste = self.queries, self.queries.taste
+        if not queries.repeat:
+            return taste
+        focus = queries.histories.focus if queries.is_basket else None
+        return taste.where((taste.values <= 0) | (False if focus is None else focus > 0))
 
-    def merged(self, lists: list[Ranked], count: int, extra: Sparse | None = None) -> Ints:
-        taste, best = self.queries.taste, empty_keys(len(self.queries), count)
-        items, scores = map(np.array, zip(*lists, strict=True))
-        merge_lists(items, scores, extra, best, scratch.zeros(taste.width))
-        return ranked(best)[0]
+    def _repeats(self) -> Sparse:
+        """What a user picks most often is always worth a look."""
+        if not self.queries.repeat or "repurchase" in self.signals.retrievers:
+            return _NO_EXTRA
+        taste, counts = self.queries.taste, self.queries.histories.counts
+        return taste.with_values(0.25 * np.log2(1 + counts)).where(taste.values > 0)
+
+    def _proposed(self, count: int, permitted: Bits, left_out: Container[str] = ()) -> Proposals:
+        retrievers, n = self.signals.retrievers, int(PROPOSED_SHARE * count)
+        shape = len(permitted), len(retrievers), n
+        items, scores = np.empty(shape, np.int32), np.empty(shape, np.float32)
+        for place, name in enumerate(retrievers):
+            if name not in left_out:
+                items[:, place], scores[:, place] = self.scorers[name].top(n, permitted)
+        return Proposals(items, scores)
+
+    def _room_for_scores(self, queries: int, items: int) -> Floats:
+        features = self.signals.features
+        sources = len(features.signals) + len(features.of_history)
+        return np.empty((sources, queries, items), np.float32)
+
+    def _fill(self, scores: Floats, items: Ints, left_out: Container[str] = ()) -> None:
+        features, histories = self.signals.features, self.queries.histories
+        for place, name in enumerate(features.signals):
+            if name not in left_out:
+                scores[place] = self.scorers[name].at(items)
+        if names := features.of_history:
+            history_at(histories, names, items, self.signals.data, scores[-len(names) :])
+
+
+def merged_proposals(
+    proposals: Proposals, count: int, queries: Queries, extra: Sparse = _NO_EXTRA
+) -> Ints:
+    return merged(proposals, extra, count, scratch.zeros(queries.taste.width))
+
+
+def _histories_of(scorers: Mapping[str, GraphScorer]) -> tuple[Sparse, Ints]:
+    """The distinct ones as one matrix, and where each scorer's rows start in it."""
+    distinct = {id(each.values): each.values for each in scorers.values()}
+    parts = list(distinct.values())
+    histories, height = Sparse.stack(parts) if parts[1:] else parts[0], parts[0].height
+    first_rows = {key: place * height for place, key in enumerate(distinct)}
+    return histories, np.array([first_rows[id(each.values)] for each in scorers.values()])

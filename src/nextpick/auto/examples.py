@@ -1,18 +1,16 @@
 """Validation users' candidates, and learning to rank them without judging on what was learned."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from nextpick.auto.candidates import Evidence
-from nextpick.auto.features import FeatureSet, Layout
+from nextpick.auto.candidates import Evidence, SignalSet
 from nextpick.auto.network import BATCH, Ensemble, RankingNetwork
 from nextpick.auto.validation import K, Validation
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.kernels.select import top_k
-from nextpick.models.base import Model
 from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation import metrics
 
@@ -35,23 +33,22 @@ class Examples:
     @classmethod
     def of(
         cls,
-        signals: Mapping[str, Model],
-        retrieval: tuple[Sequence[str], int],
-        layout: Layout,
+        signals: SignalSet,
         validation: Validation,
         enough: int,
-    ) -> tuple[Self, Bools, dict[str, Floats]]:
-        """From the first cases, until `enough` have a liked candidate. Only those can teach, and
-        are kept. For each case that was looked at: whether it is, and each retriever's NDCG."""
-        retrievers, count = retrieval
-        features, everyone = FeatureSet(layout), validation.queries.without_dislikes()
+    ) -> tuple[list["Examples"], Bools, dict[str, Floats]]:
+        """In parts, from the first cases, until `enough` have a liked candidate. Only those can
+        teach, and are kept. For each case that was looked at: whether it is, and each retriever's
+        NDCG."""
+        everyone = validation.queries.without_dislikes()
 
         def work(block: slice) -> tuple[Examples, Bools, list[Floats]]:
             queries, relevant = everyone.take(block), validation.relevant.take(block)
-            evidence = Evidence(signals, retrievers, features, queries, count)
+            evidence = Evidence(signals, queries)
             items, shaped = evidence.candidates, evidence.features_of(evidence.scores)
             liked, people = metrics.hits_of(items, relevant), validation.people[block]
-            hits = (metrics.hits_of(found[:, :K], relevant) for found, _ in evidence.proposals)
+            lists = evidence.proposals.items[:, :, :K].swapaxes(0, 1)
+            hits = (metrics.hits_of(each, relevant) for each in lists)
             ndcgs = [metrics.ndcg(each, relevant.lengths, K) for each in hits]
             teaching = liked.sum(axis=1) > 0
             examples = Examples(people, relevant.lengths, shaped, liked, items >= 0)
@@ -63,8 +60,8 @@ class Examples:
             if sum(len(examples.users) for examples, *_ in done) >= enough:
                 break
         parts, teaching, ndcgs = zip(*done, strict=True)
-        by_retriever = dict(zip(retrievers, np.concatenate(ndcgs, axis=1), strict=True))
-        return cls.stack(parts), np.concatenate(teaching), by_retriever
+        by_retriever = dict(zip(signals.retrievers, np.concatenate(ndcgs, axis=1), strict=True))
+        return list(parts), np.concatenate(teaching), by_retriever
 
     @classmethod
     def stack(cls, parts: Sequence["Examples"]) -> Self:

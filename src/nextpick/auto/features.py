@@ -10,15 +10,14 @@ from nextpick.data.histories import Histories
 from nextpick.kernels import features as forms
 from nextpick.kernels import scratch
 from nextpick.kernels.graph import values_at
-from nextpick.kernels.sparse import faded, row_maxima
 from nextpick.models.base import Model
 from nextpick.models.sequential.repurchase import own_gaps, time_since
 from nextpick.support.arrays import Floats, Ints
 
 HISTORY = "history"  # in the place of a signal, for the features that come from the history itself
 # These are the same for all of a query's items. They tell the ranker which signals to trust.
-OF_THE_USER = ("likes", "popularity", "recent popularity", "days idle", "usual picks", "in focus")
-RECENT = 5.0  # events, after which one counts half
+_TOGETHER = "likes", "popularity", "recent popularity", "days idle"  # as their kernel gives them
+OF_THE_USER = (*_TOGETHER, "usual picks", "in focus")
 
 # For each input of a ranker, in order: its signal, and the form that it takes.
 Layout = list[list[str]]
@@ -78,19 +77,22 @@ def layout_for(signals: Mapping[str, Model], data: Dataset, task: str) -> Layout
     return layout + [[HISTORY, form] for form, used in is_used.items() if used]
 
 
-def history_at(histories: Histories, form: str, items: Ints, data: Dataset) -> Floats:
+def history_at(
+    histories: Histories, names: Sequence[str], items: Ints, data: Dataset, scores: Floats
+) -> None:
+    """Fill `scores` with these features of the history."""
+    known = histories.taste, histories.later, histories.time, data.fans, data.newest
+    together = forms.user_features(*known)
+    for place, name in enumerate(names):
+        if name in _TOGETHER:
+            scores[place] = together[_TOGETHER.index(name)]
+        else:
+            scores[place] = _of_repeats(histories, name, items, data)
+
+
+def _of_repeats(histories: Histories, form: str, items: Ints, data: Dataset) -> Floats:
     taste, times, now = histories.taste, histories.time, data.newest
     match form:
-        case "likes":
-            return histories.likes.lengths[:, None].astype(np.float32)
-        case "popularity":
-            return forms.mean_logs(histories.likes, data.fans)
-        case "recent popularity":
-            weights = faded(taste.with_values(taste.values > 0), histories.later, RECENT)
-            return forms.mean_logs(taste.with_values(weights), data.fans)
-        case "days idle":
-            last = now if times is None else row_maxima(taste.starts, times)
-            return np.reshape(np.fmax((now - last) / DAY, 0), (-1, 1))
         case "usual picks":
             return (taste.with_values(histories.counts).row_sums() / taste.lengths.clip(1))[:, None]
         case "in focus":

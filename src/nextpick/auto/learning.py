@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from nextpick.auto.candidates import SignalSet
 from nextpick.auto.examples import Examples
-from nextpick.auto.features import Layout, layout_for
+from nextpick.auto.features import FeatureSet, Layout, layout_for
 from nextpick.auto.ranker import TrainedRanker
 from nextpick.auto.selection import useful_features, useful_retrieval
 from nextpick.auto.signals import Signal, Task, retrievers_among
@@ -35,13 +36,13 @@ class Learner:
     rankers: dict[str, TrainedRanker] = field(default_factory=dict)
     _retrieval: tuple[Sequence[str], int] = (), 0  # the retrievers, and the number of candidates
     _layout: Layout = field(default_factory=list)
-    _rounds: list[Examples] = field(default_factory=list)
+    _examples: list[Examples] = field(default_factory=list)
     _teaching: list[Bools] = field(default_factory=list)
 
     @property
     def wanted(self) -> int:
         """How many more cases would help."""
-        return self.enough - sum(len(each.users) for each in self._rounds)
+        return self.enough - sum(len(each.users) for each in self._examples)
 
     def add_round(self, fitted: Mapping[str, Model], validation: Validation) -> None:
         if self.wanted < 0.1 * self.enough:
@@ -49,29 +50,29 @@ class Learner:
         if len(validation := validation.for_task(self.task, self.seed)) < FEWEST_USERS:
             return
         fitted = {each.name: fitted[each.name] for each in self.signals}
-        if not self._rounds:
+        if not self._examples:
             self._layout = layout_for(fitted, validation.train, self.task)
             self._retrieval = useful_retrieval(fitted, retrievers_among(self.signals), validation)
+        retrievers, count = self._retrieval
+        signals = SignalSet(fitted, retrievers, FeatureSet(self._layout), count)
         most = self.wanted + int((self.spare - 1) * self.enough)
-        examples, teaching, ndcgs = Examples.of(
-            fitted, self._retrieval, self._layout, validation, most
-        )
+        examples, teaching, ndcgs = Examples.of(signals, validation, most)
         baselines = {name: each for name, each in fitted.items() if name.startswith("popular")}
         if self.task == "repeats":
             baselines = {BuyAgain.name: BuyAgain().fitted(validation.train)}
         judged = replace(validation, most_users=len(teaching))
         ndcgs |= {name: judged.ndcgs(each) for name, each in baselines.items() if name not in ndcgs}
         self.ndcgs = {name: np.append(self.ndcgs.get(name, ()), ndcgs[name]) for name in ndcgs}
-        self._rounds.append(examples)
+        self._examples += examples
         self._teaching.append(teaching)
 
     def learn(self, layers: Mapping[str, Sequence[int]], drops_signals: bool) -> None:
         """A ranker for each of these names and hidden layers, if there is enough to learn from."""
-        if not self._rounds or not layers:
+        if not self._examples or not layers:
             return
-        examples, layout = Examples.stack(self._rounds), self._layout
+        examples, layout = Examples.stack(self._examples), self._layout
         retrievers, candidates = self._retrieval
-        self._rounds.clear()
+        self._examples.clear()
         if examples.liked.sum() < FEWEST_HITS or len(set(examples.users)) < FEWEST_USERS:
             return
         centre, spread = examples.standardise()

@@ -135,7 +135,7 @@ class Auto(Composite, stored_as="auto"):
         if ranker is None:
             assert chosen is not None
             scorer = chosen.bound_to(queries)
-        elif queries.taste.values.max(initial=0) > 0:
+        elif np.count_nonzero(queries.taste.values > 0):
             scorer, chosen = RankerScorer(self, queries, ranker), None
         else:
             scorer, chosen = RankingScorer(self, queries), None

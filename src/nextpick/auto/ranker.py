@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpick.auto.candidates import Evidence
+from nextpick.auto.candidates import Evidence, SignalSet
 from nextpick.auto.explaining import Explainer
 from nextpick.auto.features import FeatureSet, Layout, kind_of
 from nextpick.auto.network import Ensemble, RankingNetwork
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
-from nextpick.kernels.features import among, chances_of
+from nextpick.kernels.features import among, chances_of, have_support
 from nextpick.kernels.graph import values_at
+from nextpick.kernels.leaders import top_among
 from nextpick.kernels.masks import Bits, counts_of, set_items, without
 from nextpick.kernels.pool import blocks_of
-from nextpick.kernels.select import top_among
 from nextpick.kernels.simd import LANES
 from nextpick.kernels.sparse import Sparse
-from nextpick.lists.lists import Lists
+from nextpick.lists.lists import Lists, any_short
 from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked, Scorer
 from nextpick.records import Record
@@ -47,21 +47,22 @@ class Ranker:
 
     def __init__(self, trained: TrainedRanker, signals: Mapping[str, Model], repeat: bool) -> None:
         networks, layout = trained.networks, trained.features
-        self.signals, self.repeat, self.features = signals, repeat, FeatureSet(layout)
-        self.retrievers = trained.retrievers or [n for n, each in signals.items() if each.signed]
-        self.candidates = -(-trained.candidates // LANES) * LANES
+        features, count = FeatureSet(layout), -(-trained.candidates // LANES) * LANES
+        retrievers = trained.retrievers or [name for name, each in signals.items() if each.signed]
+        self.signals, self.repeat = SignalSet(signals, retrievers, features, count), repeat
+        self.item_knn = signals.get("item-knn")  # for weighing dislikes
         self.networks = Ensemble(networks, len(layout))
-        used = [signals[name] for name in self.features.signals]
+        used = [signals[name] for name in features.signals]
         self.signed = np.array([each.signed for each in used])
         self.of_histories = np.flatnonzero([kind_of(each) == "histories" for each in used])
-        self.explainer = Explainer(used, self.features, Ensemble(networks[:1], len(layout)))
+        self.explainer = Explainer(used, features, Ensemble(networks[:1], len(layout)))
 
     def evidence(self, queries: Queries) -> Evidence:
         """Dislikes are kept from the networks, which might learn that they signal interest."""
         queries = queries.without_dislikes()
         if queries.repeat != self.repeat:
             queries = replace(queries, repeat=self.repeat)
-        return Evidence(self.signals, self.retrievers, self.features, queries, self.candidates)
+        return Evidence(self.signals, queries)
 
 
 class RankerScorer(Scorer):
@@ -77,15 +78,13 @@ class RankerScorer(Scorer):
         logits = ranker.networks(evidence.features_of(evidence.scores))
         chances, self._log_total = chances_of(logits, candidates)
         # A history that the events link to nothing is left to the fallbacks.
-        self._has_opinion = queries.likes_anything()
-        if len(ranker.of_histories):
-            self._has_opinion &= evidence.yardsticks[ranker.of_histories, :, 0].any(axis=0)
+        self._has_opinion = have_support(queries.taste, evidence.yardsticks, ranker.of_histories)
         self._chances = self._lowered(np.float32(FLOOR) + chances, candidates)
 
     def top(self, n: int, permitted: Bits) -> Ranked:
         candidates = self.evidence.candidates
         items, scores = top_among(candidates, self._chances, permitted, n)
-        if items[:, -1].min() >= 0:
+        if not any_short(items):
             return items, scores
         lists, width = Lists.of(items, scores), self.queries.taste.width
         short = np.flatnonzero((items[:, -1] < 0) & self._has_opinion)
@@ -120,7 +119,7 @@ class RankerScorer(Scorer):
         if most <= max(n, ALL_RANKED):
             others = set_items(left, max(most, 1))
         else:
-            others = self.evidence.retrieved(max(2 * n, 2 * self.ranker.candidates), left)
+            others = self.evidence.retrieved(max(2 * n, 2 * self.ranker.signals.count), left)
         return top_among(others, self._of_others(others), left, min(n, others.shape[1]))
 
     def _of_others(self, items: Ints) -> Floats:
@@ -148,8 +147,8 @@ class RankerScorer(Scorer):
 
     @lazy
     def _against(self) -> Scorer | None:
-        tastes, similar = self.queries.taste.values, self.ranker.signals.get("item-knn")
-        if similar is None or tastes.min(initial=0) >= 0:
+        tastes, similar = self.queries.taste.values, self.ranker.item_knn
+        if similar is None or not self.queries.has_dislikes:
             return None
         dislikes = self.queries.with_tastes(np.minimum(tastes, 0))
         return similar.bound_to(replace(dislikes, focus_leads=False))

@@ -1,6 +1,7 @@
 """Trying signals and ways to combine them, and choosing the simplest that is good enough."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
@@ -11,6 +12,7 @@ from nextpick.auto.ranker import TrainedRanker
 from nextpick.auto.signals import Task, fed_by, fit_signals
 from nextpick.auto.validation import Validation, measurably_better, validations
 from nextpick.data.dataset import Dataset
+from nextpick.kernels.pool import in_background
 from nextpick.models.base import Model
 from nextpick.models.composite.recent import Recent
 from nextpick.models.sequential.buy_again import BuyAgain
@@ -61,9 +63,17 @@ class Search:
             self._try(validation, number)
             if not self._is_worth_another_round(len(validation)):
                 break
-        for task, learner in self.learners.items():
+        # Side by side, since choosing a task's features takes one thread.
+        others = [
+            in_background(partial(learner.learn, {"ranker": HIDDEN}, self.drops_signals))
+            for task, learner in self.learners.items()
+            if task != "unseen"
+        ]
+        if learner := self.learners.get("unseen"):
             layers = {name: each for name, each in LAYERS.items() if self.combine in (None, name)}
-            learner.learn(layers if task == "unseen" else {"ranker": HIDDEN}, self.drops_signals)
+            learner.learn(layers, self.drops_signals)
+        for finish in others:
+            finish()
 
     def choice(self) -> str | None:
         """A signal's name, "linear" or "ranker". None if nothing could be validated."""

@@ -10,11 +10,19 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nextpick.auto.candidates import CANDIDATES, MANY_CANDIDATES, Evidence
+from nextpick.auto.candidates import (
+    CANDIDATES,
+    MANY_CANDIDATES,
+    Evidence,
+    SignalSet,
+    merged_proposals,
+)
 from nextpick.auto.examples import Examples
 from nextpick.auto.features import FeatureSet, Layout, kind_of
 from nextpick.auto.network import HIDDEN, Ensemble, RankingNetwork
 from nextpick.auto.validation import K, Validation
+from nextpick.kernels.candidates import Proposals
+from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
@@ -40,8 +48,15 @@ def useful_retrieval(
     some = slice(0, min(len(validation), MOST_JUDGED))
     queries = validation.queries.take(some).without_dislikes()
     relevant = validation.relevant.take(some)
-    evidence = Evidence(signals, retrievers, FeatureSet([]), queries)
-    lists = dict(zip(retrievers, evidence.proposals, strict=True))
+    proposing = SignalSet(signals, retrievers, FeatureSet([]))
+    blocks = blocks_of(len(queries), BLOCK_ROWS // 2)
+    parts = map_blocks(lambda block: Evidence(proposing, queries.take(block)).proposals, blocks)
+    proposals = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def candidates(names: Sequence[str]) -> Ints:
+        places = [retrievers.index(name) for name in names]
+        theirs = Proposals(proposals.items.take(places, 1), proposals.scores.take(places, 1))
+        return merged_proposals(theirs, CANDIDATES, queries)
 
     def found(items: Ints, among: Sparse = relevant) -> float:
         return float((hits_of(items, among).sum(axis=1) / relevant.lengths).sum())
@@ -50,9 +65,10 @@ def useful_retrieval(
     unseen = relevant.where(~queries.taste.has(relevant.rows, relevant.columns))
 
     def recall(names: Sequence[str]) -> float:
-        return found(evidence.merged([lists[name] for name in names], CANDIDATES), unseen)
+        return found(candidates(names), unseen)
 
-    kept, best = list(retrievers), max(retrievers, key=lambda name: found(lists[name][0][:, :K]))
+    own_hits = [found(each[:, :K]) for each in proposals.items.swapaxes(0, 1)]
+    kept, best = list(retrievers), retrievers[own_hits.index(max(own_hits))]
     most = so_far = recall(kept)
     optional = [
         name
@@ -67,7 +83,7 @@ def useful_retrieval(
         share = KEPT_WITHOUT_FACTORS if name in scanning else KEPT_EACH
         if (left := recall(fewer)) > max(so_far * share, most * KEPT_IN_ALL):
             kept, so_far = fewer, left
-    merged = evidence.merged([lists[name] for name in kept], CANDIDATES)
+    merged = candidates(kept)
     early, late = merged[:, :K], merged[:, -4 * K :]
     is_flat = found(late) / late.shape[1] > FLAT * found(early) / K
     return kept, MANY_CANDIDATES if is_flat else CANDIDATES

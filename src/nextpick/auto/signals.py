@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, get_args
 
 from nextpick.data.dataset import Dataset
+from nextpick.kernels.pool import in_background
 from nextpick.models.base import Model
+from nextpick.models.linear.ease import EASE
 from nextpick.models.neighbours.item_knn import ItemKNN
 
 # What a ranker is for: lists of unseen items, lists that permit repeats, or what goes in a basket.
@@ -72,16 +75,24 @@ def fit_signals(
     earlier: Mapping[str, Model] | None = None,
 ) -> dict[str, Model]:
     """What the `earlier` signals learned from the catalogue alone is not learned again."""
-    fitted: dict[str, Model] = {}
-    for signal in signals:
+    signals, fitted = list(signals), dict[str, Model]()
+    # An exact inverse takes one thread, so the others fit the rest meanwhile.
+    inverting = {
+        each.name: in_background(partial(each.model.fitted, data, seed))
+        for each in signals
+        if isinstance(each.model, EASE) and each.model.is_exact_for(data)
+    }
+    for signal in sorted(signals, key=lambda each: (bool(each.of), each.name in inverting)):
         model = signal.model.copy_with(parts=[fitted[signal.of]]) if signal.of else signal.model
         twin = fitted.get("item-knn") if isinstance(model, ItemKNN) else None
         if earlier and signal.name in earlier:
             parts = {"parts": [fitted[signal.of]]} if signal.of else {}
             fitted[signal.name] = earlier[signal.name].copy_with(data=data, **parts)
+        elif signal.name in inverting:
+            fitted[signal.name] = inverting[signal.name]()
         elif twin and twin.settings() | {"keeper": ""} == model.settings() | {"keeper": ""}:
             fitted[signal.name] = twin.copy_with(keeper=model.settings()["keeper"])
         else:
             fitted[signal.name] = model.fitted(data, seed)
         after_each(1)
-    return fitted
+    return {each.name: fitted[each.name] for each in signals}

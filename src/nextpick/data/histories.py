@@ -8,11 +8,13 @@ from nextpick.data.actions import Action
 from nextpick.data.events import Events
 from nextpick.data.interpretation import DISLIKE, Interpretation
 from nextpick.data.merging import ByAction, merged
-from nextpick.kernels.sparse import Sparse, later_entries
+from nextpick.kernels.sequences import later_entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored, unsaved
 from nextpick.support.arrays import Array, Bools, Floats, Ints
 from nextpick.support.lazy import lazy
 
+_ACTIONS = list(Action)
 PAIR_COLUMNS = ("rating", "weight", "time", "position", "first", "count")
 
 
@@ -118,7 +120,7 @@ class Histories(Record, stored_as="histories"):
         """The strongest thing that the user did with the entry's item, and how often."""
         if self.by_action is None:
             count = 1 if self.count is None else int(self.count.item(entry))
-            return Action(interpretation.usual_action), count
+            return _ACTIONS[interpretation.usual_action], count
         done = (
             (Action[name], int(n[entry, 1])) for name, n in self.by_action.items() if n[entry, 0]
         )

@@ -13,8 +13,9 @@ from nextpick.data.fresh import in_current_visits
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.interpretation import DISLIKE
 from nextpick.data.recipients import ANYONE, Recipients
-from nextpick.kernels.sparse import Sparse, reciprocal, row_maxima
+from nextpick.kernels.sparse import Sparse, have_positive, reciprocal, row_maxima
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
+from nextpick.support.lazy import lazy
 
 Derived = TypeVar("Derived")
 
@@ -39,6 +40,10 @@ class Queries:
     focus_leads: bool = True  # False under a ranker, which has learned how far it should
     stated: frozenset[int] = frozenset()  # items that the query itself calls liked or disliked
     viewed: frozenset[int] = frozenset()  # and those that it calls just viewed
+    taste: Sparse = field(init=False)  # the histories'
+
+    def __post_init__(self) -> None:
+        vars(self).update(taste=self.histories.taste)
 
     @classmethod
     def of_users(cls, data: Dataset, users: Ints) -> Self:
@@ -90,12 +95,12 @@ class Queries:
     def __len__(self) -> int:
         return len(self.users)
 
-    @property
-    def taste(self) -> Sparse:
-        return self.histories.taste
+    @lazy
+    def has_dislikes(self) -> bool:
+        return bool(np.count_nonzero(self.taste.values < 0))
 
     def likes_anything(self) -> Bools:
-        return self.histories.likes.lengths > 0
+        return have_positive(self.taste)
 
     def take(self, rows: Ints | slice) -> Self:
         as_trained = self.as_trained if isinstance(self.as_trained, bool) else self.as_trained[rows]
@@ -220,7 +225,7 @@ class Queries:
 
     def without_dislikes(self) -> Self:
         """Disliked items become merely seen."""
-        if self.taste.values.min(initial=0) >= 0:
+        if not self.has_dislikes:
             return self
         milder = self.with_tastes(np.maximum(self.taste.values, 0))
         return replace(milder, as_trained=self.as_trained)

@@ -18,7 +18,7 @@ from nextpick.support.errors import NextpickError
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Coded:
     """A column of text. What has to look at the text looks at each label once."""
 
@@ -93,9 +93,10 @@ def columns_of(frame: pd.DataFrame) -> Columns:
 
 
 def _block(cells: Array | Coded) -> Any:
-    if isinstance(cells, Coded) and len(cells.labels) < len(cells) // 4:
-        return _block(cells.labels)[cells.codes]
-    cells = np.asarray(cells)
+    if isinstance(cells, Coded):
+        if len(cells.labels) + 64 < len(cells.codes) // 4:
+            return _block(cells.labels)[cells.codes]
+        cells = cells.labels[cells.codes]
     return pd.arrays.StringArray(cells, dtype=_text()) if cells.dtype == object else cells[None]
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.kernels.jit import shared
+from nextpick.kernels.jit import helper_or_python
 from nextpick.kernels.simd import sum_of
 
 _TINY = np.float32(1e-30)  # a solved system takes steps of length 0
@@ -22,7 +22,7 @@ class Descent(NamedTuple):
     error: Any  # the residual's squared length, by the guide
 
 
-@shared
+@helper_or_python
 def begin(x: Any, diagonal: Any, pull: Any, squares: Any) -> Descent:
     """`pull` is the right side less the sum times x, and `squares` the sum's diagonal."""
     guide, residual = diagonal + squares, pull - diagonal * x
@@ -30,7 +30,7 @@ def begin(x: Any, diagonal: Any, pull: Any, squares: Any) -> Descent:
     return Descent(x, diagonal, guide, residual, direction, sum_of(residual * direction))
 
 
-@shared
+@helper_or_python
 def advance(now: Descent, product: Any) -> Descent:
     """`product` is the sum times the direction."""
     image = now.diagonal * now.direction + product

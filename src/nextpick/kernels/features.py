@@ -1,69 +1,24 @@
-"""From signals' scores to candidates, and from their scores at the candidates to features."""
+"""From signals' scores at the candidates to features, and from a ranker's logits to reasons."""
 
 from typing import Any
 
 import numpy as np
 
 from nextpick.kernels.jit import helper, kernel, span
-from nextpick.kernels.select import keep_best, pack, score_of
+from nextpick.kernels.leaders import leading_keys
+from nextpick.kernels.select import score_of
+from nextpick.kernels.sequences import faded
 from nextpick.kernels.simd import LANES
-from nextpick.kernels.sparse import Sparse, column, entries
-from nextpick.support.arrays import Floats, Ints
+from nextpick.kernels.sparse import Sparse, column, entries, have_positive, row_maxima
+from nextpick.support.arrays import Bools, Floats, Ints
 
 LEADERS = 20  # a signal's scores are scaled so that this many of its best average 1
-BEST_SHARE = 0.3  # of an item's highest scaled score, added to their mean
+RECENT = 5.0  # events, after which one counts half
 
 SHARE, RAW, LOG_SHARE, CENTRED, LOG, SIGN, PLAIN = range(7)
 
+_DAY = 86_400
 _ONE = np.float32(1)
-
-
-@kernel
-def merge_lists(
-    items: Ints, scores: Floats, extra: Sparse | None, best: Ints, places: Floats
-) -> None:
-    """Fill `best` with the keys of the items that several ranked lists support most.
-
-    The lists' axes are signals, queries and ranks. `extra` is support from elsewhere.
-    """
-    lists, queries, ranks = items.shape
-    room = lists * ranks + 1
-    if extra is not None:
-        room += (extra.starts[1:] - extra.starts[:-1]).max()
-    met, keys = np.empty(room, np.int32), np.empty(room, np.int64)
-    total, highest = np.empty(room, np.float32), np.empty(room, np.float32)
-    for query in range(queries):
-        count = 0
-        total[:], highest[:] = 0, 0
-        for signal in range(lists):
-            length = ranks
-            while length and items[signal, query, length - 1] < 0:
-                length -= 1
-            scale = min(length, LEADERS) / scores[signal, query, : min(length, LEADERS)].sum()
-            for rank in range(length):
-                place, count = _place_of(items[signal, query, rank], places, met, count)
-                total[place] += scale * scores[signal, query, rank] / lists
-                highest[place] = max(highest[place], scale * scores[signal, query, rank])
-        if extra is not None:
-            for entry in entries(extra, query):
-                place, count = _place_of(column(extra, entry), places, met, count)
-                total[place] += extra.values[entry]
-        for place in range(count):
-            keys[place] = pack(total[place] + BEST_SHARE * highest[place], met[place])
-            places[met[place]] = 0
-        if count > best.shape[1]:
-            keep_best(keys, count, best.shape[1])
-        for place in range(min(count, best.shape[1])):
-            best[query, place] = keys[place]
-
-
-@helper
-def _place_of(item: Any, places: Floats, met: Ints, count: int) -> tuple[int, int]:
-    if places[item] == 0:
-        met[count] = item
-        count += 1
-        places[item] = count
-    return int(places[item]) - 1, count
 
 
 @kernel
@@ -73,19 +28,14 @@ def yardsticks(scores: Floats) -> Floats:
     found, keys = np.zeros((signals, queries, 2), np.float32), np.empty(width + 1, np.int64)
     for signal in range(signals):
         for query in range(queries):
-            count, known, total = 0, 0, 0.0
-            for place in range(width):
-                score = scores[signal, query, place]
-                keys[count] = pack(score, place)
-                count += score > 0
-                known += score == score
-                total += score if score == score else 0
-            if count > LEADERS:
-                keep_best(keys, count, LEADERS)
-            leading = 0.0
-            for place in range(min(count, LEADERS)):
+            own, known, total, leading = scores[signal, query], 0, 0.0, 0.0
+            for place in span(0, width):
+                known += own[place] == own[place]
+                total += _known(own[place])
+            count = leading_keys(own, None, LEADERS, keys)
+            for place in range(count):
                 leading += score_of(keys[place])
-            found[signal, query, 0] = min(count, LEADERS) / leading if leading > 1e-30 else 0
+            found[signal, query, 0] = count / leading if leading > 1e-30 else 0
             found[signal, query, 1] = total / max(known, 1)
     return found
 
@@ -118,19 +68,29 @@ def shaped(scores: Floats, yardsticks: Floats, sources: Ints, forms: Ints) -> Fl
 
 
 @kernel
-def mean_logs(weights: Sparse, counts: Floats) -> Floats:
-    """For each row, as a column, the mean of log(1 + count) at its positive entries, by weight."""
-    means = np.empty((len(weights.starts) - 1, 1), np.float32)
-    for row in range(len(means)):
-        total, weight = 0.0, 1e-9
-        for entry in entries(weights, row):
-            if weights.values[entry] > 0:
-                total += weights.values[entry] * _log(
-                    np.float32(1 + counts[column(weights, entry)])
-                )
-                weight += weights.values[entry]
-        means[row] = total / weight
-    return means
+def user_features(
+    taste: Sparse, later: Floats, times: Floats | None, fans: Floats, now: float
+) -> Floats:
+    """As columns: how many likes each history has, their items' mean log(1 + fans), the same with
+    more weight on the recent ones, and the days since its last event."""
+    found = np.zeros((4, len(taste.starts) - 1, 1), np.float32)
+    recency = faded(Sparse(taste.starts, taste.columns, np.ones_like(later), 0), later, RECENT)
+    for row in range(found.shape[1]):
+        likes, total, weight, weighted = 0, 0.0, 1e-9, 0.0
+        for entry in entries(taste, row):
+            if taste.values[entry] > 0:
+                popularity = _log(np.float32(1 + fans[column(taste, entry)]))
+                likes, total = likes + 1, total + popularity
+                weight, weighted = weight + recency[entry], weighted + recency[entry] * popularity
+        found[0, row], found[1, row], found[2, row] = (
+            likes,
+            total / max(likes, 1),
+            weighted / weight,
+        )
+    if times is not None:
+        for row, last in enumerate(row_maxima(taste.starts, times)):
+            found[3, row] = (now - last) / _DAY if last < now else 0
+    return found
 
 
 @kernel
@@ -148,6 +108,18 @@ def chances_of(logits: Floats, items: Ints) -> tuple[Floats, Floats]:
         chances[row] /= total
         log_totals[row] = highest + np.log(total)
     return chances, log_totals
+
+
+@kernel
+def have_support(taste: Sparse, yardsticks: Floats, sources: Ints) -> Bools:
+    """Which queries like something and, if these are any, have a positive score from one."""
+    supported = have_positive(taste)
+    for query in range(len(supported) if len(sources) else 0):
+        scale = 0.0
+        for source in sources:
+            scale += yardsticks[source, query, 0]
+        supported[query] &= scale > 0
+    return supported
 
 
 @kernel

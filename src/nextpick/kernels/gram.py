@@ -1,6 +1,11 @@
 """Co-occurrence counts as a dense matrix, and what EASE makes of its inverse."""
 
+import ctypes
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
+from numba.extending import get_cython_function_address
 
 from nextpick.kernels.jit import kernel, span
 from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, shared_blas
@@ -26,14 +31,26 @@ def lower_gram(by_column: Sparse) -> Floats:
 
 def invert(matrix: Floats) -> None:
     """The lower triangle of a positive definite matrix becomes that of its inverse, by Cholesky."""
-    from scipy.linalg import lapack
-
+    factorise, inverse = _lapack("spotrf"), _lapack("spotri")
     with progress("Inverting the item matrix"), shared_blas():
-        # LAPACK sees the transpose, and so an upper triangle.
-        factor, failed = lapack.spotrf(matrix.T, overwrite_a=True, clean=False)
-        if failed:
+        if factorise(matrix) or inverse(matrix):
             raise np.linalg.LinAlgError
-        lapack.spotri(factor, overwrite_c=True)
+
+
+@cache
+def _lapack(name: str) -> Callable[[Floats], bool]:
+    """A routine that works in place and says if it failed. SciPy's own wrappers hold the GIL."""
+    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
+    routine = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 5)(address)
+
+    def call(matrix: Floats) -> bool:
+        assert matrix.dtype == np.float32
+        assert matrix.flags.c_contiguous  # LAPACK sees the transpose, and so an upper triangle
+        size, failed = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int()
+        routine(b"U", size, matrix.ctypes.data, size, ctypes.byref(failed))
+        return bool(failed.value)
+
+    return call
 
 
 def inverse_to_weights(matrix: Floats) -> None:

@@ -3,20 +3,33 @@
 `sums` is scratch: it comes as zeros and is left so. An item of -1, or past the links, has no score.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextpick.kernels.jit import helper, kernel, span
-from nextpick.kernels.masks import Bits, is_set
-from nextpick.kernels.select import enter_heap, keep_best, pack, score_of
-from nextpick.kernels.simd import LANES, load, lowest_bit, reaching, size_of, store, zeros
+from nextpick.kernels.leaders import leading_keys, put_in_order
+from nextpick.kernels.masks import Bits
+from nextpick.kernels.simd import LANES, load, masked, prefetch, size_of, store
 from nextpick.kernels.sparse import Sparse, ask_ahead_with_values, column, entries
 from nextpick.support.arrays import Bools, Floats, Ints
 
-_LEAST_POSITIVE = np.finfo(np.float32).tiny
 _SIZE = size_of(LANES)
 _SCANNED_STEPS = 12  # a scan of this many items costs as much as retracing one step
+
+
+class Room(NamedTuple):
+    """For finding the best of a walk's sums."""
+
+    scores: Floats
+    items: Ints
+    keys: Ints
+
+
+@helper
+def room_for(width: int) -> Room:
+    size = width + 1
+    return Room(np.empty(size, np.float32), np.empty(size, np.int32), np.empty(size, np.int64))
 
 
 @kernel
@@ -26,46 +39,28 @@ def walk_at(
     """histories @ links at some items of each row. With `largest`, a maximum replaces the sum."""
     scores = np.empty(items.shape, np.float32)
     for row in range(len(items)):
-        steps = _walk(histories, row, links, largest, sums)
-        for place in range(items.shape[1]):
-            item = np.uint32(items[row, place])
-            scores[row, place] = sums[item] if item < len(reachable) and reachable[item] else np.nan
-        if steps * 2 * _SCANNED_STEPS > links.width:
-            for target in span(0, links.width):
-                sums[target] = 0
-        else:
-            for outer in entries(histories, row):
-                for link in entries(links, column(histories, outer)):
-                    sums[column(links, link)] = 0
+        steps = walk(histories, row, links, largest, sums)
+        read_sums(sums, reachable, items[row], scores[row])
+        clear_sums(histories, row, links, steps, sums)
     return scores
 
 
 @kernel
 def walk_top(
-    histories: Sparse,
-    links: Sparse,
-    largest: bool,
-    permitted: Bits,
-    best: Ints,
-    sums: Floats,
-    keys: Ints,
-) -> None:
-    """Fill `best` with the keys of the highest positive scores among the permitted items.
-
-    One row of `permitted` may stand for all.
-    """
-    for row in range(len(best)):
-        own = min(row, len(permitted) - 1)
-        if _walk(histories, row, links, largest, sums) * _SCANNED_STEPS > links.width:
-            _scan(sums[: links.width], permitted[own], best[row], keys)
-            continue
-        bar = _LEAST_POSITIVE
-        for outer in entries(histories, row):  # the same walk finds every sum, and clears it
-            for link in entries(links, column(histories, outer)):
-                item = column(links, link)
-                if sums[item] >= bar and is_set(permitted, own, item):
-                    bar = enter_heap(best, row, pack(sums[item], item))
-                sums[item] = 0
+    histories: Sparse, links: Sparse, largest: bool, permitted: Bits, n: int, sums: Floats
+) -> tuple[Ints, Floats]:
+    """The n highest positive scores of permitted items. One row of `permitted` may do for all."""
+    height, room = len(histories.starts) - 1, room_for(links.width)
+    items, scores = np.empty((height, n), np.int32), np.empty((height, n), np.float32)
+    for row in range(height):
+        steps, own = walk(histories, row, links, largest, sums), min(row, len(permitted) - 1)
+        if is_wide(steps, links):
+            count = lead_by_scan(sums[: links.width], permitted[own], n, room)
+            clear_sums(histories, row, links, steps, sums)
+        else:
+            count = lead_by_retracing(histories, row, links, sums, permitted[own], n, room)
+        put_in_order(room.keys[:count], items[row], scores[row])
+    return items, scores
 
 
 @kernel
@@ -94,13 +89,41 @@ def dots_at(left: Sparse, right: Sparse, rows: Ints, spread: Floats) -> Floats:
         for place in range(rows.shape[1]):
             other = rows[row, place]
             if other >= 0 and right.starts[other + 1] > right.starts[other]:
-                dot = np.float32(0)
-                for entry in entries(right, other):
-                    dot += right.values[entry] * spread[column(right, entry)]
-                dots[row, place] = dot
+                dots[row, place] = _dot(right, other, spread)
         for entry in entries(left, row):
             spread[column(left, entry)] = 0
     return dots
+
+
+@kernel
+def cosines_of_sums(
+    weights: Sparse, row_of: Ints, vectors: Sparse, items: Ints, sums: Floats
+) -> Floats:
+    """Between each row's weighted sum of unit vectors and some items' own, which `row_of` finds."""
+    rows = row_of[weights.columns]
+    known = Sparse(weights.starts, np.maximum(rows, np.int32(0)), weights.values * (rows >= 0), 0)
+    cosines = np.full(items.shape, np.nan, np.float32)
+    for row in range(len(items)):
+        walk(known, row, vectors, False, sums)
+        for place, item in enumerate(items[row]):
+            own = row_of[item] if 0 <= item < len(row_of) else -1
+            if own >= 0 and len(entries(vectors, own)):
+                cosines[row, place] = _dot(vectors, own, sums)
+        square = 0.0
+        for outer in entries(known, row):
+            for entry in entries(vectors, column(known, outer)):
+                square += sums[column(vectors, entry)] ** 2
+                sums[column(vectors, entry)] = 0
+        cosines[row] *= np.float32(1 / np.sqrt(square) if square > 0 else 0)
+    return cosines
+
+
+@helper
+def _dot(matrix: Sparse, row: int, spread: Floats) -> Any:
+    dot = np.float32(0)
+    for entry in entries(matrix, row):
+        dot += matrix.values[entry] * spread[column(matrix, entry)]
+    return dot
 
 
 @kernel
@@ -119,14 +142,14 @@ def values_at(matrix: Sparse, columns: Ints, spread: Floats) -> Floats:
 
 
 @kernel
-def _walk(histories: Sparse, row: int, links: Sparse, largest: bool, sums: Floats) -> int:
-    steps = 0
+def walk(histories: Sparse, row: int, links: Sparse, largest: bool, sums: Floats) -> int:
+    """Add one row's terms to `sums`, and return how many steps lead from its entries."""
+    steps = steps_from(histories, row, links)
     for outer in entries(histories, row):
         ask_ahead_with_values(histories, outer, links)
         source, weight = column(histories, outer), histories.values[outer]
         if weight == 0:
             continue
-        steps += links.starts[source + 1] - links.starts[source]
         if largest:
             for link in entries(links, source):
                 target = column(links, link)
@@ -137,43 +160,64 @@ def _walk(histories: Sparse, row: int, links: Sparse, largest: bool, sums: Float
     return steps
 
 
-@kernel
-def _scan(sums: Floats, permitted: Bits, best: Ints, keys: Ints) -> None:
-    """Of many buckets' maxima, the k-th highest is a bar that few more than k items reach."""
-    width, k, bar = len(sums), len(best), _LEAST_POSITIVE
-    for byte in span(0, (width + 7) // 8):
-        if permitted[byte] != 255:
-            for item in span(8 * byte, min(8 * np.int64(byte) + 8, width)):
-                sums[item] *= permitted[byte] >> (item & 7) & 1
-    buckets = 64 + 3 * k // 16 * 16
-    if width > 2 * buckets:
-        highest = np.zeros(buckets, np.float32)
-        for start in range(0, width - buckets + 1, buckets):
-            _raise_to(highest, sums, np.uint64(start))
-        for bucket in range(buckets):
-            keys[bucket] = pack(highest[bucket], bucket)
-        keep_best(keys, buckets, k)
-        bar = max(bar, score_of(keys[k - 1]))
-    count, blocks = 0, width // LANES
-    for block in range(blocks):
-        waiting = reaching(load(sums, block, _SIZE), zeros(_SIZE) + bar)
-        while waiting:
-            item, waiting = block * LANES + lowest_bit(waiting), waiting & (waiting - 1)
-            keys[count] = pack(sums[item], item)
-            count += 1
-        store(sums, block, zeros(_SIZE))
-    for item in range(blocks * LANES, width):
-        keys[count] = pack(sums[item], item)
-        count += sums[item] >= bar
-        sums[item] = 0
-    if count > k:
-        keep_best(keys, count, k)
-    for place in range(min(count, k)):
-        best[place] = keys[place]
+@helper
+def steps_from(histories: Sparse, row: int, links: Sparse) -> int:
+    """It also asks memory for the start of every row at once, which a walk would do in turn."""
+    steps = 0
+    for outer in entries(histories, row):
+        source = column(histories, outer)
+        prefetch(links.columns, links.starts[source])
+        prefetch(links.values, links.starts[source])
+        steps += len(entries(links, source)) * (histories.values[outer] != 0)
+    return steps
 
 
 @helper
-def _raise_to(highest: Floats, sums: Floats, start: Any) -> None:
-    for bucket in span(0, len(highest)):
-        value = sums[start + bucket]
-        highest[bucket] = value if value > highest[bucket] else highest[bucket]
+def is_wide(steps: int, links: Sparse) -> bool:
+    return steps * _SCANNED_STEPS > links.width
+
+
+@helper
+def read_sums(sums: Floats, reachable: Bools, items: Ints, scores: Floats) -> None:
+    for place in range(len(items)):
+        item = np.uint32(items[place])
+        scores[place] = sums[item] if item < len(reachable) and reachable[item] else np.nan
+
+
+@kernel
+def clear_sums(histories: Sparse, row: int, links: Sparse, steps: int, sums: Floats) -> None:
+    if is_wide(2 * steps, links):
+        for target in span(0, links.width):
+            sums[target] = 0
+        return
+    for outer in entries(histories, row):
+        if histories.values[outer] != 0:
+            for link in entries(links, column(histories, outer)):
+                sums[column(links, link)] = 0
+
+
+@kernel
+def lead_by_scan(sums: Floats, permitted: Bits, n: int, room: Room) -> int:
+    """`leading_keys` of the permitted sums, which stay as they are."""
+    blocks, scores = len(sums) // LANES, room.scores[: len(sums)]
+    for block in range(blocks):
+        store(scores, block, masked(load(sums, block, _SIZE), permitted, block))
+    for item in range(blocks * LANES, len(sums)):
+        scores[item] = sums[item] * (permitted[item >> 3] >> (item & 7) & 1)
+    return leading_keys(scores, None, n, room.keys)
+
+
+@kernel
+def lead_by_retracing(
+    histories: Sparse, row: int, links: Sparse, sums: Floats, permitted: Bits, n: int, room: Room
+) -> int:
+    """The same after a walk that is not wide. It clears the sums, so no item counts twice."""
+    (scores, items, keys), count = room, np.uint64(0)
+    for outer in entries(histories, row):
+        if histories.values[outer] != 0:
+            for link in entries(links, column(histories, outer)):
+                item = column(links, link)
+                scores[count] = sums[item] * np.float32(permitted[item >> 3] >> (item & 7) & 1)
+                items[count], sums[item] = item, 0
+                count += np.uint64(1)
+    return leading_keys(scores[:count], items, n, keys)

@@ -56,7 +56,7 @@ def helper(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **wrapperless, **_OPTIONS)(function))
 
 
-def shared(function: Function) -> Function:
+def helper_or_python(function: Function) -> Function:
     """A helper that Python may call too, where it runs as it is written."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 

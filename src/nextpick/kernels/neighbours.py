@@ -4,10 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.kernels.jit import helper, kernel
+from nextpick.kernels.graph import room_for
+from nextpick.kernels.jit import helper, kernel, span
+from nextpick.kernels.leaders import leading_keys
 from nextpick.kernels.pool import blocks_by_work, map_blocks
-from nextpick.kernels.select import keep_best, pack, position_of, score_of
-from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries, reciprocal
+from nextpick.kernels.select import position_of, score_of
+from nextpick.kernels.sparse import (
+    Sparse,
+    ask_ahead,
+    ask_ahead_with_values,
+    column,
+    entries,
+    reciprocal,
+)
 from nextpick.support.arrays import Floats, Ints
 
 
@@ -78,30 +87,32 @@ def _search(
     found: Ints,
     similarities: Floats,
 ) -> int:
-    width, end = index.postings.width, 0
-    shared, dots = np.zeros(width, np.int32), np.zeros(width, np.float32)
-    touched, keys = np.empty(width + 1, np.uint32), np.empty(width + 1, np.int64)
+    width, end, postings = index.postings.width, 0, index.postings
+    shared, dots = np.zeros(width, np.int32), np.zeros(0 if binary else width, np.float32)
+    overlaps, (scores, touched, keys) = np.empty(width, np.float32), room_for(width)
     for row in range(len(lengths)):
-        steps = _accumulate(queries, row, index.postings, binary, shared, dots)
+        count = _accumulate(queries, row, postings, binary, shared, dots, touched)
         size, square = 0, 0.0
         for entry in entries(queries, row):
             size += 1
             square += queries.values[entry] ** 2
         inverse_norm = np.float32(1 / np.sqrt(square))
-        count = 0
-        for slot in range(_list_touched(queries, row, index.postings, steps, shared, touched)):
-            other = touched[slot]
-            overlap = np.float32(abs(shared[other]))
-            dot = overlap if binary else dots[other]
-            shared[other], dots[other] = 0, 0
-            cosine = dot * (inverse_norm * index.inverse_norms[other])
-            similarity = cosine * overlap / (overlap + shrink)
-            twin = skip_twins and overlap == size and overlap == index.sizes[other]
-            keys[count] = pack(similarity, other)
-            count += (similarity > 1e-7) & (other != itself[row]) & (not twin)
-        if count > k:
-            keep_best(keys, count, k)
-        lengths[row] = min(count, k)
+        if itself[row] >= 0 and itself[row] < width:
+            shared[itself[row]] = 0
+        for slot in span(0, count):
+            other = np.uint32(touched[slot])
+            overlap, shared[other] = np.float32(shared[other]), 0
+            dot = overlap
+            if not binary:
+                dot, dots[other] = dots[other], 0
+            if skip_twins and overlap == size and overlap == index.sizes[other]:
+                overlap = np.float32(0)
+            overlaps[slot] = overlap
+            scores[slot] = dot * (inverse_norm * index.inverse_norms[other])
+        for slot in span(0, count):
+            similarity = scores[slot] * overlaps[slot] / (overlaps[slot] + shrink)
+            scores[slot] = similarity if similarity > np.float32(1e-7) else np.float32(0)
+        lengths[row] = leading_keys(scores[:count], touched, k, keys)
         for slot in range(lengths[row]):
             found[end], similarities[end] = position_of(keys[slot]), score_of(keys[slot])
             end += 1
@@ -110,39 +121,35 @@ def _search(
 
 @helper
 def _accumulate(
-    queries: Sparse, row: int, postings: Sparse, binary: bool, shared: Ints, dots: Floats
-) -> int:
-    """Add up one query's overlaps and dot products, and return how many steps that took."""
-    steps = 0
+    queries: Sparse,
+    row: int,
+    postings: Sparse,
+    binary: bool,
+    shared: Ints,
+    dots: Floats,
+    touched: Ints,
+) -> Any:
+    """Add up one query's overlaps and dot products, and list and count the vectors that have any:
+    on the way if the walk is short, and otherwise by a scan."""
+    steps, count = 0, np.uint64(0)
     for outer in entries(queries, row):
-        ask_ahead(queries, outer, postings)
+        steps += len(entries(postings, column(queries, outer)))
+    is_short = steps < len(shared)
+    for outer in entries(queries, row):
         coordinate, weight = column(queries, outer), queries.values[outer]
-        steps += postings.starts[coordinate + 1] - postings.starts[coordinate]
         if binary:
-            for inner in entries(postings, coordinate):
-                shared[column(postings, inner)] += 1
+            ask_ahead(queries, outer, postings)
         else:
-            for inner in entries(postings, coordinate):
-                shared[column(postings, inner)] += 1
-                dots[column(postings, inner)] += weight * postings.values[inner]
-    return steps
-
-
-@helper
-def _list_touched(
-    queries: Sparse, row: int, postings: Sparse, steps: int, shared: Ints, touched: Ints
-) -> int:
-    """List the vectors that overlap the query: by a scan, or by retracing a short walk."""
-    count = 0
-    if steps > len(shared) // 2:
-        for other in range(len(shared)):
-            touched[count] = other
-            count += shared[other] > 0
-        return count
-    for outer in entries(queries, row):
-        for inner in entries(postings, column(queries, outer)):
+            ask_ahead_with_values(queries, outer, postings)
+        for inner in entries(postings, coordinate):
             other = column(postings, inner)
-            touched[count] = other
-            count += shared[other] > 0
-            shared[other] = -abs(shared[other])  # negative: already listed
-    return count
+            if is_short:
+                touched[count] = other
+                count += np.uint64(shared[other] == 0)
+            shared[other] += 1
+            if not binary:
+                dots[other] += weight * postings.values[inner]
+    for other in span(0, 0 if is_short else len(shared)):
+        touched[count] = other
+        count += np.uint64(shared[other] > 0)
+    return np.int64(count)

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import lru_cache
 from itertools import pairwise
 from typing import TypeVar
@@ -97,6 +97,14 @@ def map_blocks(
         for helper in started:
             helper.result()
     return [results[place] for place in range(len(blocks))]
+
+
+def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Start work that threads cannot share, if there are several. Call what this returns for its
+    result. Whatever runs meanwhile must leave the work's data as it is."""
+    if thread_count() == 1:
+        return work
+    return _pool(os.getpid()).submit(copy_context().run, work).result
 
 
 def gathered(values: Array, positions: Ints) -> Array:

@@ -10,8 +10,19 @@ import numpy as np
 
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.masks import Bits, is_set
-from nextpick.kernels.select import empty_keys, enter_heap, pack, ranked
-from nextpick.kernels.simd import WIDE, load, lowest_bit, padded, reaching, size_of, store, zeros
+from nextpick.kernels.select import LEAST_POSITIVE, NOTHING, empty_keys, enter_heap, pack, ranked
+from nextpick.kernels.simd import (
+    LANES,
+    WIDE,
+    load,
+    lowest_bit,
+    padded,
+    prefetch,
+    reaching,
+    size_of,
+    store,
+    zeros,
+)
 from nextpick.kernels.sparse import Sparse, column, entries
 from nextpick.support.arrays import Bools, Floats, Ints
 
@@ -19,7 +30,6 @@ FEWEST_IN_LANES = 16  # queries; with fewer, most of the lanes would stay empty
 _SIZE = size_of(WIDE)
 _GROUP = 64  # items, whose sums fill the registers
 _GROUP_SIZE = size_of(_GROUP)
-_LEAST_POSITIVE = np.finfo(np.float32).tiny
 _PANEL = 2**16  # numbers of item vectors, which stay in the cache for every group of queries
 _SLACK = np.float32(1.001)  # for rounding in the lengths
 
@@ -80,7 +90,7 @@ def top_dots_of_few(
 def top_arriving(queries: Sparse, arriving: Sparse, permitted: Bits, k: int) -> tuple[Ints, Floats]:
     """Of queries @ arriving', along all links, for many queries at once."""
     heaps = empty_keys(len(permitted), k)
-    _pull(queries, arriving, permitted, heaps)
+    _along_arriving(queries, arriving, permitted, heaps)
     return ranked(heaps)
 
 
@@ -134,9 +144,12 @@ def _dot(queries: Floats, items: ByLength, permitted: Bits, heaps: Ints) -> None
 def _dot_each(
     queries: Floats, items: ByLength, rough: Quantised, permitted: Bits, heaps: Ints
 ) -> None:
+    """The bar rises with the least that each item can score. Few could score what it ends at."""
     (vectors, order, lengths), width = items, queries.shape[1]
+    least, most = np.empty(_GROUP, np.float32), np.empty(_GROUP, np.float32)
+    hopefuls, hopes = np.empty(len(order), np.uint32), np.empty(len(order), np.float32)
     for row in range(len(queries)):
-        reach, bar = _SLACK * np.sqrt((queries[row] ** 2).sum()), _LEAST_POSITIVE
+        reach, bar, count = _SLACK * np.sqrt((queries[row] ** 2).sum()), LEAST_POSITIVE, 0
         for group in range(len(rough.steps)):
             if reach * lengths[group * _GROUP] < bar:
                 break
@@ -145,21 +158,31 @@ def _dot_each(
                 steps = load(rough.steps, group * width + factor, _GROUP_SIZE)
                 sums += steps * queries[row, factor]
             sums *= load(rough.scales, group, _GROUP_SIZE)
-            at_most = sums + load(rough.errors, group, _GROUP_SIZE) * reach
-            waiting = reaching(at_most, zeros(_GROUP_SIZE) + bar)
+            errors = load(rough.errors, group, _GROUP_SIZE) * reach
+            store(least, 0, sums - errors)
+            store(most, 0, sums + errors)
+            waiting = reaching(sums + errors, zeros(_GROUP_SIZE) + bar)
             while waiting:
-                item = order[group * _GROUP + lowest_bit(waiting)]
-                waiting &= waiting - 1
+                lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
+                item = order[group * _GROUP + lane]
                 if is_set(permitted, row, item):
-                    score = np.float32(0)
-                    for factor in range(width):
-                        score += queries[row, factor] * vectors[item, factor]
-                    if score >= bar:
-                        bar = enter_heap(heaps, row, pack(score, item))
+                    hopefuls[count], hopes[count], count = item, most[lane], count + 1
+                    if least[lane] >= bar:
+                        bar = enter_heap(heaps, row, pack(least[lane], item))
+        heaps[row], left = NOTHING, hopefuls[:count][hopes[:count] >= bar]
+        for item in left:
+            for factor in range(0, width, LANES):
+                prefetch(vectors, np.int64(item) * width + factor)
+        for item in left:
+            score = np.float32(0)
+            for factor in range(width):
+                score += queries[row, factor] * vectors[item, factor]
+            if score >= LEAST_POSITIVE:
+                enter_heap(heaps, row, pack(score, item))
 
 
 @kernel
-def _pull(queries: Sparse, arriving: Sparse, permitted: Bits, heaps: Ints) -> None:
+def _along_arriving(queries: Sparse, arriving: Sparse, permitted: Bits, heaps: Ints) -> None:
     lanes = padded(queries.width, WIDE)
     bars, passing = _bars(len(heaps)), np.empty(WIDE, np.float32)
     for group in range(len(bars) // WIDE):
@@ -179,7 +202,7 @@ def _bars(height: int) -> Floats:
     """The score to reach for each lane. One without a query lets nothing pass."""
     bars = np.empty(-(-height // WIDE) * WIDE, np.float32)
     for lane in range(len(bars)):
-        bars[lane] = _LEAST_POSITIVE if lane < height else np.nan
+        bars[lane] = LEAST_POSITIVE if lane < height else np.nan
     return bars
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from nextpick.kernels.jit import helper, kernel, span
-from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints
 
@@ -17,7 +16,7 @@ NOTHING = np.iinfo(np.int64).min  # the key of an empty slot
 _LOW_BITS = 0xFFFFFFFF
 _NO_SCORE = np.int32(np.iinfo(np.int32).min)
 _CHUNK = 64
-_LEAST_POSITIVE = np.finfo(np.float32).tiny
+LEAST_POSITIVE = np.finfo(np.float32).tiny
 
 
 def top_k(scores: Floats, permitted: Bools, k: int, above: float = -np.inf) -> tuple[Ints, Floats]:
@@ -81,7 +80,7 @@ def enter_heap(heaps: Ints, row: int, key: Any) -> Any:
                 break
             heaps[row, place], place = heaps[row, child], child
         heaps[row, place] = key
-    return _LEAST_POSITIVE if heaps[row, 0] == NOTHING else score_of(heaps[row, 0])
+    return LEAST_POSITIVE if heaps[row, 0] == NOTHING else score_of(heaps[row, 0])
 
 
 @kernel
@@ -156,27 +155,6 @@ def _unpack(ascending: Ints) -> tuple[Ints, Floats]:
             positions[row, rank] = -1 if key == NOTHING else position_of(key)
             scores[row, rank] = np.nan if key == NOTHING else score_of(key)
     return positions, scores
-
-
-@kernel
-def top_among(items: Ints, scores: Floats, permitted: Bits, k: int) -> tuple[Ints, Floats]:
-    """`top_k` of a few items for each row, where -1 is none. Of equal scores the first wins."""
-    best, keys = np.full((len(items), k), NOTHING), np.empty(items.shape[1] + 1, np.int64)
-    for row in range(len(items)):
-        count = 0
-        for place, item in enumerate(items[row]):
-            keys[count] = pack(scores[row, place], place)
-            count += item >= 0 and is_set(permitted, row, item) and scores[row, place] > -np.inf
-        if count > k:
-            keep_best(keys, count, k)
-        count = min(count, k)
-        for rank, key in enumerate(np.sort(keys[:count])):
-            best[row, k - count + rank] = key
-    found, found_scores = _unpack(best)
-    for row in range(len(items)):
-        for rank, place in enumerate(found[row]):
-            found[row, rank] = items[row, place] if place >= 0 else -1
-    return found, found_scores
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Links between the items that lie near each other in sequences."""
+"""Order within histories: how recent each entry is, and links between items that lie near."""
 
 import numpy as np
 
@@ -82,3 +82,33 @@ def links_nearby(
         starts[row + 1] = count
     links = Sparse(starts, columns[:count].copy(), values[:count].copy(), len(scales))
     return links, often_after[:count].copy()
+
+
+@kernel
+def later_entries(starts: Ints, moments: Floats) -> Floats:
+    """For each entry, how many of its row are newer. Entries of one moment share a mean."""
+    later = np.empty(len(moments), np.float32)
+    for row in range(len(starts) - 1):
+        own = moments[starts[row] : starts[row + 1]]
+        ages = np.array([np.inf if moment != moment else -moment for moment in own])
+        order, first = np.argsort(ages), 0
+        for place in range(1, len(order) + 1):
+            if place == len(order) or ages[order[place]] != ages[order[first]]:
+                for tied in range(first, place):
+                    later[starts[row] + order[tied]] = (first + place - 1) / 2
+                first = place
+    return later
+
+
+@kernel
+def faded(matrix: Sparse, ages: Floats, half_life: float) -> Floats:
+    """Each value, halved for every `half_life` that it is older than the newest of its row."""
+    values = np.empty_like(matrix.values)
+    for row in range(len(matrix.starts) - 1):
+        newest = np.inf
+        for entry in entries(matrix, row):
+            newest = min(newest, ages[entry])
+        for entry in entries(matrix, row):
+            kept = np.exp2(np.float32((newest - ages[entry]) / half_life))
+            values[entry] = matrix.values[entry] * max(kept, 1e-6)
+    return values

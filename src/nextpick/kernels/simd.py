@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from nextpick.kernels.jit import shared
+from nextpick.kernels.jit import helper_or_python
 from nextpick.support.arrays import Floats
 
 LANES = 16  # one cache line
@@ -31,7 +31,7 @@ WIDE = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two regis
 _RELAXED = ("reassoc", "contract")
 
 
-@shared
+@helper_or_python
 def padded(height: int, width: int) -> Floats:
     """Zeros with room for `width` numbers a row, each of which starts on a cache line."""
     width = -(-width // LANES) * LANES
@@ -133,6 +133,18 @@ def _reaching(_: Any, lanes: Any, bars: Any) -> Any:
 
 
 @intrinsic
+def _masked(_: Any, lanes: Any, bits: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = context.make_array(bits)(context, builder, arguments[1]).data
+        words = builder.bitcast(first, ir.IntType(lanes.count).as_pointer())
+        word = builder.load(builder.gep(words, [arguments[2]]), align=1)
+        marks = builder.bitcast(word, ir.VectorType(cgutils.bool_t, lanes.count))
+        return builder.select(marks, arguments[0], lanes.vector(None))
+
+    return lanes(lanes, bits, types.intp), emit
+
+
+@intrinsic
 def _lowest_bit(_: Any, bits: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
@@ -165,4 +177,5 @@ load: Any = _load  # (array, place, size) of float32 or int8, where a place is a
 store: Any = _store  # (array, place, lanes)
 prefetch: Any = _prefetch  # (array, place), where a place is one number
 reaching: Any = _reaching  # (lanes, bars) gives a bit for each lane that is at least its bar
+masked: Any = _masked  # (lanes, bits, place) gives 0 in each lane whose bit there is not set
 lowest_bit: Any = _lowest_bit  # (bits) gives its position

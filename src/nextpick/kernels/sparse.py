@@ -24,15 +24,10 @@ class Sparse(NamedTuple):
     def of(lengths: Array, columns: Array, values: Array | None, width: int) -> "Sparse":
         """A matrix from the length of each row. Without values, every entry is 1."""
         starts = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, out=starts[1:])
+        np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
         if values is None:
             values = np.ones(len(columns), np.float32)
-        return Sparse(
-            starts,
-            np.require(columns, np.int32, ["C", "W"]),
-            np.require(values, np.float32, ["C", "W"]),
-            width,
-        )
+        return Sparse(starts, _writable(columns, np.int32), _writable(values, np.float32), width)
 
     @staticmethod
     def from_rows(rows: Sequence[Sequence[int]], width: int) -> "Sparse":
@@ -42,17 +37,13 @@ class Sparse(NamedTuple):
     @staticmethod
     def of_padded(columns: Ints, values: Floats, width: int) -> "Sparse":
         """From rows of equal length, in which the column -1 is no entry."""
-        real = columns >= 0
-        return Sparse.of(real.sum(axis=1), columns[real], values[real], width)
+        return _unpadded(_writable(columns, np.int32), _writable(values, np.float32), width)
 
     @staticmethod
     def stack(parts: Sequence["Sparse"]) -> "Sparse":
-        return Sparse.of(
-            np.concatenate([part.lengths for part in parts]),
-            np.concatenate([part.columns for part in parts]),
-            np.concatenate([part.values for part in parts]),
-            max(part.width for part in parts),
-        )
+        starts, columns, values, widths = zip(*parts, strict=True)
+        lengths = np.concatenate([each[1:] - each[:-1] for each in starts])
+        return Sparse.of(lengths, np.concatenate(columns), np.concatenate(values), max(widths))
 
     @staticmethod
     def summed(parts: Sequence["Sparse"], weights: Sequence[float] | None = None) -> "Sparse":
@@ -104,12 +95,7 @@ class Sparse(NamedTuple):
 
     def where(self, kept: Bools) -> "Sparse":
         """Only the entries that are marked."""
-        if kept.all():
-            return self
-        return _compress(self, kept)
-
-    def without_empty_rows(self) -> "Sparse":
-        return self._replace(starts=np.unique(self.starts))
+        return self if np.count_nonzero(kept) == len(kept) else _compress(self, kept)
 
     def resized(self, height: int, width: int) -> "Sparse":
         """With empty rows and columns added."""
@@ -187,6 +173,12 @@ class Sparse(NamedTuple):
         return matrix
 
 
+def _writable(array: Array, dtype: type) -> Array:
+    """Kernels would be compiled again for any other kind of array."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.writeable else array.copy()
+
+
 def order_of_pairs(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
     """As a stable sort by row and column, in linear time: two transposes carry the places along."""
     if len(rows) < height + width:
@@ -222,7 +214,8 @@ def ask_ahead(left: Sparse, entry: Any, right: Sparse) -> Any:
     """In a walk from entries of `left` to rows of `right`, prefetch a coming row and return it."""
     last = np.uint64(len(left.columns) - 1)
     prefetch(right.starts, column(left, min(entry + np.uint64(2 * _AHEAD), last)))
-    soon = column(left, min(entry + np.uint64(_AHEAD), last))
+    # Later rows of `left` may lead into another matrix, with more rows.
+    soon = min(column(left, min(entry + np.uint64(_AHEAD), last)), np.uint32(len(right.starts) - 2))
     start, line = right.starts[soon], 64 // right.columns.itemsize
     for at in range(start, min(right.starts[soon + 1], start + 12 * line), line):
         prefetch(right.columns, at)
@@ -250,6 +243,13 @@ def _compress(matrix: Sparse, kept: Bools) -> Sparse:
             count += kept[entry]
         starts[row + 1] = count
     return Sparse(starts, columns[:count], values[:count], matrix.width)
+
+
+@kernel
+def _unpadded(columns: Ints, values: Floats, width: int) -> Sparse:
+    starts = np.arange(len(columns) + 1) * columns.shape[1]
+    cells = columns.reshape(-1)
+    return _compress(Sparse(starts, cells, values.reshape(-1), width), cells >= 0)
 
 
 @kernel
@@ -307,6 +307,15 @@ def _row_sums(matrix: Sparse) -> Floats:
         for entry in entries(matrix, row):
             sums[row] += matrix.values[entry]
     return sums
+
+
+@kernel
+def have_positive(matrix: Sparse) -> Bools:
+    found = np.zeros(len(matrix.starts) - 1, np.bool_)
+    for row in range(len(found)):
+        for entry in entries(matrix, row):
+            found[row] |= matrix.values[entry] > 0
+    return found
 
 
 @kernel
@@ -391,36 +400,6 @@ def _times_dense(left: Sparse, right: Floats) -> Floats:
                 for position in range(right.shape[1]):
                     product[row, position] += weight * right[source, position]
     return product
-
-
-@kernel
-def later_entries(starts: Ints, moments: Floats) -> Floats:
-    """For each entry, how many of its row are newer. Entries of one moment share a mean."""
-    later = np.empty(len(moments), np.float32)
-    for row in range(len(starts) - 1):
-        own = moments[starts[row] : starts[row + 1]]
-        ages = np.array([np.inf if moment != moment else -moment for moment in own])
-        order, first = np.argsort(ages), 0
-        for place in range(1, len(order) + 1):
-            if place == len(order) or ages[order[place]] != ages[order[first]]:
-                for tied in range(first, place):
-                    later[starts[row] + order[tied]] = (first + place - 1) / 2
-                first = place
-    return later
-
-
-@kernel
-def faded(matrix: Sparse, ages: Floats, half_life: float) -> Floats:
-    """Each value, halved for every `half_life` that it is older than the newest of its row."""
-    values = np.empty_like(matrix.values)
-    for row in range(len(matrix.starts) - 1):
-        newest = np.inf
-        for entry in entries(matrix, row):
-            newest = min(newest, ages[entry])
-        for entry in entries(matrix, row):
-            kept = np.exp2(np.float32((newest - ages[entry]) / half_life))
-            values[entry] = matrix.values[entry] * max(kept, 1e-6)
-    return values
 
 
 @kernel

@@ -13,7 +13,8 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks, serial_blas
-from nextpick.kernels.sparse import faded, row_maxima
+from nextpick.kernels.sequences import faded
+from nextpick.kernels.sparse import row_maxima
 from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model, similarities
 from nextpick.models.factors.base import Factors

@@ -84,3 +84,7 @@ class Lists:
     def copy_row(self, row: int, other: "Lists", other_row: int, ranks: Sequence[int]) -> None:
         for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True):
             mine[row, : len(ranks)] = theirs[other_row, ranks]
+
+
+def any_short(items: Ints) -> bool:
+    return min(items[:, -1].tolist()) < 0

@@ -39,7 +39,7 @@ UNCHOSEN = ("explored", "pinned")  # the last labels, since EXPLORED is -2 and P
 
 class Answer(NamedTuple):
     lists: Lists  # with the scores as users see them
-    labels: list[str]  # which its `sources` are places among
+    labels: Texts  # which its `sources` are places among
     reasons: Texts | None
 
 
@@ -61,8 +61,9 @@ class Pipeline:
 
     def rows(self, start: Queries, request: Request, user_ids: Array, reasons: bool) -> Columns:
         """The same as columns, with a note where the lists are not what was hoped for."""
-        request = replace(request, exclude_from=exclusions_in(request.exclude_from))
-        start = addressed(start, request, user_ids, self.data.items)
+        if request.exclude_from is not None or request.explore:
+            request = replace(request, exclude_from=exclusions_in(request.exclude_from))
+            start = addressed(start, request, user_ids, self.data.items)
         queries, constraints = self._resolve(start, request)
         answer = self._answer(queries, constraints, reasons, "Ranking")
         columns = self._columns(answer, user_ids, request)
@@ -87,7 +88,7 @@ class Pipeline:
         leading = lists.reordered(np.arange(min(explained, constraints.k))[None])
         reasons[:, :explained] = retrieval.reasons(leading)
         _display(lists, retrieval, is_fused=False)
-        known = self._columns(Answer(lists, self._labels(self.sources), reasons), user_ids, request)
+        known = self._columns(Answer(lists, self._usual_labels, reasons), user_ids, request)
         if not len(unknown := item_ids[given < 0]):
             return known
         note_unknown_items(unknown.tolist(), "put last", data.items)
@@ -97,14 +98,14 @@ class Pipeline:
         lists, labels, told = answer
         filled, catalogue = lists.items >= 0, self.data.items
         items, origins = lists.items[filled], lists.sources[filled]
-        rows, places = np.nonzero(filled)
+        rows, places = filled.nonzero()
         return {
             "user_id": Coded(user_ids, rows),
             "rank": places + 1,
             "item_id": Coded(catalogue.ids, items),
             "title": Coded(catalogue.titles, items),
             "score": lists.scores[filled].astype(np.float64),
-            "source": Coded(texts(labels), origins),
+            "source": Coded(labels, origins),
             "reason": Coded(texts([""]), np.zeros_like(origins)) if told is None else told[filled],
             **shown_columns(catalogue, request.show, items),
         }
@@ -143,7 +144,7 @@ class Pipeline:
     ) -> Answer:
         sources, tilts = self._sources_for(queries)
         queries = replace(queries, preferences=()) if tilts else queries
-        labels = self._labels(sources)
+        labels = self._usual_labels if sources is self.sources else self._labels(sources)
         is_for_user = queries.anchor is not None and queries.histories.focus is not None
         kind = SimilarForUser if is_for_user else Retrieval
 
@@ -170,11 +171,15 @@ class Pipeline:
         map_blocks(put, blocks_of(len(queries), BLOCK_ROWS), label)
         return Answer(lists, labels, reasons)
 
-    def _labels(self, sources: list[Model]) -> list[str]:
+    @cached_property
+    def _usual_labels(self) -> Texts:
+        return self._labels(self.sources)
+
+    def _labels(self, sources: list[Model]) -> Texts:
         own = (
             each.name if each is self.sources[0] else f"fallback:{each.name}" for each in sources
         )
-        return [*own, LAST_RESORT, *(f"fallback:{name}" for name in STAND_INS), *UNCHOSEN]
+        return texts([*own, LAST_RESORT, *(f"fallback:{name}" for name in STAND_INS), *UNCHOSEN])
 
     def _sources_for(self, queries: Queries) -> tuple[list[Model], list[Preference]]:
         """A text or a preference is answered first by the source that understands it.

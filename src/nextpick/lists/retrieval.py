@@ -19,7 +19,7 @@ from nextpick.kernels.masks import Bits, all_but, counts_of, set_items, unpacked
 from nextpick.kernels.pool import blocks_of, rows_per_block
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
-from nextpick.lists.lists import EXPLORED, PINNED, Lists
+from nextpick.lists.lists import EXPLORED, PINNED, Lists, any_short
 from nextpick.lists.permissions import Permissions, are_permitted
 from nextpick.models.base import Model, similarities
 from nextpick.models.scorers import Ranked, Scorer
@@ -73,15 +73,17 @@ class Retrieval:
         if self.asked.anchor is not None and counts_of(in_turn)[0] >= len(allowed) - 1:
             first = self._scorer(self.sources[0], self.queries, k)
         lists = Lists.of(*first.top(k, in_turn))
-        if lists.items[:, -1].min() < 0:
+        if any_short(lists.items):
             short = np.flatnonzero(lists.items[:, -1] < 0)
             for block in blocks_of(len(short), rows_per_block(len(allowed))):
                 lists.put(short[block], self._filled(lists, short[block], in_turn, allowed))
         return lists
 
     def reasons(self, lists: Lists) -> Texts:
+        if not np.count_nonzero(lists.sources):
+            return self.first.reasons(lists.items)
         reasons = self.first.reasons(np.where(lists.sources == 0, lists.items, np.int32(-1)))
-        for place in np.unique(lists.sources).tolist() if lists.sources.any() else ():
+        for place in np.unique(lists.sources).tolist():
             rows = np.flatnonzero((own := lists.sources == place).any(axis=1))
             if place < 0:
                 reasons[own] = {PINNED: "featured", EXPLORED: "new here"}[place]
@@ -101,7 +103,7 @@ class Retrieval:
         for place, source in enumerate(self.sources[1:], 1):
             scorers.append(self._scorer(source, queries))
             left = _add_undisputed(lists, scorers, place, left, len(allowed))
-            if lists.items[:, -1].min() >= 0:
+            if not any_short(lists.items):
                 return lists
         if queries.anchor is None:  # similar items are left short, not filled with the unrelated
             permitted = self.permissions.permitted(self.asked.take(rows), allowed)
@@ -193,7 +195,7 @@ def _add_the_rest(lists: Lists, scorers: list[Scorer], left: Bits) -> None:
 def _only_dislikes(queries: Queries) -> Bools | None:
     """None where there is no such query."""
     taste = queries.taste
-    if taste.values.min(initial=0) >= 0 or queries.text:
+    if not queries.has_dislikes or queries.text:
         return None
     disliking = ~queries.likes_anything() & (taste.row_sums() < 0)
     if (focus := queries.histories.focus) is not None:  # which leads, whatever was said of it

@@ -120,8 +120,10 @@ class Model(Configurable):
         return len(self.data.items)
 
     def bound_to(self, queries: Queries) -> Scorer:
-        queries = queries.within(self.width)
-        return self.scorer(queries if self.reads_focus else queries.led_by_focus())
+        if queries.taste.width > self.width:
+            queries = queries.within(self.width)
+        is_led = queries.histories.focus is not None and not self.reads_focus
+        return self.scorer(queries.led_by_focus() if is_led else queries)
 
     def all_scores(self, queries: Queries) -> Floats:
         everything = np.arange(queries.taste.width, dtype=np.int32)

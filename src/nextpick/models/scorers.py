@@ -25,7 +25,7 @@ from nextpick.kernels.products import (
     top_dots,
     top_dots_of_few,
 )
-from nextpick.kernels.select import empty_keys, ranked, top_k
+from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
 from nextpick.support.lazy import lazy
@@ -128,10 +128,7 @@ class Graph:
         return self.links.lengths
 
     def top(self, values: Sparse, n: int, permitted: Bits, largest: bool = False) -> Ranked:
-        best, width = empty_keys(values.height, n), self.links.width
-        sums, keys = scratch.zeros(width), scratch.keys(width)
-        walk_top(values, self.links, largest, permitted, best, sums, keys)
-        return ranked(best)
+        return walk_top(values, self.links, largest, permitted, n, scratch.zeros(self.links.width))
 
     def terms(self, history: Sparse, items: Ints) -> Floats:
         places = scratch.zeros(max(self.links.width, history.width))
@@ -145,19 +142,19 @@ class GraphScorer(Scorer):
         self, model: "Model", queries: Queries, values: Sparse, graph: Graph, largest: bool = False
     ) -> None:
         super().__init__(model, queries)
-        self._values, self._graph, self._largest = values, graph, largest
+        self.values, self.graph, self.largest = values, graph, largest
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        values, links, largest = self._values, self._graph.links, self._largest
+        values, links, largest = self.values, self.graph.links, self.largest
         if values.height >= FEWEST_IN_LANES and not largest and values.width == links.height:
-            steps = self._graph.degrees[values.columns].sum() / values.height
+            steps = self.graph.degrees[values.columns].sum() / values.height
             if steps > len(links.columns) / PULLED_LINKS:
-                return top_arriving(values, self._graph.arriving, permitted, n)
-        return self._graph.top(values, n, permitted, largest)
+                return top_arriving(values, self.graph.arriving, permitted, n)
+        return self.graph.top(values, n, permitted, largest)
 
     def at(self, items: Ints) -> Floats:
-        graph, sums = self._graph, scratch.zeros(self._graph.links.width)
-        return walk_at(self._values, graph.links, self._largest, graph.reachable, items, sums)
+        graph, sums = self.graph, scratch.zeros(self.graph.links.width)
+        return walk_at(self.values, graph.links, self.largest, graph.reachable, items, sums)
 
 
 class SparseScorer(GraphScorer):
@@ -173,7 +170,7 @@ class SparseScorer(GraphScorer):
         self.scores = scores
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        return self._graph.top(self._values, n, permitted)
+        return self.graph.top(self.values, n, permitted)
 
     def at(self, items: Ints) -> Floats:
         return values_at(self.scores, items, scratch.zeros(self.scores.width))

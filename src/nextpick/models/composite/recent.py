@@ -6,7 +6,7 @@ For tastes that drift. Choose the other model with `--set of=NAME`; by default i
 """
 
 from nextpick.data.queries import Queries
-from nextpick.kernels.sparse import faded
+from nextpick.kernels.sequences import faded
 from nextpick.models.composite.wrapper import Wrapper
 from nextpick.models.scorers import Scorer
 from nextpick.models.settings import setting

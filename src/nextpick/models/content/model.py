@@ -195,8 +195,12 @@ class _ContentScorer(DenseScorer):
     model: Content
 
     def at(self, items: Ints) -> Floats:
-        model = self.model
-        return model.space.cosines_at(model.profiles(self.queries), items) * model.tie_breaks(items)
+        model, space, queries = self.model, self.model.space, self.queries
+        if isinstance(space, TermVectors) and not queries.text:
+            cosines = space.cosines_of_tastes(queries.taste, items)
+        else:
+            cosines = space.cosines_at(model.profiles(queries), items)
+        return cosines if model.ratings is None else cosines * model.tie_breaks(items)
 
 
 def _usual_fields(items: Catalogue) -> dict[str, float]:

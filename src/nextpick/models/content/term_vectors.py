@@ -11,7 +11,7 @@ from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
 from nextpick.data.numbers import caseless
 from nextpick.kernels import scratch
-from nextpick.kernels.graph import dots_at
+from nextpick.kernels.graph import cosines_of_sums, dots_at
 from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.terms import as_text, counted, phrases, words
@@ -98,6 +98,11 @@ class TermVectors(Record, stored_as="term-vectors"):
 
     def cosines_at(self, profiles: Sparse, items: Ints) -> Floats:
         return dots_at(profiles, self.vectors, self._rows(items), scratch.zeros(len(self.terms)))
+
+    def cosines_of_tastes(self, tastes: Sparse, items: Ints) -> Floats:
+        """`cosines_at` of their `profiles`, in one pass."""
+        zeros = scratch.zeros(len(self.terms))
+        return cosines_of_sums(tastes, self._row_of, self.vectors, items, zeros)
 
     def cosines(self, profiles: Sparse) -> Floats:
         """With every item. Those that have changed since the postings were made are done apart."""

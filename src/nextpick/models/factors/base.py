@@ -29,13 +29,14 @@ class Factors(Model):
         return vectors
 
     def vectors_of(self, queries: Queries) -> Floats:
+        if queries.as_trained is True and min(queries.users.tolist(), default=0) >= 0:
+            return self.user_vectors.take(queries.users, axis=0)
         known = (queries.users >= 0) & queries.as_trained
-        if known.all():
-            return self.user_vectors[queries.users]
         if not known.any():
             return self.solve(queries.histories)
         vectors = self.user_vectors[queries.users]
-        vectors[~known] = self.solve(queries.histories.take(np.flatnonzero(~known)))
+        if len(others := np.flatnonzero(~known)):
+            vectors[others] = self.solve(queries.histories.take(others))
         return vectors
 
     def influence(self, query: Queries, items: Ints) -> Floats:

@@ -82,12 +82,16 @@ class EASE(ItemGraph, stored_as="ease"):
         popular = np.argsort(-data.fans, kind="stable")[: self.most_items]
         return np.sort(popular[data.fans[popular] > 0])
 
+    def is_exact_for(self, data: Dataset) -> bool:
+        items = min(int(np.count_nonzero(data.fans)), self.most_items or len(data.items))
+        return items <= self.dense_items and 4 * items**2 < 0.7 * available_memory()
+
     def fit_to(self, data: Dataset, columns: ItemColumns) -> None:
         self.liked = self.items_of(data)
         self.regularization = self.regularization or usual_regularization(data)
         self.dense = self.sparse = None
-        items, penalty = len(self.liked), self.regularization
-        if items > self.dense_items or 4 * items**2 >= 0.7 * available_memory():
+        penalty = self.regularization
+        if not self.is_exact_for(data):
             self.sparse = sparse_weights(
                 columns, data.fans[self.liked], penalty, self.keep or KEPT, self.block
             )

@@ -14,9 +14,10 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.order import has_visits
 from nextpick.data.queries import Queries
-from nextpick.kernels.masks import packed
+from nextpick.kernels.masks import all_but
 from nextpick.kernels.select import largest_entries
-from nextpick.kernels.sparse import Sparse, faded
+from nextpick.kernels.sequences import faded
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.reasons import NO_CAUSE, crowd_verb
@@ -27,7 +28,6 @@ from nextpick.support.errors import plural
 
 OLDEST_WEIGHT = 0.5  # of the newest session's
 LEAST_WEIGHT = 0.02  # of an entry of the query, for its sessions to be looked at
-MOST_OWN = 2000  # sessions of the user who asks that are passed over without taking a place
 
 
 class SessionKNN(Model, stored_as="session-knn"):
@@ -75,12 +75,9 @@ class SessionKNN(Model, stored_as="session-knn"):
         def find() -> Sparse:
             weights = faded(queries.taste, queries.histories.later, self.half_life)
             recent = queries.taste.with_values(weights).where(weights > LEAST_WEIGHT)
-            own = int(self._owned.take(queries.users + 1, mode="clip").max(initial=0))
-            wanted = self.neighbors + min(own, MOST_OWN)
-            found, similarities = self._sessions_of.top(recent, wanted, self._everything)
-            if own:  # a user's own sessions have nothing new to offer
-                found[self.owners[found] == queries.users[:, None]] = -1
-                found[np.cumsum(found >= 0, axis=1) > self.neighbors] = -1
+            # A user's own sessions have nothing new to offer.
+            own = self._owned.take(np.where(queries.users < self._owned.height, queries.users, -1))
+            found, similarities = self._sessions_of.top(recent, self.neighbors, all_but(own))
             return Sparse.of_padded(found, similarities**self.sharpness, self.sessions.height)
 
         return queries.derived(self, find)
@@ -94,14 +91,11 @@ class SessionKNN(Model, stored_as="session-knn"):
         return Graph(largest_entries(by_item, self.sample).scaled(rarity))
 
     @cached_property
-    def _owned(self) -> Ints:
-        """How many sessions each user has, between a 0 for strangers and one for later users."""
-        return np.pad(np.bincount(self.owners), 1)
+    def _owned(self) -> Sparse:
+        owners = self.owners
+        by_owner = np.argsort(owners, kind="stable")
+        return Sparse.of(np.bincount(owners), by_owner, None, len(owners))
 
     @cached_property
     def _items_of(self) -> Graph:
         return Graph(self.sessions)
-
-    @cached_property
-    def _everything(self) -> np.ndarray:
-        return packed(np.ones((1, self.sessions.height), bool))

@@ -1,0 +1,136 @@
+"""From several signals' best items to the candidates, and the graphs' scores at those."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.typed import List
+
+from nextpick.kernels import graph
+from nextpick.kernels.features import LEADERS
+from nextpick.kernels.jit import helper, kernel, span
+from nextpick.kernels.leaders import leading_keys, put_in_order
+from nextpick.kernels.masks import Bits
+from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.support.arrays import Bools, Floats, Ints
+
+BEST_SHARE = 0.3  # of an item's highest scaled score, added to their mean
+
+
+class Walk(NamedTuple):
+    """A signal that follows links."""
+
+    links: Sparse
+    largest: bool
+    reachable: Bools
+    retriever: int  # its place among the retrievers, or -1
+    source: int  # and among the features' sources
+
+
+class Proposals(NamedTuple):
+    """By query, retriever and rank."""
+
+    items: Ints
+    scores: Floats
+
+
+@kernel
+def with_walk(walks: Any, walk: Walk) -> Any:
+    """A list that kernels can take, or None to start one. Python's own calls would compile."""
+    longer = List()
+    if walks is not None:
+        for each in walks:
+            longer.append(each)
+    longer.append(walk)
+    return longer
+
+
+@kernel
+def walk_to_candidates(
+    walks: Any,
+    histories: Sparse,
+    first_rows: Ints,
+    permitted: Bits,
+    proposals: Proposals,
+    extra: Sparse,
+    scores: Floats,
+    zeros: Floats,
+) -> Ints:
+    """The candidates. The walks' proposals, and their scores at the candidates, are filled in.
+
+    Each walk reads `histories` from its first row on. One that scans its sums keeps them until the
+    candidates are known, so `zeros` has the catalogue's width for each retriever, and once more.
+    """
+    queries, _, n = proposals.items.shape
+    width, candidates = 8 * permitted.shape[1], np.empty(scores.shape[1:], np.int32)
+    room, is_kept, sums = graph.room_for(width), np.zeros(len(walks), np.bool_), zeros[:width]
+    for query in range(queries):
+        for place, (links, largest, _, retriever, _) in enumerate(walks):
+            if retriever < 0:
+                continue
+            row, own = first_rows[place] + query, zeros[(retriever + 1) * width :][: links.width]
+            is_kept[place] = graph.is_wide(graph.steps_from(histories, row, links), links)
+            graph.walk(histories, row, links, largest, own if is_kept[place] else sums)
+            if is_kept[place]:
+                count = graph.lead_by_scan(own, permitted[query], n, room)
+            else:
+                count = graph.lead_by_retracing(
+                    histories, row, links, sums, permitted[query], n, room
+                )
+            found = proposals.items[query, retriever], proposals.scores[query, retriever]
+            put_in_order(room.keys[:count], *found)
+        _merge(proposals, query, extra, sums, candidates[query])
+        for place, (links, largest, reachable, retriever, source) in enumerate(walks):
+            row, own, steps = first_rows[place] + query, sums, width
+            if is_kept[place]:
+                own = zeros[(retriever + 1) * width :]
+            else:
+                steps = graph.walk(histories, row, links, largest, own)
+            if source >= 0:
+                graph.read_sums(own, reachable, candidates[query], scores[source, query])
+            graph.clear_sums(histories, row, links, steps, own)
+    return candidates
+
+
+@kernel
+def merged(proposals: Proposals, extra: Sparse, count: int, zeros: Floats) -> Ints:
+    """For each query, the items that the proposals support most, and `extra` from elsewhere."""
+    candidates = np.empty((len(proposals.items), count), np.int32)
+    for query in range(len(candidates)):
+        _merge(proposals, query, extra, zeros, candidates[query])
+    return candidates
+
+
+@kernel
+def _merge(proposals: Proposals, query: int, extra: Sparse, places: Floats, best: Ints) -> None:
+    items, scores = proposals.items[query], proposals.scores[query]
+    extras = entries(extra, query) if len(extra.columns) else span(0, 0)
+    room, count = items.size + len(extras) + 1, 0
+    met, keys = np.empty(room, np.int32), np.empty(room, np.int64)
+    total, highest = np.zeros(room, np.float32), np.zeros(room, np.float32)
+    for signal in range(len(items)):
+        length = items.shape[1]
+        while length and items[signal, length - 1] < 0:
+            length -= 1
+        scale = min(length, LEADERS) / scores[signal, : min(length, LEADERS)].sum()
+        mean_scale = scale / len(items)
+        for rank in span(0, length):
+            place, count = _place_of(items[signal, rank], places, met, count)
+            total[place] += mean_scale * scores[signal, rank]
+            highest[place] = max(highest[place], np.float32(scale * scores[signal, rank]))
+    for entry in extras:
+        place, count = _place_of(column(extra, entry), places, met, count)
+        total[place] += extra.values[entry]
+    for place in span(0, count):
+        total[place] += BEST_SHARE * highest[place]
+        places[np.uint32(met[place])] = 0
+    count = leading_keys(total[:count], met, len(best), keys)
+    put_in_order(keys[:count], best, np.empty(len(best), np.float32))
+
+
+@helper
+def _place_of(item: Any, places: Floats, met: Ints, count: int) -> tuple[Any, int]:
+    """Without a branch, since whether an item is new cannot be foreseen."""
+    known = np.int64(places[np.uint32(item)])
+    place = known + (known == 0) * (count + 1)
+    met[count], places[np.uint32(item)] = item, place
+    return np.uint64(place - 1), count + (known == 0)
