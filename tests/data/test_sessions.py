@@ -25,7 +25,7 @@ def dataset(users, user, item, **columns):
 
 def baskets(data, user):
     sessions = data.sessions
-    rows = range(len(sessions))[sessions.rows_of(data.users.position[user])]
+    rows = np.flatnonzero(sessions.user == data.users.position[user])
     return ["".join(data.items.ids[sessions.items.columns[sessions.items.span(n)]]) for n in rows]
 
 

@@ -55,7 +55,7 @@ def test_the_leaders_are_those_of_a_stable_sort(seed, size, k):
     scores = (scores.round() if seed % 3 else scores).astype(np.float32)  # with many ties
     scores[::11] = np.nan
     keys, found, best = np.empty(size + 1, np.int64), np.empty(k, np.int32), np.empty(k, np.float32)
-    put_in_order(keys[: leading_keys(scores, None, k, keys)], found, best)
+    put_in_order(keys[: leading_keys(scores, None, k, keys)], found, best, k)
     order = np.argsort(-scores, kind="stable")[: min(k, (scores > 0).sum())]
     assert found.tolist() == [*order, *[-1] * (k - len(order))]
     np.testing.assert_array_equal(best, np.append(scores, np.nan)[found])

@@ -8,6 +8,7 @@ from cases import ids, query_for, random_ratings, small, two_groups
 import nextpick
 from nextpick import ALS, EASE, SVD, NextpickError
 from nextpick.data.queries import Queries
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors import als_side
 from nextpick.models.linear import ease, ease_weights
 
@@ -106,6 +107,20 @@ def test_ease_equals_the_dense_formula(dense_items, items):
     np.testing.assert_allclose(
         model.score(everyone(data)), data.histories.taste.dense() @ weights, atol=1e-4
     )
+
+
+def test_ease_for_few_users_inverts_only_their_matrix(monkeypatch):
+    liked = np.random.default_rng(0).random((40, 300)) < 0.1
+    liked[7] = False
+    sizes, invert = [], ease_weights.invert
+    monkeypatch.setattr(
+        ease_weights, "invert", lambda gram: [sizes.append(len(gram)), invert(gram)]
+    )
+    by_item = Sparse.of(liked.sum(axis=0), np.nonzero(liked.T)[1], None, 40)
+    inverse = np.linalg.inv(liked.T.astype(float) @ liked + 3 * np.eye(300))
+    expected = np.eye(300) - inverse / np.diag(inverse)
+    np.testing.assert_allclose(ease_weights.dense_weights(by_item, 3), expected, atol=1e-5)
+    assert sizes == [39]
 
 
 @pytest.mark.parametrize("dense_items", [1, 100])

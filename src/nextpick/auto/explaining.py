@@ -11,7 +11,7 @@ import numpy as np
 from nextpick.auto.candidates import Evidence
 from nextpick.auto.features import HISTORY, OF_THE_USER, FeatureSet, kind_of
 from nextpick.auto.network import Ensemble
-from nextpick.kernels.features import strongest_sources, with_blanks
+from nextpick.kernels.features import strongest_sources
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
 from nextpick.models.linear.ease import EASE
@@ -30,7 +30,7 @@ ORDINARY_SHARE = 0.1  # of a chart's leaders, for an item that it does not speak
 
 class Explainer:
     def __init__(self, signals: Sequence[Model], features: FeatureSet, network: Ensemble) -> None:
-        self._network = network
+        self._network, self._layout = network.arrays, (features.sources, features.forms)
         self._names, self._repeats = features.signals, BuyAgain().fitted(signals[0].data)
         kinds = [*map(_kind, signals), *(HISTORY for _ in features.of_history)]
         strengths = [*map(_strength, signals), *(0 for _ in features.of_history)]
@@ -41,36 +41,33 @@ class Explainer:
         self._kinds = np.array([told.index(kind) if kind in told else -1 for kind in kinds])
         self._weights = np.array([KIND_WEIGHTS.get(kind, 1) for kind in told], np.float32)
         forms = np.array([form for _, form in features.layout])
-        self._blanked = np.where(np.isin(forms, OF_THE_USER), -1, self._kinds[features.sources])
+        blanked = np.where(np.isin(forms, OF_THE_USER), -1, self._kinds[features.sources])
         ceilings = np.where(forms == "log share", np.log(ORDINARY_SHARE), np.nan)
-        self._ceilings = ceilings.astype(np.float32)
+        self._blanks = blanked, ceilings.astype(np.float32)
 
     def reasons(self, evidence: Evidence, items: Ints, scores: Floats) -> Texts:
         """`scores` are the signals' at these items."""
-        features = evidence.features_of(scores)
-        logits = self._network(
-            with_blanks(features, self._blanked, self._ceilings, len(self._weights))
-        )
+        ranker = self._network, self._layout, self._blanks
         sources = strongest_sources(
-            logits, scores, evidence.yardsticks, self._strengths, self._kinds, self._weights
+            *ranker, scores, evidence.yardsticks, self._strengths, self._kinds, self._weights
         )
         if self._liked is not None:  # no reason is plainer than having picked it before
             sources[scores[self._liked] > 0] = self._liked
         reasons = np.empty(items.shape, object)
-        for row, own in enumerate(items):
+        for row, own in enumerate(items.tolist()):
             by_source = defaultdict(list)
-            for place, (item, source) in enumerate(
-                zip(own.tolist(), sources[row].tolist(), strict=True)
-            ):
-                if item >= 0:
+            for place, source in enumerate(sources[row].tolist()):
+                if own[place] >= 0:
                     by_source[source].append(place)
             for source, places in by_source.items():
-                reasons[row, places] = self._told(evidence, source, row, own[places])
+                told = self._told(evidence, source, row, items[row].take(places))
+                for place, reason in zip(places, told, strict=True):
+                    reasons[row, place] = reason
         return reasons
 
-    def _told(self, evidence: Evidence, source: int, row: int, items: Ints) -> list[str] | str:
+    def _told(self, evidence: Evidence, source: int, row: int, items: Ints) -> list[str]:
         if source < 0:
-            return NO_CAUSE
+            return [NO_CAUSE] * len(items)
         if source == self._liked:
             return self._repeats.reasons(evidence.queries.row(row), items)
         scorer = evidence.scorers[self._names[source]]

@@ -117,7 +117,7 @@ class Auto(Composite, stored_as="auto"):
         def stand_ins(items: Ints) -> Mapping[str, Bools]:
             if chosen and kind_of(chosen) != "histories":
                 return {Content.name if kind_of(chosen) == "content" else chosen.name: items >= 0}
-            return {Content.name: self.data.fans[items] == 0}
+            return {Content.name: self.data.fans.take(items) == 0}
 
         return Labelled(scorer, stand_ins)
 

@@ -77,15 +77,16 @@ class Ensemble:
     """The mean of networks of one shape."""
 
     def __init__(self, networks: Sequence[RankingNetwork], inputs: int) -> None:
-        self._parameters = np.stack([each.parameters for each in networks])
-        self._sizes = np.array([inputs, *(len(layer.biases) for layer in networks[0].layers)])
+        parameters = np.stack([each.parameters for each in networks])
+        sizes = np.array([inputs, *(len(layer.biases) for layer in networks[0].layers)])
         # The kernel trusts these, and they may come from a file.
-        needed = sum((before + 1) * after for before, after in pairwise(self._sizes.tolist()))
-        if self._parameters.shape[1] != needed or self._sizes[-1] != 1:
+        needed = sum((before + 1) * after for before, after in pairwise(sizes.tolist()))
+        if parameters.shape[1] != needed or sizes[-1] != 1:
             raise NextpickError("The model file is damaged: its ranker does not fit its features.")
+        self.arrays = parameters, sizes
 
     def __call__(self, features: Floats) -> Floats:
-        return mean_logits(self._parameters, self._sizes, features)
+        return mean_logits(*self.arrays, features)
 
 
 def _random_layer(rng: np.random.Generator, inputs: int, outputs: int) -> Layer:

@@ -142,7 +142,8 @@ class RankerScorer(Scorer):
             scores = scores * np.exp(
                 DISLIKE_PENALTY * np.fmin(self._against.at(items), 0) / np.sqrt(likes + 1)
             )
-        scores[~self._has_opinion] = np.nan
+        if np.count_nonzero(self._has_opinion) < len(scores):
+            scores[~self._has_opinion] = np.nan
         return scores.astype(np.float32, copy=False)
 
     @lazy

@@ -32,7 +32,9 @@ from nextpick.validation.metrics import hits_of
 
 LOSS_EACH, LOSS_IN_ALL = 1e-3, 4e-3  # in nats for each liked item
 KEPT_EACH, KEPT_IN_ALL = 0.993, 0.96  # of the recall
-KEPT_WITHOUT_FACTORS = 0.97  # since they read the whole catalogue
+# Of the recall of the leading candidates. Factors read the whole catalogue, and a late candidate
+# that they alone propose is seldom ranked high.
+KEPT_WITHOUT_FACTORS = 0.98
 FLAT = 0.125  # where a late candidate is liked this share as often as an early one, more are taken
 FEWEST_FOUND = 100
 EFFORT, MOST_JUDGED = 0.3, 1500
@@ -43,50 +45,61 @@ def useful_retrieval(
 ) -> tuple[list[str], int]:
     """The retrievers, and how many candidates to take.
 
-    Charts cost nothing and stay, and so does the one with the best lists of its own.
+    Charts cost nothing and stay, and so does the one with the best lists of its own. Words stay
+    too, since nothing else finds an item without events.
     """
-    some = slice(0, min(len(validation), MOST_JUDGED))
-    queries = validation.queries.take(some).without_dislikes()
-    relevant = validation.relevant.take(some)
-    proposing = SignalSet(signals, retrievers, FeatureSet([]))
-    blocks = blocks_of(len(queries), BLOCK_ROWS // 2)
-    parts = map_blocks(lambda block: Evidence(proposing, queries.take(block)).proposals, blocks)
-    proposals = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
-
-    def candidates(names: Sequence[str]) -> Ints:
-        places = [retrievers.index(name) for name in names]
-        theirs = Proposals(proposals.items.take(places, 1), proposals.scores.take(places, 1))
-        return merged_proposals(theirs, CANDIDATES, queries)
-
-    def found(items: Ints, among: Sparse = relevant) -> float:
-        return float((hits_of(items, among).sum(axis=1) / relevant.lengths).sum())
-
-    # Repeats are easy to retrieve, and would hide what a retriever does for the other items.
-    unseen = relevant.where(~queries.taste.has(relevant.rows, relevant.columns))
-
-    def recall(names: Sequence[str]) -> float:
-        return found(candidates(names), unseen)
-
-    own_hits = [found(each[:, :K]) for each in proposals.items.swapaxes(0, 1)]
-    kept, best = list(retrievers), retrievers[own_hits.index(max(own_hits))]
-    most = so_far = recall(kept)
-    optional = [
-        name
-        for name in retrievers
-        if signals[name].personal and name not in (best, Repurchase.name)
-    ]
-    # Words stay, since nothing else finds an item without events.
-    optional = [name for name in optional[::-1] if kind_of(signals[name]) != "content"]
-    scanning = [name for name in optional if isinstance(signals[name].family()[0], Factors)]
-    for name in dict.fromkeys(scanning + optional) if most >= FEWEST_FOUND else ():
+    trial = _RetrievalTrial(SignalSet(signals, retrievers, FeatureSet([])), validation)
+    kept, staying = list(retrievers), (trial.best_alone(), Repurchase.name)
+    optional = [n for n in kept[::-1] if kind_of(signals[n]) == "histories" and n not in staying]
+    if trial.recall(trial.candidates(kept)) < FEWEST_FOUND:
+        optional = []
+    leading = trial.candidates(kept)[:, : CANDIDATES // 2]
+    for name in (each for each in optional if isinstance(signals[each].family()[0], Factors)):
         fewer = [each for each in kept if each != name]
-        share = KEPT_WITHOUT_FACTORS if name in scanning else KEPT_EACH
-        if (left := recall(fewer)) > max(so_far * share, most * KEPT_IN_ALL):
+        stay = (leading[:, :, None] == trial.candidates(fewer)[:, None]).any(axis=2)
+        if trial.recall(np.where(stay, leading, -1)) > KEPT_WITHOUT_FACTORS * trial.recall(leading):
+            kept = fewer
+    most = so_far = trial.recall(trial.candidates(kept))
+    for name in (each for each in optional if each in kept):
+        fewer = [each for each in kept if each != name]
+        left = trial.recall(trial.candidates(fewer))
+        if left > max(so_far * KEPT_EACH, most * KEPT_IN_ALL):
             kept, so_far = fewer, left
-    merged = candidates(kept)
-    early, late = merged[:, :K], merged[:, -4 * K :]
-    is_flat = found(late) / late.shape[1] > FLAT * found(early) / K
-    return kept, MANY_CANDIDATES if is_flat else CANDIDATES
+    candidates = trial.candidates(kept)
+    early, late = trial.found(candidates[:, :K]), trial.found(candidates[:, -4 * K :]) / 4
+    return kept, MANY_CANDIDATES if late > FLAT * early else CANDIDATES
+
+
+class _RetrievalTrial:
+    """What every retriever proposes to some of the validation's queries."""
+
+    def __init__(self, signals: SignalSet, validation: Validation) -> None:
+        some = slice(0, min(len(validation), MOST_JUDGED))
+        self.names, self.relevant = signals.retrievers, validation.relevant.take(some)
+        self.queries = queries = validation.queries.take(some).without_dislikes()
+        blocks = blocks_of(len(queries), BLOCK_ROWS // 2)
+        parts = map_blocks(lambda block: Evidence(signals, queries.take(block)).proposals, blocks)
+        self.items, self.scores = map(np.concatenate, zip(*parts, strict=True))
+        seen = queries.taste.has(self.relevant.rows, self.relevant.columns)
+        self.unseen = self.relevant.where(~seen)
+
+    def candidates(self, names: Sequence[str]) -> Ints:
+        places = [self.names.index(name) for name in names]
+        proposals = Proposals(self.items.take(places, 1), self.scores.take(places, 1))
+        return merged_proposals(proposals, CANDIDATES, self.queries)
+
+    def best_alone(self) -> str:
+        found = [self.found(each[:, :K]) for each in self.items.swapaxes(0, 1)]
+        return self.names[found.index(max(found))]
+
+    def found(self, items: Ints, among: Sparse | None = None) -> float:
+        """Each query's share of its liked items, summed."""
+        hits = hits_of(items, among or self.relevant)
+        return float((hits.sum(axis=1) / self.relevant.lengths).sum())
+
+    def recall(self, items: Ints) -> float:
+        """Repeats are easy to retrieve, and would hide what a retriever does for other items."""
+        return self.found(items, self.unseen)
 
 
 def useful_features(

@@ -65,7 +65,8 @@ class DataShape:
         self.has_long_tail = np.count_nonzero(data.fans == 1) > 0.5 * liked
         self.can_scan = 128 * liked <= SCANNED
         self.to_count = 1e-9 * likes * history * (1 + 8 * min(liked / 1e6, 1)) + 3e-6 * liked
-        self.to_solve = self.to_count + 1 + 1e-4 * min(liked, EASE_ITEMS)
+        inverse = min(1 + 1e-4 * min(liked, EASE_ITEMS), 5e-4 * users)  # of items, or of users
+        self.to_solve = self.to_count + inverse
         self.to_factorise = 1.2e-6 * self.pairs + 1e-5 * (liked + users)
 
     def links(self, most: int) -> int:

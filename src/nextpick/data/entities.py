@@ -1,7 +1,5 @@
-"""Users and items: ids, the facts known about them, and finding an item by its title."""
+"""Users and items: ids, the facts known about them, and changes to items."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
@@ -12,6 +10,7 @@ import numpy as np
 
 from nextpick.data.conditions import Condition
 from nextpick.data.fields import REMEMBERED_TESTS, Field, Labels, Numbers, Value, labels_in
+from nextpick.data.title_search import TitleIndex
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
@@ -21,8 +20,6 @@ ItemValues = Mapping[str, Mapping[str, Value]]  # by item id and field
 
 # Before the id of an order that has no customer, this makes the id of its history.
 GUEST = "(guest) "
-
-_ASIDES = re.compile(r"(?:, (?:the|an?))?(?: \([^()]*\))*$", re.I)  # as in "Matrix, The (1999)"
 
 
 def id_text(value: object) -> str:
@@ -39,21 +36,6 @@ def are_guests(ids: Texts) -> Bools:
 def in_id_order(ids: Iterable[str]) -> Texts:
     """Shortest first, then by text: 9 before 10. Ties in every list break in this order."""
     return texts(sorted(sorted(ids), key=len))
-
-
-def plain_title(title: str) -> str:
-    """A title without case, accents or punctuation."""
-    letters = unicodedata.normalize("NFKD", title.casefold())
-    return " ".join(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", letters)))
-
-
-def bare_title(title: str) -> str:
-    """Plain, and without article or asides: "The Matrix" and "Matrix, The (1999)" are one."""
-    return re.sub("^(?:the|an?) ", "", plain_title(without_asides(title)))
-
-
-def without_asides(title: str) -> str:
-    return _ASIDES.sub("", title[:200])
 
 
 class ChangedItems(NamedTuple):
@@ -195,6 +177,9 @@ class Catalogue(Entities, stored_as="catalogue"):
                 self._met[condition] = met
         return met
 
+    def meeting_all(self, conditions: Iterable[Condition], quiet: bool = False) -> Bools:
+        return np.logical_and.reduce([self.meeting(each, quiet) for each in conditions])
+
     @cached_property
     def _met(self) -> dict[Condition, Bools]:
         return {}
@@ -243,10 +228,7 @@ class Catalogue(Entities, stored_as="catalogue"):
         text = id_text(item)
         if text in self.position:
             return [self.position[text]]
-        similar = self._title_index.by_plain.get(plain_title(text) or text, [])
-        caseless = [row for row in similar if self.titles[row].casefold() == text.casefold()]
-        exact = [row for row in caseless if self.titles[row] == text]
-        return exact or caseless or similar or self._loosely(text)
+        return self._title_index.matches(text, self.titles)
 
     def find(self, item: object) -> int:
         """The one item that an id or a title means."""
@@ -265,32 +247,14 @@ class Catalogue(Entities, stored_as="catalogue"):
 
     def search(self, text: str, most: int) -> list[int]:
         """The items whose titles are nearest to `text`."""
-        from rapidfuzz import fuzz, process
-
-        wanted, titles = bare_title(text), self._title_index.bare
-        roughly = process.extract(wanted, titles, scorer=fuzz.WRatio, limit=500, score_cutoff=60)
-        # WRatio alone ranks a one-letter title first for any text that holds the letter.
-        closeness = {
-            row: score + fuzz.token_sort_ratio(wanted, title) + 20 * (wanted in title)
-            for title, score, row in roughly
-        }
-        ranked = sorted(closeness, key=lambda row: (-closeness[row], row))
-        return [row for row in ranked if closeness[row] > 110][:most]
-
-    def _loosely(self, text: str) -> list[int]:
-        """The items with that bare title, and with any year or other aside that the text has."""
-        if not any(map(str.isalpha, text)):  # an unknown id must not find a film called 1984
-            return []
-        asides = set(plain_title(" ".join(re.findall(r"\(([^()]*)\)", text[:200]))).split())
-        rows = self._title_index.by_bare.get(bare_title(text), [])
-        return [row for row in rows if asides <= set(plain_title(self.titles[row]).split())]
+        return self._title_index.nearest(text, most)
 
     def _named(self, rows: list[int]) -> str:
         return listing(f"{self.titles[row]!r} (id {self.ids[row]})" for row in rows)
 
     @cached_property
-    def _title_index(self) -> "_TitleIndex":
-        return _TitleIndex(self.titles)
+    def _title_index(self) -> TitleIndex:
+        return TitleIndex(self.titles)
 
     @cached_property
     def _titled_like_ids(self) -> dict[str, str]:
@@ -328,23 +292,6 @@ class _Searchable(Mapping[str, Field]):
 
     def _source(self, name: str) -> Texts:
         return self._catalogue.titles if name == "title" else self._catalogue.ids
-
-
-class _TitleIndex:
-    def __init__(self, titles: Texts) -> None:
-        self.bare: list[str] = []
-        self.by_plain: dict[str, list[int]] = {}
-        self.by_bare: dict[str, list[int]] = {}
-        for row, title in enumerate(titles.tolist()):
-            self.put(row, None, title)
-
-    def put(self, row: int, before: str | None, title: str) -> None:
-        if before is not None:
-            self.by_plain[plain_title(before) or before].remove(row)
-            self.by_bare[self.bare[row]].remove(row)
-        self.bare[row : row + 1] = [bare_title(title) or title]
-        self.by_plain.setdefault(plain_title(title) or title, []).append(row)
-        self.by_bare.setdefault(self.bare[row], []).append(row)
 
 
 def renumbered(kept: Ints, count: int) -> Ints:

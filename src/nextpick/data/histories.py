@@ -97,8 +97,10 @@ class Histories(Record, stored_as="histories"):
         return self._of_entries(self.taste.where(kept), kept)
 
     def _of_entries(self, taste: Sparse, entries: Array | slice) -> Self:
-        columns = {name: getattr(self, name) for name in (*PAIR_COLUMNS, "focus")}
-        fields = {name: None if each is None else each[entries] for name, each in columns.items()}
+        fields = {
+            name: None if (each := getattr(self, name)) is None else each[entries]
+            for name in (*PAIR_COLUMNS, "focus")
+        }
         by_action = self.by_action and {n: each[entries] for n, each in self.by_action.items()}
         return self.restore(fields | {"taste": taste, "by_action": by_action}, {})
 

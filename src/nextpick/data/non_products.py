@@ -9,7 +9,7 @@ import shlex
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import plain_title
+from nextpick.data.title_search import plain_title
 from nextpick.support.arrays import Ints, flags
 from nextpick.support.errors import listing
 
@@ -43,7 +43,7 @@ def likely_non_products(data: Dataset) -> Ints:
     buyers = buyers + np.bincount(data.anonymous.item, minlength=len(items))
     numbered = flags(map(re.compile(r"\d").search, items.ids))
     odd_id = ~numbered & (numbered.mean() >= NUMBERED_SHARE)
-    short = flags(title.count(" ") < 4 for title in items.titles)
+    short = flags(title.count(" ") < 4 and not title.isdecimal() for title in items.titles.tolist())
     asked = np.flatnonzero(short & (buyers > 0))
     found = asked[flags(map(_is_a_charge, items.titles[asked], odd_id[asked]))]
     return found[np.argsort(-buyers[found], kind="stable")]

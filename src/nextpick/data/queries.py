@@ -23,8 +23,10 @@ STEP_BACK = 0.7  # in a visit, each item weighs this share of the one after it
 OLDER_SHARE = 0.4  # the rest of a history weighs at most this share of its focus
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Queries:
+    """Never changed in place. Freezing it would triple the time of the copies that a list makes."""
+
     histories: Histories
     users: Ints  # each query's user, or -1
     as_trained: Bools | bool = False  # for each, whether the history is the one in the Dataset
@@ -43,7 +45,7 @@ class Queries:
     taste: Sparse = field(init=False)  # the histories'
 
     def __post_init__(self) -> None:
-        vars(self).update(taste=self.histories.taste)
+        self.taste = self.histories.taste
 
     @classmethod
     def of_users(cls, data: Dataset, users: Ints) -> Self:

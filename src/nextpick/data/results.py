@@ -63,7 +63,7 @@ def frame_of(**columns: Array | Coded) -> pd.DataFrame:
     """As `pd.DataFrame`, which by its checks would double the time of a single list."""
     if not (from_blocks := _from_blocks()):
         return pd.DataFrame({name: np.asarray(each) for name, each in columns.items()}, copy=False)
-    blocks = [(_block(cells), np.array([place])) for place, cells in enumerate(columns.values())]
+    blocks = list(zip(map(_block, columns.values()), _places(len(columns)), strict=True))
     rows = pd.RangeIndex.from_range(range(height_of(columns)))
     return from_blocks(blocks, rows, _header(*columns).view())
 
@@ -96,7 +96,7 @@ def _block(cells: Array | Coded) -> Any:
     if isinstance(cells, Coded):
         if len(cells.labels) + 64 < len(cells.codes) // 4:
             return _block(cells.labels)[cells.codes]
-        cells = cells.labels[cells.codes]
+        cells = cells.labels.take(cells.codes)
     return pd.arrays.StringArray(cells, dtype=_text()) if cells.dtype == object else cells[None]
 
 
@@ -114,6 +114,11 @@ def _from_blocks() -> Any:
 def _text() -> pd.StringDtype:
     """pandas' "str", around the objects as they are."""
     return pd.StringDtype("python", na_value=np.nan)
+
+
+@cache
+def _places(columns: int) -> list[Ints]:
+    return list(np.arange(columns)[:, None])
 
 
 @cache

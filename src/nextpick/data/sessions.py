@@ -53,9 +53,6 @@ class Sessions(Record, stored_as="sessions"):
         start = None if self.start is None else self.start[rows]
         return self.copy_with(user=self.user[rows], items=self.items.take(rows), start=start)
 
-    def rows_of(self, user: int) -> slice:
-        return slice(*np.searchsorted(self.user, [user, user + 1]).tolist())
-
     def followed_by(self, other: "Sessions") -> Self:
         start = None
         if self.start is not None:

@@ -27,7 +27,7 @@ class Walk(NamedTuple):
 
 
 class Proposals(NamedTuple):
-    """By query, retriever and rank."""
+    """By query, retriever and rank. Past the LEADERS they may be in any order."""
 
     items: Ints
     scores: Floats
@@ -77,7 +77,7 @@ def walk_to_candidates(
                     histories, row, links, sums, permitted[query], n, room
                 )
             found = proposals.items[query, retriever], proposals.scores[query, retriever]
-            put_in_order(room.keys[:count], *found)
+            put_in_order(room.keys[:count], *found, LEADERS)
         _merge(proposals, query, extra, sums, candidates[query])
         for place, (links, largest, reachable, retriever, source) in enumerate(walks):
             row, own, steps = first_rows[place] + query, sums, width
@@ -124,7 +124,7 @@ def _merge(proposals: Proposals, query: int, extra: Sparse, places: Floats, best
         total[place] += BEST_SHARE * highest[place]
         places[np.uint32(met[place])] = 0
     count = leading_keys(total[:count], met, len(best), keys)
-    put_in_order(keys[:count], best, np.empty(len(best), np.float32))
+    put_in_order(keys[:count], best, np.empty(len(best), np.float32), count)
 
 
 @helper

@@ -6,6 +6,7 @@ import numpy as np
 
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.leaders import leading_keys
+from nextpick.kernels.network import mean_logits
 from nextpick.kernels.select import score_of
 from nextpick.kernels.sequences import faded
 from nextpick.kernels.simd import LANES
@@ -140,7 +141,7 @@ def among(scores: Floats, candidates: Ints, items: Ints) -> tuple[Floats, bool]:
 
 
 @kernel
-def with_blanks(features: Floats, kinds: Ints, ceilings: Floats, count: int) -> Floats:
+def _with_blanks(features: Floats, kinds: Ints, ceilings: Floats, count: int) -> Floats:
     """The items side by side `count` + 1 times: without each kind of feature, and then whole.
 
     A feature that is left out becomes 0 or, where it has a ceiling, no more than that.
@@ -160,7 +161,9 @@ def with_blanks(features: Floats, kinds: Ints, ceilings: Floats, count: int) -> 
 
 @kernel
 def strongest_sources(
-    logits: Floats,
+    networks: tuple[Floats, Ints],
+    layout: tuple[Ints, Ints],
+    blanks: tuple[Ints, Floats],
     scores: Floats,
     yardsticks: Floats,
     strengths: Floats,
@@ -169,9 +172,12 @@ def strongest_sources(
 ) -> Ints:
     """For each item, the strongest source of the kind that it would miss most, or -1.
 
-    `logits` are those of `with_blanks`. A source that has been named for the query goes before a
-    somewhat stronger one, since each takes time to ask.
+    A source that has been named for the query goes before a somewhat stronger one, since each takes
+    time to ask.
     """
+    features = shaped(scores, yardsticks, layout[0], layout[1])
+    copies = _with_blanks(features, blanks[0], blanks[1], len(weights))
+    logits = mean_logits(networks[0], networks[1], copies)
     sources, queries, items = scores.shape
     best = np.full((queries, items), -1)
     for query in range(queries):

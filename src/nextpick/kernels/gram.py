@@ -1,4 +1,4 @@
-"""Co-occurrence counts as a dense matrix, and what EASE makes of its inverse."""
+"""Co-occurrence counts as a dense matrix, and its inverse."""
 
 import ctypes
 from collections.abc import Callable
@@ -53,9 +53,8 @@ def _lapack(name: str) -> Callable[[Floats], bool]:
     return call
 
 
-def inverse_to_weights(matrix: Floats) -> None:
-    """From the lower triangle of P to -P / diag(P) by column with a zero diagonal."""
-    scale = -1 / matrix.diagonal()
+def mirror(matrix: Floats, scale: Floats) -> None:
+    """From a lower triangle to the whole symmetric matrix, with each column times its scale."""
     longest_first = blocks_of(len(matrix), 2 * _TILE)[::-1]
     map_blocks(lambda block: _mirror(matrix, scale, block.start, block.stop), longest_first)
 
@@ -88,4 +87,4 @@ def _mirror(matrix: Floats, scale: Floats, start: int, stop: int) -> None:
                 value = matrix[row, other]
                 matrix[row, other], matrix[other, row] = value * scale[other], value * scale[row]
     for row in range(start, stop):
-        matrix[row, row] = 0
+        matrix[row, row] *= scale[row]

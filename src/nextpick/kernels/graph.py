@@ -11,10 +11,11 @@ from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.leaders import leading_keys, put_in_order
 from nextpick.kernels.masks import Bits
 from nextpick.kernels.simd import LANES, load, masked, prefetch, size_of, store
-from nextpick.kernels.sparse import Sparse, ask_ahead_with_values, column, entries
+from nextpick.kernels.sparse import Sparse, column, entries
 from nextpick.support.arrays import Bools, Floats, Ints
 
 _SIZE = size_of(LANES)
+_LINES_AHEAD = 8  # of a coming row, that memory is asked for
 _SCANNED_STEPS = 12  # a scan of this many items costs as much as retracing one step
 
 
@@ -59,7 +60,7 @@ def walk_top(
             clear_sums(histories, row, links, steps, sums)
         else:
             count = lead_by_retracing(histories, row, links, sums, permitted[own], n, room)
-        put_in_order(room.keys[:count], items[row], scores[row])
+        put_in_order(room.keys[:count], items[row], scores[row], n)
     return items, scores
 
 
@@ -144,9 +145,12 @@ def values_at(matrix: Sparse, columns: Ints, spread: Floats) -> Floats:
 @kernel
 def walk(histories: Sparse, row: int, links: Sparse, largest: bool, sums: Floats) -> int:
     """Add one row's terms to `sums`, and return how many steps lead from its entries."""
-    steps = steps_from(histories, row, links)
+    steps, last = steps_from(histories, row, links), np.uint64(histories.starts[row + 1] - 1)
     for outer in entries(histories, row):
-        ask_ahead_with_values(histories, outer, links)
+        soon = links.starts[column(histories, min(outer + np.uint64(3), last))]
+        for line in range(_LINES_AHEAD):  # a loop as long as the row would cost a wrong branch
+            prefetch(links.columns, soon + LANES * line)
+            prefetch(links.values, soon + LANES * line)
         source, weight = column(histories, outer), histories.values[outer]
         if weight == 0:
             continue

@@ -40,16 +40,19 @@ def leading_keys(scores: Floats, positions: Ints | None, k: int, keys: Ints) -> 
 
 
 @kernel
-def put_in_order(keys: Ints, positions: Ints, scores: Floats) -> None:
-    """Unpack distinct keys, best first, and pad with -1 and NaN."""
-    if len(keys) > _MOST_COUNTED:
-        keys.sort()
-    for place in range(len(keys)):
-        key, rank = keys[place], len(keys) - 1 - place
-        if len(keys) <= _MOST_COUNTED:
+def put_in_order(keys: Ints, positions: Ints, scores: Floats, ordered: int) -> None:
+    """Unpack distinct keys, with the `ordered` best first and in order, and pad with -1 and NaN."""
+    if ordered < len(keys):
+        keep_best(keys, len(keys), ordered)
+    best = keys[:ordered]
+    if len(best) > _MOST_COUNTED:
+        best.sort()
+    for place, key in enumerate(keys):
+        rank = place if place >= len(best) else len(best) - 1 - place
+        if place < len(best) <= _MOST_COUNTED:
             rank = 0
-            for other in span(0, len(keys)):
-                rank += keys[other] > key
+            for other in span(0, len(best)):
+                rank += best[other] > key
         positions[rank], scores[rank] = position_of(key), score_of(key)
     for rank in range(len(keys), len(positions)):
         positions[rank], scores[rank] = -1, np.nan
@@ -110,7 +113,7 @@ def top_among(items: Ints, scores: Floats, permitted: Bits, k: int) -> tuple[Int
             count += item >= 0 and is_set(permitted, row, item) and scores[row, place] > -np.inf
         if count > k:
             keep_best(keys, count, k)
-        put_in_order(keys[: min(count, k)], found[row], best[row])
+        put_in_order(keys[: min(count, k)], found[row], best[row], k)
         for rank in range(min(count, k)):
             found[row, rank] = items[row, found[row, rank]]
     return found, best

@@ -81,7 +81,7 @@ class Sparse(NamedTuple):
         """The starts of a matrix made of `rows`, and which entries it holds. Row -1 is empty."""
         if isinstance(rows, slice):
             starts = self.starts[rows.start : rows.stop + 1]
-            return starts - starts[0], slice(starts[0], starts[-1])
+            return starts - starts[0], slice(starts.item(0), starts.item(-1))
         lengths = np.where(rows < 0, 0, self.starts[rows + 1] - self.starts[rows])
         starts = np.zeros(len(rows) + 1, np.int64)
         np.cumsum(lengths, out=starts[1:])
@@ -214,8 +214,7 @@ def ask_ahead(left: Sparse, entry: Any, right: Sparse) -> Any:
     """In a walk from entries of `left` to rows of `right`, prefetch a coming row and return it."""
     last = np.uint64(len(left.columns) - 1)
     prefetch(right.starts, column(left, min(entry + np.uint64(2 * _AHEAD), last)))
-    # Later rows of `left` may lead into another matrix, with more rows.
-    soon = min(column(left, min(entry + np.uint64(_AHEAD), last)), np.uint32(len(right.starts) - 2))
+    soon = column(left, min(entry + np.uint64(_AHEAD), last))
     start, line = right.starts[soon], 64 // right.columns.itemsize
     for at in range(start, min(right.starts[soon + 1], start + 12 * line), line):
         prefetch(right.columns, at)

@@ -111,7 +111,7 @@ def _boosts(data: Dataset, boosts: Any) -> Floats | None:
                 f"Cannot read the boost {text!r}. Write a condition and a factor from "
                 f"{1 / LARGEST_BOOST} to {LARGEST_BOOST}, like 'price > 20 * 2'."
             )
-        met = np.logical_and.reduce([data.items.meeting(c) for c in _conditions(data, parts[1])])
+        met = data.items.meeting_all(_conditions(data, parts[1]))
         factors = np.ones(len(data.items), np.float32) if factors is None else factors
         factors[met] = (factors[met] * float(parts[2])).clip(1 / LARGEST_BOOST, LARGEST_BOOST)
     return factors

@@ -28,12 +28,12 @@ class Permissions:
     def permitted(self, queries: Queries, allowed: Bools, hold_sequels: bool = False) -> Bits:
         """Allowed, within the owner's hard rules, and not seen."""
         seen, hidden = queries.taste, queries.hidden()
-        if hold_sequels and self._has_sequels:
-            started = packed(allowed & ~self.series.sequel)
-            permitted = permitted_items(hidden, seen, started, self.series.unlocks)
-            permitted &= packed(allowed)
+        usual = packed(allowed)
+        if hold_sequels and self._sequels is not None:
+            permitted = permitted_items(hidden, seen, usual & ~self._sequels, self.series.unlocks)
+            permitted &= usual
         else:
-            permitted = permitted_items(hidden, seen, packed(allowed), _UNLOCKS_NOTHING)
+            permitted = permitted_items(hidden, seen, usual, _UNLOCKS_NOTHING)
         if queries.recipients.excluded is not None:
             permitted = without(permitted, queries.recipients.excluded)
         for bound, met in self.binding(queries):
@@ -42,25 +42,19 @@ class Permissions:
 
     def binding(self, queries: Queries) -> Iterator[tuple[Bools, Bools]]:
         """For each hard rule, the queries that it binds and the items that it leaves them."""
+        items = self.data.items
         for rule in self.rules:
             if rule.is_hard and (bound := rule.applies(queries, self.data, self._facts)).any():
-                yield bound, self._meeting(rule.then)
-
-    def _meeting(self, conditions: str) -> Bools:
-        items = self.data.items
-        met = [
-            items.meeting(each, quiet=True)
-            for each in parse_conditions(conditions, items.searchable)
-        ]
-        return np.logical_and.reduce(met)
+                conditions = parse_conditions(rule.then, items.searchable)
+                yield bound, items.meeting_all(conditions, quiet=True)
 
     @cached_property
     def _facts(self) -> Mapping[str, Field]:
         return facts_for(self.rules, self.data)
 
     @cached_property
-    def _has_sequels(self) -> bool:
-        return bool(self.series.sequel.any())
+    def _sequels(self) -> Bits | None:
+        return packed(self.series.sequel) if self.series.sequel.any() else None
 
 
 def are_permitted(permitted: Bits, items: Ints) -> Bools:

@@ -218,10 +218,14 @@ def _led_by(kind: type[Model], sources: list[Model]) -> list[Model]:
 def _display(lists: Lists, retrieval: Retrieval, is_fused: bool) -> None:
     """In place, give the first source's entries the scores and the sources that users see."""
     first_stand_in = len(retrieval.sources) + 1  # among the labels, after LAST_RESORT
-    own, scorer = (lists.sources == 0) & (lists.items >= 0), retrieval.first
-    if not is_fused:
-        lists.scores[own] = scorer.displayed(lists.scores[own])
-    for name, standing_in in scorer.stand_ins(lists.items).items():
+    scorer = retrieval.first
+    displayed = lists.scores if is_fused else scorer.displayed(lists.scores)
+    stand_ins = scorer.stand_ins(lists.items)
+    if displayed is lists.scores and not any(map(np.count_nonzero, stand_ins.values())):
+        return
+    own = (lists.sources == 0) & (lists.items >= 0)
+    lists.scores[own] = displayed[own]
+    for name, standing_in in stand_ins.items():
         lists.sources[own & standing_in] = first_stand_in + STAND_INS.index(name)
 
 

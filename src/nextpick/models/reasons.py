@@ -30,8 +30,11 @@ class History:
     """One query's history, for telling what the user did."""
 
     def __init__(self, data: Dataset, query: Queries) -> None:
-        self.data, self.query, self.items = data, query, query.taste.columns
-        self.titles = data.items.titles[self.items]
+        # Not the query itself, which holds this.
+        self.data, self.histories, self.items = data, query.histories, query.taste.columns
+        self._viewed, self._stated = query.viewed, query.stated
+        self._in_cart = query.histories.focus if query.is_basket else None
+        self.titles = data.items.titles.take(self.items)
         self._deeds: dict[int, Deed] = {}
 
     @classmethod
@@ -39,17 +42,18 @@ class History:
         return query.derived("history", lambda: cls(data, query))
 
     def _deed(self, entry: int) -> Deed:
-        histories, interpretation = self.query.histories, self.data.interpretation
-        if self.query.is_basket and histories.focus is not None and histories.focus[entry] > 0:
+        histories, interpretation = self.histories, self.data.interpretation
+        item, taste = self.items.item(entry), histories.taste.values.item(entry)
+        if self._in_cart is not None and self._in_cart[entry] > 0:
             return Deed(Action.CART)
-        if self.items.item(entry) in self.query.viewed and histories.taste.values[entry] > 0:
+        if item in self._viewed and taste > 0:
             return Deed(Action.VIEW)
         rating = math.nan if histories.rating is None else histories.rating.item(entry)
-        stated = self.items.item(entry) in self.query.stated
+        stated = item in self._stated
         is_graded = interpretation.scale and interpretation.scale.high > 1
         if is_graded and not stated and not math.isnan(rating):
             return Deed(Action.UNSTATED, f"{rating:g}")
-        if histories.taste.values.item(entry) < 0:
+        if taste < 0:
             return Deed(Action.DISLIKE)
         if stated or (rating > 0 and not interpretation.labelled):
             return Deed(Action.LIKE)
@@ -86,7 +90,7 @@ class History:
 
     def _pace(self, entry: int, times: int) -> str | None:
         """None where the picks lie within a day of each other, or have stopped."""
-        histories, data = self.query.histories, self.data
+        histories, data = self.histories, self.data
         if histories.first is None or histories.time is None or not data.interpretation.dated:
             return None
         if times != histories.counts.item(entry):  # the first and last may be mere views
@@ -101,7 +105,7 @@ class History:
 
     def without_namesakes(self, shares: Floats, items: Ints) -> Floats:
         """No reason may name the listed item, nor another one with its title."""
-        titles = self.data.items.titles[items]
+        titles = self.data.items.titles.take(items)
         if set(titles.tolist()).isdisjoint(self.titles.tolist()):
             return shares
         return np.where(self.titles[:, None] == titles, 0, shares)

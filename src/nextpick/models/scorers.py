@@ -235,8 +235,8 @@ class RankingScorer(Scorer):
 
     def top(self, n: int, permitted: Bits) -> Ranked:
         items = first_set(permitted, self._ranking.order, n)
-        return items, self._ranking.scores[items]
+        return items, self._ranking.scores.take(items)
 
     def at(self, items: Ints) -> Floats:
         scores = self._ranking.scores
-        return scores[np.minimum(items, len(scores) - 1)]
+        return scores.take(np.minimum(items, len(scores) - 1))

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
-from nextpick.data.entities import Catalogue
 from nextpick.lists.exclusions import Exclusions
 from nextpick.lists.option_types import LARGEST_K
 from nextpick.lists.placements import Placement
@@ -46,8 +45,8 @@ class Question:
     def answer(self, served: Served, rec: Recommender, askers: Sequence[Asker]) -> list[Rows]:
         raise NotImplementedError
 
-    def _request(self, served: Served, rec: Recommender, k: int | None) -> Request:
-        if (placement := self._placement(served)) is None:
+    def _request(self, placement: Placement | None, rec: Recommender, k: int | None) -> Request:
+        if placement is None:
             return Request.of(k, self.options)
         return placement.request(k, self.options, rec.data.items, self.known)
 
@@ -65,9 +64,10 @@ class Recommend(Question):
         return asked.placement, asked.k, self.offset, tuple(asked.where), tuple(asked.show)
 
     def answer(self, served: Served, rec: Recommender, askers: Sequence[Asker]) -> list[Rows]:
-        request, placement = self._request(served, rec, self.asked.k), self._placement(served)
+        placement = self._placement(served)
+        request = self._request(placement, rec, self.asked.k)
         if offset := self.offset:
-            request = self._paged(request, placement, rec.data.items)
+            request = self._paged(request, placement, rec)
         often_shown = None
         if placement and placement.give_way_after:
             count = served.logger.showings.often_shown
@@ -78,19 +78,19 @@ class Recommend(Question):
             lists = answers.lists_for(rec, askers, request, often_shown)
         return [rows[offset:] for rows in lists] if offset else lists
 
-    def _paged(self, request: Request, placement: Placement | None, items: Catalogue) -> Request:
+    def _paged(self, request: Request, placement: Placement | None, rec: Recommender) -> Request:
         if (end := request.k + self.offset) > LARGEST_K:
             raise NextpickError(f"k and offset together may be {LARGEST_K} at most.")
         if placement is None or placement.k is None:  # so no page is the last
             return replace(request, k=end, explore=0)
-        return placement.request(min(end, placement.k), self.options, items, self.known)
+        return self._request(placement, rec, min(end, placement.k))
 
 
 class Similar(Question):
     known = FOR_MANY
 
     def answer(self, served: Served, rec: Recommender, askers: Sequence[Asker]) -> list[Rows]:
-        request = self._request(served, rec, self.asked.k)
+        request = self._request(self._placement(served), rec, self.asked.k)
         return [answers.similar_items(rec, askers[0], self.asked.item, request)]
 
 
@@ -98,7 +98,7 @@ class Rerank(Question):
     known = FOR_RERANKING
 
     def answer(self, served: Served, rec: Recommender, askers: Sequence[Asker]) -> list[Rows]:
-        request, asked = self._request(served, rec, None), self.asked
+        request, asked = self._request(self._placement(served), rec, None), self.asked
         return [answers.reranked(rec, askers[0], asked.items, request, asked.reasons)]
 
 

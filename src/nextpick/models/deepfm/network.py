@@ -62,4 +62,5 @@ class Network(Record, stored_as="deepfm-network"):
 
 
 def sigmoid(logits: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -logits.astype(np.float64)))
+    with np.errstate(invalid="ignore"):  # NaN is no opinion, and stays so
+        return np.exp(-np.logaddexp(0, -logits.astype(np.float64)))

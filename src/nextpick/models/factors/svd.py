@@ -105,9 +105,11 @@ class SVD(Factors, stored_as="svd"):
         return self._as_ratings(dots + self.item_biases.take(items, mode="clip"), queries)
 
     def _as_ratings(self, standard: Floats, queries: Queries) -> Floats:
-        scores = standard * np.float32(self.deviation) + np.float32(self.mean)
-        scores[~queries.likes_anything()] = np.nan
-        return scores
+        """In place."""
+        standard *= self.deviation
+        standard += self.mean
+        standard[~queries.likes_anything()] = np.nan
+        return standard
 
     def scorer(self, queries: Queries) -> Scorer:
         return _RatingScorer(self, queries, self._clipped)

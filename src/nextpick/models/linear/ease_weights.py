@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from nextpick.kernels.gram import inverse_to_weights, invert, lower_gram
+from nextpick.kernels.gram import invert, lower_gram, mirror
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.select import top_entries, top_k
@@ -16,15 +16,47 @@ from nextpick.support.resources import available_memory
 
 CORE = 500  # the most items whose weights one block gives; the rest of it are their surroundings
 NEIGHBOURS = 100
+FEW_USERS = 0.6  # for each item, at most, for the inverse to be taken of the users
 KEPT = 500  # weights for each item
 
 
 def dense_weights(by_item: Sparse, regularization: float) -> Floats:
+    items, users = by_item.height, np.count_nonzero(by_item.column_counts())
+    if users <= FEW_USERS * items and len(by_item.columns) <= items**2 / 20:
+        return _weights_by_users(by_item, regularization)
     return weights_from_gram(lower_gram(by_item), regularization)
 
 
 def weights_from_gram(gram: Floats, regularization: float) -> Floats:
     """In place, from the lower triangle of X'X."""
+    _invert_with_ridge(gram, regularization)
+    mirror(gram, -1 / gram.diagonal())
+    np.fill_diagonal(gram, 0)
+    return gram
+
+
+def _weights_by_users(by_item: Sparse, regularization: float) -> Floats:
+    """The same by Woodbury's identity, which inverts a matrix of users instead:
+
+    H = X'(XX' + regularization * I)^-1 X,  B = H / (1 - diag(H)) by column
+    """
+    by_user = by_item.transposed()
+    by_user = by_user.take(np.flatnonzero(by_user.lengths))
+    by_item, inverse = by_user.transposed(), lower_gram(by_user)
+    _invert_with_ridge(inverse, regularization)
+    mirror(inverse, np.ones(len(inverse), np.float32))
+    weights = np.empty((by_item.height, by_item.height), np.float32)
+
+    def solve(items: slice) -> None:
+        hat = by_item.dense_product(by_item.take(items).dense_product(inverse).T.copy())
+        np.divide(hat, 1 - hat[items].diagonal(), out=weights[:, items])
+
+    map_blocks(solve, blocks_of(by_item.height, 128))
+    np.fill_diagonal(weights, 0)
+    return weights
+
+
+def _invert_with_ridge(gram: Floats, regularization: float) -> None:
     gram.flat[:: len(gram) + 1] += np.float32(regularization)
     try:
         invert(gram)
@@ -32,8 +64,6 @@ def weights_from_gram(gram: Floats, regularization: float) -> Floats:
         raise NextpickError(
             f"regularization={regularization:g} is too small for this data. Raise it."
         ) from None
-    inverse_to_weights(gram)
-    return gram
 
 
 def pruned(weights: Floats, keep: int) -> Sparse:

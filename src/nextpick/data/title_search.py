@@ -1,0 +1,68 @@
+"""Finding an item by its title, however that is spelled."""
+
+import re
+import unicodedata
+
+from nextpick.support.arrays import Texts
+
+_ASIDES = re.compile(r"(?:, (?:the|an?))?(?: \([^()]*\))*$", re.I)  # as in "Matrix, The (1999)"
+
+
+def plain_title(title: str) -> str:
+    """A title without case, accents or punctuation."""
+    letters = unicodedata.normalize("NFKD", title.casefold())
+    return " ".join(re.findall(r"[^\W_]+", re.sub("[\u0300-\u036f]", "", letters)))
+
+
+def bare_title(title: str) -> str:
+    """Plain, and without article or asides: "The Matrix" and "Matrix, The (1999)" are one."""
+    return re.sub("^(?:the|an?) ", "", plain_title(without_asides(title)))
+
+
+def without_asides(title: str) -> str:
+    return _ASIDES.sub("", title[:200])
+
+
+class TitleIndex:
+    def __init__(self, titles: Texts) -> None:
+        self._bare: list[str] = []
+        self._by_plain: dict[str, list[int]] = {}
+        self._by_bare: dict[str, list[int]] = {}
+        for row, title in enumerate(titles.tolist()):
+            self.put(row, None, title)
+
+    def put(self, row: int, before: str | None, title: str) -> None:
+        if before is not None:
+            self._by_plain[plain_title(before) or before].remove(row)
+            self._by_bare[self._bare[row]].remove(row)
+        self._bare[row : row + 1] = [bare_title(title) or title]
+        self._by_plain.setdefault(plain_title(title) or title, []).append(row)
+        self._by_bare.setdefault(self._bare[row], []).append(row)
+
+    def matches(self, text: str, titles: Texts) -> list[int]:
+        """By the strictest reading that finds any."""
+        similar = self._by_plain.get(plain_title(text) or text, [])
+        caseless = [row for row in similar if titles[row].casefold() == text.casefold()]
+        exact = [row for row in caseless if titles[row] == text]
+        return exact or caseless or similar or self._loosely(text, titles)
+
+    def nearest(self, text: str, most: int) -> list[int]:
+        from rapidfuzz import fuzz, process
+
+        wanted, titles = bare_title(text), self._bare
+        roughly = process.extract(wanted, titles, scorer=fuzz.WRatio, limit=500, score_cutoff=60)
+        # WRatio alone ranks a one-letter title first for any text that holds the letter.
+        closeness = {
+            row: score + fuzz.token_sort_ratio(wanted, title) + 20 * (wanted in title)
+            for title, score, row in roughly
+        }
+        ranked = sorted(closeness, key=lambda row: (-closeness[row], row))
+        return [row for row in ranked if closeness[row] > 110][:most]
+
+    def _loosely(self, text: str, titles: Texts) -> list[int]:
+        """The items with that bare title, and with any year or other aside that the text has."""
+        if not any(map(str.isalpha, text)):  # an unknown id must not find a film called 1984
+            return []
+        asides = set(plain_title(" ".join(re.findall(r"\(([^()]*)\)", text[:200]))).split())
+        rows = self._by_bare.get(bare_title(text), [])
+        return [row for row in rows if asides <= set(plain_title(titles[row]).split())]
