@@ -14,7 +14,7 @@ import nextpick
 from nextpick.auto.model import Auto
 from nextpick.data.dataset import Dataset
 from nextpick.data.describing import described_item, described_user
-from nextpick.data.entities import UNCHANGED, ChangedItems, id_text
+from nextpick.data.entities import id_text
 from nextpick.data.fields import Field
 from nextpick.data.interpretation import EventWeights
 from nextpick.data.queries import Queries
@@ -325,6 +325,7 @@ class Recommender(Record, stored_as="recommender"):
             path: The file, whose name usually ends in `.nextpick`.
         """
         sizes = {"items": len(self.data.items), "users": len(self.data.users)}
+        self.take_in()  # whatever an interrupted change has left
         if vars(self).pop("_has_changed", False):
             for model in self._models:
                 model.widen()
@@ -409,21 +410,25 @@ class Recommender(Record, stored_as="recommender"):
     def prepare_for_changes(self) -> None:
         """Do now what the first change to an item would have to do."""
         self.data.items.prepare_for_changes()
-        self.take_in(UNCHANGED.including(np.zeros(1, np.int32)))
+        self.data.items.pending.add(0)
+        self.take_in()
 
-    def take_in(self, changed: ChangedItems) -> None:
-        """Take account of items of `data` that have been added or changed in place."""
-        if not len(changed.rows):
+    def take_in(self, changed: Ints = _NONE) -> None:
+        """Take account of the pending items of `data`, and of others that were changed in place."""
+        if not (self.data.items.pending or len(changed)):
             return
+        pending = np.array(sorted(self.data.items.pending), np.int32)
+        changed = np.union1d(changed, pending)
         for model in self._models:
             if isinstance(model, Auto):
                 model.prepare_for_changes()
         for model in self._models:
             if type(model).scorer is Model.scorer:  # it scores every item, so needs room for each
                 model.widen()
-            items = changed.reworded if isinstance(model, Auto | Content) else changed.rows
+            items = pending if isinstance(model, Auto | Content) else changed
             if len(items):
                 model.update(items, _NONE)
+        self.data.items.pending.clear()
         self._changed()
 
     def _frame(self, columns: Columns) -> pd.DataFrame:
@@ -453,11 +458,12 @@ class Recommender(Record, stored_as="recommender"):
         self.recipe = self.recipe and self.recipe | {"is_amended": True}
 
     def _adopt(self, data: Dataset, items: Ints, users: Ints | None = None) -> None:
+        data.items.pending.update(self.data.items.pending, items.tolist())
         self.data = data
         for model in self._models:
             model.rebind(data)
             model.widen()
-        self.take_in(ChangedItems(items, items))
+        self.take_in()
         if users is not None:
             for model in self._models:
                 model.update(_NONE, users)

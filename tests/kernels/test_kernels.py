@@ -1,9 +1,12 @@
+import time
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextpick.kernels import jit
+from nextpick.kernels import jit, pool
 from nextpick.kernels.masks import packed, permitted_items, unpacked
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_by_work, blocks_of, gathered, map_blocks, threads
@@ -170,3 +173,20 @@ def test_main_causes_are_the_two_largest_shares(seed):
         np.where((most > 0) & (next_most >= most / 2), second, -1),
     )
     assert np.array_equal(main_causes(shares, 0.5).T, expected)
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_no_job_outlives_its_block(count):
+    done = []
+
+    def job():
+        time.sleep(0.05)
+        done.append(True)
+        return 7
+
+    with pool.threads(count):
+        with pool.in_background({"job": job}) as results:
+            assert results["job"]() == 7
+        with suppress(KeyboardInterrupt), pool.in_background({"job": job}):
+            raise KeyboardInterrupt
+    assert len(done) == count  # on one thread, the second never started

@@ -130,3 +130,21 @@ def test_embeddings_say_how_to_install_them(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(NextpickError, match=r"\[embeddings\]"):
         trained({"a": "text"}, vectors="embedding")
+
+
+@pytest.mark.parametrize("is_repeated", [True, False])
+def test_an_interrupted_change_is_made_up_for(films, monkeypatch, tmp_path, is_repeated):
+    rec, rows = nextpick.train(films, "content"), [{"item_id": "new", "genres": "Horror"}]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patched:
+        patched.setattr("nextpick.models.content.term_vectors.TermVectors.put", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            rec.add_items(rows)
+    if is_repeated:
+        rec.add_items(rows)
+        assert set(rec.recommend(liked="new")["source"]) == {"content"}
+    rec.save(tmp_path / "model")
+    assert set(nextpick.load(tmp_path / "model").recommend(liked="new")["source"]) == {"content"}

@@ -121,6 +121,9 @@ def test_ease_for_few_users_inverts_only_their_matrix(monkeypatch):
     expected = np.eye(300) - inverse / np.diag(inverse)
     np.testing.assert_allclose(ease_weights.dense_weights(by_item, 3), expected, atol=1e-5)
     assert sizes == [39]
+    alone = Sparse.from_rows([[0], *[[1]] * 99], 2)
+    with pytest.raises(NextpickError, match="too small"):
+        ease_weights.dense_weights(alone, 1e-8)
 
 
 @pytest.mark.parametrize("dense_items", [1, 100])

@@ -35,7 +35,7 @@ class SignalSet:
         count: int = CANDIDATES,
     ) -> None:
         self.retrievers, self.features, self.count = list(retrievers), features, count
-        self.signals = {name: signals[name] for name in (*retrievers, *features.signals)}
+        self.models = {name: signals[name] for name in (*retrievers, *features.signals)}
         self.data = signals[retrievers[0]].data
         self._walks: Any = None
 
@@ -69,7 +69,7 @@ class Evidence:
         if queries.histories.focus is not None:
             queries = replace(queries, focus_leads=False)
         self.signals, self.queries = signals, queries
-        self.scorers = {name: each.bound_to(queries) for name, each in signals.signals.items()}
+        self.scorers = {name: each.bound_to(queries) for name, each in signals.models.items()}
         # Most signals follow links. One kernel takes all of those, and walks each only once.
         walking = {name: each for name, each in self.scorers.items() if type(each) is GraphScorer}
         permitted, extra = all_but(self._hidden()), self._repeats()
@@ -77,8 +77,10 @@ class Evidence:
         self.scores = self._room_for_scores(len(queries), signals.count)
         if walking:
             zeros = scratch.zeros((len(signals.retrievers) + 1) * 8 * permitted.shape[1])
-            walked = signals.walks(walking), *_histories_of(walking), permitted
-            self.candidates = walk_to_candidates(*walked, self.proposals, extra, self.scores, zeros)
+            walks, (histories, first_rows) = signals.walks(walking), _histories_of(walking)
+            self.candidates = walk_to_candidates(
+                walks, histories, first_rows, permitted, self.proposals, extra, self.scores, zeros
+            )
         else:
             self.candidates = merged_proposals(self.proposals, signals.count, queries, extra)
         self._fill(self.scores, self.candidates, walking)

@@ -16,8 +16,8 @@ from nextpick.support.arrays import Floats, Ints
 
 HISTORY = "history"  # in the place of a signal, for the features that come from the history itself
 # These are the same for all of a query's items. They tell the ranker which signals to trust.
-_TOGETHER = "likes", "popularity", "recent popularity", "days idle"  # as their kernel gives them
-OF_THE_USER = (*_TOGETHER, "usual picks", "in focus")
+_IN_ONE_PASS = "likes", "popularity", "recent popularity", "days idle"  # in the kernel's order
+OF_THE_USER = (*_IN_ONE_PASS, "usual picks", "in focus")
 
 # For each input of a ranker, in order: its signal, and the form that it takes.
 Layout = list[list[str]]
@@ -82,15 +82,15 @@ def history_at(
 ) -> None:
     """Fill `scores` with these features of the history."""
     known = histories.taste, histories.later, histories.time, data.fans, data.newest
-    together = forms.user_features(*known)
+    of_users = forms.user_features(*known)
     for place, name in enumerate(names):
-        if name in _TOGETHER:
-            scores[place] = together[_TOGETHER.index(name)]
+        if name in _IN_ONE_PASS:
+            scores[place] = of_users[_IN_ONE_PASS.index(name)]
         else:
-            scores[place] = _of_repeats(histories, name, items, data)
+            scores[place] = _of_entries(histories, name, items, data)
 
 
-def _of_repeats(histories: Histories, form: str, items: Ints, data: Dataset) -> Floats:
+def _of_entries(histories: Histories, form: str, items: Ints, data: Dataset) -> Floats:
     taste, times, now = histories.taste, histories.time, data.newest
     match form:
         case "usual picks":

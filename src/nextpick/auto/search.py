@@ -1,5 +1,6 @@
 """Trying signals and ways to combine them, and choosing the simplest that is good enough."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -63,17 +64,7 @@ class Search:
             self._try(validation, number)
             if not self._is_worth_another_round(len(validation)):
                 break
-        # Side by side, since choosing a task's features takes one thread.
-        others = [
-            in_background(partial(learner.learn, {"ranker": HIDDEN}, self.drops_signals))
-            for task, learner in self.learners.items()
-            if task != "unseen"
-        ]
-        if learner := self.learners.get("unseen"):
-            layers = {name: each for name, each in LAYERS.items() if self.combine in (None, name)}
-            learner.learn(layers, self.drops_signals)
-        for finish in others:
-            finish()
+        self._learn()
 
     def choice(self) -> str | None:
         """A signal's name, "linear" or "ranker". None if nothing could be validated."""
@@ -142,6 +133,20 @@ class Search:
             }
             for learner in self.learners.values():
                 learner.add_round(fitted, validation)
+
+    def _learn(self) -> None:
+        """The tasks side by side, since choosing one's features takes a single thread."""
+        others: dict[str, Callable[[], None]] = {
+            task: partial(learner.learn, {"ranker": HIDDEN}, self.drops_signals)
+            for task, learner in self.learners.items()
+            if task != "unseen"
+        }
+        layers = {name: each for name, each in LAYERS.items() if self.combine in (None, name)}
+        with in_background(others) as learning:
+            if learner := self.learners.get("unseen"):
+                learner.learn(layers, self.drops_signals)
+            for finish in learning.values():
+                finish()
 
     def _is_worth_another_round(self, cases_a_round: int) -> bool:
         learner = self.learners["unseen"]

@@ -31,7 +31,7 @@ from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation.metrics import hits_of
 
 LOSS_EACH, LOSS_IN_ALL = 1e-3, 4e-3  # in nats for each liked item
-KEPT_EACH, KEPT_IN_ALL = 0.993, 0.96  # of the recall
+KEPT_EACH, KEPT_IN_ALL = 0.993, 0.96  # of the recall that is left after the factors
 # Of the recall of the leading candidates. Factors read the whole catalogue, and a late candidate
 # that they alone propose is seldom ranked high.
 KEPT_WITHOUT_FACTORS = 0.98
@@ -94,7 +94,7 @@ class _RetrievalTrial:
 
     def found(self, items: Ints, among: Sparse | None = None) -> float:
         """Each query's share of its liked items, summed."""
-        hits = hits_of(items, among or self.relevant)
+        hits = hits_of(items, self.relevant if among is None else among)
         return float((hits.sum(axis=1) / self.relevant.lengths).sum())
 
     def recall(self, items: Ints) -> float:

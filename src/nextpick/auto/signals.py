@@ -76,23 +76,21 @@ def fit_signals(
 ) -> dict[str, Model]:
     """What the `earlier` signals learned from the catalogue alone is not learned again."""
     signals, fitted = list(signals), dict[str, Model]()
-    # An exact inverse takes one thread, so the others fit the rest meanwhile.
-    inverting = {
-        each.name: in_background(partial(each.model.fitted, data, seed))
-        for each in signals
-        if isinstance(each.model, EASE) and each.model.is_exact_for(data)
-    }
-    for signal in sorted(signals, key=lambda each: (bool(each.of), each.name in inverting)):
-        model = signal.model.copy_with(parts=[fitted[signal.of]]) if signal.of else signal.model
-        twin = fitted.get("item-knn") if isinstance(model, ItemKNN) else None
+
+    def fit(signal: Signal) -> Model:
+        parts = {"parts": [fitted[signal.of]]} if signal.of else {}
         if earlier and signal.name in earlier:
-            parts = {"parts": [fitted[signal.of]]} if signal.of else {}
-            fitted[signal.name] = earlier[signal.name].copy_with(data=data, **parts)
-        elif signal.name in inverting:
-            fitted[signal.name] = inverting[signal.name]()
-        elif twin and twin.settings() | {"keeper": ""} == model.settings() | {"keeper": ""}:
-            fitted[signal.name] = twin.copy_with(keeper=model.settings()["keeper"])
-        else:
-            fitted[signal.name] = model.fitted(data, seed)
-        after_each(1)
+            return earlier[signal.name].copy_with(data=data, **parts)
+        model = signal.model.copy_with(**parts) if parts else signal.model
+        twin = fitted.get("item-knn") if isinstance(model, ItemKNN) else None
+        if twin and twin.settings() | {"keeper": ""} == model.settings() | {"keeper": ""}:
+            return twin.copy_with(keeper=model.settings()["keeper"])
+        return model.fitted(data, seed)
+
+    # An exact inverse takes one thread, so the others fit the rest meanwhile.
+    exact = (e for e in signals if isinstance(e.model, EASE) and e.model.is_exact_for(data))
+    with in_background({each.name: partial(fit, each) for each in exact}) as inverting:
+        for signal in sorted(signals, key=lambda each: (bool(each.of), each.name in inverting)):
+            fitted[signal.name] = inverting.get(signal.name, partial(fit, signal))()
+            after_each(1)
     return {each.name: fitted[each.name] for each in signals}

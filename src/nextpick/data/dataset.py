@@ -12,7 +12,6 @@ from nextpick.data.conditions import Condition
 from nextpick.data.entities import (
     GUEST,
     Catalogue,
-    ChangedItems,
     Entities,
     ItemValues,
     are_guests,
@@ -28,7 +27,7 @@ from nextpick.data.sessions import Sessions
 from nextpick.data.summary import summary
 from nextpick.kernels.growing import grown
 from nextpick.records import Record, stored, unsaved
-from nextpick.support.arrays import Bools, Floats, Texts, look_up, texts
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up, texts
 from nextpick.support.errors import NextpickError, plural
 from nextpick.support.markup import as_html
 
@@ -193,8 +192,8 @@ class Dataset(Record, stored_as="dataset"):
         listed: Iterable[str],
         hidden: Mapping[str, bool],
         removed: Mapping[str, bool],
-    ) -> ChangedItems:
-        """In place, at a cost that follows the change."""
+    ) -> Ints:
+        """In place, at a cost that follows the change. Returns the items that have new values."""
         shown, items = self.shown, self.items
         changed, size = items.put(values, listed), len(items)
         for marked, marks in (self.hidden, hidden), (self.removed, removed):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import count, repeat
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -36,19 +36,6 @@ def are_guests(ids: Texts) -> Bools:
 def in_id_order(ids: Iterable[str]) -> Texts:
     """Shortest first, then by text: 9 before 10. Ties in every list break in this order."""
     return texts(sorted(sorted(ids), key=len))
-
-
-class ChangedItems(NamedTuple):
-    rows: Ints
-    # Those of them that are new, or have other words or events. A new price is far more common,
-    # and must not have a description encoded again.
-    reworded: Ints
-
-    def including(self, rows: Ints) -> "ChangedItems":
-        return ChangedItems(*(np.union1d(each, rows).astype(np.int32) for each in self))
-
-
-UNCHANGED = ChangedItems(np.empty(0, np.int32), np.empty(0, np.int32))
 
 
 class Entities(Record, stored_as="entities"):
@@ -132,8 +119,8 @@ class Catalogue(Entities, stored_as="catalogue"):
             ids=self.ids.copy(), fields=fields, roles=dict(self.roles), listed=listed
         )
 
-    def put(self, changes: ItemValues, listed: Iterable[str]) -> ChangedItems:
-        """Add or change items in place, with all that is cached."""
+    def put(self, changes: ItemValues, listed: Iterable[str]) -> Ints:
+        """Add or change items in place, with all that is cached. Returns their positions."""
         reworded = [item for item, values in changes.items() if self._rewords(item, values)]
         new = [item for item in changes if item not in self.position]
         known, titles = len(self), self.titles
@@ -155,7 +142,14 @@ class Catalogue(Entities, stored_as="catalogue"):
         self.titles = grown(titles, len(self), texts(new))
         self._met.clear()
         self._retitle(dict.fromkeys(range(known, len(self))) | by_field[self.title_field], known)
-        return ChangedItems(self.positions(changes), self.positions(reworded))
+        self.pending.update(self.positions(reworded).tolist())
+        return self.positions(changes)
+
+    @cached_property
+    def pending(self) -> set[int]:
+        """The items with new words or first events, until the models have taken those in. A new
+        price is far more common, and must not have a description encoded again."""
+        return set()
 
     def _rewords(self, item: str, values: Mapping[str, Value]) -> bool:
         if (row := self.position.get(item)) is None:

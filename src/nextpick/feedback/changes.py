@@ -5,23 +5,22 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
 
+import numpy as np
+
 from nextpick.data.dataset import Dataset
 from nextpick.data.dates import format_day
-from nextpick.data.entities import UNCHANGED, ChangedItems
 from nextpick.data.fields import Field, Kind, Value
 from nextpick.data.fresh import FreshEvents
 from nextpick.feedback.schema import EXISTS, HIDDEN, FactChange, FieldChange, change_at
 from nextpick.feedback.store import Changes
 from nextpick.reading.item_values import field_kinds, typed
-from nextpick.support.arrays import look_up
+from nextpick.support.arrays import Ints, look_up
 from nextpick.support.errors import NextpickError, listing, note, plural
 
 
-def apply_changes(
-    data: Dataset, changes: Changes, user_fields: Mapping[str, Field]
-) -> ChangedItems:
+def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Field]) -> Ints:
     """In place, and with the same result in any batches. Returns the items that have new
-    values, or new events that training has none like."""
+    values. Those with events that training has none like become pending."""
     data.fresh = fresh = data.fresh or FreshEvents(len(data.items))
     # These are for the rows that are held already. The store has applied them to the new ones.
     steps = [(change, partial(fresh.forget, user)) for user, change in changes.forgotten.items()]
@@ -32,13 +31,14 @@ def apply_changes(
     heard |= fresh.note_audiences(changes.events, fans == 0)
     _add_facts(data, fresh, changes.facts, user_fields)
     changed, heard_rows = _change_items(data, changes.items), data.items.positions(heard)
-    return changed.including(heard_rows[heard_rows >= 0])
+    data.items.pending.update(heard_rows[heard_rows >= 0].tolist())
+    return changed
 
 
-def _change_items(data: Dataset, changes: Sequence[FieldChange]) -> ChangedItems:
+def _change_items(data: Dataset, changes: Sequence[FieldChange]) -> Ints:
     """The catalogue is the truth as of its reading, and lacks only what came after its writing."""
     if not changes:
-        return UNCHANGED
+        return np.empty(0, np.int32)
     items, kinds = data.items, field_kinds(data.items)
     read, written = change_at(items.read_at), change_at(items.written_at)
     values: dict[str, dict[str, Value]] = defaultdict(dict)

@@ -60,34 +60,34 @@ def walk_to_candidates(
     Each walk reads `histories` from its first row on. One that scans its sums keeps them until the
     candidates are known, so `zeros` has the catalogue's width for each retriever, and once more.
     """
-    queries, _, n = proposals.items.shape
-    width, candidates = 8 * permitted.shape[1], np.empty(scores.shape[1:], np.int32)
-    room, is_kept, sums = graph.room_for(width), np.zeros(len(walks), np.bool_), zeros[:width]
-    for query in range(queries):
+    assert len(walks) == len(first_rows)
+    width, n = 8 * permitted.shape[1], proposals.items.shape[2]
+    candidates, room = np.empty(scores.shape[1:], np.int32), graph.room_for(width)
+    shared, kept_steps = zeros[:width], np.zeros(len(walks), np.int64)  # 0 where none are kept
+    for query in range(len(candidates)):
         for place, (links, largest, _, retriever, _) in enumerate(walks):
             if retriever < 0:
                 continue
-            row, own = first_rows[place] + query, zeros[(retriever + 1) * width :][: links.width]
-            is_kept[place] = graph.is_wide(graph.steps_from(histories, row, links), links)
-            graph.walk(histories, row, links, largest, own if is_kept[place] else sums)
-            if is_kept[place]:
-                count = graph.lead_by_scan(own, permitted[query], n, room)
+            row, bits = first_rows[place] + query, permitted[query]
+            if graph.is_wide(graph.steps_from(histories, row, links), links):
+                sums = zeros[(retriever + 1) * width :][: links.width]
+                kept_steps[place] = graph.walk(histories, row, links, largest, sums)
+                count = graph.lead_by_scan(sums, bits, n, room)
             else:
-                count = graph.lead_by_retracing(
-                    histories, row, links, sums, permitted[query], n, room
-                )
+                kept_steps[place] = 0
+                graph.walk(histories, row, links, largest, shared)
+                count = graph.lead_by_retracing(histories, row, links, shared, bits, n, room)
             found = proposals.items[query, retriever], proposals.scores[query, retriever]
             put_in_order(room.keys[:count], *found, LEADERS)
-        _merge(proposals, query, extra, sums, candidates[query])
+        _merge(proposals, query, extra, shared, candidates[query])
         for place, (links, largest, reachable, retriever, source) in enumerate(walks):
-            row, own, steps = first_rows[place] + query, sums, width
-            if is_kept[place]:
-                own = zeros[(retriever + 1) * width :]
-            else:
-                steps = graph.walk(histories, row, links, largest, own)
+            row, steps = first_rows[place] + query, kept_steps[place]
+            sums = zeros[(retriever + 1) * width :] if steps else shared
+            if not steps:
+                steps = graph.walk(histories, row, links, largest, sums)
             if source >= 0:
-                graph.read_sums(own, reachable, candidates[query], scores[source, query])
-            graph.clear_sums(histories, row, links, steps, own)
+                graph.read_sums(sums, reachable, candidates[query], scores[source, query])
+            graph.clear_sums(histories, row, links, steps, sums)
     return candidates
 
 
@@ -102,6 +102,7 @@ def merged(proposals: Proposals, extra: Sparse, count: int, zeros: Floats) -> In
 
 @kernel
 def _merge(proposals: Proposals, query: int, extra: Sparse, places: Floats, best: Ints) -> None:
+    """`places` comes as zeros and is left so."""
     items, scores = proposals.items[query], proposals.scores[query]
     extras = entries(extra, query) if len(extra.columns) else span(0, 0)
     room, count = items.size + len(extras) + 1, 0

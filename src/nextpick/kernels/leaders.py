@@ -15,7 +15,7 @@ from nextpick.kernels.simd import LANES, load, lowest_bit, reaching, size_of, ze
 from nextpick.support.arrays import Floats, Ints
 
 _SIZE = size_of(LANES)
-_QUARTER = 1 << 24  # less this, the bits of a float32 are those of a quarter of it
+_FIRST_STEP = 1 << 24  # down from the highest score; in its bits, that is to a quarter of it
 _LEAST_BITS = int(LEAST_POSITIVE.view(np.int32))
 _MOST_TRIES = 16  # equal scores may leave no good bar to find
 _MOST_COUNTED = 512  # keys, that are quicker ranked by counting than by sorting
@@ -46,13 +46,9 @@ def put_in_order(keys: Ints, positions: Ints, scores: Floats, ordered: int) -> N
         keep_best(keys, len(keys), ordered)
     best = keys[:ordered]
     if len(best) > _MOST_COUNTED:
-        best.sort()
+        best[:] = np.sort(best)[::-1]
     for place, key in enumerate(keys):
-        rank = place if place >= len(best) else len(best) - 1 - place
-        if place < len(best) <= _MOST_COUNTED:
-            rank = 0
-            for other in span(0, len(best)):
-                rank += best[other] > key
+        rank = _count_above(best, key) if place < len(best) <= _MOST_COUNTED else place
         positions[rank], scores[rank] = position_of(key), score_of(key)
     for rank in range(len(keys), len(positions)):
         positions[rank], scores[rank] = -1, np.nan
@@ -67,7 +63,7 @@ def _bar(scores: Floats, k: int) -> Any:
         for start in range(0, len(scores) - buckets + 1, buckets):
             _raise_to(highest, scores, np.uint64(start))
         scores = highest
-    low, high, step = _LEAST_BITS, _bits_above(scores), _QUARTER
+    low, high, step = _LEAST_BITS, _bits_above(scores), _FIRST_STEP
     for _ in range(_MOST_TRIES if _count_reaching(scores, LEAST_POSITIVE) > k else 0):
         middle, step = max((low + high) // 2, high - step), 2 * step
         count = _count_reaching(scores, np.int32(middle).view(np.float32))
@@ -91,6 +87,14 @@ def _bits_above(scores: Floats) -> Any:
         score = scores[at] if scores[at] > 0 else np.float32(0)
         highest = max(highest, np.float32(score).view(np.int32))
     return np.int64(highest) + 1
+
+
+@helper
+def _count_above(keys: Ints, key: Any) -> int:
+    count = 0
+    for other in span(0, len(keys)):
+        count += keys[other] > key
+    return count
 
 
 @helper

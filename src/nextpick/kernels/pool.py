@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
@@ -99,12 +99,21 @@ def map_blocks(
     return [results[place] for place in range(len(blocks))]
 
 
-def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
-    """Start work that threads cannot share, if there are several. Call what this returns for its
-    result. Whatever runs meanwhile must leave the work's data as it is."""
+@contextmanager
+def in_background(
+    jobs: Mapping[str, Callable[[], Result]],
+) -> Iterator[Mapping[str, Callable[[], Result]]]:
+    """Run jobs that threads cannot share beside a `with` block, which gets a call for each one's
+    result. None outlives the block. With one thread, each runs when it is called."""
     if thread_count() == 1:
-        return work
-    return _pool(os.getpid()).submit(copy_context().run, work).result
+        yield jobs
+        return
+    pool = _pool(os.getpid())
+    started = {name: pool.submit(copy_context().run, job) for name, job in jobs.items()}
+    try:
+        yield {name: each.result for name, each in started.items()}
+    finally:
+        wait(started.values())
 
 
 def gathered(values: Array, positions: Ints) -> Array:

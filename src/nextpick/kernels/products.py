@@ -147,7 +147,7 @@ def _dot_each(
     """The bar rises with the least that each item can score. Few could score what it ends at."""
     (vectors, order, lengths), width = items, queries.shape[1]
     least, most = np.empty(_GROUP, np.float32), np.empty(_GROUP, np.float32)
-    hopefuls, hopes = np.empty(len(order), np.uint32), np.empty(len(order), np.float32)
+    possible, ceilings = np.empty(len(order), np.uint32), np.empty(len(order), np.float32)
     for row in range(len(queries)):
         reach, bar, count = _SLACK * np.sqrt((queries[row] ** 2).sum()), LEAST_POSITIVE, 0
         for group in range(len(rough.steps)):
@@ -166,10 +166,10 @@ def _dot_each(
                 lane, waiting = lowest_bit(waiting), waiting & (waiting - 1)
                 item = order[group * _GROUP + lane]
                 if is_set(permitted, row, item):
-                    hopefuls[count], hopes[count], count = item, most[lane], count + 1
+                    possible[count], ceilings[count], count = item, most[lane], count + 1
                     if least[lane] >= bar:
                         bar = enter_heap(heaps, row, pack(least[lane], item))
-        heaps[row], left = NOTHING, hopefuls[:count][hopes[:count] >= bar]
+        heaps[row], left = NOTHING, possible[:count][ceilings[:count] >= bar]
         for item in left:
             for factor in range(0, width, LANES):
                 prefetch(vectors, np.int64(item) * width + factor)

@@ -16,6 +16,7 @@ from nextpick.support.resources import available_memory
 
 CORE = 500  # the most items whose weights one block gives; the rest of it are their surroundings
 NEIGHBOURS = 100
+LEAST_UNEXPLAINED = 1e-6  # of an item by the others; less is rounding
 FEW_USERS = 0.6  # for each item, at most, for the inverse to be taken of the users
 KEPT = 500  # weights for each item
 
@@ -49,7 +50,9 @@ def _weights_by_users(by_item: Sparse, regularization: float) -> Floats:
 
     def solve(items: slice) -> None:
         hat = by_item.dense_product(by_item.take(items).dense_product(inverse).T.copy())
-        np.divide(hat, 1 - hat[items].diagonal(), out=weights[:, items])
+        if (unexplained := 1 - hat[items].diagonal()).min() < LEAST_UNEXPLAINED:
+            raise _too_small(regularization)
+        np.divide(hat, unexplained, out=weights[:, items])
 
     map_blocks(solve, blocks_of(by_item.height, 128))
     np.fill_diagonal(weights, 0)
@@ -61,9 +64,11 @@ def _invert_with_ridge(gram: Floats, regularization: float) -> None:
     try:
         invert(gram)
     except np.linalg.LinAlgError:
-        raise NextpickError(
-            f"regularization={regularization:g} is too small for this data. Raise it."
-        ) from None
+        raise _too_small(regularization) from None
+
+
+def _too_small(regularization: float) -> NextpickError:
+    return NextpickError(f"regularization={regularization:g} is too small for this data. Raise it.")
 
 
 def pruned(weights: Floats, keep: int) -> Sparse:
