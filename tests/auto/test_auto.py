@@ -1,5 +1,7 @@
 import json
 import pickle
+import subprocess
+import sys
 import threading
 
 import numpy as np
@@ -405,3 +407,24 @@ def test_threads_answer_their_blocks_at_the_same_time(rec, monkeypatch):
     with nextpick.threads(2):
         rec.recommend_all()
     assert len(met) == 2
+
+
+FIRST_TRAINING = """
+import nextpick, threadpoolctl
+from nextpick.models.linear import ease_weights
+
+def watched(gram, invert=ease_weights.invert):
+    invert(gram)
+    seen.update(each["num_threads"] for each in threadpoolctl.threadpool_info())
+
+seen, ease_weights.invert = set(), watched
+nextpick.train(nextpick.sample_tables(viewers=200)[0], nextpick.{}, threads=2)
+print(*seen)
+"""
+
+
+@pytest.mark.parametrize("model", ["Auto(signals=['ease'])", "EASE(dense_items=1, block=30)"])
+def test_a_process_holds_lapack_to_one_thread_from_its_first_training(model):
+    """Or the first would round otherwise, and learn another ranker than any later one."""
+    printed = subprocess.check_output([sys.executable, "-c", FIRST_TRAINING.format(model)])
+    assert set(printed.split()) == {b"1"}

@@ -21,6 +21,7 @@ from nextpick.auto.signals import Signal, Task, fit_signals, with_parts, with_se
 from nextpick.data.dataset import Dataset
 from nextpick.data.purpose import has_repeats, purpose_of
 from nextpick.data.queries import Queries
+from nextpick.kernels.gram import load_lapack
 from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.charts.popular import Popular
@@ -222,6 +223,7 @@ class Auto(Composite, stored_as="auto"):
             tasks.append("basket")
         plan = make_plan(data, wanted, self.minutes, tasks)
         search = Search(data, plan, self.combine, self.seed, self.split, self.signals is None)
+        load_lapack()
         try:
             with serial_blas():  # rounding that changed with the threads would change the ranker
                 search.run()

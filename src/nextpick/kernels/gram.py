@@ -37,6 +37,11 @@ def invert(matrix: Floats) -> None:
             raise np.linalg.LinAlgError
 
 
+def load_lapack() -> None:
+    """For the thread that is about to limit BLAS. Others cannot limit a library that they load."""
+    _lapack("spotrf")
+
+
 @cache
 def _lapack(name: str) -> Callable[[Floats], bool]:
     """A routine that works in place and says if it failed. SciPy's own wrappers hold the GIL."""

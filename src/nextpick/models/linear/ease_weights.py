@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from nextpick.kernels.gram import invert, lower_gram, mirror
+from nextpick.kernels.gram import invert, load_lapack, lower_gram, mirror
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.select import top_entries, top_k
@@ -114,6 +114,7 @@ def sparse_weights(
             f"ease would need {needed / 1e9:.0f} GB for {items:,} items. Use als or item-knn, or "
             "fewer items with --keep."
         )
+    load_lapack()
     blocks = list(_blocks(columns.nearest(NEIGHBOURS), fans, block))
     groups, sizes = [np.append(*each) for each in blocks], [len(core) for core, _ in blocks]
 
