@@ -76,13 +76,13 @@ def start_on_a_large_store(model):
             store.add_events([Event(user, item, None, None, time.time()) for user, item in pairs])
         items = rng.permutation(ITEMS)[:ITEM_CHANGES].astype(str).tolist()
         store.change_items([FieldChange(item, "price", rng.random(), "number") for item in items])
-    started = time.perf_counter()
-    with server(model, store=path) as (address, _):
-        urllib.request.urlopen(f"{address}/v1/recommend?user=1").close()
-        seconds = time.perf_counter() - started - SECOND_WORKER
-    print(
-        f"\nWith {EVENTS:,} events and {ITEM_CHANGES:,} item changes it starts in {seconds:.1f} s."
-    )
+    print_head(f"With {EVENTS:,} events and {ITEM_CHANGES:,} item changes", "First list after, s")
+    for workers in "1", "2":
+        started = time.perf_counter()
+        with server(model, store=path, options=["--workers", workers]) as (address, _):
+            urllib.request.urlopen(f"{address}/v1/recommend?user=1").close()
+            seconds = time.perf_counter() - started - SECOND_WORKER
+        print_row(f"--workers {workers}", f"{seconds:.1f}")
 
 
 if __name__ == "__main__":

@@ -423,7 +423,7 @@ print(*seen)
 """
 
 
-@pytest.mark.parametrize("model", ["Auto(signals=['ease'])", "EASE(dense_items=1, block=30)"])
+@pytest.mark.parametrize("model", ["Auto()", "EASE(dense_items=1, block=30)"])
 def test_a_process_holds_lapack_to_one_thread_from_its_first_training(model):
     """Or the first would round otherwise, and learn another ranker than any later one."""
     printed = subprocess.check_output([sys.executable, "-c", FIRST_TRAINING.format(model)])

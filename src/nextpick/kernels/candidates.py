@@ -112,7 +112,10 @@ def _merge(proposals: Proposals, query: int, extra: Sparse, places: Floats, best
         length = items.shape[1]
         while length and items[signal, length - 1] < 0:
             length -= 1
-        scale = min(length, LEADERS) / scores[signal, : min(length, LEADERS)].sum()
+        leading = np.float32(0)
+        for rank in range(min(length, LEADERS)):
+            leading += scores[signal, rank]
+        scale = min(length, LEADERS) / leading
         mean_scale = scale / len(items)
         for rank in span(0, length):
             place, count = _place_of(items[signal, rank], places, met, count)

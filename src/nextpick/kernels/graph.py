@@ -101,7 +101,8 @@ def cosines_of_sums(
     weights: Sparse, row_of: Ints, vectors: Sparse, items: Ints, sums: Floats
 ) -> Floats:
     """Between each row's weighted sum of unit vectors and some items' own, which `row_of` finds."""
-    assert not len(weights.columns) or weights.columns.max() < len(row_of)
+    for item in weights.columns:
+        assert item < len(row_of)
     rows = row_of[weights.columns]
     known = Sparse(weights.starts, np.maximum(rows, np.int32(0)), weights.values * (rows >= 0), 0)
     cosines = np.full(items.shape, np.nan, np.float32)

@@ -1,4 +1,8 @@
-"""How kernels are compiled: serial, without the GIL, and cached on disk where that is possible."""
+"""How kernels are compiled: serial, without the GIL, and cached on disk where that is possible.
+
+A kernel that answers lists avoids array methods such as `sum` and `max`. Loading one that has any
+imports SciPy's linear algebra, which is a tenth of a command's time.
+"""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -17,7 +17,7 @@ _SIZE = size_of(LANES)
 def mean_logits(networks: Floats, sizes: Ints, features: Floats) -> Floats:
     """Of several networks with these layer sizes, for each query and item."""
     logits = np.zeros((len(features), features.shape[2]), np.float32)
-    values = np.empty((sizes[1:].sum(), features.shape[2]), np.float32)
+    values = np.empty((sum(sizes[1:]), features.shape[2]), np.float32)
     for query in range(len(features)):
         for parameters in networks:
             _forward(parameters, sizes, features[query], values)

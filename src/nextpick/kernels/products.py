@@ -62,7 +62,9 @@ def quantised(items: ByLength) -> Quantised:
     steps = np.zeros((groups, vectors.shape[1], _GROUP), np.int8)
     scales, errors = np.zeros(groups * _GROUP, np.float32), np.zeros(groups * _GROUP, np.float32)
     for at, item in enumerate(order):
-        scale, square = max(np.abs(vectors[item]).max() / 127, 1e-30), 0.0
+        scale, square = 1e-30, 0.0
+        for value in vectors[item]:
+            scale = max(scale, abs(value) / 127)
         for factor, value in enumerate(vectors[item]):
             step = np.rint(value / scale)
             steps[at // _GROUP, factor, at % _GROUP] = step
@@ -149,7 +151,10 @@ def _dot_each(
     least, most = np.empty(_GROUP, np.float32), np.empty(_GROUP, np.float32)
     possible, ceilings = np.empty(len(order), np.uint32), np.empty(len(order), np.float32)
     for row in range(len(queries)):
-        reach, bar, count = _SLACK * np.sqrt((queries[row] ** 2).sum()), LEAST_POSITIVE, 0
+        square, bar, count = np.float32(0), LEAST_POSITIVE, 0
+        for value in queries[row]:
+            square += value * value
+        reach = _SLACK * np.sqrt(square)
         for group in range(len(rough.steps)):
             if reach * lengths[group * _GROUP] < bar:
                 break
