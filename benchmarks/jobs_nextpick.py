@@ -12,7 +12,7 @@ import nextpick
 MODELS = {
     "knn": nextpick.ItemKNN(neighbors=100, shrink=0, keeper="candidate"),
     "als": nextpick.ALS(**ALS_SETTINGS),
-    "ease": nextpick.EASE(regularization=500),
+    "ease": nextpick.EASE(regularization=500, damping=0),
 }
 
 
