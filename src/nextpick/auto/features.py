@@ -15,8 +15,8 @@ from nextpick.models.sequential.repurchase import own_gaps, time_since
 from nextpick.support.arrays import Floats, Ints
 
 HISTORY = "history"  # in the place of a signal, for the features that come from the history itself
-# These are the same for all of a query's items. They tell the ranker which signals to trust.
 _IN_ONE_PASS = "likes", "popularity", "recent popularity", "days idle"  # in the kernel's order
+# These are the same for all of a query's items. They tell the ranker which signals to trust.
 OF_THE_USER = (*_IN_ONE_PASS, "usual picks", "in focus")
 
 # For each input of a ranker, in order: its signal, and the form that it takes.
