@@ -14,7 +14,7 @@ from nextpick.records import Record, stored, unsaved
 from nextpick.support.arrays import Array, Bools, Floats, Ints
 from nextpick.support.lazy import lazy
 
-_ACTIONS = list(Action)
+_ACTIONS = list(Action)  # by number, which is quicker than Action(number)
 PAIR_COLUMNS = ("rating", "weight", "time", "position", "first", "count")
 
 

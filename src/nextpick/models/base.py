@@ -120,6 +120,7 @@ class Model(Configurable):
         return len(self.data.items)
 
     def bound_to(self, queries: Queries) -> Scorer:
+        # Both calls make these tests too, but one list of auto binds some sixteen models.
         if queries.taste.width > self.width:
             queries = queries.within(self.width)
         is_led = queries.histories.focus is not None and not self.reads_focus

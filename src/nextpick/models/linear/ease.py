@@ -83,7 +83,7 @@ class EASE(ItemGraph, stored_as="ease"):
         return np.sort(popular[data.fans[popular] > 0])
 
     def is_exact_for(self, data: Dataset) -> bool:
-        items = min(int(np.count_nonzero(data.fans)), self.most_items or len(data.items))
+        items = len(self.items_of(data))
         return items <= self.dense_items and 4 * items**2 < 0.7 * available_memory()
 
     def fit_to(self, data: Dataset, columns: ItemColumns) -> None:
