@@ -18,7 +18,7 @@ from nextpick.kernels.select import largest_entries
 from nextpick.kernels.sparse import Sparse, reciprocal, row_maxima
 from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.scorers import Scorer, Scoring, SparseScorer
-from nextpick.models.wording import Item, Reason
+from nextpick.models.wording import Reason
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
 
@@ -152,8 +152,8 @@ class _FromNeighbours(SparseScorer):
         reasons, catalogue = np.empty(items.shape, object), self.model.data.items
         for at in zip(*np.nonzero(items >= 0), strict=True):
             neighbour = self._lookalikes.nearest_neighbour(items.item(at))
-            named = Item(catalogue.ids[neighbour], catalogue.titles[neighbour])
-            is_namesake = named.title == catalogue.titles[items[at]]
+            named = catalogue.titles[neighbour]
+            is_namesake = named == catalogue.titles[items[at]]
             reasons[at] = Reason("new" if is_namesake else "new and alike", item=named)
         return reasons
 

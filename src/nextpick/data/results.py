@@ -15,6 +15,8 @@ from nextpick.support.arrays import Array, Ints, Texts, texts
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError
 
+SHORT_LIST = 100  # rows
+
 _WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
@@ -115,7 +117,13 @@ def _block(cells: Array | Coded) -> Any:
         if len(cells.labels) + 64 < len(cells.codes) // 4:
             return _block(cells.labels)[cells.codes]
         cells = cells.labels.take(cells.codes)
-    return pd.arrays.StringArray(cells, dtype=_text()) if cells.dtype == object else cells[None]
+    if cells.dtype != object:
+        return cells[None]
+    if len(cells) > SHORT_LIST:
+        return _as_text(cells)
+    # pandas' check that these are texts would take a tenth of a list's time.
+    np.asarray(block := _blank_text(len(cells)).copy())[:] = cells
+    return block
 
 
 @cache
@@ -131,10 +139,14 @@ def _from_blocks() -> Any:
     return create_dataframe_from_blocks
 
 
+def _as_text(cells: Texts) -> Any:
+    """Return an array of pandas' "str" type, which wraps the strings without copying them."""
+    return pd.arrays.StringArray(cells, dtype=pd.StringDtype("python", na_value=np.nan))
+
+
 @cache
-def _text() -> pd.StringDtype:
-    """Return pandas' "str" type, in the form that wraps Python's strings without copying them."""
-    return pd.StringDtype("python", na_value=np.nan)
+def _blank_text(rows: int) -> Any:
+    return _as_text(np.full(rows, "", object))
 
 
 @cache

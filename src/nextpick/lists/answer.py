@@ -36,10 +36,11 @@ class Answer:
         """Make the notes on the whole batch, and return the rows of all lists as columns."""
         for each in self.notes():
             note(each)
-        columns, items = self._columns(), self.lists.items[self.lists.items >= 0]
-        items = np.append(items, [-1] * len(self.unknown_items)) if self.unknown_items else items
-        shown = shown_fields(self.data.items, self.request.show).items()
-        return columns | {name: _column(field, items) for name, field in shown}
+        columns, items = self._columns(), self.lists.items
+        for name, field in shown_fields(self.data.items, self.request.show).items():
+            rows = np.pad(items[items >= 0], (0, len(self.unknown_items)), constant_values=-1)
+            columns[name] = _column(field, rows)
+        return columns
 
     def as_json(self) -> list[list[dict[str, Any]]]:
         """Return each asker's rows, with the shown fields as JSON has them."""
@@ -91,10 +92,10 @@ class Answer:
             "title": Coded(catalogue.titles, items),
             "score": lists.scores[filled].astype(np.float64),
             "source": Coded(self.labels, lists.sources[filled]),
-            "reason": Coded(texts([""]), np.zeros_like(items, np.int8)),
+            "reason": Coded(texts([""]), np.zeros_like(items, np.int8))
+            if self.reasons is None
+            else texts(map(str, self.reasons[filled].tolist())),
         }
-        if self.reasons is not None:
-            columns["reason"] = texts(map(str, self.reasons[filled].tolist()))
         if self.request.like is not None:
             return {name: columns[name] for name in ("rank", "item_id", "title", "score")}
         if ids := self.unknown_items:

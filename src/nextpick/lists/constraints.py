@@ -23,7 +23,7 @@ LARGEST_BOOST = 1000
 _BOOST = re.compile(r"(.*\S)\s*\*\s*(\d*\.?\d+)", re.S)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Constraints:
     """A request's options for a list, resolved against the catalogue."""
 

@@ -14,7 +14,7 @@ RANK_OFFSET = 10  # so that no list's first item outweighs being near the top of
 FUSED_RANKS = 100  # an item's ranks add up only this far, so that k does not change the order
 
 
-@dataclass(frozen=True)
+@dataclass
 class Lists:
     """Ranked lists, as three arrays of the shape (queries, k)."""
 

@@ -11,13 +11,14 @@ from nextpick.data.meaning.actions import Action
 from nextpick.data.queries import Queries
 from nextpick.data.rules.preferences import MET_AT, Preference
 from nextpick.kernels.select import main_causes
-from nextpick.models.wording import Item, Reason
+from nextpick.models.wording import Reason
 from nextpick.support.arrays import Floats, Ints
 from nextpick.values.dates import DAY
 
 SECOND_CAUSE = 0.5  # of the first, for a second item to be named
 FEWEST_FOR_A_HABIT = 4  # picks
 _UNITS = ("month", 30.4, 1.5), ("week", 7, 0.9), ("day", 1, 0.9)  # days, and the least count
+_PHRASES = {each: (each.verb, "") for each in Action} | {Action.CART: ("put", " in your cart")}
 
 # Given the place of a listed item and the entry of the history that adds most to it, this returns
 # a reason of a model's own, or None for the usual one.
@@ -31,10 +32,10 @@ class Deed(NamedTuple):
     rating: str | None = None
     times: int = 1
 
-    def to(self, item: object) -> Reason:
-        """Return the reason's part that says so, such as "bought Blue Mug"."""
-        kind = "put in the cart" if self.action is Action.CART else "did"
-        return Reason(kind, verb=self.action.verb, item=item)
+    def reason(self, kind: str, **facts: object) -> Reason:
+        """Return a reason with these facts, and with the words for the deed."""
+        verb, where = _PHRASES[self.action]
+        return Reason(kind, verb=verb, where=where, rating=self.rating, **facts)
 
 
 class History:
@@ -76,23 +77,19 @@ class History:
         """Return what the user did with an entry's item."""
         return self._deeds.get(entry) or self._deeds.setdefault(entry, self._deed(entry))
 
-    def item(self, entry: int) -> Item:
-        """Return an entry's item, to be named."""
-        return Item(self.data.items.ids[self.items[entry]], self.titles[entry])
-
-    def because_of(self, first: int, second: int | None = None) -> Reason:
+    def because_of(self, first: int, second: int = -1) -> Reason:
         """Return the reason that names one entry or, where they read well together, two."""
-        deed, item = self.deed(first), self.item(first)
-        if second is None:
-            return _because(deed, item)
-        also, other = self.deed(second), self.item(second)
-        if deed[:2] == also[:2]:
-            return _because(deed, Reason("two items", item=item, other=other))
-        if deed.rating and also.rating:
-            return Reason("rated two", first=_because(deed, item), item=other, rating=also.rating)
-        if deed.rating or also.rating:
-            return _because(deed, item)
-        return Reason("because of two", deed=deed.to(item), other=also.to(other))
+        deed, item = self.deed(first), self.titles[first]
+        also, other = (self.deed(second), self.titles[second]) if second >= 0 else (None, None)
+        if also and deed[:2] == also[:2]:
+            kind = "rated both" if deed.rating else "because of both"
+            return deed.reason(kind, item=item, other=other)
+        alone = deed.reason("rated" if deed.rating else "because", item=item)
+        if not also or bool(deed.rating) != bool(also.rating):
+            return alone
+        return also.reason(
+            "rated two" if deed.rating else "because of two", first=alone, item=other
+        )
 
     def again(self, entry: int) -> Reason:
         """Return why an item of the history itself is listed."""
@@ -102,7 +99,7 @@ class History:
         if times >= FEWEST_FOR_A_HABIT and action.habit and (pace := self._pace(entry, times)):
             return Reason("habit", verb=action.habit, pace=pace)
         kind = "before" if times < 2 else "twice" if times == 2 else "many times"
-        return Reason(kind, deed=deed.to("it"), count=times)
+        return deed.reason(kind, count=times)
 
     def _pace(self, entry: int, times: int) -> str | None:
         """Return the mean gap between an entry's picks in words, such as "2 weeks".
@@ -139,27 +136,23 @@ def because_of_history(
     """
     if not len(shares):
         return [Reason("for most people")] * len(items)
-    history, taste = History.of(data, query), query.taste.values
+    history, taste = History.of(data, query), query.taste.values.tolist()
     others = history.without_namesakes(shares := np.ascontiguousarray(shares, np.float32), items)
-    own_entry = {item: at for at, item in enumerate(history.items.tolist())}
 
     def reason(place: int, first: int, second: int) -> Reason:
-        entry = own_entry.get(items.item(place))
-        if (
-            entry is not None
-            and taste[entry] > 0
-            and shares[entry, place] >= others[:, place].max()
-        ):
-            return history.again(entry)
-        if others is not shares and shares[:, place].max() > others[:, place].max(initial=0):
-            return Reason("namesake")  # as another size or colour is
+        # Only a namesake can be the item itself, or another size or colour of it.
+        if others is not shares:
+            most = others[:, place].max()
+            for entry in np.flatnonzero(history.items == items[place]).tolist():
+                if taste[entry] > 0 and shares[entry, place] >= most:
+                    return history.again(entry)
+            if shares[:, place].max() > max(most, 0):
+                return Reason("namesake")
         if first < 0:
             return Reason("no cause")
-        if own and taste.item(first) > 0 and (told := own(place, first)):
+        if own and taste[first] > 0 and (told := own(place, first)):
             return told
-        if second >= 0 and taste.item(first) > 0 and taste.item(second) > 0:
-            return history.because_of(first, second)
-        return history.because_of(first)
+        return history.because_of(first, second if min(taste[first], taste[second]) > 0 else -1)
 
     causes = main_causes(others, SECOND_CAUSE).tolist()
     return [reason(place, *cause) for place, cause in enumerate(causes)]
@@ -185,9 +178,3 @@ def crowd_verb(data: Dataset) -> str:
         mixed = not data.has_histories and data.anonymous.filled("action").max(initial=0) > 0
         return Action(Action.UNSTATED if mixed else data.interpretation.usual_action).verb
     return (Action[next(iter(actions))] if len(actions) == 1 else Action.UNSTATED).verb
-
-
-def _because(deed: Deed, item: object) -> Reason:
-    if deed.rating:
-        return Reason("rated", item=item, rating=deed.rating)
-    return Reason("because", deed=deed.to(item))

@@ -70,8 +70,9 @@ class Scorer:
         """Return a reason for each of `items`, (queries, n), and None for the item -1."""
         reasons = np.empty(items.shape, object)
         for row, own in enumerate(items):
-            if len(places := np.flatnonzero(own >= 0)):
-                reasons[row, places] = self.model.reasons(self.queries.row(row), own[places])
+            if len(listed := own[filled := own >= 0]):
+                told = self.model.reasons(self.queries.row(row), listed)
+                reasons[row][filled] = np.fromiter(told, object, len(listed))
         return reasons
 
     def displayed(self, scores: Floats) -> Floats:

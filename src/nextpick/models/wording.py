@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 from nextpick.support.errors import plural
 
 WORDING = {
-    # From the history. A deed is a reason too: one of the two kinds that follow.
-    "because": "because you {deed}",
-    "because of two": "because you {deed} and {other}",
-    "did": "{verb} {item}",
-    "put in the cart": "put {item} in your cart",
-    "two items": "{item} and {other}",
+    # From the history. `where` completes a verb, as in "put it in your cart".
+    "because": "because you {verb} {item}{where}",
+    "because of both": "because you {verb} {item} and {other}{where}",
+    "because of two": "{first} and {verb} {item}{where}",
     "rated": "because of {item}, which you rated {rating}",
+    "rated both": "because of {item} and {other}, which you rated {rating}",
     "rated two": "{first}, and {item}, which you rated {rating}",
     "often with": "often {verb} with {item}",
     "with": "{verb} with {item}",
@@ -21,9 +20,9 @@ WORDING = {
     "earlier responses": "suits your earlier responses",
     # Of an item that is in the history itself.
     "rated before": "you rated it {rating}",
-    "before": "you {deed} before",
-    "twice": "you {deed} twice",
-    "many times": "you {deed} {count:,} times",
+    "before": "you {verb} it{where} before",
+    "twice": "you {verb} it{where} twice",
+    "many times": "you {verb} it{where} {count:,} times",
     "habit": "you {verb} this about every {pace}",
     # From descriptions.
     "shares": "shares {terms} with {item}",
@@ -81,16 +80,6 @@ class Reason:
 
     def __str__(self) -> str:
         return WORDING[self.kind].format_map(self.facts)
-
-
-class Item(NamedTuple):
-    """An item that a reason names."""
-
-    id: str
-    title: str
-
-    def __str__(self) -> str:
-        return self.title
 
 
 class Count(NamedTuple):

@@ -75,18 +75,19 @@ class Popular(Chart, stored_as="popular"):
         self.likes, self.lately, self.scores = data.total(count)
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
-        verb = crowd_verb(self.data)
+        verb, counts = crowd_verb(self.data), (self.likes, self.lately)
 
         def reason(likes: int, lately: int) -> Reason:
-            plain = Reason("popular", verb=verb, users=Count(likes, "user"))
-            if not self.by_users:
+            if self.by_users:
+                plain = Reason("popular", verb=verb, users=Count(likes, "user"))
+            else:
                 plain = Reason("picks", verb=verb, times=Count(likes, "time"))
             if not (self.half_life and self.half_life <= LATELY / 2 and lately):
                 return plain
             kind = "popular only now" if lately == likes else "popular now"
             return Reason(kind, popularity=plain, lately=lately)
 
-        return list(map(reason, self.likes[items].astype(int), self.lately[items].astype(int)))
+        return list(map(reason, *(each[items].astype(int).tolist() for each in counts)))
 
 
 def _recent_span(data: Dataset) -> tuple[float, float]:

@@ -7,7 +7,7 @@ It needs no events, so it serves a new community and new items.
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -28,7 +28,7 @@ from nextpick.models.content.terms import english_stop_words
 from nextpick.models.reasons import History, because_of_history
 from nextpick.models.scorers import DenseScorer, RankingScorer, Scorer
 from nextpick.models.settings import learned, setting
-from nextpick.models.wording import Item, Quoted, Reason
+from nextpick.models.wording import Quoted, Reason
 from nextpick.support.arrays import Floats, Ints
 from nextpick.support.errors import NextpickError, unknown
 
@@ -100,6 +100,8 @@ class Content(Model, stored_as="content"):
         if not len(reworded):
             return
         self.space.put(self.data.items, reworded)
+        if "_quotes" in vars(self):
+            self._quotes.remembered.clear()
         self.width = len(self.data.items)
         if self.ratings is not None:
             self._standing = grown(self._standing, self.width, self._standing_of_the_unrated)
@@ -143,8 +145,9 @@ class Content(Model, stored_as="content"):
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         data, history = self.data, History.of(self.data, query)
-        fields = query.quotable.fields_of(data.items)
-        quotable = cache(lambda item: self._quotes.terms(data.items, item, fields))
+        quotable = partial(
+            self._quotes.terms, data.items, tuple(query.quotable.fields_of(data.items))
+        )
 
         def alike(place: int, entry: int) -> Reason:
             return self._likeness(history.items.item(entry), items.item(place), quotable)
@@ -167,14 +170,12 @@ class Content(Model, stored_as="content"):
         A bare number, such as the year in a title, is not named.
         """
         titles, shared = self.data.items.titles, self.space.shared(source, item)
-        named = Item(self.data.items.ids[source], titles[source])
-        terms = [term for term in shared if not _BARE_NUMBER.search(term)]
-        if terms and (
-            terms := _among(_among(terms, quotable(item).subjects), quotable(source).shown)
-        ):
-            return Reason("shares", terms=Quoted(terms[:NAMED_TERMS]), item=named)
+        terms = _among(shared, quotable(item).subjects) if shared else []
+        terms = _among(terms, quotable(source).shown) if terms else []
+        if terms := [term for term in terms if not _BARE_NUMBER.search(term)]:
+            return Reason("shares", terms=Quoted(terms[:NAMED_TERMS]), item=titles[source])
         is_of_year = any(f"({t})" in titles[source] and f"({t})" in titles[item] for t in shared)
-        return Reason("same year" if is_of_year else "described alike", item=named)
+        return Reason("same year" if is_of_year else "described alike", item=titles[source])
 
     @cached_property
     def _quotes(self) -> Quotes:

@@ -1,8 +1,8 @@
 """Which of an item's terms are worth quoting in a reason: subjects, and no filler words."""
 
 import re
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple, cast
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
@@ -42,28 +42,27 @@ class Quotes:
         lists = map(stopwordsiso.stopwords, ["en", *sorted(stopwordsiso.langs())])
         of_language = max(lists, key=lambda each: len(each & used))
         self._fillers = {*of_language, *english_stop_words(), *_OF_TITLES.split()}
-        self._known: dict[Hashable, Terms] = {}  # by what the fields hold, so that none goes stale
+        self.remembered: dict[object, Terms] = {}  # to be cleared when an item's words change
 
-    def terms(self, items: Catalogue, item: int, fields: Iterable[str]) -> Terms:
+    def terms(self, items: Catalogue, fields: tuple[str, ...], item: int) -> Terms:
         """Return the terms of these fields of an item."""
-        labelled = (name for name in fields if isinstance(items.fields[name], Labels))
-        cells = tuple((name, *items.fields[name].shown(item)) for name in labelled)
-        if len(self._known) > REMEMBERED_ITEMS:
-            self._known.clear()
-        return self._known.get(cells) or self._known.setdefault(cells, self._terms(items, cells))
-
-    def _terms(self, items: Catalogue, cells: Iterable[Sequence[str]]) -> Terms:
+        if terms := self.remembered.get((item, fields)):
+            return terms
+        if len(self.remembered) > REMEMBERED_ITEMS:
+            self.remembered.clear()
         shown, subjects = set[str](), set[str]()
-        for name, *labels in cells:
-            field = cast("Labels", items.fields[name])
-            for label in labels:
+        for name in fields:
+            if not isinstance(field := items.fields[name], Labels):
+                continue
+            for label in field.shown(item):
                 shown.update(own := words(text := plain_text(label)))
                 if field.kind != "text":
                     subjects.update(label_terms(name, field, label))
                 elif name != items.title_field and self._is_prose(own):
                     own = words(" ".join([*_nouns(text), *_NAME.findall(text)]))
                 subjects.update(filter(self._says_something, own))
-        return Terms((shown - self._fillers) | subjects, subjects)
+        terms = self.remembered[item, fields] = Terms((shown - self._fillers) | subjects, subjects)
+        return terms
 
     def _is_prose(self, text: list[str]) -> bool:
         return sum(word in self._fillers for word in text) >= PROSE * len(text)

@@ -63,7 +63,7 @@ class UserKNN(Neighbours, stored_as="user-knn"):
             kind, support = "favourite", self._ballots(neighbours, query)
         else:
             kind, support = "similar tastes", self.neighbourhood.by_user.take(neighbours.columns)
-        backers = (support.at_columns(items) > 0).sum(axis=0)
+        backers = (support.at_columns(items) > 0).sum(axis=0).tolist()
         return [Reason(kind, verb=verb, users=Count(count, "user")) for count in backers]
 
     def departures(self, queries: Queries, surprises: Sparse) -> tuple[Floats, Floats]:
