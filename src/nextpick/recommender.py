@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -14,6 +13,7 @@ import numpy as np
 
 import nextpick
 from nextpick.data.entities import id_text
+from nextpick.data.fresh import ADDED
 from nextpick.data.meaning.interpretation import EventWeights
 from nextpick.data.queries import Queries
 from nextpick.data.report.describing import described_item, described_user
@@ -157,6 +157,7 @@ class Recommender(Trained, stored_as="recommender"):
             k: The length of a list.
             where: Conditions on the users' facts.
         """
+        self._merge_added()
         k, ids, where = positive(k, "k"), map(id_text, as_list(user)), as_list(where or None)
         found = {each: similar_users(self.data, self.model, each, k, where) for each in ids}
         return self._frame(joined_by("to_user_id", found, is_many(user)))
@@ -193,6 +194,7 @@ class Recommender(Trained, stored_as="recommender"):
             repeat: Include those who have seen it, unless they disliked it.
             exclude_from: A table of users to leave out, or of pairs of a user and an item.
         """
+        self._merge_added()
         pipeline, items, k = self.pipeline, self.data.items, positive(k, "k")
         left_out = users_excluded_by(exclude_from)
         found = {
@@ -224,6 +226,7 @@ class Recommender(Trained, stored_as="recommender"):
 
         They are the model's own. If it has none, they come from an `als` that is trained now.
         """
+        self._merge_added()
         return self._vectors("item_id", self.data.items.ids, self._factors.item_vectors)
 
     def user_vectors(self) -> pd.DataFrame:
@@ -231,6 +234,7 @@ class Recommender(Trained, stored_as="recommender"):
 
         They are to be multiplied with those of `item_vectors`.
         """
+        self._merge_added()
         return self._vectors("user_id", self.data.users.ids, self._factors.user_vectors)
 
     def predict(self, pairs: Source, columns: Chosen | None = None) -> pd.DataFrame:
@@ -261,11 +265,11 @@ class Recommender(Trained, stored_as="recommender"):
             items: A table of items, such as a frame or a list of dicts.
             columns: The roles of its columns, where its headers do not tell.
         """
-        from nextpick.reading.additions import read_item_rows
+        from nextpick.reading.added_items import read_item_rows
 
         rows, new = read_item_rows(self.data, items, columns)
         changes = validate_items(self.data, rows, {name: f.kind for name, f in new.fields.items()})
-        self._change_items([each._replace(change=sys.maxsize) for each in changes], new)
+        self._change_items([each._replace(change=ADDED) for each in changes], new)
         self._mark_as_amended()
 
     def add_events(
@@ -281,14 +285,17 @@ class Recommender(Trained, stored_as="recommender"):
             columns: The roles of its columns, where its headers do not tell.
             event_weights: Meanings for event types, which also make the kept events count.
         """
-        from nextpick.reading.additions import explained, read_more_events
+        from nextpick.reading.added_events import read_added
 
-        data, added = explained(self.data, event_weights or {})
+        data = self.data
+        if event_weights:
+            data = data.copy_with(
+                interpretation=data.interpretation.with_event_weights(event_weights)
+            )
         if events is not None:
-            data, read = read_more_events(data, events, columns)
-            self._check_added(data, read)
-            added = added.followed_by(read)
-        self._add_events(data, added)
+            self._add_events(read_added(data, events, columns))
+        if event_weights:
+            self._merge_added(event_weights)
         self._mark_as_amended()
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -297,8 +304,8 @@ class Recommender(Trained, stored_as="recommender"):
         Args:
             path: The file, whose name usually ends in `.nextpick`.
         """
-        sizes = {"items": len(self.data.items), "users": len(self.data.users)}
         self._settle()
+        sizes = {"items": len(self.data.items), "users": len(self.data.users)}
         with progress(f"Writing {path}"):
             model_file.write(self, sizes, path, nextpick.__version__)
 
@@ -324,9 +331,11 @@ class Recommender(Trained, stored_as="recommender"):
         **options: Any,
     ) -> Columns:
         """Return the rows of `recommend_all` as columns, which are quicker to write."""
+        if not self.model.personal or (users is None and histories is None):
+            self._merge_added()
         request, data = self.request(k, options, "batch"), self.data
         if histories is not None:
-            from nextpick.reading.additions import read_histories
+            from nextpick.reading.added_events import read_histories
 
             if users is not None:
                 raise NextpickError("Give users or histories, not both.")
@@ -360,6 +369,8 @@ class Recommender(Trained, stored_as="recommender"):
         return pd.DataFrame(vectors[kept], pd.Index(self._frame({name: ids[kept]})[name]))
 
     def _rows(self, user: object, request: Request) -> Columns:
+        if not self.model.personal:  # a chart has no other way to count them
+            self._merge_added()
         return self.pipeline.run(Askers.of(self.data, [Asker.of(user)]), request).told()
 
     def _for_each(self, user: object, request: Request) -> pd.DataFrame:

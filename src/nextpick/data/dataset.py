@@ -146,6 +146,11 @@ class Dataset(Record, stored_as="dataset"):
         return next((each.roles for each in self.accounts if each.holds == "events"), {})
 
     @property
+    def has_catalogue(self) -> bool:
+        """Whether a table of items was read."""
+        return any(each.holds == "items" for each in self.accounts)
+
+    @property
     def has_histories(self) -> bool:
         """Whether any event belongs to a user."""
         return len(self.histories.taste.columns) > 0
@@ -209,11 +214,13 @@ class Dataset(Record, stored_as="dataset"):
         """Return events that have calendar times, with those times adapted to this data.
 
         If the data's times have no calendar, each event gets the newest of them. If the data has no
-        order at all, the times are dropped.
+        times, they become positions or, where it has no order at all, are dropped.
         """
         if self.has_times and not self.interpretation.dated:
             return events.copy_with(time=np.full(len(events), self.newest))
-        return events if self.has_order else events.copy_with(time=None)
+        if self.has_times:
+            return events
+        return events.copy_with(time=None, position=events.time if self.has_order else None)
 
     def change_items(
         self,

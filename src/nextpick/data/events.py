@@ -76,15 +76,24 @@ class Events(Record, stored_as="events"):
         Their sessions get numbers of their own. Where positions give `earlier` its order, they get
         later positions and lose their times.
         """
-        events = self
-        if earlier.session is not None and self.session is not None:
-            first = np.int64(earlier.session.max(initial=-1)) + 1
-            events = events.copy_with(session=np.where(self.session < 0, -1, first + self.session))
+        session = 0 if earlier.session is None else int(earlier.session.max(initial=-1)) + 1
         if earlier.time is None and earlier.position is not None:
+            return self.numbered_from(session, np.fmax.reduce(earlier.position, initial=-1) + 1)
+        return self if earlier.session is None else self.numbered_from(session, None)
+
+    def numbered_from(self, session: int, position: float | None) -> Self:
+        """Return these events with their sessions numbered from `session` on.
+
+        With a `position`, they have positions from that one on, in the place of their times.
+        """
+        events = self.copy_with()
+        if self.session is not None:
+            ranks = np.unique(self.session, return_inverse=True)[1]
+            events.session = np.where(self.session < 0, -1, session + ranks)
+        if position is not None:
             moments = np.arange(len(self)) if self.moment is None else self.moment
-            last = np.fmax.reduce(earlier.position, initial=-1)
             ranks = np.unique(moments, return_inverse=True)[1]
-            events = events.copy_with(time=None, position=last + 1 + ranks)
+            events.time, events.position = None, float(position) + ranks
         return events
 
     @property

@@ -173,3 +173,12 @@ class Labels(Record, stored_as="labels"):
 
 
 Field: TypeAlias = Numbers | Labels
+
+
+def field_of(kind: Kind, values: Sequence[Value]) -> Field:
+    """Return a field of this kind with a row for each value."""
+    if kind == "number" or kind == "date":
+        return Numbers(kind=kind, values=np.array(values, float))
+    field = Labels(kind=kind, labels=texts([]), members=Sparse.from_rows([], 0))
+    field.put(np.arange(len(values)), values, len(values))
+    return field

@@ -2,6 +2,7 @@
 
 import hashlib
 import heapq
+import sys
 import time
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from nextpick.data.posted_facts import PostedFacts
 from nextpick.data.results import Coded
 from nextpick.support.arrays import Array, Bools, Floats, Ints, Texts, flags, look_up
 
+ADDED = sys.maxsize  # in the place of the number of a change that a program made, and no store
 VISIT_GAP = 30 * 60.0  # seconds after its last event for which a visit is still under way
 
 
@@ -44,6 +46,7 @@ _ROW = np.dtype(
         ("quantity", "f4"),
         ("time", "f8"),
         ("session", "i4"),
+        ("action", "i1"),  # of an added event, whose `quantity` is its weight
     ]
 )
 
@@ -103,18 +106,26 @@ class FreshEvents:
         self._audiences: dict[str, set[str]] = {}
         self._items, self._types = Numbering(), Numbering()
 
-    def add(self, stored: StoredEvents) -> None:
-        """Append stored events to the rows of their users."""
+    def add(self, stored: StoredEvents, actions: Ints | int = 0) -> None:
+        """Append events to the rows of their users. Those that were `ADDED` come with actions."""
         rows, users = np.empty(len(stored.change), _ROW), stored.user_id
         order = np.argsort(users.codes.astype(np.int64) << 32 | np.arange(len(rows)))
         for name in "change", "rating", "quantity", "time":
             rows[name] = getattr(stored, name)
+        rows["action"] = actions
         rows["item"] = stored.item_id.mapped(self._items.__getitem__, np.int32)
         rows["type"] = stored.event.mapped(self._types.__getitem__, np.int32)
         rows["session"] = stored.session.mapped(_session_code, np.int32)
         rows, ends = rows.take(order), np.bincount(users.codes).cumsum().tolist()
         for user, start, end in zip(users.labels.tolist(), [0, *ends], ends, strict=False):
             self._append(user, rows[start:end])
+
+    def drop_added(self, user_ids: Iterable[str]) -> None:
+        """Drop these users' events that were `ADDED`, now that the histories hold them."""
+        for user in self.by_user.keys() & user_ids:
+            rows = self.by_user.pop(user)
+            if len(stored := rows[rows["change"] != ADDED]):
+                self.by_user[user] = stored
 
     def add_fact(self, user_id: str, name: str, value: Value, change: int, field: Field) -> None:
         """Set a fact about a user, as of the numbered change. `field` says how it is typed."""
@@ -274,4 +285,8 @@ class FreshEvents:
             time=rows["time"].copy(),
             session=rows["session"].astype(np.int64) if (rows["session"] >= 0).any() else None,
         )
-        return weighed(events, types, codes, rows["quantity"].copy(), interpretation)
+        events = weighed(events, types, codes, rows["quantity"].copy(), interpretation)
+        if (are_weighed := rows["change"] == ADDED).any():
+            events.weight = np.where(are_weighed, rows["quantity"], events.filled("weight"))
+            events.action = np.where(are_weighed, rows["action"], events.filled("action"))
+        return events

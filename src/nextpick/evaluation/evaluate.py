@@ -22,7 +22,7 @@ from nextpick.models.charts.popular import Popular
 from nextpick.models.content.model import content_among
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.sequential.buy_again import BuyAgain
-from nextpick.reading.additions import read_more_events
+from nextpick.reading.added_events import read_test_events
 from nextpick.reading.dataset import as_dataset
 from nextpick.reading.formats.sources import Source
 from nextpick.reading.pairs import read_lists
@@ -91,7 +91,7 @@ def evaluate(
             if test is None:
                 rows = split_rows(data, split, test_share, split_at, seed)
             else:
-                rows = splits.training_part(data), read_more_events(data, test)[1], "the test file"
+                rows = splits.training_part(data), read_test_events(data, test)[1], "the test file"
             return compare_on_rows(*rows, networks, seed)
         if test is None:
             parts = splits.split(
@@ -213,7 +213,7 @@ def _baselines(train: Dataset, repeat: bool) -> dict[str, Model]:
 def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Dataset]:
     """Return the split that a test file makes, and a Dataset that has that file's ids as well."""
     splits.check_has_users(data)
-    names, events = read_more_events(data, test)
+    names, events = read_test_events(data, test)
     if (events.user < 0).all():
         raise NextpickError("The test file has no user column.")
     for what, ours, theirs, positions in (

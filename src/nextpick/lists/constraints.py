@@ -124,7 +124,7 @@ def _conditions(data: Dataset, where: str | Iterable[str]) -> list[Condition]:
     try:
         return parse_conditions(where, data.items.searchable)
     except NextpickError as error:
-        if any(each.holds == "items" for each in data.accounts):
+        if data.has_catalogue:
             raise
         raise NextpickError(
             f"{error} For more fields, train with a catalogue: --items FILE."

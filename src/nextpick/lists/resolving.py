@@ -8,7 +8,7 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue, id_text
-from nextpick.data.fields import Field, Labels
+from nextpick.data.fields import Field, Labels, field_of, labels_in
 from nextpick.data.queries import Queries
 from nextpick.data.quotable import Quotable
 from nextpick.data.rules.user_rules import facts_for
@@ -17,7 +17,7 @@ from nextpick.lists.askers import Askers
 from nextpick.models.base import Model, members_of
 from nextpick.models.knowledge.model import rules_of
 from nextpick.request import Request, as_list
-from nextpick.support.errors import NextpickError, listing, note, unknown
+from nextpick.support.errors import NextpickError, listing, naming, note, unknown
 from nextpick.values.numbers import caseless
 
 LONGEST_CODE = 4  # letters; to hint at a title for a shorter name would be a guess
@@ -41,10 +41,10 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
     queries = _focused(queries, request, data).with_opinions(data, likes, dislikes)
     if request.profile:
         known = facts_for(rules_of(sources), data)
-        queries = replace(queries, profile=_facts(request.profile, known, "profile field"))
+        queries = replace(queries, profile=_facts(data, request.profile, known, "profile field"))
     if request.context:
         known = context_fields(sources)
-        queries = replace(queries, context=_facts(request.context, known, "context field"))
+        queries = replace(queries, context=_facts(data, request.context, known, "context field"))
     preferences = as_list(request.prefer or None)
     if request.text or request.repeat or preferences:
         repeat = request.repeat or queries.is_basket
@@ -116,14 +116,21 @@ def _known(names: Any, what: str, items: Catalogue) -> Sparse | None:
     return Sparse.from_rows([found], len(items)) if found else None
 
 
-def _facts(given: Mapping[str, object], known: Mapping[str, Field], what: str) -> dict[str, Field]:
-    from nextpick.reading.additions import read_facts
+def _facts(
+    data: Dataset, given: Mapping[str, object], known: Mapping[str, Field], what: str
+) -> dict[str, Field]:
+    """Return FIELD=VALUE pairs as fields of one row, typed as posted values are."""
+    from nextpick.reading.typed_values import as_python, typed
 
-    facts = read_facts(given, known, what)
-    for name, fact in facts.items():
-        usual = known[name]
+    facts, names = {}, {name.casefold(): name for name in known}
+    for asked, value in given.items():
+        if (name := names.get(asked.casefold())) is None:
+            raise unknown(what, asked, known)
+        with naming(name):
+            fact = typed(as_python(value), (usual := known[name]).kind, data.interpretation)
+        facts[name] = field_of(usual.kind, [fact])
         if isinstance(usual, Labels) and usual.kind != "text" and len(usual.labels):
-            for value in fact.shown(0):
-                if caseless(value) not in usual.caseless:
-                    note(str(unknown(name, value, usual.labels[:5000])))
+            for label in labels_in(fact):
+                if caseless(label) not in usual.caseless:
+                    note(str(unknown(name, label, usual.labels[:5000])))
     return facts

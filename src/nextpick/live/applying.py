@@ -11,7 +11,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Kind, Value
 from nextpick.data.fresh import FreshEvents
 from nextpick.live.changes import EXISTS, HIDDEN, Changes, FactChange, FieldChange, change_at
-from nextpick.live.typed_values import field_kinds, typed
+from nextpick.reading.typed_values import field_kinds, typed
 from nextpick.support.arrays import Ints, look_up
 from nextpick.support.errors import NextpickError, listing, note, plural
 from nextpick.values.dates import format_day
@@ -27,7 +27,7 @@ def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Fie
     steps = [(change, partial(fresh.forget, user)) for user, change in changes.forgotten.items()]
     steps += [(n, partial(fresh.merge, visitor, into)) for n, visitor, into in changes.merges]
     heard = set().union(*(step(change) for change, step in sorted(steps, key=itemgetter(0))))
-    fresh.add(changes.events)
+    fresh.add(changes.events, changes.actions)
     fans = look_up(data.fans, data.items.positions(changes.events.item_id.labels), 0)
     heard |= fresh.note_audiences(changes.events, fans == 0)
     _add_facts(data, fresh, changes.facts, user_fields)

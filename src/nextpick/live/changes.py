@@ -1,9 +1,15 @@
 """The kinds of change. Their values are typed, and a store gives each a number."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import numpy as np
+
+from nextpick.data.added import AddedEvents, on_the_clock_of
+from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Value
-from nextpick.data.fresh import StoredEvents
+from nextpick.data.fresh import ADDED, StoredEvents
+from nextpick.data.results import Coded
+from nextpick.support.arrays import Ints
 
 # In the place of a field's name. An item is removed by the value False for EXISTS.
 EXISTS, HIDDEN = "", "hidden"
@@ -62,6 +68,25 @@ class Changes(NamedTuple):
     facts: list[FactChange]
     merges: list[Merge]
     forgotten: dict[str, int]  # by digest, the number of the change
+    actions: Ints | int = 0  # of the events, where a program has added them
+
+    @classmethod
+    def adding(cls, data: Dataset, table: AddedEvents) -> Self:
+        """Return the changes that add those of a table's events that have users."""
+        events = on_the_clock_of(data, table.events.copy_with(context=None))
+        events = events.take(events.user >= 0)
+        nothing = Coded(np.array([None]), np.zeros(len(events), int))
+        columns = StoredEvents(
+            change=np.full(len(events), ADDED),
+            user_id=Coded(table.user_ids, events.user),
+            item_id=Coded(table.item_ids, events.item),
+            event=nothing,
+            rating=events.filled("rating"),
+            quantity=events.filled("weight"),
+            time=events.filled("time" if data.has_times else "position"),
+            session=nothing,
+        )
+        return cls(0, None, columns, [], [], [], {}, events.filled("action"))
 
 
 def change_at(seconds: float) -> int:

@@ -5,22 +5,29 @@ from functools import cached_property
 
 import numpy as np
 
+from nextpick.data.added import AddedEvents, merged_with
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
-from nextpick.data.events import Events
 from nextpick.data.fields import Field
+from nextpick.data.fresh import ADDED
+from nextpick.data.meaning.interpretation import EventWeights
 from nextpick.data.rules.user_rules import facts_for, in_words
 from nextpick.data.titles.series import Series
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.pipeline import Pipeline
 from nextpick.live.applying import apply_changes, apply_item_changes
-from nextpick.live.changes import Changes, FieldChange
-from nextpick.live.validating import check_ratings, notes_on_items
+from nextpick.live.changes import EXISTS, Changes, FieldChange
+from nextpick.live.validating import notes_on_items
 from nextpick.models.base import Model, members_of
 from nextpick.models.knowledge.model import rules_of
+from nextpick.reading.typed_values import check_ratings
 from nextpick.records import Record
 from nextpick.support.arrays import Ints
-from nextpick.support.errors import NextpickError, note
+from nextpick.support.errors import note
+
+# Added events are merged once they number one for so many pairs, which keeps the mean cost of an
+# event constant. In small data a merge takes milliseconds, and they are merged at once.
+PAIRS_PER_ADDED, FEW_PAIRS = 200, 100_000
 
 
 class Trained(Record):
@@ -33,6 +40,7 @@ class Trained(Record):
     model: Model
     fallbacks: list[Model]
     series: Series
+    _added_rows = 0  # of the tables in `_added`
 
     def __post_init__(self) -> None:
         self.series = self.series or Series.of(self.data)  # which a migration may have dropped
@@ -75,31 +83,42 @@ class Trained(Record):
             self._widen(self.data)
             self.fallbacks = fit_fallbacks(self.data, self.model, self.fallbacks)
 
-    def _check_added(self, data: Dataset, events: Events) -> None:
-        """Refuse events with a bad rating, and note items that the catalogue lacks.
-
-        A model without any events takes its scale from the first that are added.
-        """
-        has_events = self.data.has_histories or len(self.data.anonymous)
-        ratings = events.filled("rating")
-        try:
-            interpretation = (self.data if has_events else data).interpretation
-            check_ratings(interpretation, ratings[~np.isnan(ratings)].tolist())
-        except NextpickError as error:
-            raise NextpickError(f"An event is refused, since {error}") from None
-        if data.items.listed is not None:
-            for each in notes_on_items(self.data, data.items.ids[len(self.data.items) :]):
+    def _add_events(self, table: AddedEvents) -> None:
+        """Apply a table's events as posted ones are applied, and keep them for `_merge_added`."""
+        data = self.data
+        if data.has_histories or len(data.anonymous):  # or it takes its scale from these
+            check_ratings(data.interpretation, np.unique(table.events.filled("rating")))
+        data.interpretation = table.interpretation
+        if data.has_catalogue:
+            for each in notes_on_items(data, table.item_ids):
                 note(each)
-
-    def _add_events(self, data: Dataset, events: Events) -> None:
-        """Merge events into the histories, and tell the models.
-
-        `data` has their users and items.
-        """
-        data = data.extended(data.items, data.users, events)
-        data.items.pending.update(
-            self.data.items.pending, range(len(self.data.items), len(data.items))
+        by_position = data.has_order and not data.has_times
+        events = table.events.numbered_from(
+            self._added_rows, self._added_rows if by_position else None
         )
+        self._added.append(table._replace(events=events))
+        self._added_rows += len(table.events)
+        if self._added_rows * PAIRS_PER_ADDED >= len(data.histories.taste.columns) - FEW_PAIRS:
+            self._merge_added()
+            return
+        new = table.item_ids[(data.items.positions(table.item_ids) < 0) & (not data.has_catalogue)]
+        items = [FieldChange(item, EXISTS, None, None, ADDED) for item in new]
+        self.apply(Changes.adding(data, self._added[-1])._replace(items=items))
+
+    def _merge_added(self, event_weights: EventWeights | None = None) -> None:
+        """Merge the added events into the histories, from which charts and neighbours count.
+
+        `event_weights` gives event types a meaning, which the kept events of those types take too.
+        """
+        if not (self._added or event_weights):
+            return
+        before = self.data
+        before.interpretation = before.interpretation.with_event_weights(event_weights or {})
+        data, events = merged_with(before, self._added)
+        data.items.pending.update(before.items.pending, range(len(before.items), len(data.items)))
+        if data.fresh:
+            data.fresh.drop_added(user for each in self._added for user in each.user_ids)
+        self._added, self._added_rows = [], 0
         self._widen(data)
         self._tell_models()
         for model in self._models:
@@ -109,6 +128,7 @@ class Trained(Record):
 
     def _settle(self) -> None:
         """Give every array the shape that a model file has."""
+        self._merge_added()
         self._tell_models()  # of whatever an interrupted change has left
         if vars(self).pop("_has_changed", False):
             for model in self._models:
@@ -139,6 +159,11 @@ class Trained(Record):
         vars(self).update(_has_changed=True)
         for cached in "pipeline", "_factors":
             vars(self).pop(cached, None)
+
+    @cached_property
+    def _added(self) -> list[AddedEvents]:
+        """The tables of `add_events` that the histories do not hold yet."""
+        return []
 
     @property
     def _models(self) -> list[Model]:

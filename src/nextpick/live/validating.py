@@ -1,18 +1,16 @@
 """Rows of events, items and facts are checked and typed here, before anything is changed."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Kind
 from nextpick.data.meaning.event_types import UNKNOWN
-from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.lists.askers import Asker
 from nextpick.live.changes import EXISTS, HIDDEN, Event, FactChange, FieldChange
-from nextpick.live.typed_values import field_kinds, number_or_time, typed
-from nextpick.support.errors import NextpickError, listing, unknown
+from nextpick.reading.typed_values import check_ratings, field_kinds, number_or_time, typed
+from nextpick.support.errors import NextpickError, listing, naming, unknown
 
 CLOCK_SKEW = 86_400.0
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -24,10 +22,10 @@ def validate_events(data: Dataset, rows: Iterable[Row]) -> list[Event]:
     """Return the rows as events, or raise an error that names the first bad one."""
     events, now = [], time.time()
     for place, row in enumerate(rows):
-        with _naming(f"Event {place}:"):
+        with naming(f"Event {place}:"):
             seconds = now
             if row["time"] is not None:
-                with _naming("time"):
+                with naming("time"):
                     seconds = number_or_time(row["time"], "date", data.interpretation)
             if not 0 <= seconds <= now + CLOCK_SKEW:
                 raise NextpickError("its time is before 1970 or in the future.")
@@ -36,20 +34,6 @@ def validate_events(data: Dataset, rows: Iterable[Row]) -> list[Event]:
         event = Event._make(row[name] for name in Event._fields)
         events.append(event._replace(user_id=who.id_in(data), time=seconds))
     return events
-
-
-def check_ratings(interpretation: Interpretation, ratings: Iterable[Any]) -> None:
-    """Refuse a rating that is off the model's scale. The message goes on from an event's name."""
-    scale = interpretation.scale
-    for rating in set(ratings) - {None, interpretation.unrated, interpretation.filler}:
-        if scale is None:
-            raise NextpickError(
-                "it has a rating, and the model was trained without any. Send an event type."
-            )
-        if not min(scale.low, 0) <= rating <= scale.high:
-            raise NextpickError(
-                f"the rating must be from {scale.low:g} to {scale.high:g}, not {rating:g}."
-            )
 
 
 def notes_on(data: Dataset, events: Sequence[Event]) -> list[str]:
@@ -92,10 +76,10 @@ def validate_items(
     changes, kinds = list[FieldChange](), field_kinds(data.items) | dict(new_fields or {})
     for item_id, row in rows:
         before = len(changes)
-        with _naming(f"Item {item_id!r}:"):
+        with naming(f"Item {item_id!r}:"):
             for name, value in row.items():
                 field = data.items.title_field if name == "title" and name not in kinds else name
-                with _naming(name):
+                with naming(name):
                     if name == HIDDEN:
                         changes += _hiding(data, item_id, value, kinds.get(HIDDEN))
                         continue
@@ -131,18 +115,10 @@ def validate_facts(
         for given in (each for each in row if each != "user_id"):
             if not fields:
                 raise NextpickError("The model uses no facts about users. Train it with --users.")
-            with _naming(f"User {row['user_id']!r}:"):
+            with naming(f"User {row['user_id']!r}:"):
                 if (name := names.get(given.casefold())) is None:
                     raise unknown("fact", given, fields)
-                with _naming(name):
+                with naming(name):
                     fact = typed(row[given], fields[name].kind, data.interpretation)
             changes.append(FactChange(row["user_id"], name, fact, fields[name].kind))
     return changes
-
-
-@contextmanager
-def _naming(what: str) -> Iterator[None]:
-    try:
-        yield
-    except NextpickError as error:
-        raise NextpickError(f"{what} {error}") from None

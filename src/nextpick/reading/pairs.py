@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.reading import headers
-from nextpick.reading.additions import read_context, table_like_events
+from nextpick.reading.added_events import read_context, table_like_events
 from nextpick.reading.columns.event_roles import event_roles
 from nextpick.reading.columns.roles import Chosen, only
 from nextpick.reading.columns.two_parts import join_parts

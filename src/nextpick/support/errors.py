@@ -76,3 +76,12 @@ def missing_extra(what: str, extra: str) -> NextpickError:
     return NextpickError(
         f"{what} needs the {extra} extra. In nextpick's folder, run: pip install '.[{extra}]'"
     )
+
+
+@contextmanager
+def naming(what: str) -> Iterator[None]:
+    """Put `what` before the message of an error that is raised inside."""
+    try:
+        yield
+    except NextpickError as error:
+        raise type(error)(f"{what} {error}") from None

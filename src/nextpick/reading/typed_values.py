@@ -1,8 +1,11 @@
-"""Typing the fields of items one value at a time, so that no value depends on its neighbours."""
+"""Typing values one at a time, so that no value depends on its neighbours."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from nextpick.data.fields import Kind, Value
 from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.reading.columns.values import as_label
 from nextpick.reading.table import clipped
+from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError
 from nextpick.values.dates import parse_dates, times_from_numbers
 from nextpick.values.numbers import is_placeholder, parse_numbers
@@ -21,6 +25,17 @@ EARLIEST_COUNT = 1e8  # of seconds since 1970. A smaller number is a year, a dat
 def field_kinds(items: Catalogue) -> dict[str, Kind]:
     """Return the kind of each field that may be given, which always includes a title."""
     return {items.title_field: "text", **{name: each.kind for name, each in items.fields.items()}}
+
+
+def as_python(cell: object) -> object:
+    """Return a cell of NumPy's, pandas' or a database's types as a plain Python value."""
+    if isinstance(cell, Decimal) and str(cell).isdigit():  # a float would round a long id
+        return int(cell)
+    if isinstance(cell, np.floating | Decimal):
+        return float(str(cell))  # its shortest spelling, so that a float32 4.7 meets `= 4.7`
+    if isinstance(cell, np.datetime64):
+        return cell.astype("M8[us]").item()
+    return None if cell is pd.NA else cell.item() if isinstance(cell, np.generic) else cell
 
 
 def typed(value: object, kind: Kind, interpretation: Interpretation) -> Value:
@@ -49,6 +64,18 @@ def number_or_time(value: object, kind: Kind, interpretation: Interpretation) ->
     if isinstance(value, bool) or not abs(number) < 1e30:
         raise NextpickError(f"takes a {kind}, not {clipped(str(value))}.")
     return number
+
+
+def check_ratings(interpretation: Interpretation, ratings: Iterable[Any]) -> None:
+    """Refuse a rating that is off the model's scale. None and NaN are no ratings."""
+    scale, codes = interpretation.scale, {None, interpretation.unrated, interpretation.filler}
+    for rating in (each for each in set(ratings) - codes if each == each):
+        if scale is None:
+            raise NextpickError("The model was trained without ratings. Send an event type.")
+        if not min(scale.low, 0) <= rating <= scale.high:
+            raise NextpickError(
+                f"The rating must be from {scale.low:g} to {scale.high:g}, not {rating:g}."
+            )
 
 
 def _number(value: object, interpretation: Interpretation) -> float:
