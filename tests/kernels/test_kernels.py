@@ -12,7 +12,8 @@ from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.pool import blocks_by_work, blocks_of, gathered, map_blocks, threads
 from nextpick.kernels.products import ByLength, quantised, top_arriving, top_dots, top_dots_of_few
 from nextpick.kernels.select import main_causes, top_k
-from nextpick.kernels.sparse import Sparse, order_of_pairs
+from nextpick.kernels.sequences import order_of_pairs
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.scorers import Graph
 
 seeds = st.integers(0, 2**31)

@@ -15,12 +15,12 @@ from nextpick.kernels.graph import dots_at
 from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.masks import all_but
 from nextpick.kernels.select import largest_entries
-from nextpick.kernels.sparse import Sparse, reciprocal, row_maxima
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.scorers import Scorer, Scoring, SparseScorer
 from nextpick.models.wording import Reason
 from nextpick.records import Record, stored
-from nextpick.support.arrays import Bools, Floats, Ints, Texts
+from nextpick.support.arrays import Bools, Ints, Texts, reciprocal
 
 NEIGHBOURS = 5
 SCORED_NEIGHBOURS = 200  # of a user's best items pass their scores on
@@ -40,7 +40,7 @@ class Lookalikes(Record, stored_as="lookalikes"):
     def none(cls, data: Dataset) -> Self:
         """Return lookalikes whose cold items are those without fans, with no neighbours yet."""
         unliked, items = np.flatnonzero(data.fans == 0), len(data.items)
-        neighbours = Sparse.from_rows([], items).resized(len(unliked), items)
+        neighbours = Sparse.empty(len(unliked), items)
         return cls(trained_items=items, neighbours=neighbours, unliked=unliked)
 
     @cached_property
@@ -63,7 +63,7 @@ class Lookalikes(Record, stored_as="lookalikes"):
         first_new = self.trained_items + added
         self.cold_items = grown(known, len(known) + size - first_new, np.arange(first_new, size))
         changed = changed[self._rows_of(changed) >= 0] if data.has_histories else changed[:0]
-        neighbours = Sparse.from_rows([], size)
+        neighbours = Sparse.empty(0, size)
         if len(changed):
             tastes, likes = _audience(data, changed)
             speaks = (changed >= self.trained_items) | (tastes.lengths > 0)
@@ -115,11 +115,7 @@ class Lookalikes(Record, stored_as="lookalikes"):
         fans, critics = (
             tastes.with_values(side * tastes.values > 0).row_sums() for side in (1, -1)
         )
-        likeness = (
-            by_words.nearest(items, NEIGHBOURS)
-            if by_words
-            else Sparse.from_rows([[]] * len(items), 0)
-        )
+        likeness = by_words.nearest(items, NEIGHBOURS) if by_words else Sparse.empty(len(items), 0)
         if fans.any():
             shared = tastes.where(tastes.values > 0).as_ones().sparse_product(likes)
             shared = shared.where(self._rows_of(shared.columns) < 0)
@@ -129,12 +125,12 @@ class Lookalikes(Record, stored_as="lookalikes"):
             trust = fans / (fans + EVEN_FANS) * (shared.lengths > 0)
             parts = [
                 likeness.scaled(1 - trust),
-                shared.scaled(trust * reciprocal(_row_maxima(shared))),
+                shared.scaled(trust * reciprocal(shared.row_maxima())),
             ]
             likeness = largest_entries(Sparse.summed(parts), NEIGHBOURS)
         approval = (1 + fans) / (1 + fans + critics)
         weights = likeness.scaled(
-            _row_maxima(likeness) * reciprocal(likeness.row_sums()) * approval
+            likeness.row_maxima() * reciprocal(likeness.row_sums()) * approval
         )
         own_fans = np.repeat(fans, weights.lengths)
         lift = 1 + own_fans / (own_fans + data.fans[weights.columns])
@@ -174,14 +170,10 @@ def _audience(data: Dataset, items: Ints) -> tuple[Sparse, Sparse]:
         for item in data.items.ids[items]:
             heard += fresh.audience(item, MOST_FRESH_USERS)
     if not len(users) and not heard:
-        return Sparse.from_rows([[]] * len(items), 0), Sparse.from_rows([], len(data.items))
+        return Sparse.empty(len(items), 0), Sparse.empty(0, len(data.items))
     queries = Queries.of_ids(data, list(dict.fromkeys([*data.users.ids[users], *heard])))
     order = np.argsort(items)
     places = np.searchsorted(items, queries.taste.columns, sorter=order).clip(max=len(items) - 1)
     by_user = queries.taste._replace(columns=order[places].astype(np.int32), width=len(items))
     tastes = by_user.where(items[by_user.columns] == queries.taste.columns).transposed()
     return tastes, histories.take(queries.users).likes
-
-
-def _row_maxima(matrix: Sparse) -> Floats:
-    return np.nan_to_num(row_maxima(matrix.starts, matrix.values))

@@ -8,7 +8,7 @@ from nextpick.data.events import Events
 from nextpick.data.meaning.actions import Action
 from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.kernels.pool import blocks_of
-from nextpick.kernels.sparse import order_of_pairs
+from nextpick.kernels.sequences import order_of_pairs
 from nextpick.kernels.undoing import Undoing, net
 from nextpick.support.arrays import Array, Bools, Floats, Ints, look_up
 

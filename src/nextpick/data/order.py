@@ -7,7 +7,7 @@ from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
 from nextpick.data.sessions import Sessions
 from nextpick.kernels.sequences import by_row_and_moment
-from nextpick.kernels.sparse import row_maxima
+from nextpick.kernels.sparse_loops import row_maxima
 from nextpick.support.arrays import Bools
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.kernels.sparse import row_maxima
+from nextpick.kernels.sparse_loops import row_maxima
 from nextpick.values.dates import DAY
 
 Purpose = Literal["tastes", "next item", "sessions", "next basket"]

@@ -14,8 +14,9 @@ from nextpick.data.histories import Histories, taste_of
 from nextpick.data.meaning.interpretation import DISLIKE
 from nextpick.data.quotable import USUAL, Quotable
 from nextpick.data.recipients import ANYONE, Recipients
-from nextpick.kernels.sparse import Sparse, have_positive, reciprocal, row_maxima
-from nextpick.support.arrays import Bools, Floats, Ints, Texts
+from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.sparse_loops import have_positive, row_maxima
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, reciprocal
 from nextpick.support.lazy import lazy
 
 Derived = TypeVar("Derived")

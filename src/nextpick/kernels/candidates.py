@@ -9,7 +9,8 @@ from nextpick.kernels import graph
 from nextpick.kernels.features import LEADERS
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.masks import Bits
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.rows import column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.top_scores import leading_keys, put_in_order
 from nextpick.support.arrays import Bools, Floats, Ints
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.network import mean_logits
+from nextpick.kernels.rows import column, entries
 from nextpick.kernels.select import score_of
 from nextpick.kernels.sequences import faded
 from nextpick.kernels.simd import LANES
-from nextpick.kernels.sparse import Sparse, column, entries, have_positive, row_maxima
+from nextpick.kernels.sparse import Sparse
+from nextpick.kernels.sparse_loops import have_positive, row_maxima
 from nextpick.kernels.top_scores import leading_keys
 from nextpick.support.arrays import Bools, Floats, Ints
 
@@ -93,11 +95,9 @@ def user_features(
                 popularity = _log(np.float32(1 + fans[column(taste, entry)]))
                 likes, total = likes + 1, total + popularity
                 weight, weighted = weight + recency[entry], weighted + recency[entry] * popularity
-        found[0, row], found[1, row], found[2, row] = (
-            likes,
-            total / max(likes, 1),
-            weighted / weight,
-        )
+        found[0, row] = likes
+        found[1, row] = total / max(likes, 1)
+        found[2, row] = weighted / weight
     if times is not None:
         for row, last in enumerate(row_maxima(taste.starts, times)):
             found[3, row] = (now - last) / _DAY if last < now else 0

@@ -9,7 +9,8 @@ from numba.extending import get_cython_function_address
 
 from nextpick.kernels.jit import kernel, span
 from nextpick.kernels.pool import blocks_by_work, blocks_of, map_blocks, shared_blas
-from nextpick.kernels.sparse import Sparse, ask_ahead, column, entries
+from nextpick.kernels.rows import ask_ahead, column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Floats
 from nextpick.support.progress import progress
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.masks import Bits
+from nextpick.kernels.rows import column, entries
 from nextpick.kernels.simd import LANES, load, masked, prefetch, size_of, store
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.top_scores import leading_keys, put_in_order
 from nextpick.support.arrays import Bools, Floats, Ints
 

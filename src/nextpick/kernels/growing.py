@@ -41,14 +41,12 @@ def with_rows(matrix: Sparse, rows: Ints, new: Sparse, height: int) -> Sparse:
     growth = new.lengths - (starts[rows + 1] - starts[rows])
     cells = matrix.columns, matrix.values
     if growth.any():
-        moved = rows[growth != 0]
-        if starts[moved[0]] == end:  # nothing follows them
-            cells = grown(cells[0], end + growth.sum(), 0), grown(cells[1], end + growth.sum(), 0)
+        moved, gaps = starts[rows[growth != 0]], growth[growth != 0]
+        if moved[0] == end:  # nothing follows them
+            cells = grown(cells[0], end + gaps.sum(), 0), grown(cells[1], end + gaps.sum(), 0)
         else:
-            gaps = growth[growth != 0]
-            cells = _spliced(cells[0], starts[moved], gaps), _spliced(cells[1], starts[moved], gaps)
-        first = rows[0] + 1
-        starts[first:] += np.repeat(growth.cumsum(), np.diff(rows, append=height))
+            cells = _spliced(cells[0], moved, gaps), _spliced(cells[1], moved, gaps)
+        starts[rows[0] + 1 :] += np.repeat(growth.cumsum(), np.diff(rows, append=height))
     changed = Sparse(starts, *cells, width)
     _, entries = changed.entries_of(rows)
     changed.columns[entries], changed.values[entries] = new.columns, new.values

@@ -14,8 +14,9 @@ import numpy as np
 from nextpick.kernels.descent import advance, begin
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.pool import blocks_by_work, map_blocks, thread_count
+from nextpick.kernels.rows import column, entries
 from nextpick.kernels.simd import LANES, Size, load, prefetch, size_of, store, sum_of, zeros
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Floats, Ints
 
 EXACT = 60  # steps; the tolerance ends it long before

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nextpick.kernels.jit import helper, kernel
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.rows import column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Ints
 
 Bits: TypeAlias = NDArray[np.uint8]

@@ -7,17 +7,11 @@ import numpy as np
 from nextpick.kernels.graph import room_for
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.pool import blocks_by_work, map_blocks
+from nextpick.kernels.rows import ask_ahead, ask_ahead_with_values, column, entries
 from nextpick.kernels.select import position_of, score_of
-from nextpick.kernels.sparse import (
-    Sparse,
-    ask_ahead,
-    ask_ahead_with_values,
-    column,
-    entries,
-    reciprocal,
-)
+from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.top_scores import leading_keys
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Floats, Ints, reciprocal
 
 
 class Index(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 
 from nextpick.kernels.jit import helper, kernel
 from nextpick.kernels.masks import Bits, is_set
+from nextpick.kernels.rows import column, entries
 from nextpick.kernels.select import LEAST_POSITIVE, NOTHING, empty_keys, enter_heap, pack, ranked
 from nextpick.kernels.simd import (
     LANES,
@@ -23,7 +24,7 @@ from nextpick.kernels.simd import (
     store,
     zeros,
 )
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints
 
 FEWEST_IN_LANES = 16  # queries; with fewer, most of the lanes would stay empty

@@ -1,10 +1,12 @@
-"""Order within histories: how recent each entry is, and links between items that lie near."""
+"""Order within histories: sorting, how recent each entry is, and links between nearby items."""
 
 import numpy as np
 
 from nextpick.kernels.jit import kernel
+from nextpick.kernels.pool import gathered, thread_count
+from nextpick.kernels.rows import column, entries
 from nextpick.kernels.select import keep_best, pack, position_of, score_of
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints
 
 FEWEST_TIMES = 2  # that an item came after another, for it to do so often
@@ -115,3 +117,17 @@ def faded(matrix: Sparse, ages: Floats, half_life: float) -> Floats:
             kept = np.exp2(np.float32((newest - ages[entry]) / half_life))
             values[entry] = matrix.values[entry] * max(kept, 1e-6)
     return values
+
+
+def order_of_pairs(rows: Ints, columns: Ints, height: int, width: int) -> Ints:
+    """Return the order of a stable sort by row and then by column.
+
+    Many pairs are sorted in linear time, by two transposes that carry their places along.
+    """
+    if len(rows) < height + width:
+        return np.lexsort((columns, rows))
+    places = np.arange(len(rows), dtype=np.uint32).view(np.float32)
+    shares = np.diff(np.linspace(0, len(rows), thread_count() + 1, dtype=np.int64))
+    starts, _, places, _ = Sparse.of(shares, columns, places, width).transposed()
+    rows = gathered(rows, places.view(np.uint32))
+    return Sparse.of(np.diff(starts), rows, places, height).transposed().values.view(np.uint32)

@@ -71,14 +71,21 @@ def _spread(builder: Any, number: Any, lanes: _Lanes) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, lanes.count)(None))
 
 
-@intrinsic
-def _zeros(_: Any, size: Any) -> Any:
+def _instruction(function: Any) -> Any:
+    """Return an intrinsic, which a kernel calls without the first argument."""
+    return intrinsic(function)
+
+
+@_instruction
+def zeros(_: Any, size: Any) -> Any:
+    """Return lanes of zeros of this `Size`."""
     lanes = _Lanes(LANES * len(size))
     return lanes(size), lambda *_: lanes.vector(None)
 
 
-@intrinsic
-def _load(_: Any, array: Any, place: Any, size: Any) -> Any:
+@_instruction
+def load(_: Any, array: Any, place: Any, size: Any) -> Any:
+    """Return the lanes at a place in float32 or int8 numbers. A place is as long as the lanes."""
     lanes = _Lanes(LANES * len(size))
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -91,8 +98,10 @@ def _load(_: Any, array: Any, place: Any, size: Any) -> Any:
     return lanes(array, types.intp, size), emit
 
 
-@intrinsic
-def _store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
+@_instruction
+def store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
+    """Write the lanes to a place in an array. A place is as long as the lanes."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, lanes.vector)
         builder.store(arguments[2], address, align=4)
@@ -100,8 +109,10 @@ def _store(_: Any, array: Any, place: Any, lanes: Any) -> Any:
     return types.void(array, types.intp, lanes), emit
 
 
-@intrinsic
-def _prefetch(_: Any, array: Any, place: Any) -> Any:
+@_instruction
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Ask memory for a place in an array. A place is one number."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = _address(context, builder, signature, arguments, cgutils.int8_t)
         read, keep, data = map(cgutils.int32_t, (0, 3, 1))
@@ -124,8 +135,10 @@ type_callable(sum_of)(lambda context: lambda lanes: types.float32)
 lower_builtin(sum_of, _Lanes)(_sum_of)
 
 
-@intrinsic
-def _reaching(_: Any, lanes: Any, bars: Any) -> Any:
+@_instruction
+def reaching(_: Any, lanes: Any, bars: Any) -> Any:
+    """Return a bit for each lane that is at least its bar."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered(">=", *arguments), ir.IntType(lanes.count))
         return builder.zext(bits, ir.IntType(64))
@@ -133,8 +146,10 @@ def _reaching(_: Any, lanes: Any, bars: Any) -> Any:
     return types.int64(lanes, bars), emit
 
 
-@intrinsic
-def _masked(_: Any, lanes: Any, bits: Any, place: Any) -> Any:
+@_instruction
+def masked(_: Any, lanes: Any, bits: Any, place: Any) -> Any:
+    """Return the lanes with 0 in each whose bit is not set at this place in `bits`."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = context.make_array(bits)(context, builder, arguments[1]).data
         words = builder.bitcast(first, ir.IntType(lanes.count).as_pointer())
@@ -145,8 +160,10 @@ def _masked(_: Any, lanes: Any, bits: Any, place: Any) -> Any:
     return lanes(lanes, bits, types.intp), emit
 
 
-@intrinsic
-def _lowest_bit(_: Any, bits: Any) -> Any:
+@_instruction
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """Return the position of the lowest set bit."""
+
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], cgutils.true_bit)
 
@@ -172,11 +189,3 @@ _define("fadd", operator.add, operator.iadd)
 _define("fsub", operator.sub, operator.isub)
 _define("fmul", operator.mul, operator.imul)
 _define("fdiv", operator.truediv)
-
-zeros: Any = _zeros  # (size)
-load: Any = _load  # (array, place, size) of float32 or int8, where a place is as long as the lanes
-store: Any = _store  # (array, place, lanes)
-prefetch: Any = _prefetch  # (array, place), where a place is one number
-reaching: Any = _reaching  # (lanes, bars) gives a bit for each lane that is at least its bar
-masked: Any = _masked  # (lanes, bits, place) gives 0 in each lane whose bit there is not set
-lowest_bit: Any = _lowest_bit  # (bits) gives its position

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nextpick.kernels.jit import kernel
-from nextpick.kernels.sparse import Sparse, column, entries
+from nextpick.kernels.rows import column, entries
+from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Ints
 
 

@@ -13,7 +13,7 @@ from nextpick.data.queries import Queries
 from nextpick.data.results import Columns
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks, serial_blas
 from nextpick.kernels.sequences import faded
-from nextpick.kernels.sparse import row_maxima
+from nextpick.kernels.sparse_loops import row_maxima
 from nextpick.lists.askers import Askers
 from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model, similarities

@@ -38,3 +38,13 @@ def round_to_16_bits(values: Floats) -> None:
     bits = values.view(np.uint32)
     bits += np.uint32(0x8000)
     bits &= np.uint32(0xFFFF0000)
+
+
+def reciprocal(values: Array) -> Floats:
+    """Return 1 / values, with 0 for 0."""
+    return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values != 0)
+
+
+def unit_rows(matrix: Floats) -> Floats:
+    """Return a dense matrix with each row scaled to length 1. A row of zeros stays so."""
+    return matrix * reciprocal(np.linalg.norm(matrix, axis=1, keepdims=True))

@@ -13,13 +13,13 @@ import numpy as np
 
 from nextpick.data.queries import Queries
 from nextpick.kernels.select import top_k
-from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.content.model import Content
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.settings import setting
 from nextpick.models.wording import Reason
-from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.arrays import Bools, Floats, Ints, reciprocal
 from nextpick.support.errors import NextpickError
 
 LEADERS = 10  # each part's scores are scaled so that this many of its best average 1

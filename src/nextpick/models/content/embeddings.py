@@ -9,12 +9,12 @@ from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
 from nextpick.kernels.growing import grown
 from nextpick.kernels.products import dense_dots_at
-from nextpick.kernels.sparse import Sparse, unit_rows
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.encoder import encode, recipe_of
 from nextpick.models.content.encoder_files import EncoderSettings
 from nextpick.models.content.terms import plain_text
 from nextpick.records import Record, stored
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Floats, Ints, unit_rows
 
 DEFAULT_ENCODER = "Xenova/all-MiniLM-L6-v2"
 

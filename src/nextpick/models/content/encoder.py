@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from nextpick.kernels.pool import blocks_of, map_blocks
-from nextpick.kernels.sparse import unit_rows
 from nextpick.models.content.encoder_files import TOKENIZER, WEIGHTS, EncoderSettings, files_to_run
-from nextpick.support.arrays import Floats
+from nextpick.support.arrays import Floats, unit_rows
 from nextpick.support.errors import NextpickError, missing_extra
 from nextpick.support.progress import progress
 

@@ -62,7 +62,7 @@ class Encoder(Record, stored_as="deepfm-field"):
                     shares = np.arange(1, BINS) / BINS
                     edges = np.unique(np.quantile(known, shares, method="higher"))
         else:
-            blank = field.copy_with(labels=labels, members=Sparse.from_rows([], 0))
+            blank = field.copy_with(labels=labels, members=Sparse.empty(0, 0))
             values, members = _values(field)
             labels = np.unique(values[members.column_counts() >= LEAST_ROWS])
         return cls(field=name, blank=blank, labels=labels, edges=edges, first=first)
@@ -77,9 +77,7 @@ class Encoder(Record, stored_as="deepfm-field"):
         """A field of no rows, with the values that have a slot of their own."""
         if isinstance(self.blank, Numbers):
             return self.blank
-        return self.blank.copy_with(
-            labels=self.labels, members=Sparse.from_rows([], len(self.labels))
-        )
+        return self.blank.copy_with(labels=self.labels, members=Sparse.empty(0, len(self.labels)))
 
     def knows(self, field: Field) -> bool:
         """Tell whether a field of one row has a value with a slot of its own."""

@@ -10,10 +10,10 @@ from nextpick.data.queries import Queries
 from nextpick.kernels.least_squares import EXACT, Problem, divided_by_system, improve
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.simd import padded
-from nextpick.kernels.sparse import Sparse, unit_rows
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.settings import learned
-from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.arrays import Bools, Floats, Ints, unit_rows
 
 
 class Factors(Model):

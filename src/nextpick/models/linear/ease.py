@@ -14,7 +14,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import renumbered
 from nextpick.data.queries import Queries
-from nextpick.kernels.sparse import Sparse, row_maxima
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Choices
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.linear.ease_weights import KEPT, ItemColumns, pruned, sparse_weights
@@ -201,7 +201,7 @@ class EASE(ItemGraph, stored_as="ease"):
             links = self.links_to(item)
             return [] if links is None else [self.values_of(queries).dot(links)]
         kept, likes = self.graph.links, queries.taste.where(queries.taste.values > 0)
-        strongest = np.nan_to_num(row_maxima(kept.starts, kept.values))
+        strongest = kept.row_maxima()
         rivals = likes.dot(np.pad(strongest, (0, max(likes.width - len(strongest), 0))))
         return [rivals / (likes.lengths + 1), np.log(rivals.clip(0) + 1e-3)]
 

@@ -15,13 +15,13 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.neighbours import Index, nearest
-from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.spectrum import leading_eigenvectors
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import DenseScorer, Factorisation, FactorScorer, Graph, Scorer
 from nextpick.models.settings import learned, setting
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Floats, Ints, reciprocal
 
 FEW_FANS = 10  # with fewer, the smoothest directions would each be one small island of items
 
@@ -76,7 +76,7 @@ class GraphFilter(Model, stored_as="graph-filter"):
         vectors *= np.sqrt(self.smoothing * (values / values[0]) ** self.power)
         vectors *= (fans**self.popularity)[:, None]
         self.vectors, self.inputs = vectors, fans ** -(self.damping + self.popularity)
-        self.links = Sparse.from_rows([], len(fans)).resized(len(fans), len(fans))
+        self.links = Sparse.empty(len(fans), len(fans))
         if self.neighbors:
             onward = likes.scaled(reciprocal(likes.lengths.astype(np.float32)))
             index = Index(onward.narrowed(), fans ** (self.popularity - 0.5), fans, binary=False)

@@ -12,14 +12,14 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
-from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Choices, Model
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.neighbours.neighbourhood import SHRINK_HELP, Neighbourhood, query_values
 from nextpick.models.scorers import Graph
 from nextpick.models.settings import learned, setting
-from nextpick.support.arrays import Floats
+from nextpick.support.arrays import Floats, reciprocal
 
 SPARSE_SHARE = 0.004  # of all pairs of a user and an item are likes, at most, in sparse data
 FEWEST_FANS = 10  # of an item on average, for its own neighbours to be more than chance

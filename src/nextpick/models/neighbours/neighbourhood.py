@@ -8,9 +8,9 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.kernels.neighbours import Index, nearest
-from nextpick.kernels.sparse import Sparse, reciprocal
+from nextpick.kernels.sparse import Sparse
 from nextpick.models.ratings import rated_entries
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Floats, Ints, reciprocal
 from nextpick.support.errors import NextpickError
 
 Scaling = Literal["none", "mean", "range"]

@@ -11,7 +11,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
-from nextpick.kernels.sparse import row_maxima
+from nextpick.kernels.sparse_loops import row_maxima
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.reasons import History
