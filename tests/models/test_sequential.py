@@ -68,7 +68,7 @@ def test_next_item_equals_the_loop(seed, stretch, backward, neighbors):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("nextpick.models.sequential.next_item.EVENTS_A_STEP", 99)
         model = NextItem(decay=0.9, damping=0.3, **settings).fitted(data)
-    found = model.following
+    found = model.links
     assert_keeps_the_largest(found.dense(), links, min(neighbors, ITEMS))
     often = (after >= 2) & (3 * after >= met)
     assert model.often_after.tolist() == often[found.rows, found.columns].tolist()
@@ -100,7 +100,7 @@ def test_bought_together_equals_the_dense_formula(seed, with_order_ids, neighbor
     np.fill_diagonal(links, 0)
     data = read(log if with_order_ids else log.drop(columns="order_id"))
     model = BoughtTogether(neighbors=neighbors, shrink=2, half_life=100, damping=0.7).fitted(data)
-    assert_keeps_the_largest(model.together.dense(), links, neighbors)
+    assert_keeps_the_largest(model.links.dense(), links, neighbors)
 
 
 def test_bought_together_goes_by_the_order_and_not_by_the_customer():

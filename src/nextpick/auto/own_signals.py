@@ -17,7 +17,6 @@ from nextpick.support.arrays import Ints, tally
 class OnFocus(Wrapper, stored_as="on-focus"):
     """Another model, asked with the basket or the visit alone."""
 
-    name = "on-focus"
     reads_focus = True
 
     def scorer(self, queries: Queries) -> Scorer:
@@ -29,8 +28,6 @@ class OnFocus(Wrapper, stored_as="on-focus"):
 
 class PopularLast(Chart, stored_as="popular-last"):
     """Without a clock, what is popular now shows at the ends of histories, or in the last ones."""
-
-    name = "popular-last"
 
     steps: float = setting(1.0, "From a history's end, after which a like counts half.", above=0)
     share: float = setting(1e9, "Of the users, from the last, likewise.", above=0)
@@ -49,8 +46,6 @@ class PopularLast(Chart, stored_as="popular-last"):
 class Picks(Chart, stored_as="picks"):
     """Popularity in which every repeat counts."""
 
-    name = "picks"
-
     def fit(self, data: Dataset) -> None:
         taste = data.histories.taste
         self.scores = tally(taste.columns, taste.width, data.histories.counts * (taste.values > 0))
@@ -65,7 +60,6 @@ class Picks(Chart, stored_as="picks"):
 class RepeatRate(Chart, stored_as="repeat-rate"):
     """The share of an item's users who picked it again."""
 
-    name = "repeat-rate"
     signed = False
 
     def fit(self, data: Dataset) -> None:

@@ -10,6 +10,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import Graph, GraphScorer, Scorer
+from nextpick.models.settings import learned
 from nextpick.support.arrays import Floats, Ints
 
 
@@ -34,3 +35,13 @@ class ItemGraph(Model):
 
     def links_to(self, item: int) -> Floats | None:
         return self.graph.links.at_columns(np.array([item]))[:, 0] if item < self.width else None
+
+
+class StoredLinks(ItemGraph):
+    """An item graph whose `fit` gives the links just as they are followed."""
+
+    links: Sparse = learned("items", "items")
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(self.links)

@@ -57,6 +57,18 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def fraction(default: float | None, help: str, search: tuple[float, float] = (0, 1)) -> Any:
+    """Declare a `setting` from 0 to 1. By default tuning searches all of that range."""
+    return setting(default, help, least=0, most=1, search=search)
+
+
+def neighbour_count(
+    default: int, help: str = "How many links each item keeps.", *, search: tuple[int, int]
+) -> Any:
+    """Declare a `setting` for how many neighbours or links a model keeps."""
+    return setting(default, help, least=1, most=100_000, search=search)
+
+
 def learned(
     *axes: str,
     below: str | None = None,
@@ -139,22 +151,20 @@ def _validator(field: dataclasses.Field[Any]) -> Callable[[Any], Any]:
 class Configurable(Record):
     """A record with declared settings. Its `learned` fields are no arguments."""
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # by default its stored name
 
     def __init_subclass__(cls, stored_as: str | None = None) -> None:
-        """Give the class its own docstring or else its module's, with a line for each setting."""
+        """Name the class, and document it by its own or its module's docstring and its settings."""
+        if stored_as and not hasattr(cls, "name"):
+            cls.name = stored_as
         about = inspect.cleandoc(
             cls.__doc__ or getattr(sys.modules.get(cls.__module__), "__doc__", "") or ""
         )
         cls.__doc__ = about or cls.__name__  # or the dataclass would take long to make one up
         super().__init_subclass__(stored_as)
-        lines = [
-            argument(
-                each.name, each.metadata["setting"].help if "setting" in each.metadata else _PARTS
-            )
-            for each in dataclasses.fields(cls)
-            if "setting" in each.metadata or each.name == "parts"
-        ]
+        lines = [argument("parts", _PARTS)] if "parts" in cls.__dataclass_fields__ else []
+        for name, field in declared_settings(cls).items():
+            lines.append(argument(name, field.metadata["setting"].help))
         cls.__doc__ += "\n".join(["\n\nArgs:", *lines]) if lines else ""
 
     def __new__(cls, **settings: Any) -> Self:

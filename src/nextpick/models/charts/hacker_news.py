@@ -22,7 +22,6 @@ SECONDS = {"hours": 3600.0, "days": DAY, "weeks": 7 * DAY}
 
 
 class HackerNews(Chart, stored_as="hacker-news"):
-    name = "hacker-news"
     needs = ("events", "times")
     signed = False
 

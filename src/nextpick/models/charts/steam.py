@@ -16,7 +16,6 @@ from nextpick.support.arrays import Floats, Ints, tally
 
 
 class Steam(Chart, stored_as="steam"):
-    name = "steam"
     needs = ("events", "ratings")
     signed = False
 

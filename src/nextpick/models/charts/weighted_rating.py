@@ -13,21 +13,16 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Chart
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import fraction, learned
 from nextpick.models.wording import Count, Reason
 from nextpick.support.arrays import Floats, Ints
 
 
 class WeightedRating(Chart, stored_as="weighted-rating"):
-    name = "weighted-rating"
     signed = False
 
-    quantile: float = setting(
-        0.6,
-        "The quantile of the vote counts at which an item's own mean counts half.",
-        least=0,
-        most=1,
-        search=(0, 1),
+    quantile: float = fraction(
+        0.6, "The quantile of the vote counts at which an item's own mean counts half."
     )
 
     votes: Floats = learned("items")

@@ -17,7 +17,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.content.model import Content
 from nextpick.models.neighbours.item_knn import ItemKNN
-from nextpick.models.settings import setting
+from nextpick.models.settings import fraction, setting
 from nextpick.models.wording import Reason
 from nextpick.support.arrays import Bools, Floats, Ints, reciprocal
 from nextpick.support.errors import NextpickError
@@ -27,18 +27,12 @@ NAMED_SHARE = 0.1  # of a score, for a part to be named in its reason
 
 
 class Hybrid(Composite, stored_as="hybrid"):
-    name = "hybrid"
-
     parts: list[Model] = dataclasses.field(default_factory=lambda: [ItemKNN(), Content()])
     weights: list[float] | None = setting(
         None, "The parts' weights. By default 0.7 and 0.3, or equal."
     )
-    caution: float = setting(
-        0.15,
-        "How much a part with no opinion of an item counts against it, from 0 to 1.",
-        least=0,
-        most=1,
-        search=(0, 1),
+    caution: float = fraction(
+        0.15, "How much a part with no opinion of an item counts against it, from 0 to 1."
     )
 
     def __post_init__(self) -> None:
@@ -80,18 +74,13 @@ class Hybrid(Composite, stored_as="hybrid"):
             (reasons,) = part.bound_to(query).reasons(items[None, backed])
             for at, reason in zip(backed, reasons, strict=True):
                 said[at].append(Reason("part", reason=reason, model=part.name, share=share[at]))
-        ranked = (sorted(each, key=lambda reason: -reason.facts["share"]) for each in said)
-        return [
-            reduce(lambda a, b: Reason("both", first=a, second=b), each or [Reason("no part")])
-            for each in ranked
-        ]
+        return list(map(_joined, said))
 
     def as_config(self) -> dict[str, Any]:
-        weighted = enumerate(zip(self.parts, self.weights or [], strict=True), 1)
-        parts = {
-            f"part{n}": part.as_config() | {"weight": weight} for n, (part, weight) in weighted
-        }
-        return {"model": self.name, "caution": self.caution} | parts
+        config: dict[str, Any] = {"model": self.name, "caution": self.caution}
+        for n, (part, weight) in enumerate(zip(self.parts, self.weights or [], strict=True), 1):
+            config[f"part{n}"] = part.as_config() | {"weight": weight}
+        return config
 
     def _shares_for(self, queries: Queries) -> Floats:
         return self._shares([part.all_scores(queries) for part in self.parts], queries.taste)
@@ -111,6 +100,12 @@ class Hybrid(Composite, stored_as="hybrid"):
         total[silent.all(axis=0)] = np.nan
         shares[silent] = 0
         return shares * weights / total
+
+
+def _joined(parts: list[Reason]) -> Reason:
+    """Return the parts' reasons as one, with the largest share first."""
+    ranked = sorted(parts, key=lambda reason: -reason.facts["share"]) or [Reason("no part")]
+    return reduce(lambda a, b: Reason("both", first=a, second=b), ranked)
 
 
 def _scaled(scores: Floats, signed: bool, unseen: Bools) -> Floats:

@@ -15,7 +15,6 @@ from nextpick.support.arrays import Ints
 
 
 class Recent(Wrapper, stored_as="recent"):
-    name = "recent"
     needs = ("order",)
 
     half_life: float = setting(

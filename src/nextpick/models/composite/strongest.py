@@ -22,18 +22,15 @@ from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.content.model import Content
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.scorers import Graph
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import learned, neighbour_count
 from nextpick.support.arrays import Floats, Ints
 
 
 class Strongest(Wrapper, ItemGraph, stored_as="strongest"):
-    name = "strongest"
     needs = ()
     largest = True
 
-    neighbors: int = setting(
-        50, "How many links each item keeps.", least=1, most=100_000, search=(10, 200)
-    )
+    neighbors: int = neighbour_count(50, search=(10, 200))
 
     links: Sparse = learned("items", "items")
 

@@ -21,11 +21,8 @@ class Wrapper(Composite):
             )
 
     def as_config(self) -> dict[str, Any]:
-        return {
-            "model": self.name,
-            **Configurable.changed_settings(self),
-            "of": self.parts[0].as_config(),
-        }
+        own = Configurable.changed_settings(self)
+        return {"model": self.name, **own, "of": self.parts[0].as_config()}
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         return similarities(self.parts[0], item, most)

@@ -8,7 +8,7 @@ context. Training needs the `deep` extra; answering does not.
 
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,13 +25,14 @@ from nextpick.models.deepfm.examples import TrainingRows, history_weight
 from nextpick.models.deepfm.inputs import LEAST_ROWS, Bags, Encoder, Slots, single
 from nextpick.models.deepfm.leaks import gives_away
 from nextpick.models.deepfm.network import Network, Side, sigmoid
+from nextpick.models.deepfm.settings import DeepFMSettings
 from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.reasons import because_of_history
 from nextpick.models.scorers import DenseScorer, Scorer
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import learned
 from nextpick.models.wording import Reason
 from nextpick.support.arrays import Bools, Floats, Ints, look_up
-from nextpick.support.errors import NextpickError, listing, missing_extra, note
+from nextpick.support.errors import listing, missing_extra, note
 
 if TYPE_CHECKING:
     from nextpick.models.deepfm.training import Trainer
@@ -39,33 +40,10 @@ if TYPE_CHECKING:
 ROWS_AT_ONCE = 4096
 
 
-class DeepFM(Model, stored_as="deepfm"):
-    name = "deepfm"
+class DeepFM(DeepFMSettings, stored_as="deepfm"):
     predicts_clicks = True
     needs = ("events",)
     signed = False
-
-    factors: int = setting(
-        16, "The size of every field's embedding.", least=1, most=1024, search=(8, 64)
-    )
-    hidden: list[int] = setting([64, 32], "The sizes of the MLP's layers.")
-    terms: Literal["all", "fm", "linear"] = setting(
-        "all", "The whole network, it without the MLP, or its first-order terms alone."
-    )
-    epochs: int = setting(
-        20, "The most passes over the data. Validation usually ends it sooner.", least=1
-    )
-    batch_size: int = setting(512, "The most rows in one step.", least=1)
-    learning_rate: float = setting(0.005, "Adam's step size.", above=0, search=(0.0005, 0.02))
-    weight_decay: float | None = setting(
-        None,
-        "AdamW's pull toward 0. By default the same for an epoch of any size.",
-        least=0,
-        search=(0.001, 2),
-    )
-    device: str = setting(
-        "auto", "Where to train: cpu, cuda, or auto for a GPU where there is one."
-    )
 
     network: Network = learned(shares="slots")
     user_fields: list[Encoder] = learned()
@@ -77,11 +55,6 @@ class DeepFM(Model, stored_as="deepfm"):
     history_slots: Ints = learned("items", below="slots", blanks=True)
     unseen: dict[str, int] = learned()  # the slots for a user and an item with none of their own
     losses: list[list[float]] = learned()  # for each epoch, in training and on validation
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not self.hidden or not all(1 <= size <= 8192 for size in self.hidden):
-            raise NextpickError("deepfm's hidden must be one or more sizes from 1 to 8192.")
 
     def lacks(self, data: Dataset) -> str | None:
         if not data.interpretation.labelled:
@@ -96,15 +69,10 @@ class DeepFM(Model, stored_as="deepfm"):
     def trainer(self, data: Dataset) -> "Trainer":
         """Assign the fields their slots, and return a trainer for this data. It needs PyTorch."""
         try:
-            from nextpick.models.deepfm.training import Trainer, TrainingSettings
+            from nextpick.models.deepfm.training import Trainer
         except ImportError:
             raise missing_extra("Training deepfm", "deep") from None
-        hidden = self.hidden if self.terms == "all" else []
-        steps = self.epochs, self.batch_size, self.learning_rate, self.weight_decay
-        recipe = TrainingSettings(
-            self.factors, hidden, self.terms != "linear", *steps, self.device, self.seed
-        )
-        return Trainer(self._examples(data), recipe)
+        return Trainer(self._examples(data), self)
 
     def score(self, queries: Queries) -> Floats:
         asking = self.network.side(self._query_fields(queries), is_item=False)

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -15,6 +14,7 @@ from nextpick.kernels.pool import blocks_of
 from nextpick.models.deepfm.examples import TrainingRows
 from nextpick.models.deepfm.inputs import Bags
 from nextpick.models.deepfm.network import Network
+from nextpick.models.deepfm.settings import DeepFMSettings
 from nextpick.models.layers import Layer
 from nextpick.support.arrays import Array, Ints
 from nextpick.support.errors import NextpickError
@@ -29,31 +29,18 @@ EPOCH_DECAY = 80.0
 PATIENCE, LEAST_TOTAL_STEPS, UNVALIDATED_EPOCHS = 2, 500, 3
 
 
-@dataclass(frozen=True)
-class TrainingSettings:
-    factors: int
-    hidden: Sequence[int]
-    pairwise: bool
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float | None
-    device: str
-    seed: int
-
-
 class Module(nn.Module):
     def __init__(
-        self, slots: int, query_fields: int, item_fields: int, recipe: TrainingSettings
+        self, slots: int, query_fields: int, item_fields: int, settings: DeepFMSettings
     ) -> None:
         super().__init__()
-        generator = torch.Generator().manual_seed(recipe.seed)
-        self.pairwise, self.split = recipe.pairwise, query_fields * recipe.factors
-        table = 0.03 * torch.randn(slots, recipe.factors + 1, generator=generator)
+        generator = torch.Generator().manual_seed(settings.seed)
+        self.pairwise, self.split = settings.terms != "linear", query_fields * settings.factors
+        table = 0.03 * torch.randn(slots, settings.factors + 1, generator=generator)
         self.table = nn.Parameter(table)
         self.bias = nn.Parameter(torch.zeros(()))
-        inputs = self.split + item_fields * recipe.factors
-        sizes = [inputs, *recipe.hidden, 1] if recipe.hidden else []
+        inputs = self.split + item_fields * settings.factors
+        sizes = [inputs, *settings.hidden, 1] if settings.terms == "all" else []
         self.weights = nn.ParameterList(
             torch.randn(n, m, generator=generator) * (2 / n) ** 0.5 for n, m in pairwise(sizes)
         )
@@ -116,9 +103,9 @@ class Module(nn.Module):
 
 
 class Trainer:
-    def __init__(self, examples: TrainingRows, recipe: TrainingSettings) -> None:
-        self.examples, self.recipe, self.device = examples, recipe, _device(recipe.device)
-        self.rng = np.random.default_rng(recipe.seed)
+    def __init__(self, examples: TrainingRows, settings: DeepFMSettings) -> None:
+        self.examples, self.settings, self.device = examples, settings, _device(settings.device)
+        self.rng = np.random.default_rng(settings.seed)
         self.users, self.context, self.items = (
             [self._tensor(part) for part in bags[:2]]
             for bags in (examples.users, examples.context, examples.items)
@@ -130,12 +117,12 @@ class Trainer:
         query = Bags(examples.users.slots, examples.users.weights, np.concatenate(places))
         self.poolings = [self._tensor(bags.pooling()) for bags in (query, examples.items)]
         query_fields, item_fields = map(len, self.poolings)
-        self.module = Module(examples.slots, query_fields, item_fields, recipe).to(self.device)
+        self.module = Module(examples.slots, query_fields, item_fields, settings).to(self.device)
         rows = len(examples) if examples.labels is not None else min(len(examples), MOST_EVENTS)
-        usual_decay = EPOCH_DECAY / max(rows / recipe.batch_size, 2 * LEAST_STEPS)
-        decay = usual_decay if recipe.weight_decay is None else recipe.weight_decay
+        usual_decay = EPOCH_DECAY / max(rows / settings.batch_size, 2 * LEAST_STEPS)
+        decay = usual_decay if settings.weight_decay is None else settings.weight_decay
         self.optimiser = torch.optim.AdamW(
-            self.module.parameters(), recipe.learning_rate, weight_decay=decay, fused=True
+            self.module.parameters(), settings.learning_rate, weight_decay=decay, fused=True
         )
         if examples.labels is None:
             self.module.bias.data -= np.log(NEGATIVES)
@@ -152,7 +139,7 @@ class Trainer:
         rows = self.rng.permutation(len(self.examples))
         held = min(int(VALIDATION_SHARE * len(rows)), MOST_TO_VALIDATE)
         held = held if len(rows) >= FEWEST_TO_VALIDATE else 0
-        epochs = self.recipe.epochs if held else min(self.recipe.epochs, UNVALIDATED_EPOCHS)
+        epochs = self.settings.epochs if held else min(self.settings.epochs, UNVALIDATED_EPOCHS)
         losses: list[list[float]] = []
         best, lowest, waited, steps = self.module.exported(), np.inf, 0, 0
         with progress("Training deepfm", epochs) as advance, _one_thread():
@@ -220,7 +207,7 @@ class Trainer:
         return (losses * weights).sum() / weights.sum()
 
     def _batches(self, rows: Ints) -> list[Ints]:
-        size = min(self.recipe.batch_size, len(rows))
+        size = min(self.settings.batch_size, len(rows))
         if self.examples.labels is not None:  # a second pass memorises, so validate before it
             size = min(size, max(len(rows) // LEAST_STEPS, SMALLEST_BATCH))
         rounds = -(-LEAST_STEPS * size // len(rows))

@@ -19,10 +19,10 @@ from nextpick.kernels.pool import serial_blas
 from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors.als_side import Side, side_of_items
-from nextpick.models.factors.base import Factors
+from nextpick.models.factors.base import Factors, rounds, vector_length
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import Factorisation, FactorScorer, Scorer
-from nextpick.models.settings import learned, rounded, setting
+from nextpick.models.settings import fraction, learned, rounded, setting
 from nextpick.support.arrays import Floats, Ints
 from nextpick.support.progress import progress
 
@@ -30,19 +30,10 @@ STEPS = 2  # of conjugate gradients, from the last iteration's vectors
 
 
 class ALS(Factors, stored_as="als"):
-    name = "als"
     needs = COLLABORATIVE
 
-    factors: int | None = setting(
-        None,
-        "The length of the vectors. By default it grows with the data.",
-        least=1,
-        most=2048,
-        search=(16, 256),
-    )
-    iterations: int = setting(
-        10, "Rounds of solving for the items and then the users.", least=1, most=10_000
-    )
+    factors: int | None = vector_length(search=(16, 256))
+    iterations: int = rounds(10)
     regularization: float | None = setting(
         None,
         "The penalty on long vectors. By default it follows the data.",
@@ -57,12 +48,8 @@ class ALS(Factors, stored_as="als"):
         most=1e6,
         search=(1.5, 100),
     )
-    frequency_scaling: float = setting(
-        0.0,
-        "Scale each penalty by the row's total weight to this power (Rendle et al. 2022).",
-        least=0,
-        most=1,
-        search=(0, 1),
+    frequency_scaling: float = fraction(
+        0.0, "Scale each penalty by the row's total weight to this power (Rendle et al. 2022)."
     )
 
     gram: Floats = learned("width")  # of the item vectors, which are turned to make it diagonal

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,20 @@ from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
-from nextpick.models.settings import learned
+from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Bools, Floats, Ints, unit_rows
+
+
+def vector_length(search: tuple[int, int]) -> Any:
+    """Declare the setting `factors`, with the range that tuning searches."""
+    about = "The length of the vectors. By default it grows with the data."
+    return setting(None, about, least=1, most=2048, search=search)
+
+
+def rounds(default: int) -> Any:
+    """Declare the setting `iterations`."""
+    about = "Rounds of solving for the items and then the users."
+    return setting(default, about, least=1, most=10_000)
 
 
 class Factors(Model):

@@ -16,7 +16,7 @@ from nextpick.kernels.least_squares import EXACT, Problem, improve
 from nextpick.kernels.products import dense_dots_at
 from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.factors.base import Factors, random_start
+from nextpick.models.factors.base import Factors, random_start, rounds, vector_length
 from nextpick.models.ratings import BIAS_SHRINK, rated_entries
 from nextpick.models.reasons import because_of_history
 from nextpick.models.scorers import DenseScorer, Scorer
@@ -29,20 +29,11 @@ STEPS = 4  # of conjugate gradients, from the last iteration's vectors
 
 
 class SVD(Factors, stored_as="svd"):
-    name = "svd"
     needs = ("events", "histories")
     signed = False
 
-    factors: int | None = setting(
-        None,
-        "The length of the vectors. By default it grows with the data.",
-        least=1,
-        most=2048,
-        search=(8, 128),
-    )
-    iterations: int = setting(
-        12, "Rounds of solving for the items and then the users.", least=1, most=10_000
-    )
+    factors: int | None = vector_length(search=(8, 128))
+    iterations: int = rounds(12)
     regularization: float | None = setting(
         None,
         "The penalty on long vectors, for ratings scaled to a deviation of 1. By default it "

@@ -32,7 +32,6 @@ TIE_BREAK = 0.01  # the most that popularity adds to a score made of preferences
 
 
 class Knowledge(Model, stored_as="knowledge"):
-    name = "knowledge"
     signed = False
     reads_preferences = True
 

@@ -19,7 +19,7 @@ from nextpick.models.base import Choices
 from nextpick.models.item_graph import ItemGraph
 from nextpick.models.linear.ease_weights import KEPT, ItemColumns, pruned, sparse_weights
 from nextpick.models.scorers import DenseScorer, Graph, Scorer
-from nextpick.models.settings import learned, rounded, setting
+from nextpick.models.settings import fraction, learned, rounded, setting
 from nextpick.support.arrays import Floats, Ints, look_up
 from nextpick.support.resources import available_memory
 
@@ -28,8 +28,6 @@ TRIED_ITEMS = 1500  # the most popular, on which settings are compared
 
 
 class EASE(ItemGraph, stored_as="ease"):
-    name = "ease"
-
     regularization: float | None = setting(
         None,
         "The ridge penalty. By default a quick validation chooses it.",
@@ -37,12 +35,10 @@ class EASE(ItemGraph, stored_as="ease"):
         most=1e12,
         search=(10, 5000),
     )
-    damping: float | None = setting(
+    damping: float | None = fraction(
         None,
         "How much less a popular item of the history counts. By default a quick validation "
         "chooses 0 or 0.2.",
-        least=0,
-        most=1,
         search=(0, 0.4),
     )
     dense_items: int = setting(
@@ -100,9 +96,8 @@ class EASE(ItemGraph, stored_as="ease"):
         }
 
     def for_trial(self, settings: dict[str, Any]) -> Self:
-        return self.copy_with(
-            **settings, most_items=min(self.most_items or TRIED_ITEMS, TRIED_ITEMS)
-        )
+        most_items = min(self.most_items or TRIED_ITEMS, TRIED_ITEMS)
+        return self.copy_with(**settings, most_items=most_items)
 
     def items_of(self, data: Dataset) -> Ints:
         """Return the items that get weights, sorted: the `most_items` most popular with fans."""
@@ -141,13 +136,11 @@ class EASE(ItemGraph, stored_as="ease"):
         if self.damping is None:
             self.damping = 0.0 if data.has_order else USUAL_DAMPING
         if self.damping:
-            self._scale_rows((data.fans[self.liked] ** -self.damping).astype(np.float32))
-
-    def _scale_rows(self, scales: Floats) -> None:
-        if self.sparse is not None:
-            self.sparse = self.sparse.scaled(scales)
-        if self.dense is not None:
-            self.dense *= scales[:, None]
+            scales = (data.fans[self.liked] ** -self.damping).astype(np.float32)
+            if self.sparse is not None:
+                self.sparse = self.sparse.scaled(scales)
+            if self.dense is not None:
+                self.dense *= scales[:, None]
 
     def values_of(self, queries: Queries) -> Sparse:
         """Return the tastes, with low ratings scaled by `low_ratings`.

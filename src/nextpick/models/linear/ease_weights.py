@@ -74,11 +74,11 @@ def _too_small(regularization: float) -> NextpickError:
 
 def pruned(weights: Floats, keep: int) -> Sparse:
     """Return the weights, sparse, with only the `keep` farthest from 0 in each column."""
-    parts = map_blocks(
-        lambda some: top_entries(weights[:, some].T.copy(), keep, by_size=True),
-        blocks_of(len(weights), 128),
-    )
-    return Sparse.stack(parts).transposed()
+
+    def largest(columns: slice) -> Sparse:
+        return top_entries(weights[:, columns].T.copy(), keep, by_size=True)
+
+    return Sparse.stack(map_blocks(largest, blocks_of(len(weights), 128))).transposed()
 
 
 class ItemColumns:
@@ -98,12 +98,11 @@ class ItemColumns:
 
     def map(self, work: Callable[[int, Sparse], Sparse], groups: list[Ints]) -> list[Sparse]:
         """Return the result of `work` on the number and the columns of each group of items."""
-        blocks = blocks_of(len(groups), 1)
-        return map_blocks(
-            lambda one: work(one.start, self.by_item.take(groups[one.start])),
-            blocks,
-            "Solving blocks of items",
-        )
+
+        def on_group(one: slice) -> Sparse:
+            return work(one.start, self.by_item.take(groups[one.start]))
+
+        return map_blocks(on_group, blocks_of(len(groups), 1), "Solving blocks of items")
 
 
 def sparse_weights(

@@ -20,14 +20,13 @@ from nextpick.kernels.spectrum import leading_eigenvectors
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import DenseScorer, Factorisation, FactorScorer, Graph, Scorer
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import fraction, learned, setting
 from nextpick.support.arrays import Floats, Ints, reciprocal
 
 FEW_FANS = 10  # with fewer, the smoothest directions would each be one small island of items
 
 
 class GraphFilter(Model, stored_as="graph-filter"):
-    name = "graph-filter"
     plainness = 0.1
     needs = COLLABORATIVE
 
@@ -43,12 +42,10 @@ class GraphFilter(Model, stored_as="graph-filter"):
     power: float = setting(
         1.0, "The higher, the more the smoothest directions lead.", least=0, most=16, search=(0, 4)
     )
-    damping: float = setting(
-        0.3, "How much less a popular item of the history counts.", least=0, most=1, search=(0, 0.7)
+    damping: float = fraction(
+        0.3, "How much less a popular item of the history counts.", search=(0, 0.7)
     )
-    popularity: float = setting(
-        0.3, "How much popular items are favoured.", least=0, most=1, search=(0, 0.6)
-    )
+    popularity: float = fraction(0.3, "How much popular items are favoured.", search=(0, 0.6))
     regularization: float | None = setting(
         None,
         "For the smooth part, this many times their mean is added to each user's and item's likes. "

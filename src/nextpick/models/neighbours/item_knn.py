@@ -18,7 +18,7 @@ from nextpick.models.item_graph import ItemGraph
 from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.neighbours.neighbourhood import SHRINK_HELP, Neighbourhood, query_values
 from nextpick.models.scorers import Graph
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import learned, neighbour_count, setting
 from nextpick.support.arrays import Floats, reciprocal
 
 SPARSE_SHARE = 0.004  # of all pairs of a user and an item are likes, at most, in sparse data
@@ -27,17 +27,13 @@ USUAL_SHRINK = {"candidate": 10.0, "history": 40.0}
 
 
 class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
-    name = "item-knn"
-
     shrink: float | None = setting(
         None, f"{SHRINK_HELP} By default a quick validation chooses it.", least=0, search=(1, 1000)
     )
-    neighbors: int = setting(
+    neighbors: int = neighbour_count(
         100,
         "How many similar items each item keeps. Unless you give this, shrink or keeper, a quick "
         "validation chooses.",
-        least=1,
-        most=100_000,
         search=(10, 1000),
     )
     keeper: Literal["candidate", "history"] | None = setting(

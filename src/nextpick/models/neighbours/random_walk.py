@@ -5,24 +5,17 @@
 Strong on very sparse data, and `beta` moves its lists toward the long tail.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.item_graph import ItemGraph
-from nextpick.models.scorers import Graph
-from nextpick.models.settings import learned, setting
+from nextpick.models.item_graph import StoredLinks
+from nextpick.models.settings import fraction, learned, neighbour_count, setting
 
 
-class RandomWalk(ItemGraph, stored_as="random-walk"):
-    name = "random-walk"
-
-    neighbors: int = setting(
-        200, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)
-    )
+class RandomWalk(StoredLinks, stored_as="random-walk"):
+    neighbors: int = neighbour_count(200, search=(30, 500))
     alpha: float = setting(
         0.8,
         "How much less a step counts from a busy item or user.",
@@ -30,11 +23,9 @@ class RandomWalk(ItemGraph, stored_as="random-walk"):
         most=2,
         search=(0.3, 1.2),
     )
-    beta: float = setting(
-        0.4, "How much popular items are held back.", least=0, most=1, search=(0, 0.8)
-    )
+    beta: float = fraction(0.4, "How much popular items are held back.", search=(0, 0.8))
 
-    steps: Sparse = learned("items", "items")
+    links: Sparse = learned("items", "items", stored_as="steps")
 
     def fit(self, data: Dataset) -> None:
         likes, fans = data.histories.likes, np.maximum(data.fans, 1).astype(np.float32)
@@ -42,8 +33,4 @@ class RandomWalk(ItemGraph, stored_as="random-walk"):
         index = Index(onward.narrowed(), fans**-self.beta, fans, binary=False)
         own = np.arange(len(fans))
         found = nearest(likes.transposed(), index, self.neighbors, 0, own, label="Walking")
-        self.steps = found.scaled(fans ** (0.5 - self.alpha))  # `nearest` divides by the root
-
-    @cached_property
-    def graph(self) -> Graph:
-        return Graph(self.steps)
+        self.links = found.scaled(fans ** (0.5 - self.alpha))  # `nearest` divides by the root

@@ -6,8 +6,6 @@
 For a cart, or a product's page. Orders are the sessions or else a user's events of one moment.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from nextpick.data.dataset import Dataset
@@ -15,11 +13,10 @@ from nextpick.data.order import baskets_in
 from nextpick.data.queries import Queries
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.item_graph import ItemGraph
+from nextpick.models.item_graph import StoredLinks
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.reasons import History, because_of_history, crowd_verb
-from nextpick.models.scorers import Graph
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import learned, neighbour_count, setting
 from nextpick.models.wording import Reason
 from nextpick.support.arrays import Floats, Ints
 from nextpick.values.dates import DAY
@@ -28,14 +25,11 @@ LEAST_WEIGHT = 0.02  # of an old order, so that an item that is out of season ke
 OFTEN_FANS = 20
 
 
-class BoughtTogether(ItemGraph, stored_as="bought-together"):
-    name = "bought-together"
+class BoughtTogether(StoredLinks, stored_as="bought-together"):
     task = "basket"
     needs = (*COLLABORATIVE, "baskets")
 
-    neighbors: int = setting(
-        100, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)
-    )
+    neighbors: int = neighbour_count(100, search=(30, 500))
     shrink: float = setting(
         3.0,
         "A link that rests on n orders is multiplied by n / (n + shrink).",
@@ -49,7 +43,7 @@ class BoughtTogether(ItemGraph, stored_as="bought-together"):
         0.5, "How much less a large order counts.", least=0, most=2, search=(0, 1)
     )
 
-    together: Sparse = learned("items", "items")
+    links: Sparse = learned("items", "items", stored_as="together")
 
     def fit(self, data: Dataset) -> None:
         baskets = baskets_in(data)
@@ -58,7 +52,7 @@ class BoughtTogether(ItemGraph, stored_as="bought-together"):
             faded = 0.5 ** ((data.newest - baskets.start) / DAY / self.half_life)
             weights *= np.fmax(faded, LEAST_WEIGHT)
         orders, own = baskets.items.scaled(np.sqrt(weights)), np.arange(len(data.items))
-        self.together = nearest(
+        self.links = nearest(
             orders.transposed(), Index.of(orders), self.neighbors, self.shrink, own, label="Linking"
         )
 
@@ -80,8 +74,4 @@ class BoughtTogether(ItemGraph, stored_as="bought-together"):
         return because_of_history(data, query, items, shares, together)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
-        return self.together.take(np.array([item])).dense()[0]
-
-    @cached_property
-    def graph(self) -> Graph:
-        return Graph(self.together)
+        return self.links.take(np.array([item])).dense()[0]

@@ -17,7 +17,6 @@ from nextpick.values.dates import DAY
 
 
 class BuyAgain(Model, stored_as="buy-again"):
-    name = "buy-again"
     needs = COLLABORATIVE
 
     def fit(self, data: Dataset) -> None:

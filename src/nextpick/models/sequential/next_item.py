@@ -10,8 +10,6 @@ are linked by (1 + backward) / 2. What was merely seen leads to other items, but
 For data with times or positions, where order matters. It is at its best inside `recent`.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from nextpick.data.dataset import Dataset
@@ -22,11 +20,10 @@ from nextpick.kernels import scratch
 from nextpick.kernels.pool import blocks_by_work, map_blocks
 from nextpick.kernels.sequences import links_nearby
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.item_graph import ItemGraph
+from nextpick.models.item_graph import StoredLinks
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.reasons import History, because_of_history, crowd_verb
-from nextpick.models.scorers import Graph
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import fraction, learned, neighbour_count, setting
 from nextpick.models.wording import Reason
 from nextpick.support.arrays import Bools, Ints
 
@@ -34,13 +31,10 @@ EVENTS_A_STEP = 5  # bounds the work where steps are large baskets
 SHRINK = 3  # events, added to each item's
 
 
-class NextItem(ItemGraph, stored_as="next-item"):
-    name = "next-item"
+class NextItem(StoredLinks, stored_as="next-item"):
     needs = (*COLLABORATIVE, "order")
 
-    neighbors: int = setting(
-        200, "How many links each item keeps.", least=1, most=100_000, search=(30, 500)
-    )
+    neighbors: int = neighbour_count(200, search=(30, 500))
     stretch: int = setting(
         10,
         "How many steps apart two events may be, to be linked.",
@@ -51,14 +45,10 @@ class NextItem(ItemGraph, stored_as="next-item"):
     decay: float = setting(
         0.7, "A link falls with the distance to this power.", least=0, most=4, search=(0, 2)
     )
-    backward: float = setting(
-        0.5, "The share of a link that also points back.", least=0, most=1, search=(0, 1)
-    )
-    damping: float = setting(
-        0.2, "How much popular items are held back.", least=0, most=1, search=(0, 0.6)
-    )
+    backward: float = fraction(0.5, "The share of a link that also points back.")
+    damping: float = fraction(0.2, "How much popular items are held back.", search=(0, 0.6))
 
-    following: Sparse = learned("items", "items", "links")
+    links: Sparse = learned("items", "items", "links", stored_as="following")
     often_after: Bools | None = learned("links", default=None)  # rather than before, or at once
 
     def fit(self, data: Dataset) -> None:
@@ -84,7 +74,7 @@ class NextItem(ItemGraph, stored_as="next-item"):
 
         blocks = blocks_by_work(2 * self.stretch * places.lengths + self.neighbors)
         parts, marks = zip(*map_blocks(links, blocks, "Linking"), strict=True)
-        self.following = Sparse.stack(parts).scaled(counts**-0.5)
+        self.links = Sparse.stack(parts).scaled(counts**-0.5)
         self.often_after = np.concatenate(marks)
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
@@ -105,9 +95,5 @@ class NextItem(ItemGraph, stored_as="next-item"):
     def _is_often_after(self, earlier: int, item: int) -> bool:
         if self.often_after is None:
             return False
-        links = self.following.span(earlier)
-        return bool(self.often_after[links][self.following.columns[links] == item].any())
-
-    @cached_property
-    def graph(self) -> Graph:
-        return Graph(self.following)
+        own = self.links.span(earlier)
+        return bool(self.often_after[own][self.links.columns[own] == item].any())

@@ -12,19 +12,17 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse_loops import row_maxima
-from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
-from nextpick.models.reasons import History
 from nextpick.models.scorers import SparseScorer
+from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.models.settings import learned, setting
-from nextpick.models.wording import Reason
 from nextpick.support.arrays import Floats, Ints, tally
 
 SHRINK = 10  # users who behave as is usual, added to each item's
 LEAST_RATE = 1e-3
 
 
-class Repurchase(Model, stored_as="repurchase"):
+class Repurchase(BuyAgain, stored_as="repurchase"):
     name = "repurchase"
     task = "repeats"
     needs = (*COLLABORATIVE, "order")
@@ -68,10 +66,6 @@ class Repurchase(Model, stored_as="repurchase"):
         rates = _or_usual(self.rates, taste.columns, self.usual_rate)
         scores = taste.with_values(picks * np.sqrt(rates) * due)
         return SparseScorer(self, queries, scores.where(taste.values > 0))
-
-    def reasons(self, query: Queries, items: Ints) -> list[Reason]:
-        history = History.of(self.data, query)
-        return list(map(history.again, np.searchsorted(history.items, items)))
 
 
 def _or_usual(by_item: Floats, items: Ints, usual: float) -> Floats:

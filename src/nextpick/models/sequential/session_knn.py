@@ -22,7 +22,7 @@ from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.reasons import crowd_verb
 from nextpick.models.scorers import Graph, GraphScorer, Scorer
-from nextpick.models.settings import learned, setting
+from nextpick.models.settings import learned, neighbour_count, setting
 from nextpick.models.wording import Count, Reason
 from nextpick.support.arrays import Ints
 
@@ -31,13 +31,10 @@ LEAST_WEIGHT = 0.02  # of an entry of the query, for its sessions to be looked a
 
 
 class SessionKNN(Model, stored_as="session-knn"):
-    name = "session-knn"
     plainness = 0.1
     needs = (*COLLABORATIVE, "order")
 
-    neighbors: int = setting(
-        100, "How many similar sessions count.", least=1, most=100_000, search=(20, 1000)
-    )
+    neighbors: int = neighbour_count(100, "How many similar sessions count.", search=(20, 1000))
     sample: int = setting(
         300, "How many sessions each item leads to, the new and short ones first.", least=1
     )
@@ -65,16 +62,15 @@ class SessionKNN(Model, stored_as="session-knn"):
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         counts = np.count_nonzero(self._items_of.terms(self._neighbours(query), items), axis=0)
-        return [
-            self._backed_by(count) if count else Reason("no cause") for count in counts.tolist()
-        ]
+        return list(map(self._backed_by, counts.tolist()))
 
     def _backed_by(self, count: int) -> Reason:
+        if not count:
+            return Reason("no cause")
+        verb = crowd_verb(self.data)
         if self.are_histories:
-            return Reason(
-                "similar histories", verb=crowd_verb(self.data), users=Count(count, "user")
-            )
-        return Reason("similar visits", verb=crowd_verb(self.data), visits=Count(count, "visit"))
+            return Reason("similar histories", verb=verb, users=Count(count, "user"))
+        return Reason("similar visits", verb=verb, visits=Count(count, "visit"))
 
     def _neighbours(self, queries: Queries) -> Sparse:
         def find() -> Sparse:
@@ -97,9 +93,8 @@ class SessionKNN(Model, stored_as="session-knn"):
 
     @cached_property
     def _owned(self) -> Sparse:
-        owners = self.owners
-        by_owner = np.argsort(owners, kind="stable")
-        return Sparse.of(np.bincount(owners), by_owner, None, len(owners))
+        by_owner = np.argsort(self.owners, kind="stable")
+        return Sparse.of(np.bincount(self.owners), by_owner, None, len(self.owners))
 
     @cached_property
     def _items_of(self) -> Graph:
