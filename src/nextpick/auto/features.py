@@ -94,6 +94,7 @@ def history_at(
 
 def _of_entries(histories: Histories, form: str, items: Ints, data: Dataset) -> Floats:
     taste, times, now = histories.taste, histories.time, data.newest
+    values = taste.values
     match form:
         case "usual picks":
             return (taste.with_values(histories.counts).row_sums() / taste.lengths.clip(1))[:, None]
@@ -101,18 +102,15 @@ def _of_entries(histories: Histories, form: str, items: Ints, data: Dataset) -> 
             assert histories.focus is not None
             return taste.with_values(histories.focus).row_sums()[:, None]
         case "steps since":
-            taste = taste.with_values(histories.later)
+            values = histories.later
         case "gaps since":
             gaps = own_gaps(histories)
-            taste = taste.with_values(
-                time_since(histories, data) / np.where(gaps > 0, gaps, np.inf)
-            )
+            values = time_since(histories, data) / np.where(gaps > 0, gaps, np.inf)
         case "days since":
-            days = np.zeros_like(taste.values) if times is None else np.fmax((now - times) / DAY, 0)
-            taste = taste.with_values(days)
+            values = np.zeros_like(values) if times is None else np.fmax((now - times) / DAY, 0)
         case "picked" | "picks":
-            taste = taste.with_values(histories.counts)
-    return values_at(taste, items, scratch.zeros(taste.width))
+            values = histories.counts
+    return values_at(taste.with_values(values), items, scratch.zeros(taste.width))
 
 
 def kind_of(signal: Model) -> str:

@@ -85,9 +85,8 @@ class Lookalikes(Record, stored_as="lookalikes"):
         rows = np.tile(self._linked_rows, (len(queries), 1))
         taken = dots_at(given, self.neighbours, rows, scratch.zeros(width))
         cold_items = np.where(taken > 0, self.cold_items[rows], -1)
-        return _FromNeighbours(
-            usual.model, queries, Sparse.of_padded(cold_items, taken, width), self
-        )
+        of_cold_items = Sparse.of_padded(cold_items, taken, width)
+        return _FromNeighbours(usual.model, queries, of_cold_items, self)
 
     def nearest_neighbour(self, item: int) -> int:
         """Return the neighbour of a cold item that has the largest weight."""
@@ -112,22 +111,18 @@ class Lookalikes(Record, stored_as="lookalikes"):
 
         Where an item has as many fans as a neighbour, that weight is half as large again.
         """
-        fans, critics = (
-            tastes.with_values(side * tastes.values > 0).row_sums() for side in (1, -1)
-        )
+        fans = tastes.with_values(tastes.values > 0).row_sums()
+        critics = tastes.with_values(tastes.values < 0).row_sums()
         likeness = by_words.nearest(items, NEIGHBOURS) if by_words else Sparse.empty(len(items), 0)
         if fans.any():
             shared = tastes.where(tastes.values > 0).as_ones().sparse_product(likes)
             shared = shared.where(self._rows_of(shared.columns) < 0)
-            shared = largest_entries(
-                shared.with_values(shared.values / np.sqrt(data.fans[shared.columns])), NEIGHBOURS
-            )
+            shared = shared.with_values(shared.values / np.sqrt(data.fans[shared.columns]))
+            shared = largest_entries(shared, NEIGHBOURS)
             trust = fans / (fans + EVEN_FANS) * (shared.lengths > 0)
-            parts = [
-                likeness.scaled(1 - trust),
-                shared.scaled(trust * reciprocal(shared.row_maxima())),
-            ]
-            likeness = largest_entries(Sparse.summed(parts), NEIGHBOURS)
+            by_audience = shared.scaled(trust * reciprocal(shared.row_maxima()))
+            both = Sparse.summed([likeness.scaled(1 - trust), by_audience])
+            likeness = largest_entries(both, NEIGHBOURS)
         approval = (1 + fans) / (1 + fans + critics)
         weights = likeness.scaled(
             likeness.row_maxima() * reciprocal(likeness.row_sums()) * approval

@@ -51,16 +51,11 @@ class RankingNetwork(Record, stored_as="ranking-network"):
             size = np.sqrt(square / (1 - 0.99**step)) + 1e-7
             now = rate * min(step / 20, 1 - (step - 1) / steps)
             parameters -= now * (mean / (1 - 0.9**step) / size + DECAY * parameters)
-        ends = np.cumsum(
-            [each.size for layer in start.layers for each in (layer.weights, layer.biases)]
-        )
-        parts = iter(np.split(parameters, ends))
-        return cls(
-            layers=[
-                Layer(weights=next(parts).reshape(each.weights.shape), biases=next(parts))
-                for each in start.layers
-            ]
-        )
+        layers, rest = [], parameters
+        for inputs, outputs in pairwise(sizes.tolist()):
+            weights, biases, rest = np.split(rest, [inputs * outputs, (inputs + 1) * outputs])
+            layers.append(Layer(weights=weights.reshape(inputs, outputs), biases=biases))
+        return cls(layers=layers)
 
     @property
     def parameters(self) -> Floats:

@@ -104,10 +104,8 @@ class Search:
 
     def findings(self, choice: str, dropped: list[str]) -> Findings:
         """Return the record of the search, with each task's answer tested against its baseline."""
-        chart = max(
-            (name for name in self.ndcgs if name.startswith("popular")),
-            key=lambda name: self.ndcgs[name].mean(),
-        )
+        charts = (name for name in self.ndcgs if name.startswith("popular"))
+        chart = max(charts, key=lambda name: self.ndcgs[name].mean())
         tests = {"unseen": PairedTest.of(self.ndcgs[choice], chart, self.ndcgs[chart])}
         for task in (each for each in RIVALS if each in self.rankers(choice)):
             tests[task] = PairedTest.of(self.learners[task].ndcgs["ranker"], *self._rival(task))
@@ -165,6 +163,5 @@ class Search:
     def _is_worth_another_round(self, cases_a_round: int) -> bool:
         learner = self.learners["unseen"]
         cases = len(next(iter(learner.ndcgs.values())))
-        return (
-            learner.wanted > 0.2 * learner.enough and cases + cases_a_round <= self.plan.most_cases
-        )
+        has_room = cases + cases_a_round <= self.plan.most_cases
+        return has_room and learner.wanted > 0.2 * learner.enough

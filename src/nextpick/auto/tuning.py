@@ -83,12 +83,7 @@ def search(
     with progress(f"Tuning {model.name}", trials) as advance:
         for done in range(0, trials, together):
             asked = [study.ask() for _ in range(min(together, trials - done))]
-            models = [
-                model.copy_with(
-                    **{name: _suggest(trial, model, name) for name in searchable(model)}
-                )
-                for trial in asked
-            ]
+            models = [_suggested(trial, model) for trial in asked]
             results = runner(models, validation, seed)
             for trial, each, ndcgs in zip(asked, models, results, strict=True):
                 study.tell(trial, 0.0 if ndcgs is None else float(ndcgs.mean()))
@@ -115,6 +110,10 @@ def searchable(model: Model) -> list[str]:
     """Return the names of the settings that have values to search, less those the user gave."""
     given, declared = model.given_settings(), declared_settings(model).items()
     return [name for name, f in declared if f.metadata["setting"].search and name not in given]
+
+
+def _suggested(trial: Any, model: Model) -> Model:
+    return model.copy_with(**{name: _suggest(trial, model, name) for name in searchable(model)})
 
 
 def _suggest(trial: Any, model: Model, name: str) -> Any:

@@ -17,7 +17,7 @@ from nextpick.models.base import Model
 from nextpick.support.arrays import Floats, Ints
 from nextpick.validation import metrics
 from nextpick.validation.sequences import rests_of_baskets
-from nextpick.validation.splits import Method, Split, split, training_part
+from nextpick.validation.splits import Method, Split, method_by_user, split, training_part
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "next": 0.2, "sessions": 0.12, "random": 0.15}
@@ -117,9 +117,7 @@ def _first_split(data: Dataset, method: Method | None, seed: int) -> Split:
         if known == ENOUGH_USERS or (known >= FEWEST_BUYERS and (method or has_baskets(data))):
             return by_time
         method = None
-    if method is None:
-        by_history: Method = "last" if purpose == "tastes" else "next"
-        method = "random" if data.histories.moment is None else by_history
+    method = method or method_by_user(data, purpose)
     return split(data, method, share=SHARES[method], seed=seed)
 
 

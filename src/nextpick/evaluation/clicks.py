@@ -149,14 +149,11 @@ def compare_on_rows(
     for name, model in {**models, **simpler}.items():
         started = time.perf_counter()
         fitted = model.fitted(train, seed)
-        result.seconds[name], result.losses[name] = (
-            time.perf_counter() - started,
-            fitted.learning_curve(),
-        )
+        result.seconds[name] = time.perf_counter() - started
+        result.losses[name] = fitted.learning_curve()
         result.chances[name] = fitted.chances(test)
-    result.chances[BASE_RATE] = np.full(
-        len(test), np.mean(taste_of(train.events, train.interpretation) > 0)
-    )
+    base_rate = np.mean(taste_of(train.events, train.interpretation) > 0)
+    result.chances[BASE_RATE] = np.full(len(test), base_rate)
     return result
 
 

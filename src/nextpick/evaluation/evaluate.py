@@ -121,10 +121,8 @@ def compared(
 
     `others` are finished lists of other systems. `is_own_split` is False for a given test file.
     """
-    trial, baselines = (
-        SplitTest(parts.checked(), max(ks), seed),
-        _baselines(parts.train, parts.repeat),
-    )
+    trial = SplitTest(parts.checked(), max(ks), seed)
+    baselines = _baselines(parts.train, parts.repeat)
     entries = [trial.entry(name, model, is_baseline=True) for name, model in baselines.items()]
     test = parts.method if is_own_split else None, parts.repeat
     entries += [
@@ -150,16 +148,14 @@ class SplitTest:
 
     def entry(self, name: str, candidate: Model | Recommender, is_baseline: bool = False) -> Entry:
         """Fit a model, unless it is a Recommender, and return its lists and measurements."""
-        timings = {}
+        train, timings = self.split.train, {}
         if isinstance(candidate, Recommender):
-            ours, theirs = self.split.train, candidate.data
-            pairs = (ours.items, theirs.items), (ours.users, theirs.users)
+            pairs = (train.items, candidate.data.items), (train.users, candidate.data.users)
             if not all(np.array_equal(one.ids, other.ids) for one, other in pairs):
                 raise NextpickError(f"{name} was trained on other data than the Dataset given.")
             recommender = candidate
         else:
             started = time.perf_counter()
-            train = self.split.train
             fitted = with_validated_settings(candidate, train, self.seed).fitted(train, self.seed)
             recommender = Recommender(
                 data=train, model=fitted, fallbacks=self._fallbacks, series=self._series
@@ -195,10 +191,8 @@ def named(models: Any) -> dict[str, Model | Recommender]:
     def label(each: Model | Recommender, place: int) -> str:
         if isinstance(each, Recommender):
             return f"{each.model.name} (trained, {place})"
-        clashes = names.count(each.name) > 1 or (
-            each.name == Popular.name and each.changed_settings()
-        )
-        return repr(each) if clashes else each.name
+        is_not_the_baseline = each.name == Popular.name and each.changed_settings()
+        return repr(each) if names.count(each.name) > 1 or is_not_the_baseline else each.name
 
     return {label(each, place): each for place, each in enumerate(built, 1)}
 

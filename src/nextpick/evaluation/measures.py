@@ -98,8 +98,9 @@ class Measures:
         ]
 
     def _mean(self, values: Floats, rows: Array | slice) -> Estimate:
-        """Return the mean, with an interval over people, since one person's cases are alike."""
-        return within_unit(pooled_estimate(values, self.split.people[rows]))
+        """Return the mean, with an interval from 0 to 1 over people, whose own cases are alike."""
+        mean, low, high = pooled_estimate(values, self.split.people[rows])
+        return Estimate(mean, max(low, 0.0), min(high, 1.0))
 
     def rating_errors(self, recommender: Recommender) -> dict[str, Estimate]:
         """Return the RMSE and MAE on the test ratings of pairs that training has not seen.
@@ -112,13 +113,10 @@ class Measures:
         if not len(ratings.values) or not predicts or train.histories.rating is None:
             return {}
         users, items = ratings.rows, ratings.columns
-        known = (
-            look_up(train.users.ids, np.where(users < len(train.users), users, -1), ""),
-            np.where(items < len(train.items), items, -1),
-        )
-        errors: Floats = np.abs(
-            predictions(recommender.data, recommender.model, *known) - ratings.values
-        )
+        ids = look_up(train.users.ids, np.where(users < len(train.users), users, -1), "")
+        known_items = np.where(items < len(train.items), items, -1)
+        predicted = predictions(recommender.data, recommender.model, ids, known_items)
+        errors: Floats = np.abs(predicted - ratings.values)
         squared = pooled_estimate(errors**2, users)
         return {
             "rmse": Estimate(*np.sqrt(np.maximum(squared, 0)).tolist()),
@@ -133,8 +131,3 @@ class Measures:
         likes = self.split.train.histories.likes
         some = np.arange(0, likes.height, len(likes.columns) // 200_000 + 1)
         return likes.take(some).transposed().unit_rows()
-
-
-def within_unit(figure: Estimate) -> Estimate:
-    """Return an estimate with its interval clipped to the range from 0 to 1."""
-    return Estimate(figure.value, max(figure.low, 0.0), min(figure.high, 1.0))

@@ -57,16 +57,11 @@ class Comparison(NotebookDisplay):
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each system and k, best first. X_low and X_high bound the 95% interval of X."""
-        rows = [
-            {
-                "model": entry.name,
-                "k": k,
-                **flattened(self.measures.figures(entry.lists, hits, k) | entry.errors),
-                **entry.timings,
-            }
-            for k in self.ks
-            for entry, hits in zip(self.entries, self._hits, strict=True)
-        ]
+        rows = []
+        for k in self.ks:
+            for entry, hits in zip(self.entries, self._hits, strict=True):
+                figures = self.measures.figures(entry.lists, hits, k) | entry.errors
+                rows.append({"model": entry.name, "k": k, **flattened(figures), **entry.timings})
         table = pd.DataFrame(rows)
         order = np.lexsort((-table["ndcg"], table["k"].map(self.ks.index)))
         return table.iloc[order].reset_index(drop=True)
@@ -77,20 +72,13 @@ class Comparison(NotebookDisplay):
 
         All are taken at the first k.
         """
-        return pd.DataFrame(
-            {
-                "model": entry.name,
-                "group": group,
-                "metric": metric,
-                "users": len(np.unique(people)),
-                "cases": len(people),
-                **flattened({"value": figure}),
-            }
-            for entry, hits in zip(self.entries, self._hits, strict=True)
-            for group, metric, people, figure in self.measures.breakdown(
-                entry.lists, hits, self.ks[0]
-            )
-        )
+        k, rows = self.ks[0], []
+        for entry, hits in zip(self.entries, self._hits, strict=True):
+            for group, metric, people, figure in self.measures.breakdown(entry.lists, hits, k):
+                row = {"model": entry.name, "group": group, "metric": metric}
+                sizes = {"users": len(np.unique(people)), "cases": len(people)}
+                rows.append(row | sizes | flattened({"value": figure}))
+        return pd.DataFrame(rows)
 
     @cached_property
     def verdicts(self) -> list[str]:
@@ -101,8 +89,7 @@ class Comparison(NotebookDisplay):
         k, split = self.ks[0], self.measures.split
         ndcgs = [metrics.ndcg(hits, split.relevant.lengths, k) for hits in self._hits]
         sentences = []
-        known = split.are_known
-        for who, users in ("known user", known), ("new user", ~known):
+        for who, users in ("known user", split.are_known), ("new user", ~split.are_known):
             models: dict[str, Floats] = {}
             baselines: dict[str, Floats] = {}
             for entry, gain in zip(self.entries, ndcgs, strict=True):
@@ -133,9 +120,8 @@ class Comparison(NotebookDisplay):
 
     @cached_property
     def _hits(self) -> list[Bools]:
-        return [
-            metrics.hits_of(entry.lists, self.measures.split.relevant) for entry in self.entries
-        ]
+        relevant = self.measures.split.relevant
+        return [metrics.hits_of(entry.lists, relevant) for entry in self.entries]
 
 
 _BEYOND_ACCURACY = {

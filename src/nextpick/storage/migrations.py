@@ -10,46 +10,21 @@ from typing import Any
 
 Node = dict[str, Any]
 
+
+# Format 1 stored a record under its class's name. Most became words: ItemKNN is item-knn.
+_FORMAT_1_CLASSES = """
+    ALS Account Auto BuyAgain Catalogue Content Dataset EASE Embeddings Entities Events HackerNews
+    Histories Hybrid ItemKNN Knowledge Labels Layer Lookalikes NextItem Numbers Popular RandomWalk
+    RankingNetwork Recent Recommender SVD Scale Segments Series Steam Strongest TermVectors
+    UserKNN WeightedRating
+"""
 _FORMAT_1_NAMES = {
-    "ALS": "als",
-    "Account": "account",
-    "Auto": "auto",
-    "BuyAgain": "buy-again",
-    "Catalogue": "catalogue",
-    "Content": "content",
-    "Dataset": "dataset",
+    name: re.sub("(?<=[a-z])(?=[A-Z])", "-", name).lower() for name in _FORMAT_1_CLASSES.split()
+} | {
     "DeepFM": "deepfm",
-    "EASE": "ease",
-    "Embeddings": "embeddings",
     "Encoder": "deepfm-field",
-    "Entities": "entities",
-    "Events": "events",
-    "HackerNews": "hacker-news",
-    "Histories": "histories",
-    "Hybrid": "hybrid",
-    "ItemKNN": "item-knn",
-    "Knowledge": "knowledge",
-    "Labels": "labels",
-    "Layer": "layer",
-    "Lookalikes": "lookalikes",
     "Network": "deepfm-network",
-    "NextItem": "next-item",
-    "Numbers": "numbers",
-    "Popular": "popular",
-    "RandomWalk": "random-walk",
-    "RankingNetwork": "ranking-network",
-    "Recent": "recent",
-    "Recommender": "recommender",
     "Rules": "reading-rules",
-    "SVD": "svd",
-    "Scale": "scale",
-    "Segments": "segments",
-    "Series": "series",
-    "Steam": "steam",
-    "Strongest": "strongest",
-    "TermVectors": "term-vectors",
-    "UserKNN": "user-knn",
-    "WeightedRating": "weighted-rating",
 }
 
 
@@ -59,10 +34,8 @@ def _from_format_1(root: Node) -> None:
         record["record"] = _FORMAT_1_NAMES.get(record["record"], record["record"])
     for record in records.values():
         if record["record"] == "auto":
-            parts = [
-                records[each.get("same") or each["name"]] for each in record["fields"]["parts"]
-            ]
-            _add_rankers(record, [part["record"] for part in parts])
+            names = (each.get("same") or each["name"] for each in record["fields"]["parts"])
+            _add_rankers(record, [records[name]["record"] for name in names])
         elif record["record"] == "reading-rules":
             _keep_chosen_event_weights(record["fields"])
     root["fields"]["series"] = None  # it took too much for sequels, so it is found again
@@ -165,5 +138,6 @@ FORMAT = len(STEPS) + 1
 
 
 def migrate(root: Node, written_in: int) -> None:
+    """Bring a tree of records from the format `written_in` up to the present one, in place."""
     for step in STEPS[written_in - 1 :]:
         step(root)

@@ -49,15 +49,14 @@ class OpenFile:
         The copy has no name, and goes when it is closed.
         """
         with self._lock:
-            if self._file.closed or not os.path.samestat(
-                os.fstat(self._file.fileno()), path.stat()
-            ):
+            file = self._file
+            if file.closed or not os.path.samestat(os.fstat(file.fileno()), path.stat()):
                 return
             with tempfile.TemporaryFile() as copy:
-                self._file.seek(0)
-                shutil.copyfileobj(self._file, copy)
+                file.seek(0)
+                shutil.copyfileobj(file, copy)
                 copy.flush()
-                os.dup2(copy.fileno(), self._file.fileno(), inheritable=False)
+                os.dup2(copy.fileno(), file.fileno(), inheritable=False)
 
 
 class _Cursor(io.RawIOBase):

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.support.arrays import Bools
-from nextpick.validation.splits import Method, Split, training_part
+from nextpick.validation.splits import Split
 from nextpick.values.dates import format_day
 
 TESTED_SHARE = 0.5  # of the events, the latest, by all rolling folds together
@@ -20,7 +19,7 @@ def rolling_folds(data: Dataset, count: int, repeat: bool) -> Iterator[Split]:
     for fold, (start, end) in enumerate(zip(cuts, [*cuts[1:], np.inf], strict=True), 1):
         when = f"from {format_day(start)}" if data.interpretation.dated else f"number {fold}"
         tested = (times >= start) & (times < end)
-        yield _split(data, ~(times >= start), tested, f"the time {when}", repeat, "time")
+        yield Split.cut(data, ~(times >= start), tested, f"the time {when}", repeat, "time")
 
 
 def random_folds(data: Dataset, count: int, repeat: bool, seed: int) -> Iterator[Split]:
@@ -35,12 +34,4 @@ def random_folds(data: Dataset, count: int, repeat: bool, seed: int) -> Iterator
     folds[is_own] = dealt[pair]
     for fold in range(count):
         what = f"random fold {fold + 1} of {count}"
-        yield _split(data, folds != fold, folds == fold, what, repeat, "random")
-
-
-def _split(
-    data: Dataset, trained: Bools, tested: Bools, description: str, repeat: bool, method: Method
-) -> Split:
-    log = data.events
-    train = training_part(data, log.take(trained))
-    return Split.of(train, log.take(tested & data.by_customers(log)), description, repeat, method)
+        yield Split.cut(data, folds != fold, folds == fold, what, repeat, "random")

@@ -72,9 +72,8 @@ def next_clicks(train: Dataset, test: Events, seed: int) -> Cases:
     ends = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(asked))[:MOST_CLICKS])
     lengths = np.minimum(ends - firsts[ends], LONGEST_PREFIX)
     rows = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
-    before = test.take(rows).copy_with(
-        user=np.repeat(np.arange(len(ends), dtype=np.int32), lengths)
-    )
+    cases = np.repeat(np.arange(len(ends), dtype=np.int32), lengths)
+    before = test.take(rows).copy_with(user=cases)
     queries = _of_known(train, test.user[ends]).followed_by(train, before)
     wanted = Sparse.of(np.ones_like(ends), test.item[ends], None, len(train.items))
     return queries, test.user[ends], wanted

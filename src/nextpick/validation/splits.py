@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.histories import Histories
-from nextpick.data.purpose import has_baskets, purpose_of
+from nextpick.data.purpose import Purpose, has_baskets, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints
@@ -48,6 +48,15 @@ class Split:
         items = max(len(train.items), test.item.max(initial=-1) + 1)
         histories = Histories.merge(test, train.interpretation, int(users), int(items))
         return cls(train, histories, description, repeat, method, test)
+
+    @classmethod
+    def cut(
+        cls, data: Dataset, trained: Bools, tested: Bools, about: str, repeat: bool, method: Method
+    ) -> Self:
+        """Return a split of the data by two masks of its events. Guests are never tested."""
+        log = data.events
+        train, test = log.take(trained), log.take(tested & data.by_customers(log))
+        return cls.of(training_part(data, train), test, about, repeat, method)
 
     def with_cases(self, asked: Queries, askers: Ints, wanted: Sparse) -> Self:
         """Return the split with cases to test: each one's query, user and items to find."""
@@ -88,10 +97,10 @@ class Split:
     def queries(self, rows: Ints | slice = slice(None)) -> Queries:
         """Return the queries for these places among `users`, by default for all."""
         if self.asked is None:
-            return replace(
-                Queries.of_users(self.train, self.trained_users[rows]), repeat=self.repeat
-            )
-        return replace(self.asked.take(self.users[rows]), repeat=self.repeat)
+            queries = Queries.of_users(self.train, self.trained_users[rows])
+        else:
+            queries = self.asked.take(self.users[rows])
+        return replace(queries, repeat=self.repeat)
 
     @property
     def people(self) -> Ints:
@@ -138,9 +147,14 @@ def usual_method(data: Dataset, by_time: Split | None = None) -> Method:
         by_time = by_time or split(data, "time")
         if by_time.are_known.sum() >= ENOUGH_KNOWN_USERS:
             return "time"
-    if purpose != "tastes":
-        return "next"
-    return "random" if data.histories.moment is None else "last"
+    return method_by_user(data, purpose)
+
+
+def method_by_user(data: Dataset, purpose: Purpose) -> Method:
+    """Return the way to split each user's history, for data that a cut in time does not suit."""
+    if data.histories.moment is None:
+        return "random"
+    return "last" if purpose == "tastes" else "next"
 
 
 def split(
@@ -176,15 +190,13 @@ def split(
         raise NextpickError(f"The test share must be between 0 and 1, not {share}.")
 
     def cut(way: Method, tested: Bools, description: str) -> Split:
-        train = training_part(data, log.take(~tested))
-        return Split.of(train, log.take(tested & data.by_customers(log)), description, repeat, way)
+        return Split.cut(data, ~tested, tested, description, repeat, way)
 
     by_time, why = None, ""
     if timed and method in (None, "time"):
         moment = moment_of(log.filled("time")[data.by_customers(log)], share, at)
-        when = (
-            format_day(moment) if data.interpretation.dated else f"the last {share:.0%} of events"
-        )
+        is_dated = data.interpretation.dated
+        when = format_day(moment) if is_dated else f"the last {share:.0%} of events"
         by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
     method = method or ("time" if at else usual_method(data, by_time))
     if by_time is not None:

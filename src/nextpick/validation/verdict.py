@@ -28,9 +28,8 @@ class PairedTest(Record, stored_as="paired-test"):
     ) -> Self:
         """Test the scores. The interval is widened if this is the best `among` several tests."""
         people = np.arange(len(ours)) if people is None else people
-        difference = (
-            [*pooled_estimate(ours - theirs, people, among)] if (ours != theirs).any() else None
-        )
+        differs = (ours != theirs).any()
+        difference = [*pooled_estimate(ours - theirs, people, among)] if differs else None
         means = {"ours": float(ours.mean()), "theirs": float(theirs.mean())}
         return cls(rival=rival, cases=len(ours), difference=difference, **means)
 

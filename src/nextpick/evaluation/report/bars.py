@@ -110,9 +110,8 @@ def _fonts_for(text: str, required: bool) -> list[str]:
     missing = {ord(letter) for letter in text if letter.isprintable()}
     missing -= set(FT2Font(font_manager.findfont(families[0])).get_charmap())
     installed = font_manager.findSystemFonts() if missing else []
-    for path in sorted(
-        installed, key=lambda name: ("Sans" not in name, "Regular" not in name, name)
-    ):
+    installed.sort(key=lambda name: ("Sans" not in name, "Regular" not in name, name))
+    for path in installed:
         try:
             font = FT2Font(path)
             if covered := missing & set(font.get_charmap()):

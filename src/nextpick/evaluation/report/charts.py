@@ -17,6 +17,7 @@ from nextpick.evaluation.report.figure import NotebookFigure
 from nextpick.support.arrays import Ints
 
 MODEL, BASELINE = "#2563a8", "#8b95a1"
+LEADER_LINE = {"arrowstyle": "-", "color": "#ccc", "relpos": (0, 0.5)}  # from a label to its point
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "nextpick",
@@ -76,17 +77,10 @@ def of_lists(table: Any, k: int, baselines: set[str], counts: Ints) -> dict[str,
         in_head = counts[head_of(counts)].sum() / counts.sum()
         axes.plot(places / len(counts), share[places], color=MODEL)
         axes.axvspan(0, HEAD_SHARE, color=MODEL, alpha=0.08)
-        axes.text(
-            HEAD_SHARE + 0.03,
-            0.08,
-            f"The most popular {HEAD_SHARE:.0%} of items\nhave {in_head:.0%} of the events",
-        )
-        axes.set(
-            xlabel="Items, most popular first",
-            ylabel="Share of events",
-            xlim=(0, 1),
-            ylim=(0, 1.02),
-        )
+        said = f"The most popular {HEAD_SHARE:.0%} of items\nhave {in_head:.0%} of the events"
+        axes.text(HEAD_SHARE + 0.03, 0.08, said)
+        axes.set(xlabel="Items, most popular first", xlim=(0, 1))
+        axes.set(ylabel="Share of events", ylim=(0, 1.02))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
@@ -96,13 +90,7 @@ def of_lists(table: Any, k: int, baselines: set[str], counts: Ints) -> dict[str,
         for name, x, y in zip(table["model"], table["coverage"], table["ndcg"], strict=True):
             label_height = min(y, label_height - 0.055 * top)  # so that labels never overlap
             place = x + 0.06 * table["coverage"].max(), label_height
-            axes.annotate(
-                name,
-                (x, y),
-                place,
-                va="center",
-                arrowprops={"arrowstyle": "-", "color": "#ccc", "relpos": (0, 0.5)},
-            )
+            axes.annotate(name, (x, y), place, va="center", arrowprops=LEADER_LINE)
         axes.set(xlabel="Share of the catalogue recommended", ylabel=metric, ylim=(0, top))
         axes.set_xlim(0, 1.45 * (table["coverage"].max() or 1))
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))

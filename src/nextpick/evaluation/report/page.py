@@ -56,10 +56,8 @@ def _samples(comparison: Comparison) -> list[dict[str, Any]]:
     """
     split, ranking = comparison.measures.split, comparison.table["model"].tolist()
     entries = sorted(comparison.entries, key=lambda entry: ranking.index(entry.name))
-    shown = [  # the best model, and the best baseline
-        next(e for e in entries if e.is_baseline == side)
-        for side in sorted({e.is_baseline for e in entries})
-    ]
+    models, baselines = ([e for e in entries if e.is_baseline == side] for side in (False, True))
+    shown = models[:1] + baselines[:1]
     known = np.flatnonzero(split.history_lengths)
     by_length = known[np.argsort(split.history_lengths[known], kind="stable")]
     places = (np.linspace(0.1, 0.9, SAMPLE_USERS) * len(known)).astype(int)
@@ -70,21 +68,10 @@ def _samples(comparison: Comparison) -> list[dict[str, Any]]:
         order = np.argsort(-recency, kind="stable")
         liked = history.taste.columns[order][history.taste.values[order] > 0]
         wanted = set(split.relevant.columns[split.relevant.span(row)].tolist())
-        lists = {
-            entry.name: [
-                (titles[i], i in wanted)
-                for i in entry.lists[row, :SHOWN_ITEMS]
-                if 0 <= i < len(titles)
-            ]
-            for entry in shown
-        }
-        user = split.train.users.ids[split.people[row]]
-        samples.append(
-            {
-                "user": user,
-                "likes": len(liked),
-                "history": titles[liked[:SHOWN_ITEMS]],
-                "lists": lists,
-            }
-        )
+        lists = {}
+        for entry in shown:
+            items = entry.lists[row, :SHOWN_ITEMS]
+            lists[entry.name] = [(titles[i], i in wanted) for i in items if 0 <= i < len(titles)]
+        user, latest = split.train.users.ids[split.people[row]], titles[liked[:SHOWN_ITEMS]]
+        samples.append({"user": user, "likes": len(liked), "history": latest, "lists": lists})
     return samples
