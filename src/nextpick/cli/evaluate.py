@@ -3,11 +3,10 @@ from typing import Any
 
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
-from nextpick.cli.output import check_output, emit, print_table
-from nextpick.data.dataset import Dataset
+from nextpick.cli.output import check_output, emit, is_for_people, print_table, tell
 from nextpick.evaluation.clicks import ClickComparison
 from nextpick.evaluation.cross_validation import cross_validate
-from nextpick.evaluation.evaluate import Candidate, evaluate
+from nextpick.evaluation.evaluate import evaluate
 from nextpick.evaluation.report.page import check_report_path, write_report
 from nextpick.evaluation.result import Comparison
 from nextpick.models.settings import declared_settings
@@ -29,36 +28,30 @@ def run(options: Options) -> None:
     models = _models(options)
     data = read_data(options)
     log.info(data.report(full=False))
+    how = {"k": options.k or 10, "split": options.split, "repeat": options.repeat}
     if options.folds is not None:
-        return _in_folds(data, models, options)
+        folds = cross_validate(data, models, options.folds, seed=options.seed, **how)
+        tell(*folds.methods)
+        emit(folds.summary if is_for_people(options) else folds.table, options)
+        return
     comparison = evaluate(
         data,
         models or None,
-        k=options.k or 10,
-        split=options.split,
         split_at=options.split_at,
         test_share=options.test_share,
         test=options.test,
         lists={without_password(path): path for path in options.lists},
-        repeat=options.repeat,
         seed=options.seed,
+        **how,
     )
-    if options.out or options.format != "table":
-        emit(comparison.table, options)
-        log.info("\n".join(map(printable, [comparison.method, *comparison.verdicts])))
-    else:
+    if is_for_people(options):
         show(comparison)
+    else:
+        emit(comparison.table, options)
+        tell(comparison.method, *comparison.verdicts)
     if options.report:
         write_report(comparison, options.report)
-        log.info(printable(f"Wrote {options.report}"))
-    return None
-
-
-def _in_folds(data: Dataset, models: list[Any], options: Options) -> None:
-    how = {"k": options.k or 10, "split": options.split, "repeat": options.repeat}
-    folds = cross_validate(data, models, options.folds, seed=options.seed, **how)
-    log.info("\n".join(map(printable, folds.methods)))
-    emit(folds.summary if options.format == "table" and not options.out else folds.table, options)
+        tell(f"Wrote {options.report}")
 
 
 def show(comparison: Comparison | ClickComparison) -> None:
@@ -70,7 +63,7 @@ def show(comparison: Comparison | ClickComparison) -> None:
     print("", *map(printable, comparison.verdicts), sep="\n")
 
 
-def _models(options: Options) -> list[Candidate]:
+def _models(options: Options) -> list[Any]:
     config = read_config(options.config)
     configured = config.pop("model", None)
     settings = with_settings(config, options.set)

@@ -1,43 +1,32 @@
 """From options to the library's arguments."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from nextpick.api import read, with_store
 from nextpick.cli.options import Options
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
+from nextpick.keywords import ReadOptions
+from nextpick.recommender import Recommender, read_model
 from nextpick.request import OPTIONS
 from nextpick.support.errors import NextpickError
 from nextpick.support.toml_files import read_toml
 
-if TYPE_CHECKING:
-    from nextpick.recommender import Recommender
-
 
 def read_data(options: Options, cluster: str | None = None) -> Dataset:
     """Read the events, the catalogue and the users that the options name into a Dataset."""
-    from nextpick.api import read
-
-    tables = {"items": options.items, "users": options.users}
-    return read(options.events, **tables, cluster=cluster, **reading_options(options))
-
-
-def reading_options(options: Options) -> dict[str, Any]:
-    """Return the options on how to read the tables, as keywords for `read`."""
-    return {
-        "columns": grouped(options.column),
-        "item_columns": grouped(options.item_column),
-        "user_columns": grouped(options.user_column),
-        "keep": options.keep,
-        "unrated": options.unrated,
-        "filler": options.filler,
-        "liked_at": options.liked_at,
-        "event_weights": dict(options.event_weight),
-        "dates": options.dates,
-        "decimal": options.decimal,
-        "encoding": options.encoding,
-        "allow_unmatched": options.allow_unmatched,
-    }
+    keywords = ReadOptions.__annotations__  # most have an option of the same name
+    given = {name: value for name, value in vars(options).items() if name in keywords}
+    return read(
+        options.events,
+        cluster=cluster,
+        columns=grouped(options.column),
+        item_columns=grouped(options.item_column),
+        user_columns=grouped(options.user_column),
+        event_weights=dict(options.event_weight),
+        **given,
+    )
 
 
 def grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
@@ -90,13 +79,11 @@ def placement_of(options: Options) -> dict[str, Any]:
     return {"placement": options.placement, "placements": options.placements}
 
 
-def opened(options: Options, only_user: str | None = None) -> "Recommender":
+def opened(options: Options, only_user: str | None = None) -> Recommender:
     """Return the options' model, with its store's feedback applied.
 
     One list needs only the events of its user, so `only_user` reads just those, and "" reads none.
     """
-    from nextpick.api import with_store
-    from nextpick.recommender import read_model
 
     only_user = only_user and id_text(only_user)
     return with_store(read_model(options.model), options.model, options.database, only_user)

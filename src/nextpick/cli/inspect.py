@@ -5,11 +5,12 @@ import tomli_w
 from nextpick.api import load
 from nextpick.cli.inputs import read_data
 from nextpick.cli.options import Options
+from nextpick.cli.output import tell
 from nextpick.data.report.non_products import hint_at_non_products
 from nextpick.recommender import Recommender, read_model
 from nextpick.storage.atomic import replacing
 from nextpick.storage.model_file import is_model_file
-from nextpick.support.errors import NextpickError, log, printable
+from nextpick.support.errors import NextpickError, printable
 
 
 def run(options: Options) -> None:
@@ -46,4 +47,4 @@ def _write_config(recommender: Recommender, path: str) -> None:
             config["knowledge"] = fallback.changed_settings()
     with replacing(path) as partial:
         partial.write_text(tomli_w.dumps(config), "utf-8")
-    log.info(printable(f"Wrote {path}"))
+    tell(f"Wrote {path}")

@@ -17,11 +17,10 @@ def run(options: Options) -> None:
         return
     settings = declared_settings(build(options.name))
     print(_description(options.name))
-    defaults = {name: default_of(field) for name, field in settings.items()}
-    rows = [
-        (name, "" if value is None else str(value), settings[name].metadata["setting"].help)
-        for name, value in defaults.items()
-    ]
+    rows = []
+    for name, field in settings.items():
+        default, declared = default_of(field), field.metadata["setting"]
+        rows.append((name, "" if default is None else str(default), declared.help))
     print_table(pd.DataFrame(rows, columns=["setting", "default", "help"]))
 
 

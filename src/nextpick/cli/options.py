@@ -9,8 +9,8 @@ from nextpick.cli.values import (
     database,
     duration,
     lengths,
+    name_and_number,
     number,
-    numbered,
     pair,
     pin,
     rating_code,
@@ -73,11 +73,17 @@ def _switch(group: Any, flag: str, help: str) -> None:
     group.add_argument(flag, action="store_true", help=help)
 
 
+def _choice(group: Any, flag: str, choices: Sequence[str], help: str, **more: Any) -> None:
+    group.add_argument(flag, choices=choices, help=help, **more)
+
+
+def _whole(group: Any, flag: str, help: str, default: int | None = None) -> None:
+    _option(group, flag, "N", help, type=whole_number, default=default)
+
+
 def _everywhere(parser: argparse.ArgumentParser) -> None:
-    _option(
-        parser, "--threads", "N", "how many to use; default: one for each core", type=whole_number
-    )
-    _option(parser, "--seed", "N", "of everything random; default: 0", type=whole_number, default=0)
+    _whole(parser, "--threads", "how many to use; default: one for each core")
+    _whole(parser, "--seed", "of everything random; default: 0", 0)
 
 
 def _data(parser: argparse.ArgumentParser) -> None:
@@ -92,22 +98,15 @@ def _data(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--item-column", "ROLE=NAME", f"likewise for the catalogue's {roles}", pair)
     _repeated(group, "--user-column", "id=NAME", "likewise for the users' id", pair)
     _repeated(group, "--keep", "CONDITION", "use only such items, users or events")
-    unrated = "the rating that means 'seen, not rated'"
-    _option(group, "--unrated", "VALUE|none", unrated, type=rating_code, default="auto")
-    filler = "the rating that means 'not seen'"
-    _option(group, "--filler", "VALUE|none", filler, type=rating_code, default="auto")
+    for flag, meaning in ("--unrated", "seen, not rated"), ("--filler", "not seen"):
+        about = f"the rating that means '{meaning}'"
+        _option(group, flag, "VALUE|none", about, type=rating_code, default="auto")
     _option(group, "--liked-at", "RATING", "the lowest liked rating", type=number)
     weights = "such as cart=3; below 0 is a dislike, 0 is merely seen"
     _repeated(group, "--event-weight", "NAME=NUMBER|ignore", weights, pair)
     _switch(group, "--allow-unmatched", "accept a catalogue that covers under half of the events")
-    _spelling(group)
-
-
-def _spelling(group: Any) -> None:
-    group.add_argument(
-        "--dates", choices=["day-first", "month-first"], help="how to read 01/02/2024"
-    )
-    group.add_argument("--decimal", choices=["point", "comma"], help="how to read 1,234")
+    _choice(group, "--dates", ["day-first", "month-first"], "how to read 01/02/2024")
+    _choice(group, "--decimal", ["point", "comma"], "how to read 1,234")
     _option(group, "--encoding", "NAME", "of the text files, such as cp1250; default: detected")
 
 
@@ -143,10 +142,9 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--lists", "FILE", "another system's user_id, rank and item_id")
     group = parser.add_argument_group("how")
     how = group.add_mutually_exclusive_group()
-    splits = ["time", "last", "next", "sessions", "random"]
-    how.add_argument("--split", choices=splits, help="default: by the data")
+    _choice(how, "--split", ["time", "last", "next", "sessions", "random"], "default: by the data")
     _option(how, "--test", "FILE", "test on these events, and train on all of EVENTS")
-    _option(group, "--folds", "N", "rolling in time, or with --split random", type=whole_number)
+    _whole(group, "--folds", "rolling in time, or with --split random")
     _option(group, "--split-at", "DATE", "where to cut in time")
     _option(group, "--test-share", "0..1", "default: 0.2", type=number, default=0.2)
     _option(group, "-k", "N[,N]", "default: 10", type=lengths, action="extend")
@@ -169,11 +167,8 @@ def _store(parser: argparse.ArgumentParser) -> None:
 
 
 def _list_options(group: Any, names: Iterable[str]) -> None:
-    repeated = dict.fromkeys(["items", "conditions", "fields"], str) | {
-        "facts": pair,
-        "limits": numbered(int),
-        "pins": pin,
-    }
+    repeated: dict[str, Any] = {"items": str, "conditions": str, "fields": str}
+    repeated |= {"facts": pair, "limits": name_and_number, "pins": pin}
     for name in names:
         kind, _, _, placeholder, help = OPTIONS[name]
         flag = f"--{name.replace('_', '-')}"
@@ -194,9 +189,8 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     _option(who, "--histories-from", "FILE", "the users in a table of events, after those events")
     _repeated(group, "--column", "ROLE=NAME", "a header or position in that table of events", pair)
     _list_options(group, (name for name in OPTIONS if name not in OPTIONS_FOR["similar"]))
-    _option(
-        group, "--cluster", "ADDRESS", "with --all: Dask workers write --out as a Parquet folder"
-    )
+    about = "with --all: Dask workers write --out as a Parquet folder"
+    _option(group, "--cluster", "ADDRESS", about)
     _switch(group, "--reasons", "explain batch lists too")
 
 
@@ -241,6 +235,7 @@ def _audience(parser: argparse.ArgumentParser) -> None:
 
 
 def _retrain(parser: argparse.ArgumentParser) -> None:
+    _model_file(parser)
     _switch(parser, "--force", "replace it even if the data has shrunk or the lists are worse")
 
 
@@ -254,16 +249,14 @@ def _results(parser: argparse.ArgumentParser) -> None:
 
 def _output(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("output")
-    group.add_argument(
-        "--format", choices=["table", "csv", "json"], default="table", help="default: table"
-    )
+    _choice(group, "--format", ["table", "csv", "json"], "default: table", default="table")
     _option(group, "--out", "FILE", "write .csv, .parquet or .jsonl instead")
 
 
 def _serve(parser: argparse.ArgumentParser) -> None:
+    _model_file(parser)
     parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs an API key")
-    about = "processes that answer; default: 1"
-    _option(parser, "--workers", "N", about, type=whole_number, default=1)
+    _whole(parser, "--workers", "processes that answer; default: 1", 1)
     about = "for feedback; default: $NEXTPICK_DATABASE, or SQLite beside the model"
     _option(parser, "--database", "URL", about)
     _switch(parser, "--force", "take over the store of another model, or drop its hard rules")
@@ -273,14 +266,13 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     _placements(parser)
     about = "give another model a share of the users, as in new=new.nextpick:0.5"
     _repeated(parser, "--variant", "NAME=MODEL:SHARE", about, variant)
-    about = "how long shown lists are kept; 0 keeps none; default: 30"
-    _option(parser, "--log-days", "N", about, type=whole_number, default=30)
+    _whole(parser, "--log-days", "how long shown lists are kept; 0 keeps none; default: 30", 30)
     _option(parser, "--retrain-every", "TIME", "such as 24h", type=duration)
 
 
 def _port(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--port", type=whole_number, default=8000, help="to listen on; default: 8000"
+    _option(
+        parser, "--port", "PORT", "to listen on; default: 8000", type=whole_number, default=8000
     )
 
 
@@ -289,9 +281,8 @@ def _inspect(parser: argparse.ArgumentParser) -> None:
     _option(one, "--item", "ITEM", "for a model file: an item's fields, as JSON")
     _option(one, "--user", "ID", "for a model file: a user's facts and history, as JSON")
     _store(parser)
-    _option(
-        parser, "--config", "FILE.toml", "for a model file: write the settings that train it again"
-    )
+    about = "for a model file: write the settings that train it again"
+    _option(parser, "--config", "FILE.toml", about)
 
 
 def _models(parser: argparse.ArgumentParser) -> None:
@@ -303,55 +294,24 @@ def _demo(parser: argparse.ArgumentParser) -> None:
     _switch(parser, "--serve", "then explore it in a browser")
 
 
+def _asking(own: Any, *later: Any) -> tuple[Any, ...]:
+    """Return the options of a command that asks a model and its store for a table."""
+    return _model_file, own, _store, *later, _output
+
+
 # Each command's summary, and then the functions that add its options. It runs in cli/NAME.py.
 _COMMANDS: dict[str, tuple[Any, ...]] = {
     "demo": ("See it work on a generated sample.", _demo, _port),
     "inspect": ("Show how data is read, or what a model file holds.", _data, _inspect),
     "train": ("Train a model and write it to one file.", _data, _train),
     "evaluate": ("Compare models with the obvious baselines.", _data, _evaluate, _output),
-    "recommend": (
-        "List the best items for someone.",
-        _model_file,
-        _recommend,
-        _store,
-        _list_controls,
-        _output,
-    ),
-    "similar": (
-        "List similar items or users.",
-        _model_file,
-        _similar,
-        _store,
-        _list_controls,
-        _output,
-    ),
-    "rerank": ("Put given items in order for someone.", _model_file, _rerank, _store, _output),
-    "audience": (
-        "List the users most likely to want an item.",
-        _model_file,
-        _audience,
-        _store,
-        _output,
-    ),
-    "predict": ("Predict ratings for pairs.", _model_file, _predict, _store, _output),
-    "serve": (
-        "Answer over HTTP, with live feedback and a page to explore.",
-        _model_file,
-        _serve,
-        _port,
-    ),
-    "results": (
-        "Show what a server's lists have achieved.",
-        _model_file,
-        _results,
-        _store,
-        _output,
-    ),
-    "retrain": (
-        "Train a model again, and replace it if that is safe.",
-        _model_file,
-        _retrain,
-        _store,
-    ),
+    "recommend": ("List the best items for someone.", *_asking(_recommend, _list_controls)),
+    "similar": ("List similar items or users.", *_asking(_similar, _list_controls)),
+    "rerank": ("Put given items in order for someone.", *_asking(_rerank)),
+    "audience": ("List the users most likely to want an item.", *_asking(_audience)),
+    "predict": ("Predict ratings for pairs.", *_asking(_predict)),
+    "serve": ("Answer over HTTP, with live feedback and a page to explore.", _serve, _port),
+    "results": ("Show what a server's lists have achieved.", *_asking(_results)),
+    "retrain": ("Train a model again, and replace it if that is safe.", _retrain, _store),
     "models": ("List the models and their settings.", _models),
 }

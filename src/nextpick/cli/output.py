@@ -29,10 +29,21 @@ def check_output(options: Options, inputs: Iterable[str | None] = ()) -> None:
                 )
 
 
+def tell(*lines: str) -> None:
+    """Log each line for the user, with its control characters spelled out."""
+    for line in lines:
+        log.info(printable(line))
+
+
+def is_for_people(options: Options) -> bool:
+    """Return whether results are to be printed as a table, and not as data or to a file."""
+    return options.format == "table" and not options.out
+
+
 def write(columns: Columns, path: str) -> None:
     """Write columns to a file, and log how many rows it has."""
     write_table(columns, path)
-    log.info(printable(f"Wrote {plural(height_of(columns), 'row')} to {path}"))
+    tell(f"Wrote {plural(height_of(columns), 'row')} to {path}")
 
 
 def emit(frame: pd.DataFrame, options: Options) -> None:

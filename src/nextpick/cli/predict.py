@@ -6,5 +6,4 @@ from nextpick.cli.output import check_output, emit
 def run(options: Options) -> None:
     """Run `nextpick predict`: give the expected rating or chance of a click for each pair."""
     check_output(options, [options.pairs])
-    recommender = opened(options)
-    emit(recommender.predict(options.pairs, grouped(options.column)), options)
+    emit(opened(options).predict(options.pairs, grouped(options.column)), options)

@@ -1,6 +1,6 @@
 from nextpick.api import results
 from nextpick.cli.options import Options
-from nextpick.cli.output import check_output, emit, print_table
+from nextpick.cli.output import check_output, emit, is_for_people, print_table, tell
 from nextpick.feedback.experiments.results import RATES
 from nextpick.support.deferred import pd
 from nextpick.support.errors import log, printable
@@ -15,14 +15,13 @@ def run(options: Options) -> None:
         table = found.comparisons
     if options.comparisons and found.comparisons.empty:
         log.info("No A/B test has run. Start one with nextpick serve --variant.")
-    if options.format == "table" and not options.out:
+    if is_for_people(options):
         print_table(_for_people(table))
         gap = [] if table.empty else [""]
         print(*gap, *map(printable, found.verdicts), sep="\n")
     else:
         emit(table, options)
-        for line in found.verdicts:
-            log.info(printable(line))
+        tell(*found.verdicts)
 
 
 def _for_people(table: pd.DataFrame) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from pathlib import Path
 from nextpick.api import cluster_module, train, tune
 from nextpick.cli.inputs import read_config, read_data, with_settings
 from nextpick.cli.options import Options
+from nextpick.cli.output import tell
 from nextpick.data.report.non_products import hint_at_non_products
 from nextpick.data.rules.user_rules import in_words
 from nextpick.feedback.address import usual_address
@@ -12,7 +13,7 @@ from nextpick.models.knowledge.model import Knowledge, rules_of
 from nextpick.recommender import check_rules, read_model
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage.model_file import check_replaceable
-from nextpick.support.errors import NextpickError, log, printable
+from nextpick.support.errors import NextpickError, log
 
 
 def run(options: Options) -> None:
@@ -23,8 +24,7 @@ def run(options: Options) -> None:
     data = read_data(options, options.cluster if sharded else None)
     log.info(data.report(full=False))
     if not sharded:
-        for line in hint_at_non_products(data):
-            log.info(printable(line))
+        tell(*hint_at_non_products(data))
     if options.feedback is not None:
         from nextpick.feedback.training_data import with_feedback
 
@@ -42,10 +42,9 @@ def run(options: Options) -> None:
         from nextpick.cluster.outputs import write_histories
 
         write_histories(data, options.histories)
-    for line in recommender.model.report():
-        log.info(printable(line))
+    tell(*recommender.model.report())
     seconds = time.perf_counter() - started
-    log.info(printable(f"Trained {model.name} in {seconds:.1f} s and wrote {options.out}"))
+    tell(f"Trained {model.name} in {seconds:.1f} s and wrote {options.out}")
 
 
 def _hard_rules_in(path: str) -> set[str]:

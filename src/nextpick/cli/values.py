@@ -2,7 +2,6 @@
 
 import argparse
 import re
-from typing import Any
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -29,14 +28,10 @@ def whole_number(text: str) -> int:
     return value
 
 
-def numbered(convert: Any) -> Any:
-    """Return a parser of NAME=NUMBER, which reads the number with `convert`."""
-
-    def name_and_number(text: str) -> tuple[str, Any]:
-        key, value = pair(text)
-        return key, convert(value)
-
-    return name_and_number
+def name_and_number(text: str) -> tuple[str, int]:
+    """Parse NAME=NUMBER into the name and the whole number."""
+    key, value = pair(text)
+    return key, int(value)
 
 
 def lengths(text: str) -> list[int]:
