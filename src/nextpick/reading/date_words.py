@@ -2,11 +2,10 @@
 
 import re
 import time
-import tomllib
 from functools import cache, lru_cache
-from importlib.resources import files
 
 from nextpick.reading.headers import key
+from nextpick.support.toml_files import packaged_toml
 
 _LONGEST = 64
 _ENGLISH = {"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"}
@@ -43,7 +42,7 @@ def _month_of(word: str) -> int | None:
 
 @cache
 def _months() -> list[tuple[str, int]]:
-    table = tomllib.loads(files(__package__).joinpath("date_words.toml").read_text("utf-8"))
+    table = packaged_toml(__package__, "date_words.toml")
     return [
         (key(name), month)
         for names in table["months"].values()

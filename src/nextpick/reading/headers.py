@@ -1,16 +1,16 @@
 """Which roles a header proposes, by the words and patterns of `headers.toml`."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
-from importlib.resources import files
 from typing import NamedTuple
+
+from nextpick.support.toml_files import packaged_toml
 
 Tiers = Sequence[str]
 
-_TABLE = tomllib.loads(files(__package__).joinpath("headers.toml").read_text("utf-8"))
+_TABLE = packaged_toml(__package__, "headers.toml")
 EVENT_ROLES: Mapping[str, Tiers] = _TABLE["events"]
 WEAK: Mapping[str, Tiers] = _TABLE["weak"]
 PREFIXED: Mapping[str, Tiers] = _TABLE["prefixed"]
@@ -18,6 +18,7 @@ ITEM_ROLES: Mapping[str, Tiers] = _TABLE["items"]
 USER_ROLES: Mapping[str, Tiers] = _TABLE["users"]
 OTHER: Mapping[str, Tiers] = _TABLE["other"]
 LOOKS: Mapping[str, str] = _TABLE["looks"]
+GUESTS: Mapping[str, Sequence[str]] = _TABLE["guests"]
 ITEM_IDS = EVENT_ROLES["item"][:3]  # the tiers that surely name an item
 FLAGS = [*OTHER["taken_back"], *OTHER["deleted"], *OTHER["valid"]]  # that can take a row back
 
@@ -50,16 +51,26 @@ def fits(header: str, tiers: Tiers) -> bool:
     return tier_of(header, tiers) is not None
 
 
-def ranked(headers: Iterable[str], tiers: Tiers) -> list[list[str]]:
-    """Return the headers by the first tier that they fit, without the empty tiers."""
-    places = {header: tier_of(header, tiers) for header in headers}
-    fitting = ([h for h in places if places[h] == place] for place in range(len(tiers)))
-    return [each for each in fitting if each]
+def proposes(header: str, *roles: str) -> bool:
+    """Return whether the header is a usual one for any of these roles of the events."""
+    return any(fits(header, EVENT_ROLES[role]) for role in roles)
+
+
+def means(header: str, *kinds: str) -> bool:
+    """Return whether the header fits any of these entries of `[other]`."""
+    return any(fits(header, OTHER[kind]) for kind in kinds)
 
 
 def in_rank_order(headers: Iterable[str], tiers: Tiers) -> list[str]:
     """Return the headers that fit a tier, the surest first."""
-    return [header for tier in ranked(headers, tiers) for header in tier]
+    places = {header: at for header in headers if (at := tier_of(header, tiers)) is not None}
+    return sorted(places, key=places.__getitem__)
+
+
+def surest(headers: Iterable[str], tiers: Tiers) -> list[str]:
+    """Return the headers of the first tier that any of them fits."""
+    fitting = in_rank_order(headers, tiers)
+    return [header for header in fitting if tier_of(header, tiers) == tier_of(fitting[0], tiers)]
 
 
 @lru_cache(8192)
@@ -67,9 +78,7 @@ def is_usual(header: str) -> bool:
     """Return whether the header proposes any role, in the events or in a catalogue."""
     if len(header) >= 40 or not any(map(str.isalpha, header)):
         return False
-    return any(
-        fits(header, tiers) for roles in (EVENT_ROLES, ITEM_ROLES) for tiers in roles.values()
-    )
+    return any(fits(header, tiers) for tiers in (*EVENT_ROLES.values(), *ITEM_ROLES.values()))
 
 
 def stem_of(header: str) -> str | None:

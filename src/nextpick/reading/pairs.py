@@ -52,8 +52,8 @@ def read_lists(source: Source) -> pd.DataFrame:
     table.note_rejections()
     lists = pd.DataFrame({role: ids_by_row(table, roles[role][0]) for role in ("user", "item")})
     for pattern, sign in (("rank|position|pos", 1), ("score|prediction|relevance", -1)):
-        if named := headers.ranked(table.names, [pattern]):
-            column = table.column(named[0][0])
+        if named := headers.surest(table.names, [pattern]):
+            column = table.column(named[0])
             order = sign * look_up(as_numbers(table, column), column.codes, np.nan)
             if np.isnan(order).any():
                 line = table.lines[int(np.isnan(order).argmax())]
@@ -94,4 +94,4 @@ def read_ids_by_row(source: Source, role: str) -> tuple[Texts, Texts | None]:
 
 
 def _column_for(table: Table, role: str, tiers: headers.Tiers) -> str | None:
-    return next((only(table, role, best)[0] for best in headers.ranked(table.names, tiers)), None)
+    return next(iter(only(table, role, headers.surest(table.names, tiers))), None)

@@ -1,11 +1,10 @@
 """Ratings that are not written as plain numbers: 4/5, ★★★★☆, thumbs, and yes or no."""
 
 import re
-import tomllib
 from functools import cache
-from importlib.resources import files
 from typing import NamedTuple
 
+from nextpick.support.toml_files import packaged_toml
 from nextpick.values.numbers import caseless, is_number, is_placeholder
 
 TICK = "x"  # in a grid, where it says that there is an event
@@ -49,7 +48,7 @@ def is_grid_cell(text: str) -> bool:
 
 @cache
 def _words() -> dict[str, float]:
-    table = tomllib.loads(files(__package__).joinpath("verdicts.toml").read_text("utf-8"))
+    table = packaged_toml(__package__, "verdicts.toml")
     return {
         caseless(word).replace(" ", ""): float(rating)
         for rating, languages in table["worth"].items()

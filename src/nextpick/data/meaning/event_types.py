@@ -1,14 +1,13 @@
 """What an event's name means, by the words of `event_types.toml`."""
 
 import re
-import tomllib
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from importlib.resources import files
 from typing import Literal, NamedTuple
 
 from nextpick.data.meaning.actions import Action
+from nextpick.support.toml_files import packaged_toml
 
 
 class EventType(NamedTuple):
@@ -141,7 +140,7 @@ def _stems(word: str) -> set[str]:
 @cache
 def _vocabulary() -> dict[tuple[str, ...], list[_Term]]:
     """The longest entries first, and otherwise in the order of the table."""
-    table = tomllib.loads(files(__package__).joinpath("event_types.toml").read_text("utf-8"))
+    table = packaged_toml(__package__, "event_types.toml")
     entries: dict[tuple[str, ...], list[_Term]] = {}
     for section, listed in table.items():
         by_action = listed if isinstance(listed, dict) else {"": listed}

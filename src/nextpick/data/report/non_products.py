@@ -12,27 +12,13 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.titles.search import plain_title
 from nextpick.support.arrays import Ints, flags
 from nextpick.support.errors import listing
+from nextpick.support.toml_files import packaged_toml
 
 MOST_NAMED = 20
 NUMBERED_SHARE = 0.95  # of the ids must hold a digit, for one without to stand out
 
-_CHARGES = frozenset(
-    re.findall(
-        r"\w+",
-        "postage shipping shipment carriage freight delivery handling fee fees charge charges "
-        "surcharge commission discount coupon voucher adjustment adjust manual samples rounding "
-        "deposit tax vat tip gratuity insurance porto versand versandkosten rabatt gutschein pfand "
-        "envio descuento frete desconto livraison remise spedizione sconto доставка скидка "
-        "运费 邮费 送料 手数料 배송비",
-    )
-)
-_BESIDE_A_CHARGE = frozenset(
-    re.findall(
-        r"\w+",
-        "and of de di standard express next day flat rate free extra bank service cost costs order "
-        "sales international packing packaging protection line code gastos frais spese",
-    )
-)
+_WORDS = packaged_toml(__package__, "non_products.toml")
+_CHARGES, _BESIDE_A_CHARGE = set(_WORDS["charges"].split()), set(_WORDS["beside"].split())
 
 
 def likely_non_products(data: Dataset) -> Ints:

@@ -37,7 +37,7 @@ def drop_automatic(table: Table, roles: Roles) -> None:
 
 
 def _tells(column: Column) -> bool:
-    if headers.fits(column.name, [*headers.OTHER["crawled"], *headers.OTHER["autoplayed"]]):
+    if headers.means(column.name, "crawled", "autoplayed"):
         return len(column.values) <= 3
     if not column.is_text:
         return False
@@ -53,18 +53,17 @@ def _marks(table: Table, column: Column) -> tuple[Bools, str]:
             agents = (re.sub(r"\d+", "1", str(each)[:400]) for each in column.values)
             column.readings[CRAWLED] = flags(map(_is_crawler, agents))
         return column.readings[CRAWLED], CRAWLED
-    fate = CRAWLED if headers.fits(column.name, headers.OTHER["crawled"]) else AUTOPLAYED
+    fate = CRAWLED if headers.means(column.name, "crawled") else AUTOPLAYED
     return _autoplays(column) | (as_ratings(table, column) == 1), fate
 
 
 def _holds_agents(column: Column) -> bool:
-    if headers.fits(column.name, headers.OTHER["user_agent"]):
-        return True
-    return evidence.mostly(str(cell).startswith("Mozilla/") for cell in column.sample(50))
+    are_browsers = (str(cell).startswith("Mozilla/") for cell in column.sample(50))
+    return headers.means(column.name, "user_agent") or evidence.mostly(are_browsers)
 
 
 def _autoplays(column: Column) -> Bools:
-    pattern = _PROMOTION if headers.fits(column.name, headers.OTHER["video_type"]) else _AUTOPLAY
+    pattern = _PROMOTION if headers.means(column.name, "video_type") else _AUTOPLAY
     return flags(pattern.fullmatch(str(each)) for each in column.values)
 
 

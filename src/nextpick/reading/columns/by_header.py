@@ -7,7 +7,8 @@ from nextpick.reading.columns import evidence
 from nextpick.reading.columns.doubtful_items import refuse_a_doubtful_item
 from nextpick.reading.columns.joins import best_joining
 from nextpick.reading.columns.objections import Candidate, objection_to, objection_to_prefixed
-from nextpick.reading.columns.roles import Roles, free_names, only, unclaimed_names
+from nextpick.reading.columns.roles import Roles, column_of, free_names, only, unclaimed_names
+from nextpick.reading.headers import Tiers
 from nextpick.reading.table import Column, Table
 
 # By role, those that leave no room for it. Beside a label, every other column is context.
@@ -49,10 +50,7 @@ def _settle(table: Table, roles: Roles, role: str, facts: Table | None) -> None:
     columns = list(map(table.column, headers.in_rank_order(free, tiers)))
     # An id that few rows have gives way to a full one, even under a less usual header.
     rivals = columns + (_prefixed(table, roles, role) if role == "item" else [])
-    objections = {
-        each.name: objection_to(role, Candidate.among(rivals, table, each, roles))
-        for each in columns
-    }
+    objections = {c.name: objection_to(role, Candidate(table, c, rivals, roles)) for c in columns}
     standing, why = [name for name in objections if not objections[name]], "by its header"
     if facts is not None and len(columns) > 1:
         # Ids go before titles, which a catalogue may happen to spell more alike.
@@ -62,48 +60,37 @@ def _settle(table: Table, roles: Roles, role: str, facts: Table | None) -> None:
         if joining := joining or best_joining(table, standing, facts, role):
             standing = [name for name in joining if name in standing] or joining
             why = f"by its header, and it matches {facts.source}"
+    earlier = list(objections)
     if standing:
-        best = headers.ranked(standing, tiers)[0]
-        roles[role] = only(table, role, _without_redundant(table, role, best))
-    proposed = list(objections)
-    earlier = proposed[: proposed.index(roles[role][0])] if standing else proposed
+        roles[role] = only(table, role, _without_redundant(table, role, standing, tiers))
+        earlier = earlier[: earlier.index(roles[role][0])]
     # A weak header that came to nothing is not worth a word.
-    passed_over = [
-        f"not {name}, which {objections[name]}"
-        for name in earlier
-        if objections[name] and headers.fits(name, headers.EVENT_ROLES[role])
-    ]
-    if standing:
-        table.reasons[role] = "; ".join([why, *passed_over])
-    elif passed_over:
-        table.reasons[role] = "; ".join(["none", *passed_over])
+    worthy = (name for name in earlier if objections[name] and headers.proposes(name, role))
+    passed_over = [f"not {name}, which {objections[name]}" for name in worthy]
+    if standing or passed_over:
+        table.reasons[role] = "; ".join([why if standing else "none", *passed_over])
 
 
 def _prefixed(table: Table, roles: Roles, role: str) -> list[Column]:
-    usual = [tier for each in headers.EVENT_ROLES.values() for tier in each]
-    unusual = [name for name in unclaimed_names(table, roles) if not headers.fits(name, usual)]
-    named = headers.in_rank_order(unusual, headers.PREFIXED[role])
-    return [table.column(n) for n in named if not headers.fits(n, headers.OTHER["about_others"])]
+    named = headers.in_rank_order(unclaimed_names(table, roles), headers.PREFIXED[role])
+    named = [name for name in named if not headers.proposes(name, *headers.EVENT_ROLES)]
+    return [table.column(n) for n in named if not headers.means(n, "about_others")]
 
 
 def _settle_prefixed(table: Table, roles: Roles, role: str, facts: Table | None) -> None:
     tiers, columns = headers.PREFIXED[role], _prefixed(table, roles, role)
-    standing = [
-        each.name
-        for each in columns
-        if not objection_to_prefixed(role, Candidate.among(columns, table, each, roles))
-    ]
+    candidates = (Candidate(table, each, columns, roles) for each in columns)
+    standing = [each.column.name for each in candidates if not objection_to_prefixed(role, each)]
     if facts is not None and role == "item":  # the catalogue knows better than such a header
         standing = best_joining(table, standing, facts, role)
     if standing:
-        best = headers.ranked(standing, tiers)[0]
-        roles[role] = only(table, role, _without_redundant(table, role, best))
+        roles[role] = only(table, role, _without_redundant(table, role, standing, tiers))
         table.reasons[role] = "by its header's last words"
 
 
-def _without_redundant(table: Table, role: str, names: list[str]) -> list[str]:
-    """Without those that say nothing beyond another."""
-    if len(names) == 1:
+def _without_redundant(table: Table, role: str, names: list[str], tiers: Tiers) -> list[str]:
+    """Those of the surest tier, without any that says nothing beyond another."""
+    if len(names := headers.surest(names, tiers)) == 1:
         return names
     columns = list(map(table.column, names))
     if role == "time":  # the finest tells the others, as a timestamp tells its date
@@ -119,9 +106,8 @@ def _without_redundant(table: Table, role: str, names: list[str]) -> list[str]:
             return [finest.name]
     if role == "event":  # of a type and its name, the better known, and then the finer
         best = max(columns, key=lambda each: (evidence.known_event_share(each), len(each.values)))
-        if all(
-            max(evidence.agreement(best, c), evidence.agreement(c, best)) >= 0.99 for c in columns
-        ):
+        agreeing = (max(evidence.agreement(best, c), evidence.agreement(c, best)) for c in columns)
+        if all(each >= 0.99 for each in agreeing):
             return [best.name]
     if role == "session":  # an id that is on one line of its order groups nothing
         columns = [each for each in columns if not evidence.never_repeats(each)] or columns[:1]
@@ -132,25 +118,20 @@ def _without_redundant(table: Table, role: str, names: list[str]) -> list[str]:
 
 def _find_unnamed_item(table: Table, roles: Roles, catalogue: Table | None) -> None:
     """By the catalogue, or as the one id that repeats, or as the one column that is left."""
-    later = [tiers for role, tiers in headers.EVENT_ROLES.items() if role not in ("user", "item")]
-    later.append(headers.OTHER["user_agent"])
-    free = unclaimed_names(table, roles)
-    rest = [name for name in free if not any(headers.fits(name, tiers) for tiers in later)]
-    rest = [name for name in rest if not headers.fits(name, headers.EVENT_ROLES["user"])]
+    other_roles, free = headers.EVENT_ROLES.keys() - {"item"}, unclaimed_names(table, roles)
+    rest = [name for name in free if not headers.proposes(name, *other_roles)]
+    rest = [name for name in rest if not headers.means(name, "user_agent")]
     rest = [name for name in rest if table.column(name).filled_share > 0.5]
     ids = [name for name in rest if _may_be_items(table.column(name))]
     names = [name for name in rest if not evidence.known_event_share(table.column(name))]
-    has_owner = roles.get("user") or headers.ranked(free, headers.EVENT_ROLES["session"])
+    has_owner = roles.get("user") or headers.surest(free, headers.EVENT_ROLES["session"])
     if catalogue and (joining := best_joining(table, ids or rest, catalogue, "item")):
         roles["item"], why = only(table, "item", joining), f"it matches {catalogue.source}"
     elif ids:
-        user = table.column(roles["user"][0]) if roles.get("user") else None
-        finer = {
-            n: evidence.finer_than(table.column(n), map(table.column, rest), user) for n in ids
-        }
-        ids = [
-            name for name in ids if set(finer[name]).isdisjoint(ids)
-        ]  # not a brewery, but a beer
+        user, columns = column_of(table, roles, "user"), list(map(table.column, rest))
+        finer = {name: evidence.finer_than(table.column(name), columns, user) for name in ids}
+        # Not a brewery, but a beer.
+        ids = [name for name in ids if set(finer[name]).isdisjoint(ids)]
         roles["item"] = only(table, "item", [*dict.fromkeys([*finer[ids[0]], *ids])])
         why = "the only other id that repeats"
     elif len(names) == 1 and has_owner:
@@ -164,7 +145,7 @@ def _find_unnamed_item(table: Table, roles: Roles, catalogue: Table | None) -> N
 
 def _rated_once(table: Table, names: list[str]) -> list[str]:
     """In a list of ratings without users, the links and then the names that hardly repeat."""
-    if not headers.ranked(table.names, headers.EVENT_ROLES["rating"]):
+    if not headers.surest(table.names, headers.EVENT_ROLES["rating"]):
         return []
     named = headers.in_rank_order(names, ["* uri|url|link", "NAME"])
     return [name for name in named if len(table.column(name).values) > 0.9 * len(table)]

@@ -7,7 +7,7 @@ import numpy as np
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.joins import best_joining
-from nextpick.reading.columns.roles import Roles, free_names, only, option
+from nextpick.reading.columns.roles import Roles, free_names, only, option, unclaimed_names
 from nextpick.reading.table import Column, Table
 from nextpick.support.errors import NextpickError
 
@@ -32,7 +32,7 @@ def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
     if is_open and roles.get("user"):
         _refuse_other_readings(table, roles)
     found: Roles = {}
-    for name in (each for each in free_names(table, roles) if each not in table.implied.values()):
+    for name in unclaimed_names(table, roles):
         if seeming := _role_by_look(table, table.column(name), roles):
             found.setdefault(seeming, []).append(name)
     has_amounts = "rating" in roles or "weight" in roles
@@ -43,17 +43,14 @@ def find_by_place(table: Table, roles: Roles, catalogue: Table | None) -> None:
 
 def _id_columns(table: Table, roles: Roles) -> list[str]:
     """All but times, event types, fractions and row numbers, if that leaves enough."""
-    free = [table.column(n) for n in free_names(table, roles) if n not in table.implied.values()]
+    free = list(map(table.column, unclaimed_names(table, roles)))
     timed = [each for each in free if evidence.holds_times(each)]
     ids = [
         each
         for each in free
-        if not (
-            _holds_events(each, 0.5)
-            or _holds_several_actions(each, free)
-            or evidence.holds_fractions(each)
-        )
-        and not (timed and _is_surely_time(table, each, timed[-1]))
+        if not (_holds_events(each, 0.5) or _holds_several_actions(each, free))
+        if not evidence.holds_fractions(each)
+        if not (timed and _is_surely_time(table, each, timed[-1]))
     ]
     needed = sum(role not in roles for role in ("user", "item"))
     # Users may well be numbered with a row each, so the rest must be words, and no ratings.
@@ -69,11 +66,8 @@ def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
     is_fixed = evidence.describes(column, table.column(roles["item"][0]))
     if _holds_events(column, 0 if evidence.holds_few_words(column) else 0.2) and not is_fixed:
         return "event"
-    if (
-        not evidence.varies(column)
-        or _numbers_the_lines(table, column)
-        or not evidence.holds_ratings(column)
-    ):
+    may_be_amounts = evidence.varies(column) and evidence.holds_ratings(column)
+    if not may_be_amounts or _numbers_the_lines(table, column):
         return None
     is_rated = evidence.is_like_ratings(table, column)
     numbers = evidence.known_numbers(table, column)
@@ -82,9 +76,7 @@ def _role_by_look(table: Table, column: Column, roles: Roles) -> str | None:
         return None  # a category or a price
     if is_rated:
         return "rating"
-    are_amounts = evidence.mostly(
-        not cell.startswith("-") for cell in evidence.sampled_cells(column)
-    )
+    are_amounts = evidence.most_cells(column, lambda cell: not cell.startswith("-"))
     return "weight" if are_amounts and numbers.min(initial=np.inf) < COUNTS_START_BELOW else None
 
 
@@ -97,7 +89,7 @@ def _numbers_the_lines(table: Table, column: Column) -> bool:
 
 def _is_surely_time(table: Table, column: Column, last_timed: Column) -> bool:
     """A long number may be an id. It is not if it seldom repeats, and no later column is a time."""
-    is_recent = evidence.mostly(map(_RECENT_UNIX_TIME.fullmatch, evidence.sampled_cells(column)))
+    is_recent = evidence.most_cells(column, _RECENT_UNIX_TIME.fullmatch)
     is_stamp = is_recent and column is last_timed and len(column.values) > 0.9 * len(table)
     return is_stamp or evidence.holds_dates(column)
 
@@ -108,8 +100,8 @@ def _holds_events(column: Column, known_share: float) -> bool:
 
 def _holds_several_actions(column: Column, columns: list[Column]) -> bool:
     """Two known names among a few tell events from items, if another column could be those."""
-    kinds = set(filter(evidence.is_telling, evidence.event_types_in(column)))
-    return len(kinds) > 1 and evidence.holds_few_words(column) and bool(_finer_ids(column, columns))
+    is_like_events = evidence.has_several_events(column) and evidence.holds_few_words(column)
+    return is_like_events and bool(_finer_ids(column, columns))
 
 
 def _finer_ids(column: Column, columns: list[Column]) -> list[str]:
@@ -126,19 +118,20 @@ def _finer_ids(column: Column, columns: list[Column]) -> list[str]:
 
 def _refuse_other_readings(table: Table, roles: Roles) -> None:
     user, item = (table.column(roles[role][0]) for role in ("user", "item"))
+    as_placed = f"{option('user', user.name)} {option('item', item.name)}"
     in_order = _looks_like("user", user) + _looks_like("item", item)
     if _looks_like("item", user) + _looks_like("user", item) > in_order:
         swapped = f"{option('item', user.name)} {option('user', item.name)}"
         raise NextpickError(
             f"{table.source} has no header, and its ids look as if the item came first "
             f"({user.cell(0)!r}, then {item.cell(0)!r}). If so, pass {swapped}. If not, pass "
-            f"{option('user', user.name)} {option('item', item.name)}."
+            f"{as_placed}."
         )
     if _may_name_events(user) and len(ids := _finer_ids(user, table.columns)) > 1:
         raise NextpickError(
             f"{table.source} has no header, and its first ids may be the names of events. If so, "
             f"pass {option('event', user.name)} {option('user', ids[0])} {option('item', ids[1])}. "
-            f"If not, pass {option('user', user.name)} {option('item', item.name)}."
+            f"If not, pass {as_placed}."
         )
     free = list(map(table.column, free_names(table, roles)))
     # The first id may only number the lines, and the second be the user of a later list.
@@ -163,5 +156,4 @@ def _may_name_events(column: Column) -> bool:
 
 
 def _looks_like(role: str, column: Column) -> int:
-    cells = evidence.sampled_cells(column)
-    return int(evidence.mostly(re.fullmatch(headers.LOOKS[role], cell) for cell in cells))
+    return int(evidence.most_cells(column, re.compile(headers.LOOKS[role]).fullmatch))

@@ -4,7 +4,7 @@ import numpy as np
 
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
-from nextpick.reading.columns.roles import Roles, only, option, unclaimed_names
+from nextpick.reading.columns.roles import Roles, either, only, unclaimed_names
 from nextpick.reading.table import Column, Table
 from nextpick.support.errors import NextpickError
 
@@ -15,7 +15,7 @@ def refuse_a_doubtful_item(table: Table, roles: Roles) -> None:
     owners = [table.column(name) for role in ("user", "session") for name in roles.get(role, [])]
     others = list(map(table.column, unclaimed_names(table, roles)))
     if rivals := _rivals_of_numbers(item, owners, others):
-        choices = " or ".join(option("item", each.name) for each in [*rivals[:4], item])
+        choices = either("item", (each.name for each in [*rivals[:4], item]))
         raise NextpickError(
             f"{table.source}: {item.name} only numbers the rows, so it may not be the item. "
             f"Pass {choices}."
@@ -29,7 +29,7 @@ def refuse_a_doubtful_item(table: Table, roles: Roles) -> None:
 def _rivals_of_numbers(item: Column, owners: list[Column], others: list[Column]) -> list[Column]:
     """Where the item only numbers the table's rows or an order's lines, what could name them."""
     if any(_numbers_lines_of(owner, item) for owner in owners):
-        named = [each for each in others if not headers.fits(each.name, headers.OTHER["not_user"])]
+        named = [each for each in others if not headers.means(each.name, "not_user")]
     elif owners and evidence.numbers_the_rows(item):
         titles = headers.OTHER["item_title"]
         named = [c for c in others if headers.looks_like_id(c.name) or headers.fits(c.name, titles)]
@@ -47,10 +47,9 @@ def _rivals_of_ranges(item: Column, others: list[Column]) -> list[Column]:
     """Under a bare `product` may stand a range of goods or an app, beside the items' titles."""
     if not headers.fits(item.name, ["GOODS"]) or len(item.values) >= evidence.ENOUGH_ROWS:
         return []
-    titles = (each for each in others if headers.fits(each.name, headers.OTHER["work"]))
-    return [
-        each for each in titles if 3 * len(item.values) < len(each.values) < len(each.codes) / 3
-    ]
+    titles = (each for each in others if headers.means(each.name, "work"))
+    least, most = 3 * len(item.values), len(item.codes) / 3
+    return [each for each in titles if least < len(each.values) < most]
 
 
 def _rivals_of_headlines(item: Column, others: list[Column]) -> list[Column]:

@@ -107,11 +107,10 @@ def _find_unnamed_time(table: Table, roles: Roles) -> None:
     if {"time", "age", "position", "label"} & set(roles):
         return
     owners = [table.column(roles[role][0]) for role in ("user", "item") if roles.get(role)]
-    others = [*headers.OTHER["not_time"], *headers.OTHER["other_time"]]
     dated = [
         each
         for each in map(table.column, free_names(table, roles))
-        if not headers.fits(each.name, others) and _is_full_of_times(each)
+        if not headers.means(each.name, "not_time", "other_time") and _is_full_of_times(each)
         if not any(evidence.describes(each, owner) for owner in owners)
     ]
     if dated:  # a start and an end tell the same

@@ -86,7 +86,7 @@ class EventValues:
             interpretation.scale = Scale(low=lowest, high=1.0, liked_at=1.0)
         elif "rating" in self.roles:
             counts = self._column("rating").counts()
-            is_own = headers.fits(self.roles["rating"][0], headers.OTHER["own"])
+            is_own = headers.means(self.roles["rating"][0], "own")
             if unrated == filler == "auto" and is_own and np.nanmin(self.distinct("rating")) == 0:
                 unrated = 0  # a person's shelf also holds what they have not rated
             codes = rating_codes(self.distinct("rating"), counts, unrated, filler)
@@ -146,12 +146,12 @@ class EventValues:
             return np.empty(0, object), np.full(len(self.table), -1, np.int8)
         column = self._column("event")
         names = as_ids(self.table, column)
-        if headers.fits(column.name, headers.OTHER["taken_back"]):
+        if headers.means(column.name, "taken_back"):
             names = texts(column.name if yes else "" for yes in as_ratings(self.table, column) == 1)
         elif headers.fits(column.name, headers.FLAGS):
-            void = 0 if headers.fits(column.name, headers.OTHER["valid"]) else 1
+            void = 0 if headers.means(column.name, "valid") else 1
             names = texts("void" if n == void else "" for n in as_ratings(self.table, column))
-        elif headers.fits(column.name, headers.OTHER["status"]):  # a row is an event in any state
+        elif headers.means(column.name, "status"):  # a row is an event in any state
             chosen = interpretation.event_weights or {}
             names = texts(n if n.casefold() in chosen else as_status(n) for n in names)
         codes = look_up(np.where(names == "", -1, np.arange(len(names))), column.codes, -1)

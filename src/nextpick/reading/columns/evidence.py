@@ -1,13 +1,13 @@
 """What the values of a column show of its part in the table."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from nextpick.data.meaning.event_types import EventType, event_type_of
 from nextpick.reading import headers
-from nextpick.reading.columns.values import as_numbers, as_times
+from nextpick.reading.columns.values import as_numbers, times_by_row
 from nextpick.reading.date_words import plain_date
 from nextpick.reading.table import Column, Table
 from nextpick.support.arrays import Floats, Ints, flags, look_up
@@ -30,6 +30,11 @@ _CLOCK = re.compile(r"\d\d?:\d\d.*")
 def sampled_cells(column: Column) -> list[str]:
     """Return some cells from all over the column as text, without those such as NULL."""
     return [cell for cell in map(str, column.sample(200)) if not is_placeholder(cell)]
+
+
+def most_cells(column: Column, test: Callable[[str], object]) -> bool:
+    """Return whether more than half of the sampled cells pass a test."""
+    return mostly(map(test, sampled_cells(column)))
 
 
 def filled_share(column: Column) -> float:
@@ -101,10 +106,7 @@ def are_same_days(table: Table, one: Column, other: Column) -> bool:
     """Return whether two columns tell of the same moments, in whatever zone or spelling."""
     rows = np.arange(0, len(table), len(table) // 200 + 1)
     try:
-        ours, theirs = (
-            look_up(as_times(table, each), each.codes, np.nan)
-            for each in (one.take(rows), other.take(rows))
-        )
+        ours, theirs = (times_by_row(table, each.take(rows)) for each in (one, other))
     except AmbiguousValues:
         return False
     return bool(np.mean(np.abs(ours - theirs) <= dates.DAY) > 0.9)
@@ -112,7 +114,7 @@ def are_same_days(table: Table, one: Column, other: Column) -> bool:
 
 def is_a_free_id(column: Column, item: Column) -> bool:
     """Return whether it is an id of something other than a shop, a brand or a fact of the item."""
-    is_known = headers.fits(column.name, headers.OTHER["not_user"])
+    is_known = headers.means(column.name, "not_user")
     return headers.looks_like_id(column.name) and not is_known and not describes(column, item)
 
 
@@ -128,7 +130,7 @@ def finer_than(item: Column, others: Iterable[Column], user: Column | None) -> l
 
 def holds_fractions(column: Column) -> bool:
     """Return whether it mostly has small numbers with decimals."""
-    return mostly(map(_FRACTION.fullmatch, sampled_cells(column)))
+    return most_cells(column, _FRACTION.fullmatch)
 
 
 def holds_numbers(column: Column) -> bool:
@@ -139,38 +141,35 @@ def holds_numbers(column: Column) -> bool:
 
 def holds_ratings(column: Column) -> bool:
     """Return whether it mostly has numbers, stars, thumbs, or yes and no."""
-    return mostly(is_number(cell) or verdict_in(cell) for cell in sampled_cells(column))
+    return most_cells(column, lambda cell: is_number(cell) or verdict_in(cell))
 
 
 def holds_dates(column: Column) -> bool:
     """Return whether it mostly has written dates."""
-    return mostly(dates.looks_like_date(plain_date(cell)) for cell in sampled_cells(column))
+    return most_cells(column, lambda cell: dates.looks_like_date(plain_date(cell)))
 
 
 def holds_times(column: Column) -> bool:
     """Return whether it mostly has written dates or Unix times."""
-    return holds_dates(column) or mostly(map(_HUGE_NUMBER.fullmatch, sampled_cells(column)))
+    return holds_dates(column) or most_cells(column, _HUGE_NUMBER.fullmatch)
 
 
 def holds_clock_times(column: Column) -> bool:
     """Return whether it mostly has times of day."""
-    return mostly(map(_CLOCK.fullmatch, sampled_cells(column)))
+    return most_cells(column, _CLOCK.fullmatch)
 
 
 def holds_lists_of_codes(column: Column) -> bool:
     """Return whether its cells are mostly several codes with spaces between them."""
-    return mostly(map(_CODES.fullmatch, sampled_cells(column))) and not holds_times(column)
+    return most_cells(column, _CODES.fullmatch) and not holds_times(column)
 
 
 def holds_an_order(table: Table, column: Column) -> bool:
     """Return whether it has whole numbers that, as Unix times, would all fall on one day."""
     if not holds_numbers(column) or not len(values := known_numbers(table, column)):
         return False
-    return bool(
-        (values % 1 == 0).all()
-        and values.max() < dates.DAY
-        and not dates.calendar_of(dates.without_strays(values))
-    )
+    are_small = (values % 1 == 0).all() and values.max() < dates.DAY
+    return bool(are_small and not dates.calendar_of(dates.without_strays(values)))
 
 
 def known_numbers(table: Table, column: Column) -> Floats:
@@ -197,6 +196,11 @@ def is_like_ratings(table: Table, column: Column) -> bool:
     if values.min() == 0 and values.max() > 2 and not (values % 1).any():
         return bool(counts[values == 1].sum() <= counts[on_scale & (values > 0)].sum() / 2)
     return bool(values.min() < 1 or counts[values == 1].sum() <= counts[on_scale].sum() / 2)
+
+
+def is_a_scale(table: Table, column: Column) -> bool:
+    """Return whether it has numbers, and those are like ratings."""
+    return holds_numbers(column) and is_like_ratings(table, column)
 
 
 def says_yes_or_no(column: Column) -> bool:
@@ -235,7 +239,12 @@ def as_status(name: str) -> str:
     """Return a name that tells a status's meaning, or "" for none. An order that failed is void."""
     if is_telling(event_type_of(name)):
         return name
-    return "void" if headers.fits(name, headers.OTHER["unpaid"]) else ""
+    return "void" if headers.means(name, "unpaid") else ""
+
+
+def has_several_events(column: Column) -> bool:
+    """Return whether its values name at least two known kinds of event."""
+    return len(set(filter(is_telling, event_types_in(column)))) > 1
 
 
 def is_telling(kind: EventType) -> bool:

@@ -8,7 +8,7 @@ from nextpick.data.entities import Catalogue, Entities
 from nextpick.data.fields import Field, Kind, Labels, Numbers
 from nextpick.data.report.account import Account
 from nextpick.reading import headers
-from nextpick.reading.columns.evidence import mostly, sampled_cells
+from nextpick.reading.columns.evidence import most_cells
 from nextpick.reading.columns.joins import LEAST_MATCHED, Join, joined_share, key_columns
 from nextpick.reading.columns.repeated_ids import complete_variants, merge_repeated_ids
 from nextpick.reading.columns.roles import (
@@ -60,8 +60,7 @@ def read_catalogue(
     names = [n for n in table.names if n not in roles["id"] or n in roles.get("title", [])]
     fields = read_fields(table, {name: found[name] for name in names}, roles)
     roles = {role: roles[role] for role in headers.ITEM_ROLES if roles.get(role)}
-    account = table.account("items", roles, {"used": len(table)}, _described(fields))
-    return Catalogue(ids=ids, fields=fields, roles=roles), account
+    return Catalogue(ids=ids, fields=fields, roles=roles), _account(table, "items", roles, fields)
 
 
 def read_users(
@@ -74,8 +73,7 @@ def read_users(
     ids = merge_repeated_ids(table, roles["id"][0])
     kinds = {name: kind_of(table.column(name)) for name in free_names(table, roles)}
     fields = read_fields(table, kinds, roles)
-    account = table.account("users", roles, {"used": len(table)}, _described(fields))
-    return Entities(ids=ids, fields=fields), account
+    return Entities(ids=ids, fields=fields), _account(table, "users", roles, fields)
 
 
 def read_fields(table: Table, kinds: Mapping[str, Kind], roles: Roles) -> dict[str, Field]:
@@ -100,11 +98,10 @@ def catalogue_from_events(table: Table, roles: Roles, ids: Texts) -> Catalogue:
 
     Of an item's several, the commonest wins.
     """
-    candidates = headers.ranked(free_names(table, roles), headers.OTHER["item_title"])
     item = table.column(roles["item"][0])
-    if headers.fits(item.name, headers.OTHER["work"]):  # a name is its own title
-        candidates = []
-    for name in (name for names in candidates for name in names):
+    if headers.means(item.name, "work"):  # a name is its own title
+        return Catalogue(ids=ids, fields={}, roles={})
+    for name in headers.in_rank_order(free_names(table, roles), headers.OTHER["item_title"]):
         column = table.column(name)
         titled = np.flatnonzero(column.codes >= 0)
         if not column.is_text or not len(titled):
@@ -136,14 +133,13 @@ def _find_key(table: Table, tiers: Sequence[str], join: Join | None, holder: str
     # An id that only some rows have, as a variant's, goes after one that all have.
     named = headers.in_rank_order(names, tiers)
     full = [name for name in named if table.column(name).filled_share > 0.95]
-    if ranked := headers.ranked(full or named, tiers):
-        vague = () if is_matched else headers.OTHER["circumstance"]
-        if sure := [name for name in ranked[0] if not headers.fits(name, vague)]:
-            return only(table, "id", sure, option)
+    surest = headers.surest(full or named, tiers)
+    if sure := [name for name in surest if is_matched or not headers.means(name, "circumstance")]:
+        return only(table, "id", sure, option)
     if not names:
         raise NextpickError(f"{table.source}: no column holds ids. Pass {option} id=NAME.")
     # The id of a row's company or artist repeats, and the row's own does not.
-    ids = [*(ranked[0] if ranked else []), *filter(headers.looks_like_id, names)]
+    ids = [*surest, *filter(headers.looks_like_id, names)]
     if not is_matched:  # as in POSITIONID
         unique = (each.name for each in table.columns if len(each.values) == len(table))
         ids += [name for name in unique if headers.key(name).endswith("id")]
@@ -159,10 +155,9 @@ def _find_item_roles(table: Table, roles: Roles, kinds: Mapping[str, Kind]) -> N
         free = [name for name in free if kinds[name] in fitting.get(role, kinds.values())]
         if role == "text":
             free = [name for name in free if _may_describe(table.column(name))]
-        candidates = next(iter(headers.ranked(free, tiers)), [])
-        if role == "title" and not candidates:
-            candidates = _unnamed_title(table, free_names(table, roles), kinds)
+        candidates = headers.surest(free, tiers)
         if role == "title":
+            candidates = candidates or _unnamed_title(table, free_names(table, roles), kinds)
             candidates = (_namesakes(roles["id"][0], free) or candidates)[:1]
         is_single = role not in REPEATING
         roles[role] = only(table, role, candidates, "--item-column") if is_single else candidates
@@ -172,9 +167,9 @@ def _may_describe(column: Column) -> bool:
     """Reasons quote a description to customers, so one with a prefix has more to prove."""
     if headers.tier_of(column.name, headers.ITEM_ROLES["text"]) != 1:
         return True
-    if headers.fits(column.name, [*headers.OTHER["private"], *headers.OTHER["about_others"]]):
+    if headers.means(column.name, "private", "about_others"):
         return False
-    return mostly(len(cell.split()) >= 4 for cell in sampled_cells(column))
+    return most_cells(column, lambda cell: len(cell.split()) >= 4)
 
 
 def _namesakes(key: str, free: list[str]) -> list[str]:
@@ -204,6 +199,6 @@ def _note_unreadable(table: Table, column: Column, field: Field) -> None:
             )
 
 
-def _described(fields: Mapping[str, Field]) -> list[str]:
+def _account(table: Table, holds: str, roles: Roles, fields: Mapping[str, Field]) -> Account:
     kinds = ", ".join(f"{name} ({field.kind})" for name, field in fields.items())
-    return [f"Fields: {kinds}"] if fields else []
+    return table.account(holds, roles, {"used": len(table)}, [f"Fields: {kinds}"] if fields else [])

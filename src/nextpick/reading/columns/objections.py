@@ -13,7 +13,7 @@ from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.evidence import agreement, filled_share, repeats, varies
 from nextpick.reading.columns.orders import guest_ids_in
-from nextpick.reading.columns.roles import Roles
+from nextpick.reading.columns.roles import Roles, column_of
 from nextpick.reading.table import Column, Table
 from nextpick.values.numbers import parse_number
 
@@ -22,16 +22,16 @@ from nextpick.values.numbers import parse_number
 class Candidate:
     table: Table
     column: Column
-    rivals: list[Column]  # the others that are proposed for the role
+    proposed: list[Column]  # all those for the role, with this one
     settled: Roles
 
-    @classmethod
-    def among(cls, named: list[Column], table: Table, column: Column, roles: Roles) -> "Candidate":
-        """Return the candidate, with all the other proposed columns as its rivals."""
-        return cls(table, column, [each for each in named if each is not column], roles)
+    @property
+    def rivals(self) -> list[Column]:
+        """Return the others that are proposed for the role."""
+        return [each for each in self.proposed if each is not self.column]
 
     def holder_of(self, role: str) -> Column | None:
-        return self.table.column(self.settled[role][0]) if self.settled.get(role) else None
+        return column_of(self.table, self.settled, role)
 
     def is_fixed_for(self, role: str) -> bool:
         owner = self.holder_of(role)
@@ -70,7 +70,7 @@ def _to_item(candidate: Candidate) -> str | None:
     cells = column.sample(5).tolist() if column.is_text else []
     if cells and all(cell.startswith(('{"', "[{")) for cell in cells):
         return "holds objects"
-    if not varies(column) and headers.fits(column.name, headers.OTHER["circumstance"]):
+    if not varies(column) and headers.means(column.name, "circumstance"):
         return "never varies"
     repeating = [each for each in candidate.rivals if repeats(each)]
     if repeating and evidence.numbers_the_rows(column):
@@ -104,12 +104,9 @@ def _to_user(candidate: Candidate) -> str | None:
     if _is_a_fact_on_people(candidate):
         return "tells of people, and names none"
     # An id made anew each time joins no history. A device may be shared, so it proves nothing.
-    lasting = [
-        each
-        for each in candidate.rivals
-        if headers.fits(each.name, headers.OTHER["own_id"]) and repeats(each)
-        if filled_share(each) >= 0.9 * filled_share(column)
-    ]
+    repeating, share = list(filter(repeats, candidate.rivals)), filled_share(column)
+    own_ids = (each for each in repeating if headers.means(each.name, "own_id"))
+    lasting = [each for each in own_ids if filled_share(each) >= 0.9 * share]
     if evidence.never_repeats(column) and any(np.median(each.counts()) > 1 for each in lasting):
         return "never repeats"
     fewer = (each for each in lasting if len(each.values) < len(column.values))
@@ -117,12 +114,8 @@ def _to_user(candidate: Candidate) -> str | None:
         orders = headers.in_rank_order(candidate.table.names, headers.EVENT_ROLES["session"][:1])
         if any(_are_one_to_one(column, candidate.table.column(name)) for name in orders):
             return "is new for each order"
-    people = [
-        rival
-        for rival in candidate.rivals
-        if repeats(rival) and not headers.fits(rival.name, headers.OTHER["person_name"])
-        if not agreement(rival, column) < 0.8
-    ]
+    unnamed = (each for each in repeating if not headers.means(each.name, "person_name"))
+    people = [each for each in unnamed if not agreement(each, column) < 0.8]
     if not people:
         return None
     commonest = column.codes == column.counts().argmax()
@@ -131,7 +124,7 @@ def _to_user(candidate: Candidate) -> str | None:
         is_shared = bool(guest_ids_in(candidate.table, column)) or behind >= 0.2 * len(rival.values)
         if behind >= 5 and is_shared and not agreement(column, rival) > 0.9:
             return f"has one value for {behind:,} people"
-        if (share := filled_share(column)) < 0.9 * filled_share(rival):
+        if share < 0.9 * filled_share(rival):
             return _blank_in(share)
     return None
 
@@ -145,8 +138,7 @@ def _is_a_fact_on_people(candidate: Candidate) -> bool:
     column, name = candidate.column, candidate.column.name
     if len(column.values) > evidence.FEW_WORDS or not headers.fits(name, ["PERSON|VISITOR s?"]):
         return False
-    cells = evidence.sampled_cells(column)
-    if evidence.mostly(headers.fits(cell, headers.OTHER["platform"]) for cell in cells):
+    if evidence.most_cells(column, lambda cell: headers.means(cell, "platform")):
         return True
     if len(column.codes) < 3 * evidence.ENOUGH_ROWS:
         return False
@@ -167,7 +159,7 @@ def _to_rating(candidate: Candidate) -> str | None:
         return "is fixed for each item"
     if not evidence.holds_ratings(column) and (not is_sure or candidate.rivals):
         return "holds no ratings"
-    is_weak = not headers.fits(column.name, headers.EVENT_ROLES["rating"])
+    is_weak = not headers.proposes(column.name, "rating")
     is_proven = len(table) >= evidence.ENOUGH_ROWS and evidence.is_like_ratings(table, column)
     if is_weak and len(numbers) and not is_proven:
         return "may hold any numbers"
@@ -185,19 +177,20 @@ def _is_like_prices(candidate: Candidate) -> bool:
     has_cents = (evidence.known_numbers(table, column) % 0.5).any()
     if evidence.is_like_ratings(table, column) and not has_cents:
         return False
-    has_quantities = headers.ranked(table.names, headers.EVENT_ROLES["weight"][:1])
+    has_quantities = headers.surest(table.names, headers.EVENT_ROLES["weight"][:1])
     return bool(has_quantities or (item and evidence.follows(table, column, item)))
 
 
 def _to_weight(candidate: Candidate) -> str | None:
     column = candidate.column
+    tier = headers.tier_of(column.name, headers.EVENT_ROLES["weight"])
+    is_quantity, is_called_weight = tier == 0, tier == 1
     if not evidence.holds_numbers(column) and (
-        candidate.rivals or _is_called_weight(column) or candidate.is_fixed_for("item")
+        candidate.rivals or is_called_weight or candidate.is_fixed_for("item")
     ):
         return "holds no amounts"
-    if headers.fits(column.name, headers.OTHER["about_others"]):
+    if headers.means(column.name, "about_others"):
         return "is about something else"
-    is_quantity = headers.tier_of(column.name, headers.EVENT_ROLES["weight"]) == 0
     return "is fixed for each item" if not is_quantity and candidate.is_fixed_for("item") else None
 
 
@@ -207,7 +200,7 @@ def _to_event(candidate: Candidate) -> str | None:
         return "has too many values"
     if not known and not varies(column):
         return "never varies"
-    is_sure = headers.fits(column.name, headers.EVENT_ROLES["event"])
+    is_sure = headers.proposes(column.name, "event")
     is_beaten = any(evidence.known_event_share(c) >= 0.5 and varies(c) for c in candidate.rivals)
     if known < 0.5 and (is_beaten or not is_sure):
         return "holds few names of events"
@@ -221,25 +214,20 @@ def _to_label(candidate: Candidate) -> str | None:
 
 def _to_time(candidate: Candidate) -> str | None:
     column = candidate.column
-    if headers.fits(column.name, headers.OTHER["not_time"]):
+    if headers.means(column.name, "not_time"):
         return "is not when the event happened"
     if evidence.holds_clock_times(column):
         return "has no days"
     if evidence.holds_few_words(column) or _holds_durations(candidate):
         return "holds no times"
-    dated = [
-        rival
-        for rival in candidate.rivals
-        if evidence.holds_times(rival) and not headers.fits(rival.name, headers.OTHER["not_time"])
-    ]
+    rivals = (each for each in candidate.rivals if not headers.means(each.name, "not_time"))
+    dated = list(filter(evidence.holds_times, rivals))
     if not evidence.holds_times(column) and (dated or not evidence.holds_numbers(column)):
         is_sure = headers.fits(column.name, headers.EVENT_ROLES["time"][:2])
         return None if is_sure and not dated else "holds no full dates"
     share = filled_share(column)
-    if headers.fits(column.name, headers.OTHER["last_change"]) and any(
-        filled_share(each) >= share and not headers.fits(each.name, headers.OTHER["last_change"])
-        for each in dated
-    ):
+    lasting = (each for each in dated if not headers.means(each.name, "last_change"))
+    if headers.means(column.name, "last_change") and any(filled_share(c) >= share for c in lasting):
         return "is when the row was last changed"
     return _blank_in(share) if any(share < 0.1 * filled_share(each) for each in dated) else None
 
@@ -253,15 +241,15 @@ def _holds_durations(candidate: Candidate) -> bool:
 
 
 def _to_age(candidate: Candidate) -> str | None:
-    if headers.fits(candidate.column.name, headers.OTHER["not_age"]):
+    if headers.means(candidate.column.name, "not_age"):
         return "counts from another event"
     return None if evidence.holds_numbers(candidate.column) else "holds no numbers"
 
 
 def _to_session(candidate: Candidate) -> str | None:
     column, user = candidate.column, candidate.holder_of("user")
-    is_sure = headers.fits(column.name, headers.EVENT_ROLES["session"])
-    may_count = headers.fits(column.name, headers.EVENT_ROLES["position"])
+    is_sure = headers.proposes(column.name, "session")
+    may_count = headers.proposes(column.name, "position")
     if user and (may_count or not is_sure) and agreement(column, user) < 0.9:
         return "is shared by several users"
     if not varies(column):
@@ -270,15 +258,10 @@ def _to_session(candidate: Candidate) -> str | None:
         return "holds a few words"
     if not is_sure:
         is_named = headers.fits(column.name, headers.PREFIXED["session"]) and repeats(column)
-        if is_named:
-            return None
-        return None if _is_like_order_numbers(candidate) else "is not like an order's number"
-    grouping = [
-        rival
-        for rival in candidate.rivals
-        if headers.fits(rival.name, headers.EVENT_ROLES["session"]) and repeats(rival)
-        if not (user and agreement(rival, user) < 0.9)
-    ]
+        is_order = is_named or _is_like_order_numbers(candidate)
+        return None if is_order else "is not like an order's number"
+    rivals = (c for c in candidate.rivals if headers.proposes(c.name, "session") and repeats(c))
+    grouping = [each for each in rivals if not (user and agreement(each, user) < 0.9)]
     if grouping and evidence.never_repeats(column):
         return "never repeats"
     share = filled_share(column)
@@ -309,10 +292,6 @@ def _is_like_order_numbers(candidate: Candidate) -> bool:
     codes = column.codes[~blank]
     is_in_runs = int(np.count_nonzero(np.diff(codes))) < 1.1 * len(column.values)
     return repeats(column) and is_in_runs and not (item and agreement(column, item) > 0.5)
-
-
-def _is_called_weight(column: Column) -> bool:
-    return headers.tier_of(column.name, headers.EVENT_ROLES["weight"]) == 1
 
 
 def _blank_in(filled: float) -> str:

@@ -17,20 +17,7 @@ from nextpick.support.errors import listing
 LATER_LINES = "Later lines, which take their order's customer or time"
 GUEST_LINES = "Of guests, each of whose orders is a history of its own"
 
-_WORDS_FOR_GUESTS = {
-    "guest",
-    "anonymous",
-    "(not set)",
-    "gast",
-    "invitado",
-    "invité",
-    "游客",
-    "비회원",
-}
-_WORDS_FOR_GUESTS |= {"walkin", "walk-in", "walk in", "walk-in customer", "cash customer"}
-_WORDS_FOR_GUESTS |= {"laufkunde", "consumidor final", "client de passage"}
-_NUMBERS_FOR_GUESTS = {"0", "-1", "00000000-0000-0000-0000-000000000000"}
-_MARKS = _WORDS_FOR_GUESTS | _NUMBERS_FOR_GUESTS
+_MARKS = {*headers.GUESTS["words"], *headers.GUESTS["numbers"]}
 FAR_COMMONER = 3  # times the rows of the busiest other user
 GUEST_SHARE = 0.05  # of the rows, at the least
 FEWEST_OTHERS = 5  # users, for one to stand out
@@ -50,11 +37,8 @@ def guest_ids_in(table: Table, users: Column) -> list[str]:
     others = counts[~marked & (ids != "")]
     least = max(FAR_COMMONER * others.max(initial=0), GUEST_SHARE * len(table))
     stands_out = (counts >= least) & (len(others) >= FEWEST_OTHERS)
-    return [
-        ids[at]
-        for at in np.flatnonzero(marked)
-        if stands_out[at] or ids[at] not in _NUMBERS_FOR_GUESTS
-    ]
+    found = zip(ids[marked], stands_out[marked], strict=True)
+    return [each for each, is_far in found if is_far or each not in headers.GUESTS["numbers"]]
 
 
 def complete_orders(table: Table, roles: Roles, guest_ids: Collection[str]) -> None:
@@ -71,7 +55,7 @@ def complete_orders(table: Table, roles: Roles, guest_ids: Collection[str]) -> N
     no_order = guest_ids_in(table, sessions) if has_a_giant and sessions.name != user.name else ()
     sessions = _continued(table, roles, _with_blanks(table, sessions.name, no_order))
     shared = [*roles["user"], *roles.get("time", []), *roles.get("position", [])]
-    shared += [n for n in roles.get("event", []) if headers.fits(n, headers.OTHER["status"])]
+    shared += [n for n in roles.get("event", []) if headers.means(n, "status")]
     completed = [_fill_in(table, table.column(name), sessions) for name in shared]
     user = table.column(user.name)
     guests = (user.codes < 0) & (sessions.codes >= 0)

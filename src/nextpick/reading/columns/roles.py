@@ -5,7 +5,8 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
-from nextpick.reading.table import Table
+from nextpick.reading.table import Column, Table
+from nextpick.request import as_list
 from nextpick.support.errors import NextpickError, listing, unknown
 
 Chosen: TypeAlias = Mapping[str, str | int | Sequence[str | int] | None]
@@ -21,7 +22,7 @@ GIVEN = CHOSEN, AS_BEFORE
 
 def chosen_names(chosen: Chosen | None) -> list[str]:
     """Return all the headers or positions that the user has named."""
-    return [str(name) for names in (chosen or {}).values() for name in _as_list(names)]
+    return [str(name) for names in (chosen or {}).values() for name in as_list(names)]
 
 
 def chosen_item(chosen: Chosen | None) -> str | None:
@@ -36,7 +37,7 @@ def chosen_roles(table: Table, chosen: Chosen | None, possible: Iterable[str]) -
     for role, names in (chosen or {}).items():
         if role not in possible:
             raise unknown("role", role, possible)
-        roles[role] = [table.column(n).name for n in _as_list(names) if str(n).lower() != "none"]
+        roles[role] = [table.column(n).name for n in as_list(names) if str(n).lower() != "none"]
         most = 2 if role in IN_TWO_PARTS and "item" in possible else 1
         if len(roles[role]) > most and role not in REPEATING:
             raise NextpickError(f"Only one column can be the {role}, not {listing(roles[role])}.")
@@ -49,6 +50,11 @@ def as_before(table: Table, earlier: Roles, chosen: Chosen | None) -> Roles:
     left = set(table.names) - named
     kept = {role: [name for name in names if name in left] for role, names in earlier.items()}
     return {role: names for role, names in kept.items() if names and role not in (chosen or {})}
+
+
+def column_of(table: Table, roles: Roles, role: str) -> Column | None:
+    """Return the first column of a role, or None if it has none."""
+    return table.column(roles[role][0]) if roles.get(role) else None
 
 
 def free_names(table: Table, roles: Roles) -> list[str]:
@@ -72,10 +78,15 @@ def option(role: str, name: str, flag: str = "--column") -> str:
     return f"{flag} {shlex.quote(f'{role}={name}')}"
 
 
+def either(role: str, names: Iterable[str], flag: str = "--column") -> str:
+    """Return the `option` for each of these columns, with "or" between them."""
+    return " or ".join(option(role, name, flag) for name in names)
+
+
 def only(table: Table, role: str, candidates: Sequence[str], flag: str = "--column") -> list[str]:
     """Return the one candidate, or refuse several with the options that would settle it."""
     if len(candidates) > 1:
-        choices = " or ".join(option(role, name, flag) for name in candidates[:6])
+        choices = either(role, candidates[:6], flag)
         if role in ("rating", "weight", "event", "time", "session"):
             choices += f", or {option(role, 'none', flag)}"
         raise NextpickError(f"{table.source}: several columns could be the {role}. Pass {choices}.")
@@ -85,9 +96,3 @@ def only(table: Table, role: str, candidates: Sequence[str], flag: str = "--colu
 def is_row_number(table: Table, name: str) -> bool:
     """Return whether it is the unnamed index that pandas and R write."""
     return table.has_header and bool(re.fullmatch(r"1|Unnamed: 0|index|__index_level_0__", name))
-
-
-def _as_list(names: str | int | Sequence[str | int] | None) -> list[str | int]:
-    if names is None:
-        return []
-    return [names] if isinstance(names, str | int) else list(names)

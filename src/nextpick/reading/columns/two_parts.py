@@ -5,7 +5,13 @@ import numpy as np
 from nextpick.reading import headers
 from nextpick.reading.columns import evidence
 from nextpick.reading.columns.roles import GIVEN, Roles, free_names
-from nextpick.reading.columns.values import as_ids, as_times, reject_values, unreadable
+from nextpick.reading.columns.values import (
+    as_ids,
+    as_times,
+    reject_values,
+    times_by_row,
+    unreadable,
+)
 from nextpick.reading.table import Column, Table
 from nextpick.support.arrays import Ints, look_up, texts
 from nextpick.values.dates import DAY, parse_clock
@@ -39,7 +45,7 @@ def join_parts(table: Table, roles: Roles) -> None:
 
 def _moments(table: Table, day: Column, clock: Column) -> Column:
     seconds = np.nan_to_num([parse_clock(str(each)) for each in clock.values])
-    times = look_up(as_times(table, day), day.codes, np.nan) + look_up(seconds, clock.codes, 0)
+    times = times_by_row(table, day) + look_up(seconds, clock.codes, 0)
     return Column.of_cells(day.name, times.astype("datetime64[s]"))
 
 
@@ -57,9 +63,9 @@ def _pair_numbers(one: Column, other: Column) -> Ints:
 
 def _is_time_of_day(column: Column) -> bool:
     """A duration is written alike, so its header must not say that it is one."""
-    if not column.is_text or headers.fits(column.name, headers.OTHER["duration"]):
+    if not column.is_text or headers.means(column.name, "duration"):
         return False
-    return evidence.mostly(parse_clock(cell) >= 0 for cell in evidence.sampled_cells(column))
+    return evidence.most_cells(column, lambda cell: parse_clock(cell) >= 0)
 
 
 def _holds_days(table: Table, column: Column) -> bool:
@@ -68,9 +74,8 @@ def _holds_days(table: Table, column: Column) -> bool:
 
 def _parts_namesakes(maker: Column, item: Column) -> bool:
     """Most names have one maker, and some have two."""
-    if not headers.fits(maker.name, headers.OTHER["maker"]):
-        return False
-    if not headers.fits(item.name, headers.OTHER["work"]) or evidence.agreement(item, maker) < 0.5:
+    are_named = headers.means(maker.name, "maker") and headers.means(item.name, "work")
+    if not are_named or evidence.agreement(item, maker) < 0.5:
         return False
     both = (item.codes >= 0) & (maker.codes >= 0)
     return len(np.unique(_pair_numbers(item, maker)[both])) > len(np.unique(item.codes[both]))

@@ -21,10 +21,7 @@ _NEEDS_MORE = "a catalogue that describes the items (--items), or other people's
 _KNOWN = [
     *(tier for role, tiers in headers.EVENT_ROLES.items() if role != "user" for tier in tiers),
     *(tier for role in ("text", "tags", "votes", "score") for tier in headers.ITEM_ROLES[role]),
-    *headers.OTHER["not_user"],
-    *headers.OTHER["not_time"],
-    *headers.OTHER["duration"],
-    *headers.OTHER["status"],
+    *(t for kind in ("not_user", "not_time", "duration", "status") for t in headers.OTHER[kind]),
 ]
 
 
@@ -75,7 +72,7 @@ def _is_like_a_catalogue(table: Table, roles: Roles) -> bool:
     if "user" in roles or "label" in roles or len(item.values) < max(20, 0.98 * len(table)):
         return False
     described = (headers.ITEM_ROLES[role] for role in ("title", "text", "tags"))
-    return any(headers.ranked(free_names(table, roles), tiers) for tiers in described)
+    return any(headers.surest(free_names(table, roles), tiers) for tiers in described)
 
 
 def _is_one_persons(table: Table, roles: Roles) -> bool:
@@ -83,15 +80,15 @@ def _is_one_persons(table: Table, roles: Roles) -> bool:
     if "user" in roles or "label" in roles:
         return False
     is_listed_once = len(table.column(roles["item"][0]).values) > 0.9 * len(table)
-    if is_listed_once and headers.ranked(table.names, headers.OTHER["own"]):
+    if is_listed_once and headers.surest(table.names, headers.OTHER["own"]):
         return True
     if "time" not in roles or _possible_users(table, roles):
         return False
     if "rating" not in roles:
-        return any(headers.fits(name, headers.OTHER["played"]) for name in roles.get("weight", []))
+        return any(headers.means(name, "played") for name in roles.get("weight", []))
     # In a catalogue each item has one rating too, but that is a mean, beside a description.
     is_mean = (evidence.known_numbers(table, table.column(roles["rating"][0])) % 0.5).any()
-    is_described = headers.ranked(table.names, [*headers.ITEM_ROLES["text"], "* price"])
+    is_described = headers.surest(table.names, [*headers.ITEM_ROLES["text"], "* price"])
     return evidence.never_repeats(table.column(roles["item"][0])) and not (is_mean or is_described)
 
 
@@ -130,7 +127,7 @@ def _possible_users(table: Table, roles: Roles) -> list[str]:
 
 def _holds_addresses(column: Column) -> bool:
     """One person has many IP addresses, so they are the last resort."""
-    return evidence.mostly(map(_IP_ADDRESS.fullmatch, evidence.sampled_cells(column)))
+    return evidence.most_cells(column, _IP_ADDRESS.fullmatch)
 
 
 def _is_known(header: str) -> bool:
@@ -154,7 +151,7 @@ def _holds_names(column: Column) -> bool:
 def _are_served_by(column: Column, user: Column) -> bool:
     """A few users beside many more ids may be the staff, unless those ids are of devices."""
     is_few = len(user.values) <= evidence.FEW_WORDS and 3 * len(user.values) < len(column.values)
-    may_be_staff = is_few and headers.fits(user.name, headers.OTHER["operator"])
+    may_be_staff = is_few and headers.means(user.name, "operator")
     return may_be_staff and not headers.fits(column.name, ["PERSON? VISITOR ID?, ip *, * address"])
 
 

@@ -52,7 +52,11 @@ def _spelled_ids(table: Table, column: Column) -> Texts:
     values = column.values
     if values.dtype.kind == "f" and (values % 1 == 0).all():
         if len(values) and abs(values).max() >= 2 ** (np.finfo(values.dtype).nmant + 1):
-            raise _rounded_ids(table, column, f"{abs(values).max():g}")
+            raise NextpickError(
+                f"{table.source}: the ids in {column.name} were rounded as numbers "
+                f"({abs(values).max():g}), so different ids may have become one. Export that "
+                "column as text."
+            )
         values = values.astype(np.int64)
     if values.dtype != object:
         return texts(map(str, values.tolist()))
@@ -148,6 +152,11 @@ def as_times(table: Table, column: Column) -> Floats:
         return dates.parse_dates(map(plain_date, column.values), table.spelling.dates)
 
 
+def times_by_row(table: Table, column: Column) -> Floats:
+    """Return each row's seconds since 1970, or NaN for none."""
+    return look_up(as_times(table, column), column.codes, np.nan)
+
+
 def unreadable(column: Column, parsed: Floats) -> Bools:
     """Return a mask of the values that are neither parsed nor a way of saying "none"."""
     failed = np.isnan(parsed)
@@ -177,10 +186,8 @@ def kind_of(column: Column) -> Kind:
         short = np.mean([len(part.split()) for part in parts]) <= 3
         if short and (separator == "|" or len(set(parts)) < 0.7 * len(parts)):
             return "list"
-    wordy = np.mean(
-        [len(cell.split()) >= 4 or (len(cell) > 15 and not cell.isascii()) for cell in cells]
-    )
-    return "text" if wordy > 0.5 and len(set(cells)) > len(cells) / 2 else "category"
+    wordy = [len(cell.split()) >= 4 or (len(cell) > 15 and not cell.isascii()) for cell in cells]
+    return "text" if np.mean(wordy) > 0.5 and len(set(cells)) > len(cells) / 2 else "category"
 
 
 def as_field(table: Table, column: Column, kind: Kind) -> Field:
@@ -188,19 +195,15 @@ def as_field(table: Table, column: Column, kind: Kind) -> Field:
     if kind == "number" or kind == "date":
         parsed = as_numbers(table, column) if kind == "number" else as_times(table, column)
         return Numbers(kind=kind, values=look_up(parsed, column.codes, np.nan))
-    values = column.values if column.is_text else as_ids(table, column)
     if kind == "list":
         lists = as_lists(table, column)
         codes, labels = pd.factorize(texts(part for parts in lists for part in parts))
         members = Sparse.of(np.array([len(parts) for parts in lists]), codes, None, len(labels))
         return Labels(kind=kind, labels=labels, members=members.take(column.codes)).tidied()
-    blank = flags(_is_blank(each, kind) for each in values)
-    kept = np.flatnonzero(~blank & (column.counts() > 0))
-    places = np.full(len(values), -1)
-    places[kept] = np.arange(len(kept))
-    return Labels.single(
-        kind, texts(map(unescaped, values[kept])), look_up(places, column.codes, -1)
-    )
+    values = column.values if column.is_text else as_ids(table, column)
+    named = Column(column.name, column.codes, values)
+    named = named.without(flags(_is_blank(each, kind) for each in values))
+    return Labels.single(kind, texts(map(unescaped, named.values)), named.codes)
 
 
 def as_label(cell: str, kind: Kind) -> str | list[str] | None:
@@ -245,13 +248,6 @@ def _parts(cell: str, separator: str) -> list[str]:
 
 def _name_in(entry: dict[str, Any]) -> object:
     return entry.get("name", next((each for each in entry.values() if isinstance(each, str)), ""))
-
-
-def _rounded_ids(table: Table, column: Column, example: str) -> NextpickError:
-    return NextpickError(
-        f"{table.source}: the ids in {column.name} were rounded as numbers ({example}), so "
-        "different ids may have become one. Export that column as text."
-    )
 
 
 @contextmanager

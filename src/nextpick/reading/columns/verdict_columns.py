@@ -24,7 +24,7 @@ MOST_VALUES = 30
 NARROW = 2  # columns without a role
 _SIDES = ("left", "right")
 _TRADE = {Action.CART, Action.PURCHASE}
-_CIRCUMSTANCES = [*headers.OTHER["not_user"], *headers.OTHER["fact"], *headers.OTHER["status"]]
+_CIRCUMSTANCES = "not_user", "fact", "status"
 
 
 def find_verdicts(table: Table, roles: Roles) -> None:
@@ -33,11 +33,8 @@ def find_verdicts(table: Table, roles: Roles) -> None:
         return
     item = table.column(roles["item"][0])
     free = spare_names(table, roles)
-    columns = [
-        each
-        for each in map(table.column, free)
-        if 1 < len(each.values) <= MOST_VALUES and not evidence.describes(each, item)
-    ]
+    short = (each for each in map(table.column, free) if 1 < len(each.values) <= MOST_VALUES)
+    columns = [each for each in short if not evidence.describes(each, item)]
     if "rating" not in roles and (rated := [c.name for c in columns if _spells_ratings(c)]):
         roles["rating"], table.reasons["rating"] = only(table, "rating", rated), "by its values"
     if "rating" not in roles:
@@ -78,7 +75,7 @@ def _doubt_the_rest(table: Table, roles: Roles, columns: list[Column], is_narrow
 
 def _is_graded(table: Table, roles: Roles, column: Column, is_narrow: bool) -> bool:
     """Whether it fills a usual scale with numbers that are neither the item's nor the user's."""
-    if headers.fits(column.name, headers.OTHER["fact"]) or not evidence.holds_numbers(column):
+    if headers.means(column.name, "fact") or not evidence.holds_numbers(column):
         return False
     some = column.take(np.arange(0, len(table), len(table) // 1000 + 1))
     if len(numbers := evidence.known_numbers(table, some)) < 3 or evidence.numbers_the_rows(some):
@@ -104,11 +101,8 @@ def _refuse_possible_events(
                 "is cancelled, returned or unpaid, --event-weight VALUE=cancel. If none is, pass "
                 "--column event=none."
             )
-        if (
-            is_trade
-            or _rows_taken_back(column)
-            or (is_narrow and _is_strange(table, roles, column))
-        ):
+        is_strange = is_narrow and _is_strange(table, roles, column)
+        if is_trade or _rows_taken_back(column) or is_strange:
             raise NextpickError(
                 f"{table.source}: the column {column.name} may say what happened, with values such "
                 f"as {listing(column.values, 4)}. If so, pass {option('event', column.name)}. If "
@@ -118,11 +112,11 @@ def _refuse_possible_events(
 
 def _is_a_foreign_status(table: Table, roles: Roles, column: Column) -> bool:
     """One known word shows that a cancellation would be known too. A state may be a place."""
-    if not headers.fits(column.name, headers.OTHER["status"]) or evidence.says_yes_or_no(column):
+    if not headers.means(column.name, "status") or evidence.says_yes_or_no(column):
         return False
     if not roles.get("user") or evidence.describes(column, table.column(roles["user"][0])):
         return False
-    is_plain = (headers.fits(each, headers.OTHER["standing"]) for each in column.values)
+    is_plain = (headers.means(each, "standing") for each in column.values)
     return not any(is_plain) and not any(map(has_known_word, column.values))
 
 
@@ -130,7 +124,7 @@ def _is_strange(table: Table, roles: Roles, column: Column) -> bool:
     """Whether neither its header nor its values show what it is."""
     if not roles.get("user") or evidence.says_yes_or_no(column):
         return False
-    is_known = headers.is_usual(column.name) or headers.fits(column.name, _CIRCUMSTANCES)
+    is_known = headers.is_usual(column.name) or headers.means(column.name, *_CIRCUMSTANCES)
     return not is_known and not evidence.describes(column, table.column(roles["user"][0]))
 
 
@@ -151,16 +145,14 @@ def _refuse_one_flag_of_several(table: Table, rating: Column, others: list[Colum
 
 def _find_events(table: Table, roles: Roles, columns: list[Column]) -> None:
     flagged = [each for each in columns if headers.fits(each.name, headers.FLAGS)]
-    statuses = [each for each in columns if headers.fits(each.name, headers.OTHER["status"])]
+    statuses = [each for each in columns if headers.means(each.name, "status")]
     named = [c.name for c in columns if _names_events(c) and not any(c is s for s in statuses)]
     if flagged := [each for each in flagged if evidence.says_yes_or_no(each)]:
         roles["event"], why = [flagged[0].name], "its yes or no says whether the row stands"
     elif statuses := [each for each in statuses if _rows_taken_back(each)]:
-        roles["event"] = [max(statuses, key=_rows_taken_back).name]
-        why = "a status, of which some values take a row back"
-        values = table.column(roles["event"][0]).values
-        plain = sorted(v for v in values if not evidence.as_status(v))
-        if plain:
+        status = max(statuses, key=_rows_taken_back)
+        roles["event"], why = [status.name], "a status, of which some values take a row back"
+        if plain := sorted(v for v in status.values if not evidence.as_status(v)):
             why += f"; these are plain rows: {listing(plain)}"
     elif named:
         roles["event"], why = only(table, "event", named), "its values are names of events"
@@ -182,14 +174,13 @@ def _spells_ratings(column: Column) -> bool:
 
 
 def _names_events(column: Column) -> bool:
-    kinds = set(filter(evidence.is_telling, evidence.event_types_in(column)))
-    return len(kinds) > 1 and evidence.known_event_share(column) >= 0.9
+    return evidence.has_several_events(column) and evidence.known_event_share(column) >= 0.9
 
 
 def _rows_taken_back(column: Column) -> int:
     """Those whose value names a return or a dislike."""
     types = evidence.event_types_in(column)
-    if types and headers.fits(column.name, headers.OTHER["status"]):
+    if types and headers.means(column.name, "status"):
         types = [event_type_of(evidence.as_status(each)) for each in column.values]
     against = flags(t.meaning == "dislike" or t[:2] == ("undo", Action.PURCHASE) for t in types)
     return int(column.counts()[against].sum()) if types else 0
@@ -198,8 +189,6 @@ def _rows_taken_back(column: Column) -> int:
 def _may_be_verdict(table: Table, column: Column, with_numbers: bool) -> bool:
     if _spells_ratings(column) or _rows_taken_back(column):
         return True
-    if headers.fits(column.name, headers.OTHER["fact"]):
+    if headers.means(column.name, "fact"):
         return False
-    if evidence.says_yes_or_no(column) or not with_numbers:
-        return evidence.says_yes_or_no(column)
-    return evidence.holds_numbers(column) and evidence.is_like_ratings(table, column)
+    return evidence.says_yes_or_no(column) or (with_numbers and evidence.is_a_scale(table, column))

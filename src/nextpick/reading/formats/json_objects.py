@@ -162,9 +162,7 @@ def _rows_in(source: str, document: Any) -> list[Any]:
         return [document]
     own = [key for key, value in document.items() if not isinstance(value, dict | list)]
     single = [key for key, value in document.items() if not isinstance(value, list)]
-    if own and any(
-        headers.ranked(single, headers.EVENT_ROLES[role]) for role in ("user", "item", "session")
-    ):
+    if own and any(headers.proposes(key, "user", "item", "session") for key in single):
         return [document]
     if rows := max(_arrays_in(document), key=len, default=None):
         return rows

@@ -20,7 +20,6 @@ from nextpick.values.numbers import is_number, is_placeholder
 LISTED_SHARE = 0.2  # of the cells must hold a separator
 
 _ITEM = headers.EVENT_ROLES["item"]
-_LIST_HEADERS = ("plural", "basket", "history")
 _FIELDS = re.compile(r"\w+ ?[:=][^|;,]*([|;,] ?\w+ ?[:=][^|;,]*)+")  # as in sku:A|quantity:2
 # As in Coats;A;1;9.50 and in A-0 B-1, where a field is known by its place.
 _PLACED_FIELDS = re.compile(r"[^;]*;[^;]+;;;.*|[^;\d]*;[^;]+;\d+;\d+\.\d+.*|\w+-[01]( \w+-[01])*")
@@ -48,7 +47,7 @@ def open_baskets(
     table.put(lists)
     table.implied["item"] = lists.name
     table.notes.append(f"Each {table.unit} has a list of items")
-    is_history = headers.fits(lists.name, headers.OTHER["history"])
+    is_history = headers.means(lists.name, "history")
     if is_history:
         position = Column.of_cells(f"place in {lists.name}", lists.places)
         table.put(lists := replace(lists, entries=[*lists.entries, position]))
@@ -110,7 +109,7 @@ def _in_cells(table: Table, item: str | None, separators: Mapping[str, str]) -> 
     if item is not None:
         names = [item] if item in table.names else []
     for column in map(table.column, names):
-        is_plural = any(headers.fits(column.name, headers.OTHER[kind]) for kind in _LIST_HEADERS)
+        is_plural = headers.means(column.name, "plural", "basket", "history")
         known = separators.get(column.name) if column.is_text else None
         if separator := _separator(column, is_plural) or known:
             _refuse_fields_in_cells(table, column, _PLACED_FIELDS)

@@ -28,11 +28,11 @@ def open_grid(table: Table, rows_before: int) -> bool:
         return False
     others = [each for each in table.columns if each.name not in {c.name for c in cells}]
     named = {
-        role: next((c for c in others if headers.fits(c.name, headers.EVENT_ROLES[role])), None)
+        role: next((c for c in others if headers.proposes(c.name, role)), None)
         for role in ("user", "session", "item")
     }
     person = named["user"] or named["session"]
-    undated = (each for each in others if not headers.fits(each.name, headers.EVENT_ROLES["time"]))
+    undated = (each for each in others if not headers.proposes(each.name, "time"))
     owner = person or named["item"] or next(undated, None)
     if (person and named["item"]) or (owner and len(owner.values) < 0.9 * len(table)):
         return False

@@ -2,13 +2,13 @@
 
 import json
 import re
-import shlex
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextpick.reading import headers, limits
+from nextpick.reading.columns.roles import either
 from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns, load_texts
 from nextpick.reading.formats.structure import TEXT, as_json, count_leaves, structure_of
 from nextpick.reading.shapes.lists import ListColumn, add_implied, row_numbers, spread
@@ -110,7 +110,7 @@ def spread_lists_of_objects(table: Table, named: Collection[str], rows_before: i
         counts = lists.row_lengths
         for twin in (each for each in twins.values() if headers.fits(each.name, _ITEM)):
             counts = np.maximum(counts, twin.codes >= 0)
-        is_dated = headers.ranked(_names_in(lists), headers.EVENT_ROLES["time"])
+        is_dated = headers.surest(_names_in(lists), headers.EVENT_ROLES["time"])
         if not is_dated and "session" not in table.implied:
             add_implied(table, "session", row_numbers(table, rows_before))
         table.notes.append(f"Each entry of {lists.name} is a row")
@@ -210,8 +210,7 @@ def _list_of_items(table: Table, named: Collection[str]) -> ListColumn | None:
     if not best or any(_has_own_item(column, best[0], named) for column in table.columns):
         return None
     if len(best) > 1:
-        names = (min(_names_in(each), key=_rank_and_depth) for each in best)
-        choices = " or ".join(f"--column {shlex.quote(f'item={name}')}" for name in names)
+        choices = either("item", (min(_names_in(each), key=_rank_and_depth) for each in best))
         raise NextpickError(f"{table.source}: several lists could hold the items. Pass {choices}.")
     return best[0]
 
