@@ -110,6 +110,8 @@ def test_sparse_operations_equal_dense_ones(seed, share):
         (matrix.where(matrix.values > 0).dense(), left.clip(0)),
         (matrix.at_columns(np.array([4, 0])), left[:, [4, 0]]),
         (matrix.column_sums(), left.sum(axis=0)),
+        (matrix.where(matrix.values > 0).row_maxima(), left.max(axis=1).clip(0)),
+        (Sparse.empty(7, 11).dense(), np.zeros((7, 11))),
         (matrix.norms(), np.linalg.norm(left, axis=1)),
     ]:
         np.testing.assert_allclose(actual, expected, atol=1e-5)
