@@ -5,6 +5,7 @@ import sys
 import threading
 
 import numpy as np
+import optuna
 import pandas as pd
 import pytest
 from cases import assert_same_lists, ids, query_for
@@ -383,6 +384,23 @@ def test_tuning_searches_only_what_was_not_given(films, caplog):
     assert tuned.neighbors >= 10
     assert "untuned" in caplog.text
     assert repr(nextpick.tune(films, Myopic(), trials=6)) == repr(tuned)
+
+
+def test_tuning_silences_optuna_only_while_it_runs(films, caplog):
+    optuna.logging.get_verbosity()  # which sets up its logger
+    caplog.set_level("DEBUG", "optuna")
+    levels = []
+
+    def interrupted(*_):
+        levels.append(optuna.logging.get_verbosity())
+        raise KeyboardInterrupt
+
+    nextpick.tune(films, Myopic(), trials=1)
+    assert optuna.logging.get_verbosity() == optuna.logging.DEBUG
+    with pytest.raises(KeyboardInterrupt):
+        tuning.tune(films, Myopic(), runner=interrupted)
+    assert levels == [optuna.logging.ERROR]
+    assert optuna.logging.get_verbosity() == optuna.logging.DEBUG
 
 
 @pytest.mark.parametrize(("seconds_apart", "method"), [(0, "time"), (1, "last")])

@@ -3,6 +3,7 @@ import json
 import shlex
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
@@ -127,6 +128,15 @@ def test_the_demo_is_labelled_and_its_commands_work(cli, monkeypatch):
     assert len(commands) >= 3
     for command in commands:
         assert json.loads(cli(*shlex.split(command), "--format", "json").out)[0]["title"] in printed
+
+
+def test_the_demo_serves_with_the_key_in_the_environment(cli, monkeypatch):
+    served = []
+    import_module("nextpick.cli.serve")  # now, or it would keep the stand-in for good
+    monkeypatch.setattr("nextpick.server.running.serve", lambda setup, **_: served.append(setup))
+    monkeypatch.setenv("NEXTPICK_API_KEY", "a key of enough characters")
+    cli("demo", "--serve")
+    assert [setup.key for setup in served] == ["a key of enough characters"]
 
 
 def test_help_imports_nothing_heavy():

@@ -1,6 +1,7 @@
 """Searching a model's settings over the ranges that it declares."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from typing import Any, NamedTuple, get_args
 
@@ -52,7 +53,8 @@ def tune(
         raise NextpickError(
             f"Tuning needs events of at least {FEWEST_USERS} users with several each."
         )
-    tried = search(model, validation, trials, seed, runner or run_here, together)
+    with _quiet_optuna():
+        tried = search(model, validation, trials, seed, runner or run_here, together)
     before = tried[0].ndcgs
     better = (each for each in tried[1:] if measurably_better(each.ndcgs, before))
     best, after = max(better, key=lambda each: each.ndcgs.mean(), default=tried[0])
@@ -76,7 +78,6 @@ def search(
     """Return the trial of the model as it is, and then each other one that could be trained."""
     import optuna
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=max(3, trials // 3))
     study = optuna.create_study(direction="maximize", sampler=sampler)
     tried = [Trial(model, validation.ndcgs(model.fitted(validation.train, seed)))]
@@ -91,6 +92,19 @@ def search(
                     tried.append(Trial(each, ndcgs))
             advance(len(asked))
     return tried
+
+
+@contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    """Let Optuna log only errors inside a `with` block. The user's own studies keep their level."""
+    from optuna import logging
+
+    level = logging.get_verbosity()
+    logging.set_verbosity(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
 
 
 def run_here(models: Sequence[Model], validation: Validation, seed: int) -> list[Floats | None]:

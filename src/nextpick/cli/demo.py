@@ -37,11 +37,12 @@ def run(options: Options) -> None:
         recommender.save(folder / MODEL)
         _show_lists(recommender)
         if options.serve:
+            from nextpick.cli.serve import api_key
             from nextpick.server.running import serve
             from nextpick.server.setup import Setup
 
             _step("Explore it in a browser", f"serve {MODEL}")
-            setup = Setup(folder / MODEL, usual_address(folder / MODEL))
+            setup = Setup(folder / MODEL, usual_address(folder / MODEL), key=api_key())
             serve(setup, port=options.port, open_page=True)
     kept = f"The files are in {folder}." if options.out else "Keep these files with --out FOLDER."
     print(f"\n{kept} For your own: nextpick train FILE --out my.nextpick")

@@ -17,7 +17,7 @@ def run(options: Options) -> None:
     setup = Setup(
         Path(options.model),
         options.database or usual_address(options.model),
-        key=_key("NEXTPICK_API_KEY", options.api_key_file),
+        key=api_key(options.api_key_file),
         public_key=_key("NEXTPICK_PUBLIC_KEY", options.public_key_file),
         placements=file_for(options.model, options.placements),
         variants=variants,
@@ -25,6 +25,11 @@ def run(options: Options) -> None:
     )
     where = options.host, options.port, options.workers
     serve(setup, *where, force=options.force, retrain_every=options.retrain_every)
+
+
+def api_key(file: str | None = None) -> str | None:
+    """Return the server's key from this file or else from the environment, or None without one."""
+    return _key("NEXTPICK_API_KEY", file)
 
 
 def _key(variable: str, file: str | None) -> str | None:
