@@ -107,7 +107,7 @@ class Sparse(Rows):
 
     def where(self, kept: Bools) -> "Sparse":
         """Return a matrix of the same shape with only the entries that `kept` marks."""
-        return self if np.count_nonzero(kept) == len(kept) else Sparse(*loops.compress(*self, kept))
+        return self if np.count_nonzero(kept) == len(kept) else Sparse(*loops.compress(self, kept))
 
     def resized(self, height: int, width: int) -> "Sparse":
         """Return the matrix with empty rows and columns added, up to this shape."""

@@ -12,20 +12,20 @@ Parts: TypeAlias = tuple[Ints, Ints, Floats, int]  # the fields of `Rows`, in th
 
 
 @kernel
-def compress(starts: Ints, columns: Ints, values: Floats, width: int, kept: Bools) -> Parts:
+def compress(matrix: Rows, kept: Bools) -> Parts:
     """Return the matrix of the entries that `kept` marks."""
-    kept_starts = np.zeros_like(starts)
+    starts = np.zeros_like(matrix.starts)
     room = 1  # the loop below writes one entry ahead, to need no branch
     for entry in range(len(kept)):
         room += kept[entry]
-    kept_columns, kept_values = np.empty(room, np.int32), np.empty(room, np.float32)
+    columns, values = np.empty(room, np.int32), np.empty(room, np.float32)
     count = 0
     for row in range(len(starts) - 1):
-        for entry in span(starts[row], starts[row + 1]):
-            kept_columns[count], kept_values[count] = columns[entry], values[entry]
+        for entry in entries(matrix, row):
+            columns[count], values[count] = matrix.columns[entry], matrix.values[entry]
             count += kept[entry]
-        kept_starts[row + 1] = count
-    return kept_starts, kept_columns[:count], kept_values[:count], width
+        starts[row + 1] = count
+    return starts, columns[:count], values[:count], matrix.width
 
 
 @kernel
@@ -33,7 +33,7 @@ def unpadded(columns: Ints, values: Floats, width: int) -> Parts:
     """Return the matrix of these 2-D columns and values, less the entries whose column is -1."""
     starts = np.arange(len(columns) + 1) * columns.shape[1]
     cells = columns.reshape(-1)
-    return compress(starts, cells, values.reshape(-1), width, cells >= 0)
+    return compress(Rows(starts, cells, values.reshape(-1), width), cells >= 0)
 
 
 @kernel
