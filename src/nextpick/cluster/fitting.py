@@ -58,7 +58,7 @@ def _fit_item_knn(model: ItemKNN, data: ShardedDataset) -> None:
     model.fill_defaults(data)
     assert model.shrink is not None
     scaling = model.scaling
-    by_item, _ = data.by_item(lambda part: Neighbourhood(part, scaling, 0).by_user)
+    by_item = data.by_item(lambda part: Neighbourhood(part, scaling, 0).by_user)
     model.nearest = nearest_items(data.workers, by_item, model.neighbors, model.shrink)
 
 

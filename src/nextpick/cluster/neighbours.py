@@ -82,7 +82,7 @@ class ShardedColumns(ItemColumns):
             every = pairs_of(part, rows)
             return every.where(wanted[every.columns])
 
-        self._by_item, _ = self.data.by_item(pairs)
+        self._by_item = self.data.by_item(pairs)
         found = nearest_items(self.workers, self._by_item, k, 0).take(self.liked)
         columns = np.searchsorted(self.liked, found.columns).astype(np.int32)
         return found._replace(columns=columns, width=len(self.liked))

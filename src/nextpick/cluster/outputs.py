@@ -46,57 +46,47 @@ def write_lists(
     # Workers may not see the files that the options name, so those are read here.
     k, reasons = options.pop("k", None), options.pop("reasons", False)
     request = recommender.request(k, options, "batch")
-    options = {name: getattr(request, name) for name in (*OPTIONS_FOR["batch"], "k")} | {
-        "reasons": reasons
-    }
+    options = {name: getattr(request, name) for name in (*OPTIONS_FOR["batch"], "k")}
+    options["reasons"] = reasons
     recommender.recommend_all(users=[], **options)  # a mistake in the options is found here
     ids, workers = recommender.data.customer_ids, Workers(cluster)
     users = len(ids)
     if not users:
         raise NextpickError("The model knows no users.")
     workers.check_visible(path)
-    with new_folder(folder) as filling:
-        workers.check_visible(filling)
-        blocks = blocks_of(users, min(USERS_IN_PART, -(-users // workers.slots)))
-        write = partial(
-            workers.run, _write_lists, model=path, stamp=stamp, load=load, options=options
-        )
-        tasks = [
-            write(users=ids[block], target=_part(filling, n)) for n, block in enumerate(blocks)
-        ]
-        try:
-            _wait(workers, tasks, filling)
-        finally:
-            with suppress(*_NO_SCHEDULER):
-                workers.client.run(_forget_model)
+    blocks = blocks_of(users, min(USERS_IN_PART, -(-users // workers.slots)))
+    opening = partial(_opened, path, stamp, load)
+    write = partial(workers.run, _write_lists, opening=opening, options=options)
+    try:
+        _fill(workers, folder, [partial(write, users=ids[block]) for block in blocks])
+    finally:
+        with suppress(*_NO_SCHEDULER):
+            workers.client.run(_forget_model)
     log.info(printable(f"Wrote lists for {plural(users, 'user')} to {folder}"))
 
 
 def write_histories(data: Dataset, folder: str | os.PathLike[str]) -> None:
     """Have the workers write a ShardedDataset's merged histories into a new folder of Parquet."""
     assert isinstance(data, ShardedDataset)
+    writers = [partial(data.workers.run, _write_history, part) for part in data.shards.parts]
+    _fill(data.workers, folder, writers)
+
+
+def _fill(
+    workers: Workers, folder: str | os.PathLike[str], writers: Sequence[Callable[..., Task]]
+) -> None:
+    """Make the folder. Each writer submits a task that writes one part to its `target`."""
     with new_folder(folder) as filling:
-        data.workers.check_visible(filling)
-        tasks = [
-            data.workers.run(_write_history, part, target=_part(filling, n))
-            for n, part in enumerate(data.shards.parts)
-        ]
-        _wait(data.workers, tasks, filling)
-
-
-def _wait(workers: Workers, tasks: Sequence[Task], folder: Path) -> None:
-    try:
-        workers.finish(tasks, "Writing")
-    except BaseException:
-        with suppress(*_NO_SCHEDULER):
-            workers.client.cancel(tasks)
-        raise
-    for unfinished in folder.glob(".*"):  # left by a worker that died
-        unfinished.unlink()
-
-
-def _part(folder: Path, number: int) -> Path:
-    return folder / f"part-{number:05}.parquet"
+        workers.check_visible(filling)
+        tasks = [write(target=filling / f"part-{n:05}.parquet") for n, write in enumerate(writers)]
+        try:
+            workers.finish(tasks, "Writing")
+        except BaseException:
+            with suppress(*_NO_SCHEDULER):
+                workers.client.cancel(tasks)
+            raise
+        for unfinished in filling.glob(".*"):  # left by a worker that died
+            unfinished.unlink()
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -117,15 +107,10 @@ def _forget_model() -> None:
 
 
 def _write_lists(
-    model: Path,
-    stamp: tuple[int, int] | None,
-    load: Opening,
-    users: Texts,
-    options: dict[str, Any],
-    target: Path,
+    opening: Callable[[], Recommender], users: Texts, options: dict[str, Any], target: Path
 ) -> None:
     with collected_notes():  # the client has shown them
-        write_table(_opened(model, stamp, load).batch(users=users, **options), target)
+        write_table(opening().batch(users=users, **options), target)
 
 
 def _write_history(part: Dataset, target: Path) -> None:
@@ -133,8 +118,8 @@ def _write_history(part: Dataset, target: Path) -> None:
     columns: dict[str, Any] = {
         "user_id": part.users.ids[pairs.user],
         "item_id": part.items.ids[pairs.item],
+        "weight": pairs.filled("weight"),
     }
-    columns["weight"] = pairs.filled("weight")
     if part.interpretation.scale:
         columns["rating"] = pairs.filled("rating")
     if pairs.time is not None:

@@ -1,7 +1,7 @@
 """Parquet files as partitions for workers to read, and what a first reading finds in them."""
 
 import glob
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -11,13 +11,16 @@ import pandas as pd
 
 from nextpick.data.report.account import Account
 from nextpick.reading.columns.event_values import EventValues
-from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names
+from nextpick.reading.columns.roles import Chosen, Roles
 from nextpick.reading.columns.unnamed_user import ME
-from nextpick.reading.columns.values import as_ids
 from nextpick.reading.formats.duckdb_io import connect
-from nextpick.reading.formats.parquet import count_cells, is_parquet, parquet_files, read_parquet
+from nextpick.reading.formats.parquet import (
+    ParquetRows,
+    count_cells,
+    is_parquet,
+    parquet_files,
+)
 from nextpick.reading.plan import ReadPlan, apply, infer
-from nextpick.reading.shapes.events import hints_for_events, with_one_event_a_row
 from nextpick.reading.table import Spelling, Table
 from nextpick.support.arrays import Ints
 from nextpick.support.errors import NextpickError
@@ -30,20 +33,16 @@ class Partition(NamedTuple):
     spelling: Spelling
     rows_before: int  # in the files before this one
 
-    def table(self, chosen: Chosen | None, separators: Mapping[str, str]) -> Table:
+    def table(self, plan: ReadPlan, chosen: Chosen | None) -> Table:
         """Read its rows, and return them with one event a row."""
-        named, item = chosen_names(chosen), chosen_item(chosen)
-        hints = hints_for_events(named, self.spelling)
-        table = read_parquet(str(self.file), self.root, hints, (self.file, self.rows))
-        return with_one_event_a_row(
-            table.tidied(self.spelling), named, item, separators, self.rows_before
-        )
+        source = ParquetRows(self.root, self.file, self.rows)
+        return plan.open(source, chosen, self.spelling, self.rows_before)
 
     def plan(
         self, chosen: Chosen | None, facts: Sequence[Table | None]
     ) -> tuple[ReadPlan, Account]:
         """Return the plan that its rows settle for all the partitions, and their account."""
-        plan = infer(table := self.table(chosen, {}), chosen, ReadPlan(), *facts)
+        plan = infer(table := self.table(ReadPlan(), chosen), chosen, ReadPlan(), *facts)
         if plan.roles.get("user", [ME]) == [ME] or "label" in plan.roles:
             raise NextpickError(
                 "On a cluster the events need a user column, and can have no label."
@@ -52,7 +51,7 @@ class Partition(NamedTuple):
 
     def values(self, plan: ReadPlan) -> EventValues:
         """Return the values of its usable rows."""
-        return apply(plan, self.table(plan.roles, plan.separators))
+        return apply(plan, self.table(plan, plan.roles))
 
 
 def partitions_of(root: Path, spelling: Spelling, most_rows: int) -> list[Partition]:
@@ -67,10 +66,8 @@ def partitions_of(root: Path, spelling: Spelling, most_rows: int) -> list[Partit
         for file in files:
             asked = "select num_rows from parquet_file_metadata(?)", [glob.escape(str(file))]
             rows = range(connection.execute(*asked).fetchall()[0][0])
-            starts = rows[::most_rows]
-            partitions += [
-                Partition(root, file, rows[at:][:most_rows], spelling, before) for at in starts
-            ]
+            for at in rows[::most_rows]:
+                partitions.append(Partition(root, file, rows[at:][:most_rows], spelling, before))
             before += len(rows)
     if not partitions:
         raise NextpickError(f"{root} has no rows of data.")
@@ -93,8 +90,7 @@ class Survey(NamedTuple):
     @classmethod
     def of(cls, partitions: Iterable[Partition], plan: ReadPlan, step: int) -> "Survey":
         """Return the survey of some partitions, whose sample takes every `step`-th row."""
-        tables = (each.values(plan).table for each in partitions)
-        return cls.joined((cls._of_one(each, plan.roles, step) for each in tables), plan.roles)
+        return cls.joined((cls._of_one(each.values(plan), step) for each in partitions), plan.roles)
 
     @classmethod
     def joined(cls, surveys: Iterable["Survey"], roles: Roles) -> "Survey":
@@ -114,14 +110,15 @@ class Survey(NamedTuple):
         return pd.concat([self.spread, self.rare[~np.all(known, axis=0)]], ignore_index=True)
 
     @classmethod
-    def _of_one(cls, table: Table, roles: Roles, step: int) -> "Survey":
+    def _of_one(cls, values: EventValues, step: int) -> "Survey":
+        table = values.table
         spread, rare = np.arange(0, len(table), step), []
-        for column in map(table.column, _defining(roles)):
+        for column in map(table.column, _defining(values.roles)):
             rows = np.zeros(len(column.values) + 1, np.int64)
             rows[column.codes] = np.arange(len(table))
             rare.append(np.delete(rows, np.append(column.codes[spread], -1)))
-        users = as_ids(table, table.column(roles["user"][0]))
-        return cls(set(users), _rows(table, spread), _rows(table, np.unique(np.concatenate(rare))))
+        users = set(values.ids("user"))
+        return cls(users, _rows(table, spread), _rows(table, np.unique(np.concatenate(rare))))
 
 
 def _defining(roles: Roles) -> list[str]:

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -25,7 +26,6 @@ from nextpick.reading.columns.event_roles import ROLES
 from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.orders import LATER_LINES
 from nextpick.reading.columns.roles import IN_TWO_PARTS
-from nextpick.reading.columns.values import as_ids
 from nextpick.reading.plan import ReadPlan
 from nextpick.reading.row_filter import LEFT_OUT, Keep, meeting, nothing_left
 from nextpick.reading.table import LISTED_REJECTIONS, Table
@@ -47,8 +47,7 @@ class Reader(NamedTuple):
 
     def users_in(self, partitions: Sequence[Partition]) -> set[str]:
         """Return the users who have a row that is kept."""
-        tables = (self._kept(partition).table for partition in partitions)
-        return {user for t in tables for user in as_ids(t, t.column(self.plan.roles["user"][0]))}
+        return {user for partition in partitions for user in self._kept(partition).ids("user")}
 
     def _kept(self, partition: Partition) -> EventValues:
         rows, rules = partition.values(self.plan), self.plan.interpretation
@@ -62,18 +61,15 @@ class Reader(NamedTuple):
     ) -> tuple[Events, Table]:
         """Return a partition's events, and its table with the account of the other rows."""
         rows = self._kept(partition)
-        table, roles = rows.table, rows.roles
-        for role, known, conditions in zip(
-            ("item", "user"), (items, users), self.keep, strict=False
-        ):
-            if conditions:
-                table.drop(dataset.positions(table, roles, role, known) < 0, LEFT_OUT)
+        table, keep = rows.table, self.keep
+        for role, known, limits in ("item", items, keep.on_items), ("user", users, keep.on_users):
+            if limits:
+                table.drop(dataset.positions(table, rows.roles, role, known) < 0, LEFT_OUT)
         events = dataset.events_of(rows, self.plan.interpretation, items, users)
         events = events.copy_with(context=None)
         if events.session is not None:  # every partition must give a session the same number
-            ids = as_ids(table, table.column(roles["session"][0]))
-            numbers = (pd.util.hash_array(ids, categorize=False) >> 2).astype(np.int64)
-            events.session = look_up(numbers, events.session, -1)
+            numbers = pd.util.hash_array(rows.ids("session"), categorize=False) >> 2
+            events.session = look_up(numbers.astype(np.int64), events.session, -1)
         return events, table
 
 
@@ -129,21 +125,16 @@ def _survey(
         typed = dataset.read(sample, **options | kept)
         small = small.copy_with(interpretation=typed.interpretation, accounts=typed.accounts)
         examples = typed.examples()
-    rules = small.interpretation
-    rules.guest_ids, rules.separators = (
-        plan.interpretation.guest_ids,
-        plan.interpretation.separators,
-    )
+    small.interpretation.guest_ids = plan.interpretation.guest_ids
+    small.interpretation.separators = plan.interpretation.separators
     # The sample was read with its roles given, so its account lacks the reasons for them.
     reasons = {role: f"in the first rows, {why}" for role, why in first.reasons.items()}
     notes = list(dict.fromkeys([*first.notes, *small.accounts[0].notes]))
     small.accounts[0] = small.accounts[0].copy_with(roles=roles, reasons=reasons, notes=notes)
     reader = Reader(ReadPlan.of(small), keep)
     if keep.on_events:  # a user with no event left is not known
-        user_ids.clear()
         tasks = [workers.run(reader.users_in, partitions=each) for each in bundles]
-        for some in workers.each(tasks):
-            user_ids |= some
+        user_ids = {user for some in workers.each(tasks) for user in some}
     if user_table is not None:
         user_ids.update(facts.read_users(user_table, None, reader.plan.user_roles, None)[0].ids)
     users = meeting(small.users.covering(in_id_order(filter(None, user_ids))), keep.on_users)
@@ -171,15 +162,9 @@ def _shard(
         ],
         len(bounds),
     )
+    merge = partial(workers.run, _merge, interpretation=known.interpretation)
     parts = [
-        workers.run(
-            _merge,
-            each,
-            items,
-            users=users.take(np.arange(a, b)),
-            first=a,
-            interpretation=known.interpretation,
-        )
+        merge(each, items, users=users.take(np.arange(a, b)), first=a)
         for each, (a, b) in zip(by_shard, pairwise(bounds.tolist()), strict=True)
     ]
     del by_shard, names  # so that Dask frees each partition once it is merged
@@ -218,9 +203,8 @@ def _cut(
         events, table = reader.events(partition, items, users)
         shards = shard_of[events.user]
         ends = np.bincount(shards, minlength=len(by_shard)).cumsum()
-        for parts, rows in zip(
-            by_shard, np.split(shards.argsort(kind="stable"), ends), strict=False
-        ):
+        groups = np.split(shards.argsort(kind="stable"), ends[:-1])
+        for parts, rows in zip(by_shard, groups, strict=True):
             parts.append(events.take(rows))
         accounts.append(table.account("events", {}, {}))
     return [*map(Events.joined, by_shard), accounts]

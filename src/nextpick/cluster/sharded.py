@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from nextpick.storage.model_file import Streamed
 from nextpick.support.arrays import Array, Floats, Ints
 from nextpick.support.errors import NextpickError
 
-Rows = Callable[[Dataset], Sparse]
+Measure = Callable[[Dataset], Any]  # of one shard
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class ShardedDataset(Dataset):
     def examples(self) -> list[str]:
         return self.sampled_examples
 
-    def of_parts(self, measure: Callable[[Dataset], Any]) -> Iterator[Any]:
+    def of_parts(self, measure: Measure) -> Iterator[Any]:
         tasks = [self.workers.run(_measured, part, measure=measure) for part in self.shards.parts]
         return self.workers.each(tasks)
 
@@ -71,8 +72,8 @@ class ShardedDataset(Dataset):
     def newest(self) -> float:
         return float(np.fmax.reduce(list(self.of_parts(lambda part: part.newest))))
 
-    def by_item(self, rows: Rows) -> tuple[Shards, Ints]:
-        """Return a users-by-items matrix transposed, as even shards, and its rows' lengths.
+    def by_item(self, rows: Callable[[Dataset], Sparse]) -> Shards:
+        """Return a users-by-items matrix transposed, as even shards.
 
         `rows` gives the matrix's rows for one shard of users.
         """
@@ -92,49 +93,21 @@ class ShardedDataset(Dataset):
             for part, span in zip(self.shards.parts, self.shards.spans, strict=True)
         ]
         by_span = self.workers.shuffled(partitions, len(spans))
-        parts = [self.workers.run(side_by_side, each) for each in by_span]
-        return Shards(parts, bounds), lengths
+        return Shards([self.workers.run(side_by_side, each) for each in by_span], bounds)
 
     def streamed(self) -> Dataset:
         """Return an ordinary Dataset for saving, whose large arrays come one shard at a time."""
         lengths = np.concatenate(list(self.of_parts(lambda part: part.histories.taste.lengths)))
         starts = np.append(0, np.cumsum(lengths))
         pairs, nameless = int(starts[-1]), self.total(lambda part: len(part.anonymous))
-
-        def stream(
-            pick: Callable[[Dataset], Array | None],
-            size: int,
-            count: Callable[[Dataset], int],
-            blank: Any,
-        ) -> Any:
-            if not self.total(lambda part: pick(part) is not None):
-                return None
-
-            def filled(part: Dataset) -> Array:
-                cells = pick(part)
-                return np.full((count(part), *np.shape(blank)), blank) if cells is None else cells
-
-            return Streamed(
-                (size, *np.shape(blank)), np.asarray(blank).dtype, lambda: self.of_parts(filled)
-            )
-
-        def of_pairs(pick: Callable[[Dataset], Array | None], blank: Any) -> Any:
-            return stream(pick, pairs, lambda part: len(part.histories.taste.columns), blank)
-
-        def of_nameless(name: str, blank: Any) -> Any:
-            return stream(
-                lambda part: getattr(part.anonymous, name),
-                nameless,
-                lambda part: len(part.anonymous),
-                blank,
-            )
-
+        of_pairs = partial(self._stream, pairs, lambda part: len(part.histories.taste.columns))
+        of_nameless = partial(self._stream, nameless, lambda part: len(part.anonymous))
         columns = of_pairs(lambda part: part.histories.taste.columns, np.int32(0))
         values: Any = np.ones(1, np.float32)  # which the file leaves out, however many there are
         if self.total(lambda part: (part.histories.taste.values != 1).any()):
             values = of_pairs(lambda part: part.histories.taste.values, np.float32(0))
         optional = {
-            name: of_pairs(lambda part, name=name: getattr(part.histories, name), blank)  # type: ignore[misc]
+            name: of_pairs(attrgetter(f"histories.{name}"), blank)
             for name, blank in (BLANKS | {"count": np.float32(1)}).items()
             if name in PAIR_COLUMNS
         }
@@ -147,7 +120,7 @@ class ShardedDataset(Dataset):
                 for name in sorted(actions)
             }
         anonymous = {
-            name: of_nameless(name, blank)
+            name: of_nameless(attrgetter(f"anonymous.{name}"), blank)
             for name, blank in (BLANKS | {"user": np.int32(0), "item": np.int32(0)}).items()
         }
         return Dataset(
@@ -161,6 +134,21 @@ class ShardedDataset(Dataset):
             log=None,
             users_written_at=self.users_written_at,
         )
+
+    def _stream(self, size: int, count: Measure, pick: Measure, blank: Any) -> Any:
+        """Return a column of `size` rows that comes shard by shard, or None if no shard has it.
+
+        `pick` takes it from a shard. One that lacks it gives as many blanks as `count` says.
+        """
+        if not self.total(lambda part: pick(part) is not None):
+            return None
+
+        def filled(part: Dataset) -> Array:
+            cells = pick(part)
+            return np.full((count(part), *np.shape(blank)), blank) if cells is None else cells
+
+        shape = size, *np.shape(blank)
+        return Streamed(shape, np.asarray(blank).dtype, lambda: self.of_parts(filled))
 
     def _streamed_sessions(self) -> Sessions | None:
         if not self.total(lambda part: part.sessions is not None):
@@ -201,5 +189,5 @@ def uncached(part: Dataset) -> Dataset:
     return part.copy_with(histories=part.histories.copy_with())
 
 
-def _measured(part: Dataset, measure: Callable[[Dataset], Any]) -> Any:
+def _measured(part: Dataset, measure: Measure) -> Any:
     return measure(uncached(part))

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -83,9 +83,8 @@ class Workers:
                 yield result(future)
                 advance(1)
 
-    def finish(self, futures: Iterable[Task], label: str | None = None) -> None:
+    def finish(self, futures: Sequence[Task], label: str | None = None) -> None:
         """Wait until every task has succeeded, without fetching what they give."""
-        futures = list(futures)
         with progress(label, len(futures)) as advance:
             for future in as_completed(futures, loop=self.client.loop):
                 if future.status in ("error", "cancelled"):

@@ -7,11 +7,11 @@ from nextpick.data.entities import Entities
 from nextpick.data.meaning.actions import Action
 from nextpick.data.meaning.event_types import UNKNOWN
 from nextpick.data.meaning.interpretation import Interpretation
-from nextpick.data.report.account import Account, unused_columns
+from nextpick.data.report.account import Account
 from nextpick.reading.columns.event_meanings import options_for
 from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.joins import LEAST_MATCHED, Join, rows_to_match
-from nextpick.reading.columns.roles import spare_names
+from nextpick.reading.columns.roles import unclaimed_names
 from nextpick.support.errors import NextpickError, listing, plural
 
 
@@ -24,13 +24,9 @@ def account_for_events(event_values: EventValues, data: Dataset) -> Account:
             if code is not None:
                 parts.append(f"{code:g} is no {lacking}")
         table.notes.append("; ".join(parts))
-    used = [
-        *(data.events.context or ()),
-        *data.items.roles.get("title", ()),
-        *table.implied.values(),
-    ]
-    free = spare_names(table, event_values.roles)
-    table.notes += unused_columns([name for name in free if name not in used])
+    used = {*(data.events.context or ()), *data.items.roles.get("title", ())}
+    if unused := [name for name in unclaimed_names(table, event_values.roles) if name not in used]:
+        table.notes.append(f"Not used: {listing(unused)}")
     rows, counts = tallies(data, "user" in event_values.roles)
     return table.account("events", event_values.roles, rows).copy_with(counts=table.counts | counts)
 

@@ -30,13 +30,12 @@ from nextpick.reading.plan import ReadPlan, apply, infer
 from nextpick.reading.row_filter import LEFT_OUT, Facts, Keep, meeting, nothing_left
 from nextpick.reading.table import Spelling, Table
 from nextpick.request import as_list, check_options
-from nextpick.support.arrays import Ints, Texts
+from nextpick.support.arrays import Ints, texts
 from nextpick.support.errors import NextpickError, listing, unknown
 
 Options = Mapping[str, Any]  # of `read`
 
 _DEFAULTS = {name: get_args(kind)[1] for name, kind in ReadOptions.__annotations__.items()}
-_NO_IDS: Texts = np.empty(0, object)
 
 
 def read(events: Source | None = None, plan: ReadPlan | None = None, **given: Any) -> Dataset:
@@ -66,7 +65,7 @@ def _without_events(
     catalogue, people, accounts = _facts(plan, None, items, users, options)
     keep = Keep.of(options["keep"], catalogue, people, [])
     rules = Interpretation(dates=options["dates"], decimal=options["decimal"], separators={})
-    catalogue, people, kept = _kept(keep, catalogue, people, None, {}, options)
+    catalogue, people, kept = _kept(keep, catalogue, people, None, options)
     numbered = _numbered_ids(options, "items", items, {"item": catalogue.roles["id"]})
     data = Dataset.of(Events.none(), catalogue, people, rules, accounts)
     return data.copy_with(kept=kept, numbered_ids=numbered)
@@ -84,12 +83,12 @@ def _with_events(
         )
     codes = options["unrated"], options["filler"], options["liked_at"]
     rules = rows.rating_rules(plan.interpretation, *codes)
-    catalogue, people, accounts = _facts(plan, table, items, users, options)
+    catalogue, people, accounts = _facts(plan, rows, items, users, options)
     keep = Keep.of(options["keep"], catalogue, people, table.names)
     keep.narrow(table)
     rules = rows.event_rules(rules, options["event_weights"] or {})
     event_types = describe_event_types(rows, rules)
-    catalogue, people, kept = _kept(keep, catalogue, people, table, plan.roles, options)
+    catalogue, people, kept = _kept(keep, catalogue, people, rows, options)
     if not len(log := events_of(rows, rules, catalogue, people)):
         raise NextpickError(f"No row of {table.source} is an event. {' '.join(event_types)}")
     data = Dataset.of(log, catalogue, people, rules.for_events(log), accounts)
@@ -100,21 +99,25 @@ def _with_events(
 
 
 def _facts(
-    plan: ReadPlan, events: Table | None, items: Table | None, users: Table | None, options: Options
+    plan: ReadPlan,
+    rows: EventValues | None,
+    items: Table | None,
+    users: Table | None,
+    options: Options,
 ) -> tuple[Catalogue, Entities, list[Account]]:
-    roles, allow_few, accounts = plan.roles, options["allow_unmatched"], []
+    allow_few, accounts = options["allow_unmatched"], []
 
     def join(role: str) -> Join | None:
-        return (events, events.column(roles[role][0])) if events and role in roles else None
+        return (rows.table, rows.column(role)) if rows and role in rows.roles else None
 
-    people = Entities(ids=_NO_IDS, fields={})
+    people = Entities(ids=texts([]), fields={})
     if items is not None:
         chosen = options["item_columns"]
         catalogue, account = facts.read_catalogue(items, chosen, plan.item_roles, join("item"))
         accounts.append(with_matched_share(account, catalogue, join("item"), allow_few))
         catalogue.listed = np.ones(len(catalogue), bool)
-    elif events is not None:
-        catalogue = facts.catalogue_from_events(events, roles, _ids(events, roles, "item"))
+    elif rows:
+        catalogue = facts.catalogue_from_events(rows.table, rows.roles, rows.ids("item"))
     if users is not None:
         chosen = options["user_columns"]
         people, account = facts.read_users(users, chosen, plan.user_roles, join("user"))
@@ -169,14 +172,8 @@ def positions(table: Table, roles: Roles, role: str, known: Entities) -> Ints:
     """Return, for each row, the position of its user or item, or -1."""
     if role not in roles:
         return np.full(len(table), -1, np.int32)
-    codes = table.column(roles[role][0]).codes
-    return gathered(np.append(known.positions(_ids(table, roles, role)), np.int32(-1)), codes)
-
-
-def _ids(table: Table | None, roles: Roles, role: str) -> Texts:
-    if table is None or role not in roles:
-        return _NO_IDS
-    return as_ids(table, table.column(roles[role][0]))
+    column = table.column(roles[role][0])
+    return gathered(np.append(known.positions(as_ids(table, column)), np.int32(-1)), column.codes)
 
 
 def _numbered_ids(options: Options, source: str, table: Table | None, roles: Roles) -> list[str]:
@@ -208,30 +205,24 @@ def spelling_in(options: Options) -> Spelling:
 
 
 def _kept(
-    keep: Keep,
-    items: Catalogue,
-    users: Entities,
-    table: Table | None,
-    roles: Roles,
-    options: Options,
+    keep: Keep, items: Catalogue, users: Entities, rows: EventValues | None, options: Options
 ) -> tuple[Catalogue, Entities, Kept]:
-    items, other_items = _meeting(items, keep.on_items, table, roles, "item")
-    if (
-        options["allow_unmatched"] and items.listed is not None
-    ):  # the owner knows that it is partial
+    items, other_items = _meeting(items, keep.on_items, rows, "item")
+    # With --allow-unmatched, the owner knows that the catalogue is partial.
+    if options["allow_unmatched"] and items.listed is not None:
         items = items.copy_with(listed=np.ones(len(items), bool))
-    users, other_users = _meeting(users, keep.on_users, table, roles, "user")
-    if not len(items) or (table is not None and not len(table)):
+    users, other_users = _meeting(users, keep.on_users, rows, "user")
+    if not len(items) or (rows and not len(rows.table)):
         raise nothing_left()
     return items, users, Kept(*keep, other_items, other_users)
 
 
 def _meeting(
-    known: Facts, conditions: list[Condition], table: Table | None, roles: Roles, role: str
+    known: Facts, conditions: list[Condition], rows: EventValues | None, role: str
 ) -> tuple[Facts, set[str]]:
     """Everything known or met in the events, less what the conditions rule out; and those ids."""
-    ids = in_id_order(filter(None, dict.fromkeys([*known.ids, *_ids(table, roles, role)])))
+    ids = in_id_order(filter(None, dict.fromkeys([*known.ids, *(rows.ids(role) if rows else ())])))
     known = meeting(known.covering(ids), conditions)
-    if conditions and table is not None:
-        table.drop(positions(table, roles, role, known) < 0, LEFT_OUT)
+    if conditions and rows:
+        rows.table.drop(positions(rows.table, rows.roles, role, known) < 0, LEFT_OUT)
     return known, set(ids).difference(known.ids) if conditions else set()

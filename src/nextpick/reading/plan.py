@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 from nextpick.data.dataset import Dataset
@@ -14,8 +15,10 @@ from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_na
 from nextpick.reading.columns.two_parts import join_parts
 from nextpick.reading.columns.unnamed_user import with_user_settled
 from nextpick.reading.columns.values import reject_spoilt_ids
+from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.sources import Source, read_source
-from nextpick.reading.shapes.events import hints_for_events, with_one_event_a_row
+from nextpick.reading.shapes.events import with_one_event_a_row
+from nextpick.reading.shapes.nested import fetch_nested
 from nextpick.reading.table import Spelling, Table
 
 
@@ -34,11 +37,17 @@ class ReadPlan:
         roles = {each.holds: each.roles for each in data.accounts}
         return cls(data.roles, data.interpretation, roles.get("items", {}), roles.get("users", {}))
 
-    def open(self, source: Source, chosen: Chosen | None, spelling: Spelling) -> Table:
-        """Read a source of events, and return its table with one event a row."""
+    def open(
+        self, source: Source, chosen: Chosen | None, spelling: Spelling, rows_before: int = 0
+    ) -> Table:
+        """Read a source of events, and return its table with one event a row.
+
+        `rows_before` counts the rows of earlier partitions.
+        """
         named = chosen_names(self.roles) + chosen_names(chosen)
-        table = read_source(source, hints_for_events(named, spelling)).tidied(spelling)
-        return with_one_event_a_row(table, named, chosen_item(chosen), self.separators)
+        fetch = partial(fetch_nested, named=named)
+        table = read_source(source, Hints(named, spelling.encoding, True, fetch)).tidied(spelling)
+        return with_one_event_a_row(table, named, chosen_item(chosen), self.separators, rows_before)
 
     @property
     def is_whole(self) -> bool:

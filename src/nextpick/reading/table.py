@@ -115,6 +115,11 @@ class Column:
         places = np.cumsum(used, dtype=np.int32) - 1
         return replace(self, codes=look_up(places, codes, -1), values=self.values[used])
 
+    def respelled(self, values: Iterable[str]) -> Self:
+        """Return the column with a new text for each value. Those that become equal are one."""
+        distinct = Column.of_cells(self.name, texts(values))
+        return replace(self, codes=look_up(distinct.codes, self.codes, -1), values=distinct.values)
+
     def without(self, values: Bools) -> Self:
         """Return the column with blanks in the place of the marked values."""
         return self.with_codes(np.where(look_up(values, self.codes, False), -1, self.codes))
@@ -175,6 +180,10 @@ class Table:
             return name is not None and bool(self.column(name))
         except NextpickError:
             return False
+
+    def is_index(self, name: str) -> bool:
+        """Return whether a header is that of the unnamed index that pandas and R write."""
+        return self.has_header and name in ("1", "Unnamed: 0", "index", "__index_level_0__")
 
     def put(self, column: Column) -> None:
         """Put a column in the place of the one of the same name."""
@@ -306,9 +315,7 @@ def _without_formulas(column: Column) -> Column:
     some = column.values[:: len(column.values) // 200 + 1].tolist() if column.is_text else []
     if not any(map(_TEXT_FORMULA.fullmatch, some)):
         return column
-    bare = texts(m[1] if (m := _TEXT_FORMULA.fullmatch(each)) else each for each in column.values)
-    distinct = Column.of_cells(column.name, bare)
-    return replace(column, codes=look_up(distinct.codes, column.codes, -1), values=distinct.values)
+    return column.respelled(m[1] if (m := _TEXT_FORMULA.fullmatch(v)) else v for v in column.values)
 
 
 def _by_table(numbers: Ints, low: int, high: int) -> tuple[Ints, Ints]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import field
 
 from nextpick.records import Record
-from nextpick.support.errors import listing, plural, printable
+from nextpick.support.errors import plural, printable
 
 BRIEF_REJECTIONS = 3
 
@@ -42,8 +42,3 @@ class Account(Record, stored_as="account"):
         total = plural(sum(self.rows.values()), "row")
         head = f"{self.holds.capitalize()} from {self.source}, {total}: {fates}"
         return [printable(line) for line in (head, *(f"  {line}" for line in body))]
-
-
-def unused_columns(names: list[str]) -> list[str]:
-    """Return the report's line on the columns that were not used, if there are any."""
-    return [f"Not used: {listing(names)}"] if names else []

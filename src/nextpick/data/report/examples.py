@@ -16,10 +16,8 @@ def examples_of(
 ) -> list[str]:
     """Return the first, the middle and the last event of a log, each as a line of words."""
     rows = np.unique([0, len(log) // 2, len(log) - 1]) if len(log) else np.empty(0, int)
-    some = log.copy_with(context=None).take(rows)
-    return [
-        _in_words(some.take(np.array([n])), items, users, interpretation) for n in range(len(some))
-    ]
+    plain = log.copy_with(context=None)
+    return [_in_words(plain.take(row), items, users, interpretation) for row in rows[:, None]]
 
 
 def _in_words(

@@ -10,9 +10,8 @@ from nextpick.reading.columns.roles import (
     CHOSEN,
     Chosen,
     Roles,
-    as_before,
-    chosen_roles,
     free_names,
+    given_roles,
     only,
 )
 from nextpick.reading.columns.two_parts import find_second_parts
@@ -34,13 +33,15 @@ def event_roles(
     users: Table | None = None,
 ) -> Roles:
     """Return the columns of each role. The reason for each goes to `table.reasons`."""
-    if (chosen or {}).get("user") == ME and not table.has_column(ME):
+    chosen = chosen or {}
+    if chosen.get("user") == ME and not table.has_column(ME):
         add_me(table)
-    kept = as_before(table, earlier, chosen)
-    roles = kept | chosen_roles(table, chosen, ROLES)
+    roles = given_roles(table, chosen, earlier, ROLES)
     if roles.get("user") and roles["user"] == roles.get("item"):
         raise NextpickError(f"The column {roles['user'][0]} cannot be both the user and the item.")
-    table.reasons |= {role: AS_BEFORE if role in kept else CHOSEN for role in roles if roles[role]}
+    table.reasons |= {
+        role: CHOSEN if role in chosen else AS_BEFORE for role in roles if roles[role]
+    }
     has_chosen_session = bool(roles.get("session"))
     _take_implied(table, roles, "user", "item", "time", "weight")
     _take_grid_values(table, roles)

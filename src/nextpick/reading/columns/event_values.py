@@ -14,12 +14,7 @@ from nextpick.reading import headers
 from nextpick.reading.columns.event_meanings import with_event_types
 from nextpick.reading.columns.evidence import as_status
 from nextpick.reading.columns.orders import sparing_other_orders
-from nextpick.reading.columns.rating_codes import (
-    Code,
-    rating_codes,
-    refuse_a_lone_outlier,
-    scale_of,
-)
+from nextpick.reading.columns.rating_codes import Code, rating_codes, scale_of
 from nextpick.reading.columns.roles import Roles
 from nextpick.reading.columns.values import (
     as_ids,
@@ -60,19 +55,27 @@ class EventValues:
         if "time" in roles:
             self._reject_the_far_future()
         if "label" in roles:
-            table.reject(self._column("label").codes < 0, lambda row: "no label")
+            table.reject(self.column("label").codes < 0, lambda row: "no label")
 
     @property
     def rating_role(self) -> str | None:
         """Return `label` or `rating`, whichever the table has, or None."""
         return next((role for role in ("label", "rating") if role in self.roles), None)
 
+    def column(self, role: str) -> Column:
+        """Return the column of a role that the table has."""
+        return self.table.column(self.roles[role][0])
+
     def distinct(self, role: str) -> Floats:
         """Return the number that each distinct value of a role's column stands for."""
-        column = self._column(role)
+        column = self.column(role)
         if role not in column.readings:
             column.readings[role] = _PARSERS[role][0](self.table, column)
         return column.readings[role]
+
+    def ids(self, role: str) -> Texts:
+        """Return the id that each distinct value of a role's column spells, if there is one."""
+        return as_ids(self.table, self.column(role)) if role in self.roles else texts([])
 
     def rating_rules(
         self, rules: Interpretation, unrated: Code, filler: Code, liked_at: float | None
@@ -85,7 +88,7 @@ class EventValues:
             lowest = min(float(np.nanmin(self.distinct("label"))), 0)
             interpretation.scale = Scale(low=lowest, high=1.0, liked_at=1.0)
         elif "rating" in self.roles:
-            counts = self._column("rating").counts()
+            counts = self.column("rating").counts()
             is_own = headers.means(self.roles["rating"][0], "own")
             if unrated == filler == "auto" and is_own and np.nanmin(self.distinct("rating")) == 0:
                 unrated = 0  # a person's shelf also holds what they have not rated
@@ -93,14 +96,9 @@ class EventValues:
             interpretation.unrated, interpretation.filler = codes
             if liked_at is None:
                 self._reject_strays(interpretation)
-            ratings = np.unique(self.distinct("rating")[self._are_ratings(interpretation)])
-            if liked_at is None:
-                refuse_a_lone_outlier(ratings)
-            if len(ratings):
-                rated, counts = self._are_ratings(interpretation), self._column("rating").counts()
-                interpretation.scale = scale_of(
-                    self.distinct("rating")[rated], counts[rated], liked_at
-                )
+            if (rated := self._are_ratings(interpretation)).any():
+                ratings, counts = self.distinct("rating"), self.column("rating").counts()
+                interpretation.scale = scale_of(ratings[rated], counts[rated], liked_at)
         elif liked_at is not None:
             raise NextpickError("--liked-at needs ratings. Pass --column rating=NAME.")
         return interpretation
@@ -109,9 +107,8 @@ class EventValues:
         """Return the rules with what the rows say of event types and quantities."""
         quantities = self.quantities()
         if quantities is not None and (quantities > 0).any():
-            interpretation = interpretation.copy_with(
-                usual_quantity=float(np.median(quantities[quantities > 0]))
-            )
+            median = float(np.median(quantities[quantities > 0]))
+            interpretation = interpretation.copy_with(usual_quantity=median)
         if "event" in self.roles:
             names, codes = self.event_types(interpretation.with_event_weights(chosen))
             by_name = np.bincount(codes + 1, minlength=len(names) + 1)[1:].tolist()
@@ -128,7 +125,7 @@ class EventValues:
         """Leave out fillers, and the rows whose types are only shown, ignored or unknown."""
         if interpretation.filler is not None and "rating" in self.roles:
             filled = self.distinct("rating") == interpretation.filler
-            self.table.drop(look_up(filled, self._column("rating").codes, False), "fillers")
+            self.table.drop(look_up(filled, self.column("rating").codes, False), "fillers")
         for meaning, fate in LEFT_OUT.items() if "event" in self.roles else ():
             self.table.drop(self.rows_that_mean(meaning, interpretation), fate)
 
@@ -137,14 +134,14 @@ class EventValues:
         names, codes = self.event_types(interpretation)
         chosen = flags(interpretation.event_type(name).meaning == meaning for name in names)
         if meaning == "ignored":  # the owner's word holds for rated rows too
-            codes = self._column("event").codes
+            codes = self.column("event").codes
         return look_up(chosen, codes, False)
 
     def event_types(self, interpretation: Interpretation) -> tuple[Texts, Ints]:
         """Return the types' names, and each row's place among them: -1 with none, or a rating."""
         if "event" not in self.roles:
             return np.empty(0, object), np.full(len(self.table), -1, np.int8)
-        column = self._column("event")
+        column = self.column("event")
         names = as_ids(self.table, column)
         if headers.means(column.name, "taken_back"):
             names = texts(column.name if yes else "" for yes in as_ratings(self.table, column) == 1)
@@ -176,31 +173,31 @@ class EventValues:
             return None
         values = self.distinct(role)
         rated = np.where(values == interpretation.unrated, np.nan, values)
-        return look_up(rated.astype(np.float32), self._column(role).codes, np.nan)
+        return look_up(rated.astype(np.float32), self.column(role).codes, np.nan)
 
     def quantities(self) -> Floats | None:
         """Return each row's quantity, or None without such a column."""
         if "weight" not in self.roles:
             return None
         values = self.distinct("weight").astype(np.float32)
-        return look_up(values, self._column("weight").codes, np.nan)
+        return look_up(values, self.column("weight").codes, np.nan)
 
     def times(self) -> Floats | None:
         """Return each row's time in seconds, or None. An age counts back from 0."""
         for role, factor in (("age", -DAY), ("time", 1)):
             if role in self.roles and np.isfinite(self.distinct(role)).any():
-                return look_up(self.distinct(role) * factor, self._column(role).codes, np.nan)
+                return look_up(self.distinct(role) * factor, self.column(role).codes, np.nan)
         return None
 
     def positions(self) -> Floats | None:
         """Return each row's place in its user's history, or None without such a column."""
         if "position" not in self.roles:
             return None
-        return look_up(self.distinct("position"), self._column("position").codes, np.nan)
+        return look_up(self.distinct("position"), self.column("position").codes, np.nan)
 
     def sessions(self) -> Ints | None:
         """Return a number for each row's session, or None without such a column."""
-        return self._column("session").codes if "session" in self.roles else None
+        return self.column("session").codes if "session" in self.roles else None
 
     def reject_above(self, top: float, interpretation: Interpretation) -> None:
         """Reject the rows whose rating lies above the top of the scale."""
@@ -208,15 +205,12 @@ class EventValues:
         above = (self.distinct("rating") > top) & self._are_ratings(interpretation)
         self._reject("rating", above, expected)
 
-    def _column(self, role: str) -> Column:
-        return self.table.column(self.roles[role][0])
-
     def _reject(self, role: str, bad_values: Array, expected: str) -> None:
         if bad_values.any():
-            reject_values(self.table, self._column(role), bad_values, f"is not {expected}")
+            reject_values(self.table, self.column(role), bad_values, f"is not {expected}")
 
     def _unreadable(self, role: str) -> Bools:
-        column, values = self._column(role), self.distinct(role)
+        column, values = self.column(role), self.distinct(role)
         if role == "label":
             return ~np.isin(values, (-1, 0, 1))
         bad = unreadable(column, values)
@@ -226,13 +220,13 @@ class EventValues:
 
     def _drop_rows_without_items(self) -> None:
         """An event of a type that has no items, such as a page view, is no fault."""
-        table, item = self.table, self._column("item")
+        table, item = self.table, self.column("item")
         no_id = as_ids(table, item) == ""
         if not no_id.any() and item.codes.min(initial=0) >= 0:
             return
         itemless = look_up(no_id, item.codes, True)
         if "event" in self.roles and not itemless.all():
-            types = self._column("event").codes + 1
+            types = self.column("event").codes + 1
             usually_none = np.bincount(types, itemless) > 0.5 * np.bincount(types)
             usually_none[0] = False
             table.drop(expected := itemless & usually_none[types], WITHOUT_ITEM)
@@ -248,21 +242,17 @@ class EventValues:
         ahead = self.distinct("time") > time.time() + FURTHEST_AHEAD
         if not ahead.any():
             return
-        counts = self._column("time").counts()
+        counts = self.column("time").counts()
         if counts[ahead].sum() < counts.sum() / 2:
             self._reject("time", ahead, "a date that has come")
 
-    def _are_ratings(self, interpretation: Interpretation) -> Bools:
-        values = self.distinct("rating")
-        return (
-            np.isfinite(values)
-            & (values != interpretation.unrated)
-            & (values != interpretation.filler)
-        )
+    def _are_ratings(self, rules: Interpretation) -> Bools:
+        values, unrated, filler = self.distinct("rating"), rules.unrated, rules.filler
+        return np.isfinite(values) & (values != unrated) & (values != filler)
 
     def _reject_strays(self, interpretation: Interpretation) -> None:
         """One 45 typed for 4.5 must not turn a five-star scale into one of 100."""
-        values, counts = self.distinct("rating"), self._column("rating").counts()
+        values, counts = self.distinct("rating"), self.column("rating").counts()
         rated = self._are_ratings(interpretation)
         for top in (5, 10):
             above = rated & (values > top)

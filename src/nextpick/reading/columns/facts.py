@@ -11,16 +11,7 @@ from nextpick.reading import headers
 from nextpick.reading.columns.evidence import most_cells
 from nextpick.reading.columns.joins import LEAST_MATCHED, Join, joined_share, key_columns
 from nextpick.reading.columns.repeated_ids import complete_variants, merge_repeated_ids
-from nextpick.reading.columns.roles import (
-    REPEATING,
-    Chosen,
-    Roles,
-    as_before,
-    chosen_roles,
-    free_names,
-    is_row_number,
-    only,
-)
+from nextpick.reading.columns.roles import Chosen, Roles, free_names, given_roles, only
 from nextpick.reading.columns.values import as_field, kind_of, unescaped
 from nextpick.reading.table import Column, Table, clipped
 from nextpick.support.arrays import Texts, texts
@@ -48,7 +39,7 @@ def read_catalogue(
 
     `earlier` are the roles, and `kinds` the types of fields, that are already known.
     """
-    roles = as_before(table, earlier, chosen) | chosen_roles(table, chosen, headers.ITEM_ROLES)
+    roles = given_roles(table, chosen, earlier, headers.ITEM_ROLES)
     if not roles.get("id"):
         roles["id"] = _find_key(table, headers.ITEM_ROLES["id"], join, "item")
     complete_variants(table, roles["id"][0], key_columns(table, "item"))
@@ -67,7 +58,7 @@ def read_users(
     table: Table, chosen: Chosen | None, earlier: Roles, join: Join | None
 ) -> tuple[Entities, Account]:
     """Return a table as the users and their facts, and its account."""
-    roles = as_before(table, earlier, chosen) | chosen_roles(table, chosen, headers.USER_ROLES)
+    roles = given_roles(table, chosen, earlier, headers.USER_ROLES)
     if not roles.get("id"):
         roles["id"] = _find_key(table, headers.USER_ROLES["id"], join, "user")
     ids = merge_repeated_ids(table, roles["id"][0])
@@ -80,7 +71,7 @@ def read_fields(table: Table, kinds: Mapping[str, Kind], roles: Roles) -> dict[s
     """Return columns as fields of these kinds. One in doubt stays text, unless it has a role."""
     fields = {}
     for name, kind in kinds.items():
-        if is_row_number(table, name):
+        if table.is_index(name):
             continue
         try:
             fields[name] = as_field(table, table.column(name), kind)
@@ -159,8 +150,7 @@ def _find_item_roles(table: Table, roles: Roles, kinds: Mapping[str, Kind]) -> N
         if role == "title":
             candidates = candidates or _unnamed_title(table, free_names(table, roles), kinds)
             candidates = (_namesakes(roles["id"][0], free) or candidates)[:1]
-        is_single = role not in REPEATING
-        roles[role] = only(table, role, candidates, "--item-column") if is_single else candidates
+        roles[role] = only(table, role, candidates, "--item-column")
 
 
 def _may_describe(column: Column) -> bool:

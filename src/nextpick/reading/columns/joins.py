@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from nextpick.data.entities import are_guests
 from nextpick.reading import headers
-from nextpick.reading.columns.roles import is_row_number
 from nextpick.reading.columns.values import as_ids
 from nextpick.reading.table import Column, Table
 from nextpick.support.arrays import Ints, Texts, flags
@@ -42,7 +41,7 @@ def key_columns(table: Table, holds: str) -> list[Column]:
         tiers = [*headers.ITEM_ROLES["id"], *headers.ITEM_ROLES["title"]]
         named = headers.in_rank_order(table.names, tiers)
         named += [name for name in table.names if headers.looks_like_id(name)]
-        named += [name for name in table.names[:1] if not is_row_number(table, name)]
+        named += [name for name in table.names[:1] if not table.is_index(name)]
     return [table.column(name) for name in dict.fromkeys(named)]
 
 

@@ -226,8 +226,8 @@ def _to_time(candidate: Candidate) -> str | None:
         is_sure = headers.fits(column.name, headers.EVENT_ROLES["time"][:2])
         return None if is_sure and not dated else "holds no full dates"
     share = filled_share(column)
-    lasting = (each for each in dated if not headers.means(each.name, "last_change"))
-    if headers.means(column.name, "last_change") and any(filled_share(c) >= share for c in lasting):
+    others = (each for each in dated if not headers.means(each.name, "last_change"))
+    if headers.means(column.name, "last_change") and any(filled_share(c) >= share for c in others):
         return "is when the row was last changed"
     return _blank_in(share) if any(share < 0.1 * filled_share(each) for each in dated) else None
 

@@ -1,7 +1,7 @@
 """The scale of a column of ratings, and its values that stand for "no rating"."""
 
 import re
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -18,24 +18,24 @@ FEWEST_LIKED = 0.02  # of the ratings; below it, they are counts or the scale is
 FAR = 3  # times the largest other rating, for a value to lie outside their scale
 
 
-class RatingCodes(NamedTuple):
-    unrated: float | None  # seen, and not rated
-    filler: float | None  # fills a grid, and is no event
+def rating_codes(ratings: Floats, counts: Ints, unrated: Code, filler: Code) -> list[float | None]:
+    """Return the code for "seen, not rated", and the one that fills a grid and is no event.
 
-
-def rating_codes(ratings: Floats, counts: Ints, unrated: Code, filler: Code) -> RatingCodes:
-    """Return the codes that were given and, for "auto", those that the ratings show."""
+    They are those that were given and, for "auto", those that the ratings show.
+    """
     values, places = np.unique(ratings[np.isfinite(ratings)], return_inverse=True)
     counts = np.bincount(places, counts[np.isfinite(ratings)], len(values)).astype(int)
     if filler == "auto":
         filler = None if unrated == "none" else _filler(values[values != unrated])
     if unrated == "auto":
         unrated = _unrated(values[values != filler], counts[values != filler])
-    return RatingCodes(*(None if c is None or c == "none" else float(c) for c in (unrated, filler)))
+    return [None if c is None or c == "none" else float(c) for c in (unrated, filler)]
 
 
 def scale_of(ratings: Floats, counts: Ints, liked_at: float | None) -> Scale:
     """Return the scale of ratings that come so many times each, or ask if hardly any is liked."""
+    if liked_at is None:
+        _refuse_a_lone_outlier(np.unique(ratings))
     if counts.sum() < ENOUGH_RATINGS:
         return Scale.of(ratings, liked_at)
     high = ratings.max()
@@ -51,7 +51,7 @@ def scale_of(ratings: Floats, counts: Ints, liked_at: float | None) -> Scale:
     return scale
 
 
-def refuse_a_lone_outlier(values: Floats) -> None:
+def _refuse_a_lone_outlier(values: Floats) -> None:
     """Refuse a value such as 255 beside ratings up to 5, which would make a scale of its own."""
     if len(values) > 3 and values[-2] <= 10 and values[-1] >= FAR * values[-2] > 0:
         raise NextpickError(

@@ -1,8 +1,7 @@
 """Roles, and the user's word on which column has which."""
 
-import re
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import TypeAlias
 
 from nextpick.reading.table import Column, Table
@@ -30,11 +29,19 @@ def chosen_item(chosen: Chosen | None) -> str | None:
     return next(iter(chosen_names({"item": (chosen or {}).get("item")})), None)
 
 
-def chosen_roles(table: Table, chosen: Chosen | None, possible: Iterable[str]) -> Roles:
-    """Return the user's choices by header. A role set to "none" has no columns."""
-    roles: Roles = {}
-    possible = list(possible)
-    for role, names in (chosen or {}).items():
+def given_roles(
+    table: Table, chosen: Chosen | None, earlier: Roles, possible: Collection[str]
+) -> Roles:
+    """Return the user's choices by header, and the earlier roles that those and the table allow.
+
+    A role set to "none" has no columns.
+    """
+    chosen = chosen or {}
+    named = {table.column(name).name for name in chosen_names(chosen) if table.has_column(name)}
+    left = set(table.names) - named
+    kept = {role: [name for name in names if name in left] for role, names in earlier.items()}
+    roles = {role: names for role, names in kept.items() if names and role not in chosen}
+    for role, names in chosen.items():
         if role not in possible:
             raise unknown("role", role, possible)
         roles[role] = [table.column(n).name for n in as_list(names) if str(n).lower() != "none"]
@@ -42,14 +49,6 @@ def chosen_roles(table: Table, chosen: Chosen | None, possible: Iterable[str]) -
         if len(roles[role]) > most and role not in REPEATING:
             raise NextpickError(f"Only one column can be the {role}, not {listing(roles[role])}.")
     return roles
-
-
-def as_before(table: Table, earlier: Roles, chosen: Chosen | None) -> Roles:
-    """Return the earlier roles whose columns the table has, unless the user has chosen anew."""
-    named = {table.column(name).name for name in chosen_names(chosen) if table.has_column(name)}
-    left = set(table.names) - named
-    kept = {role: [name for name in names if name in left] for role, names in earlier.items()}
-    return {role: names for role, names in kept.items() if names and role not in (chosen or {})}
 
 
 def column_of(table: Table, roles: Roles, role: str) -> Column | None:
@@ -65,7 +64,7 @@ def free_names(table: Table, roles: Roles) -> list[str]:
 
 def spare_names(table: Table, roles: Roles) -> list[str]:
     """Return the free headers, without an index that only numbers the rows."""
-    return [name for name in free_names(table, roles) if not is_row_number(table, name)]
+    return [name for name in free_names(table, roles) if not table.is_index(name)]
 
 
 def unclaimed_names(table: Table, roles: Roles) -> list[str]:
@@ -84,15 +83,13 @@ def either(role: str, names: Iterable[str], flag: str = "--column") -> str:
 
 
 def only(table: Table, role: str, candidates: Sequence[str], flag: str = "--column") -> list[str]:
-    """Return the one candidate, or refuse several with the options that would settle it."""
-    if len(candidates) > 1:
+    """Return the one candidate, or refuse several with the options that would settle it.
+
+    A role that repeats may have any number.
+    """
+    if len(candidates) > 1 and role not in REPEATING:
         choices = either(role, candidates[:6], flag)
         if role in ("rating", "weight", "event", "time", "session"):
             choices += f", or {option(role, 'none', flag)}"
         raise NextpickError(f"{table.source}: several columns could be the {role}. Pass {choices}.")
     return list(candidates)
-
-
-def is_row_number(table: Table, name: str) -> bool:
-    """Return whether it is the unnamed index that pandas and R write."""
-    return table.has_header and bool(re.fullmatch(r"1|Unnamed: 0|index|__index_level_0__", name))

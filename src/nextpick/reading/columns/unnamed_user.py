@@ -21,7 +21,6 @@ _NEEDS_MORE = "a catalogue that describes the items (--items), or other people's
 _KNOWN = [
     *(tier for role, tiers in headers.EVENT_ROLES.items() if role != "user" for tier in tiers),
     *(tier for role in ("text", "tags", "votes", "score") for tier in headers.ITEM_ROLES[role]),
-    *(t for kind in ("not_user", "not_time", "duration", "status") for t in headers.OTHER[kind]),
 ]
 
 
@@ -131,7 +130,9 @@ def _holds_addresses(column: Column) -> bool:
 
 
 def _is_known(header: str) -> bool:
-    return headers.fits(header, _KNOWN) and not headers.fits(header, ["* account"])  # no count
+    is_other = headers.means(header, "not_user", "not_time", "duration", "status")
+    is_known = is_other or headers.fits(header, _KNOWN)
+    return is_known and not headers.fits(header, ["* account"])  # no count
 
 
 def _holds_names(column: Column) -> bool:

@@ -8,7 +8,7 @@ from functools import partial
 import duckdb
 import numpy as np
 
-from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns
+from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_array, fetch_columns
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.layout import (
     SPACES,
@@ -22,7 +22,6 @@ from nextpick.reading.formats.layout import (
 from nextpick.reading.formats.text import PlainText, mapped
 from nextpick.reading.limits import LONGEST_LINE, check_width
 from nextpick.reading.table import LISTED_REJECTIONS, Column, Table, clipped
-from nextpick.support.arrays import texts
 from nextpick.support.errors import NextpickError, NoRows, plural
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -71,8 +70,7 @@ def read_delimited(text: PlainText, hints: Hints) -> Table:
             has_header=layout.names is not None,
             doubt_points=separator == ";",
         )
-        if len(table.columns[0].codes) != len(table):
-            _account_for_lines(table, text, connection, separator)
+        _account_for_lines(table, text, connection, separator)
     if layout.rows_above:
         table.fates["above the table"] = layout.rows_above
     return table
@@ -87,8 +85,7 @@ def _read_lines(text: PlainText, separator: str, above: int) -> Table:
         columns, rows = [replace(lines, separator=separator)], range(above + 1, text.line_count + 1)
         table = Table(text.source, form, columns, rows, has_header=False)
         table.fates["above the table"] = above
-        if len(lines.codes) != len(table):
-            _account_for_lines(table, text, connection, separator)
+        _account_for_lines(table, text, connection, separator)
     return table
 
 
@@ -97,8 +94,7 @@ def _unquoted(column: Column) -> Column:
     if not column.is_text:
         return column
     cells = (v[1:-1].replace('""', '"') if _QUOTED.fullmatch(v) else v for v in column.values)
-    distinct = Column.of_cells(column.name, texts(cells))
-    return distinct.with_codes(np.append(distinct.codes, -1)[column.codes])
+    return column.respelled(cells)
 
 
 def _narrowest(cells: list[str]) -> str:
@@ -147,6 +143,8 @@ def _account_for_lines(
     table: Table, text: PlainText, connection: Connection, separator: str
 ) -> None:
     """Find each row's line where some lines are empty, broken or part of a longer cell."""
+    if len(table.columns[0].codes) == len(table):
+        return
     faults = connection.execute(
         "select line_byte_position - 1, min(error_type::varchar), any_value(csv_line) "
         "from reject_errors group by all order by 1"
@@ -168,8 +166,7 @@ def _account_for_lines(
             if len(table.rejections) < LISTED_REJECTIONS:
                 reason = f"{_FAULTS.get(fault, fault.lower())} in {clipped(line.strip())}"
                 table.rejections.append((int(filled[min(start, len(filled) - 1)]), reason))
-    (row_lines,) = connection.execute(_lines_in_cells(len(table.columns))).fetchnumpy().values()
-    spans = np.asarray(row_lines)
+    spans = fetch_array(connection, _lines_in_cells(len(table.columns)))
     if spans.sum() != usable.sum():
         lost = f"; the first bad one is line {table.rejections[0][0]}" if table.rejections else ""
         raise NextpickError(

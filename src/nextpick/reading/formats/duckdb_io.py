@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import duckdb
 import numpy as np
@@ -50,6 +50,12 @@ def load_texts(connection: Connection, values: Texts) -> None:
     connection.execute("create or replace temp table cells as select c0::varchar as c0 from texts")
 
 
+def fetch_array(connection: Connection, query: str) -> Array:
+    """Return the one column of a query's result. It is masked where it has nulls."""
+    (cells,) = connection.execute(query).fetchnumpy().values()
+    return np.asanyarray(cells)
+
+
 def fetch_columns(
     connection: Connection, names: Sequence[str], table: str = "cells"
 ) -> list[Column]:
@@ -89,17 +95,15 @@ def _fetch(connection: Connection, table: str, name: str, cell: str, kind: str) 
         with suppress(duckdb.ConversionException):  # half of the memory, where the numbers fit
             return _fetch(connection, table, name, f"{cell}::integer", "INTEGER")
     if kind != "VARCHAR":
-        cells: Any = connection.execute(f"select {cell} as c from {table}").fetchnumpy()["c"]
-        return _column(name, cells)
+        return _column(name, fetch_array(connection, f"select {cell} from {table}"))
     connection.execute(
         "create or replace type label as enum "
         f"(select distinct {cell} from {table} where {cell} is not null)"
     )
-    labels = connection.execute("select unnest(enum_range(null::label)) as label").fetchnumpy()
-    small = "smallint" if len(labels["label"]) < 2**15 else "integer"
-    code = f"coalesce(enum_code({cell}::label)::{small}, -1)"
-    coded = connection.execute(f"select {code} as code from {table}").fetchnumpy()
-    return Column.of(name, np.asarray(coded["code"]), np.asarray(labels["label"], object))
+    labels = fetch_array(connection, "select unnest(enum_range(null::label))")
+    small = "smallint" if len(labels) < 2**15 else "integer"
+    query = f"select coalesce(enum_code({cell}::label)::{small}, -1) from {table}"
+    return Column.of(name, fetch_array(connection, query), np.asarray(labels, object))
 
 
 def _column(name: str, cells: Array) -> Column:

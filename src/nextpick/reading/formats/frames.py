@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,7 @@ def read_pandas(frame: pd.DataFrame, source: str = "the data frame") -> Table:
 
 def read_dicts(rows: list[Any]) -> Table:
     """Return a list of dicts as a table whose cells are taken at their word."""
-    table = read_pandas(pd.DataFrame(rows, dtype=object), "the list")
-    table.verbatim = True
-    return table
+    return replace(read_pandas(pd.DataFrame(rows, dtype=object), "the list"), verbatim=True)
 
 
 def read_polars(frame: Any) -> Table:
@@ -53,7 +52,7 @@ def read_matrix(matrix: Any) -> Table:
     stored = matrix.tocoo()
     cells = [stored.row, stored.col, stored.data.astype(np.float64)]
     frame = pd.DataFrame(dict(enumerate(each[stored.data != 0] for each in cells)))
-    return read_pandas(frame.set_axis(pd.RangeIndex(3), axis=1), "the sparse matrix")
+    return read_pandas(frame, "the sparse matrix")
 
 
 def _column(name: str, cells: pd.Series) -> Column:

@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 
 from nextpick.reading import headers, limits
-from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_columns
+from nextpick.reading.formats.duckdb_io import Connection, connect, fetch_array, fetch_columns
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.structure import count_leaves, structure_of
 from nextpick.reading.formats.text import PlainText
@@ -117,7 +117,7 @@ def _read_any(
     ).fetchall()
     if not (names := [key for (key,) in keys]):
         raise NextpickError(f"{source} holds no JSON objects. Save an object for each row.")
-    (broken,) = connection.execute("select json is null from objects").fetchnumpy().values()
+    broken = fetch_array(connection, "select json is null from objects")
     _check_size(source, len(broken), len(names), path)
     cells = ", ".join(f"cell[{at + 1}] as c{at}" for at in range(len(names)))
     connection.execute(
@@ -125,7 +125,7 @@ def _read_any(
         "from (select json_extract_string(json, $pointers) as cell from objects)",
         {"pointers": ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]},
     )
-    return fetch_columns(connection, names), np.asarray(broken)
+    return fetch_columns(connection, names), broken
 
 
 def _check_size(source: str, rows: int, width: int, path: Path) -> None:

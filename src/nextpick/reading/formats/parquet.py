@@ -3,6 +3,7 @@
 import glob
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from nextpick.reading import limits
 from nextpick.reading.formats.duckdb_io import Connection, connect
@@ -13,6 +14,14 @@ from nextpick.support.errors import NextpickError, listing
 _SUFFIXES = (".parquet", ".pq", ".parq")
 # Beside such a log, some of the parts hold rows that have since been deleted or changed.
 _LOGS = ("_delta_log", ".hoodie", "metadata/*.metadata.json")
+
+
+class ParquetRows(NamedTuple):
+    """Some rows of one file of a data set, as a worker reads them."""
+
+    root: Path
+    file: Path
+    rows: range
 
 
 def is_parquet(path: Path) -> bool:
@@ -57,25 +66,21 @@ def count_cells(connection: Connection, source: str, files: list[Path]) -> int:
     return cells
 
 
-def read_parquet(
-    source: str, path: Path, hints: Hints, partition: tuple[Path, range] | None = None
-) -> Table:
-    """Return a file or a folder as a table or, with `partition`, some rows of one file."""
-    files, others = ([partition[0]], []) if partition else parquet_files(source, path)
-    some = ""
-    if partition:
-        some = f"where file_row_number between {partition[1].start} and {partition[1].stop - 1}"
+def read_parquet(source: str, path: Path, hints: Hints, part: ParquetRows | None = None) -> Table:
+    """Return a file or a folder as a table or, with `part`, some rows of one file."""
+    files, others = ([part.file], []) if part else parquet_files(source, path)
+    some = f"where file_row_number between {part.rows[0]} and {part.rows[-1]}" if part else ""
     # Folders such as day=3 are columns only inside the data set, not on the way to it.
     inside, outside = (
-        {part.partition("=")[0] for part in parts if "=" in part}
-        for parts in (files[0].relative_to(path).parent.parts, path.parts)
+        {folder.partition("=")[0] for folder in folders if "=" in folder}
+        for folders in (files[0].relative_to(path).parent.parts, path.parts)
     )
     reader = (
         f"read_parquet(getvariable('files'), hive_partitioning = {bool(inside)}, "
         "hive_types_autocast = false, union_by_name = true)"
     )
     with connect(source) as connection:
-        if not partition:
+        if not part:
             limits.check_memory(source, count_cells(connection, source, files))
         connection.execute("set variable files = ?", [[glob.escape(str(file)) for file in files]])
         names = [row[0] for row in connection.execute(f"describe from {reader}").fetchall()]
@@ -84,7 +89,7 @@ def read_parquet(
         cells = ", ".join(f"#{at + 1} as c{place}" for place, at in enumerate(kept))
         connection.execute(f"create temp view cells as select {cells} from {reader} {some}")
         columns = hints.fetch(connection, [names[at] for at in kept])
-    first = 1 + (partition[1].start if partition else 0)
+    first = 1 + (part.rows.start if part else 0)
     table = Table(source, "Parquet", columns, range(first, first + len(columns[0].codes)), "row")
     if others:
         table.warnings.append(f"Not read, as no Parquet: {listing((f.name for f in others), 3)}")

@@ -21,10 +21,6 @@ class _Extent(NamedTuple):
     width: int = 0
     stored: int = 0  # cells that the file spells out
 
-    def reaching(self, row: int, column: int) -> "_Extent":
-        """Return the extent with one more cell, at this place."""
-        return _Extent(max(self.height, row), max(self.width, column), self.stored + 1)
-
 
 def check_sheet_sizes(source: str, archive: zipfile.ZipFile, size: int) -> None:
     """Refuse a workbook whose sheets would take too much memory."""
@@ -66,5 +62,5 @@ def _open_document_extents(content: bytes) -> Iterator[_Extent]:
         else:
             column += repeats
             if b"value" in attributes or b"formula" in attributes:
-                extent = extent.reaching(row, column)
+                extent = _Extent(row, max(extent.width, column), extent.stored + 1)
     yield extent

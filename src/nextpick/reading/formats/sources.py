@@ -15,7 +15,7 @@ from nextpick.reading.formats.delimited import read_delimited
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.json_objects import is_json, read_json
 from nextpick.reading.formats.packing import unpacked
-from nextpick.reading.formats.parquet import is_parquet, read_parquet
+from nextpick.reading.formats.parquet import ParquetRows, is_parquet, read_parquet
 from nextpick.reading.formats.sheets import is_workbook, read_sheet
 from nextpick.reading.formats.sql import read_sql
 from nextpick.reading.formats.text import plain_text
@@ -41,6 +41,8 @@ def read_source(source: Source, hints: Hints) -> Table:
     """Return the table of any source, before it is tidied."""
     if isinstance(source, str | os.PathLike):
         return _read_address(os.fspath(source), hints)
+    if isinstance(source, ParquetRows):
+        return read_parquet(str(source.file), source.root, hints, source)
     if isinstance(source, pd.DataFrame):
         return frames.read_pandas(source)
     if isinstance(source, list):

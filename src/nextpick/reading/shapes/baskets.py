@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextpick.reading import headers
-from nextpick.reading.formats.duckdb_io import connect, fetch_columns, load_texts
+from nextpick.reading.formats.duckdb_io import connect, fetch_array, fetch_columns, load_texts
 from nextpick.reading.formats.structure import as_json
 from nextpick.reading.shapes.lists import ListColumn, add_implied, row_numbers, spread, unpivoted
 from nextpick.reading.table import Column, Table, clipped
@@ -114,11 +114,10 @@ def _in_cells(table: Table, item: str | None, separators: Mapping[str, str]) -> 
         if separator := _separator(column, is_plural) or known:
             _refuse_fields_in_cells(table, column, _PLACED_FIELDS)
             lists = _split(table, column, separator)
-            is_declared = separator in ("[", known, column.separator) or (
-                is_plural and separator != " "
-            )
+            is_declared = separator in ("[", known, column.separator)
+            is_likely = is_plural and separator != " "
             is_pair = not is_plural and set(lists.lengths) == {2}  # as a key in two parts is
-            if is_declared or (not is_pair and _are_of_one_kind(lists)):
+            if is_declared or is_likely or (not is_pair and _are_of_one_kind(lists)):
                 table.separators = {} if separator == "[" else {column.name: separator}
                 return lists
         if headers.fits(column.name, _ITEM) and not is_plural and column.filled_share:
@@ -157,7 +156,7 @@ def _split(table: Table, column: Column, separator: str) -> ListColumn:
     with connect(table.source) as connection:
         load_texts(connection, cells)
         connection.execute(f"create temp table lists as select {parts} as parts from cells")
-        (lengths,) = connection.execute("select len(parts) from lists").fetchnumpy().values()
+        lengths = fetch_array(connection, "select len(parts) from lists")
         connection.execute(
             "create temp table entries as select if(part like '\"%\"', "
             "replace(part[2:-2], '\"\"', '\"'), part) as c0 "
@@ -238,28 +237,21 @@ def _with_quantities(table: Table, lists: ListColumn) -> ListColumn:
     for pattern in _COUNTED if entries.is_text else ():
         found = [pattern.fullmatch(each) for each in entries.values]
         if entries.counts()[flags(found)].sum() > 0.2 * len(entries.codes):
-            items = (
-                m["item"] if m else each for m, each in zip(found, entries.values, strict=True)
-            )
+            items = (m["item"] if m else v for m, v in zip(found, entries.values, strict=True))
             counts = np.array([int(match["count"]) if match else 1 for match in found])
             table.implied["weight"] = f"quantity in {lists.name}"
-            item = Column.of_cells(entries.name, texts(items))
-            count = Column.of_cells(table.implied["weight"], counts)
-            return replace(lists, entries=[item.take(entries.codes), count.take(entries.codes)])
+            count = Column.of_cells(table.implied["weight"], counts).take(entries.codes)
+            return replace(lists, entries=[entries.respelled(items), count])
     return lists
 
 
 def _parallel_lists(table: Table, lists: ListColumn, named: Collection[str]) -> list[ListColumn]:
     """Other columns with as many entries in every row, such as the quantities or the ratings."""
     found = []
-    for column in table.columns:
+    for column in (each for each in table.columns if not isinstance(each, ListColumn)):
         singular = re.sub("(?<=it)ies$", "y", column.name).removesuffix("s")
         is_wanted = column.name in named or headers.is_usual(singular)
-        if (
-            is_wanted
-            and not isinstance(column, ListColumn)
-            and (between := _separator(column, True))
-        ):
+        if is_wanted and (between := _separator(column, True)):
             split = _split(table, column, between)
             if (split.row_lengths == lists.row_lengths).all():
                 table.put(split)

@@ -1,19 +1,12 @@
 """Leaving a table of events with one event a row."""
 
 from collections.abc import Collection, Mapping
-from functools import partial
 
-from nextpick.reading.formats.hints import Hints
 from nextpick.reading.shapes import nested
 from nextpick.reading.shapes.baskets import open_baskets
 from nextpick.reading.shapes.grid import open_grid
-from nextpick.reading.table import Spelling, Table
+from nextpick.reading.table import Table
 from nextpick.support.errors import NextpickError
-
-
-def hints_for_events(named: Collection[str], spelling: Spelling) -> Hints:
-    """Return what a format's reader needs to know of a table of events."""
-    return Hints(named, spelling.encoding, True, partial(nested.fetch_nested, named=named))
 
 
 def with_one_event_a_row(
@@ -21,7 +14,7 @@ def with_one_event_a_row(
     named: Collection[str],
     item: str | None,
     separators: Mapping[str, str],
-    rows_before: int = 0,
+    rows_before: int,
 ) -> Table:
     """Open the table's objects, baskets or grid, and return it.
 

@@ -19,26 +19,25 @@ STRAY_SHARE = 0.02  # of the rows
 MOST_VALUES = 5000  # distinct, in one column
 
 
-def open_grid(table: Table, rows_before: int) -> bool:
-    """Give each filled cell a row if the table is a grid, and return whether it is."""
+def open_grid(table: Table, rows_before: int) -> None:
+    """Give each filled cell a row if the table is a grid."""
     if len(table) < 2 or not (cells := _cell_columns(table)):
-        return False
+        return
     if not table.has_header:
         _refuse_without_header(table, cells)
-        return False
+        return
     others = [each for each in table.columns if each.name not in {c.name for c in cells}]
-    named = {
-        role: next((c for c in others if headers.proposes(c.name, role)), None)
+    user, session, item = (
+        next((each for each in others if headers.proposes(each.name, role)), None)
         for role in ("user", "session", "item")
-    }
-    person = named["user"] or named["session"]
+    )
     undated = (each for each in others if not headers.proposes(each.name, "time"))
-    owner = person or named["item"] or next(undated, None)
-    if (person and named["item"]) or (owner and len(owner.values) < 0.9 * len(table)):
-        return False
-    rows_are_items = owner is not None and owner is named["item"]
+    owner = user or session or item or next(undated, None)
+    if ((user or session) and item) or (owner and len(owner.values) < 0.9 * len(table)):
+        return
+    rows_are_items = item is not None
     if not (lists := _as_lists(table, cells, "user" if rows_are_items else "item")):
-        return False
+        return
     table.columns = others
     if owner is None:
         add_implied(table, "user", row_numbers(table, rows_before))
@@ -49,7 +48,6 @@ def open_grid(table: Table, rows_before: int) -> bool:
     name = table.add(lists)
     table.notes.append(f"A grid with a column for each of {len(cells):,} {across.name}s")
     spread(table, [replace(lists, name=name)], lists.row_lengths)
-    return True
 
 
 def _cell_columns(table: Table) -> list[Column]:

@@ -177,9 +177,7 @@ def _leaves(
             f"select distinct {key} as key from (select unnest({cell.sql}) as entry from {table}) "
             "where key is not null order by key"
         ).fetchall()
-        wanted = {
-            each.removeprefix(f"{cell.name}.") for each in named if each.startswith(cell.name)
-        }
+        wanted = {n.removeprefix(f"{cell.name}.") for n in named if n.startswith(cell.name)}
         wanted |= {each for (each,) in keys if headers.is_usual(each)}
         for each in sorted(wanted):
             pairs = f"list_filter({cell.sql}, lambda entry: {key} = {_literal(each)})"
@@ -193,7 +191,7 @@ def _may_hold_items(cell: _Cell, leaves: Sequence[_Cell], named: Collection[str]
     """Any other list stays JSON text."""
     if cell.entry() is None or cell.name in named:
         return False
-    inside = list(_names_below(cell))
+    inside = _names_below(cell)
     if not set(inside).isdisjoint(named) or _item_rank(inside) < _NO_ITEM:
         return True
     # The only list may hold them under a name that is not known.
@@ -223,12 +221,9 @@ def _has_own_item(column: Column, lists: ListColumn, named: Collection[str]) -> 
     return is_surer and len(column.values) > 1 and bool((column.codes[lists.codes >= 0] >= 0).any())
 
 
-def _names_below(cell: _Cell) -> Iterator[str]:
-    if parts := (cell.entry() or cell).parts():
-        for part in parts:
-            yield from _names_below(part)
-    else:
-        yield cell.name
+def _names_below(cell: _Cell) -> list[str]:
+    parts = (cell.entry() or cell).parts()
+    return [name for part in parts for name in _names_below(part)] or [cell.name]
 
 
 def _names_in(column: Column) -> list[str]:
