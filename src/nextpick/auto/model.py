@@ -44,7 +44,6 @@ ONE_TIME_USERS = 1000  # from this many on, a chart is the safer guess
 
 
 class Auto(Composite, stored_as="auto"):
-    name = "auto"
     reads_focus = True
 
     minutes: float = setting(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import chain, count
-from typing import Literal, Self, TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 
@@ -12,12 +12,10 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
 from nextpick.support.deferred import pd
-from nextpick.values.dates import format_day
+from nextpick.values.kinds import NUMERIC, Kind
 from nextpick.values.numbers import caseless
 
 REMEMBERED_TESTS = 64
-
-Kind = Literal["number", "date", "category", "text", "list"]
 
 # One row of a field. A date is seconds since 1970, and None is a blank.
 Value: TypeAlias = float | str | list[str] | None
@@ -26,7 +24,7 @@ Value: TypeAlias = float | str | list[str] | None
 class Numbers(Record, stored_as="numbers"):
     """A field of numbers, or of dates as seconds since 1970. NaN is a blank."""
 
-    kind: Literal["number", "date"]
+    kind: Kind
     values: Floats = stored("rows", blanks=True)
 
     def __len__(self) -> int:
@@ -58,13 +56,11 @@ class Numbers(Record, stored_as="numbers"):
     def shown(self, row: int) -> list[str]:
         """Return a row's value as a list of one text, or an empty list for a blank."""
         value = self.values[row]
-        if np.isnan(value):
-            return []
-        return [format_day(value) if self.kind == "date" else f"{value:.12g}"]
+        return [] if np.isnan(value) else [NUMERIC[self.kind].shown(value)]
 
     def plain(self, row: int) -> object:
-        """Return a row's value for JSON: a number, a date as text, or None for a blank."""
-        if not (shown := self.shown(row)) or self.kind == "date":
+        """Return a row's value for JSON: a number, any other kind as text, or None for a blank."""
+        if not (shown := self.shown(row)) or self.kind != "number":
             return shown[0] if shown else None
         value = self.values.item(row)
         return int(value) if value.is_integer() else value
@@ -78,12 +74,12 @@ def labels_in(value: Value) -> list[str]:
 class Labels(Record, stored_as="labels"):
     """A field of categories, texts or lists. `members` marks the labels that each row has."""
 
-    kind: Literal["category", "text", "list"]
+    kind: Kind
     labels: Texts = stored("labels")
     members: Sparse = stored("rows", "labels")
 
     @classmethod
-    def single(cls, kind: Literal["category", "text"], labels: Texts, codes: Ints) -> Self:
+    def single(cls, kind: Kind, labels: Texts, codes: Ints) -> Self:
         """Return a field with at most one label a row. `codes` picks each row's, or is -1."""
         members = Sparse.of(codes >= 0, codes[codes >= 0], None, len(labels))
         return cls(kind=kind, labels=labels, members=members).tidied()
@@ -177,7 +173,7 @@ Field: TypeAlias = Numbers | Labels
 
 def field_of(kind: Kind, values: Sequence[Value]) -> Field:
     """Return a field of this kind with a row for each value."""
-    if kind == "number" or kind == "date":
+    if kind in NUMERIC:
         return Numbers(kind=kind, values=np.array(values, float))
     field = Labels(kind=kind, labels=texts([]), members=Sparse.from_rows([], 0))
     field.put(np.arange(len(values)), values, len(values))

@@ -8,13 +8,14 @@ from operator import itemgetter
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.data.fields import Field, Kind, Value
+from nextpick.data.fields import Field, Value
 from nextpick.data.fresh import FreshEvents
 from nextpick.live.changes import EXISTS, HIDDEN, Changes, FactChange, FieldChange, change_at
 from nextpick.reading.typed_values import field_kinds, typed
 from nextpick.support.arrays import Ints, look_up
 from nextpick.support.errors import NextpickError, listing, note, plural
 from nextpick.values.dates import format_day
+from nextpick.values.kinds import Kind
 
 
 def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Field]) -> Ints:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from nextpick.data.dataset import Dataset
-from nextpick.data.fields import Field, Kind
+from nextpick.data.fields import Field
 from nextpick.data.meaning.event_types import UNKNOWN
 from nextpick.lists.askers import Asker
 from nextpick.live.changes import EXISTS, HIDDEN, Event, FactChange, FieldChange
 from nextpick.reading.typed_values import check_ratings, field_kinds, number_or_time, typed
 from nextpick.support.errors import NextpickError, listing, naming, unknown
+from nextpick.values.kinds import Kind
 
 CLOCK_SKEW = 86_400.0
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}

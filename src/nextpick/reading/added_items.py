@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue, id_text
-from nextpick.data.fields import Field
+from nextpick.data.fields import Field, Numbers
 from nextpick.reading.columns import facts
 from nextpick.reading.columns.roles import Chosen, chosen_names
 from nextpick.reading.formats.sources import Source, read_table
@@ -80,7 +80,7 @@ def _cells(column: Column, field: Field, as_they_came: bool) -> list[Any]:
     if as_they_came:
         return given
     typed = [field.plain(row) for row in range(len(field))]
-    if field.kind == "date":
+    if isinstance(field, Numbers) and field.kind == "date":
         typed = [
             each and datetime.fromtimestamp(at, UTC)
             for each, at in zip(typed, field.values, strict=True)

@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from nextpick.data.entities import Catalogue, id_text
-from nextpick.data.fields import Kind, Value
+from nextpick.data.fields import Value
 from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.reading.columns.values import as_label
 from nextpick.reading.table import clipped
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError
-from nextpick.values.dates import parse_dates, times_from_numbers
-from nextpick.values.numbers import is_placeholder, parse_numbers
+from nextpick.values.dates import times_from_numbers
+from nextpick.values.kinds import NUMERIC, Kind
+from nextpick.values.numbers import is_placeholder
 
 EARLIEST_COUNT = 1e8  # of seconds since 1970. A smaller number is a year, a date or a mistake.
 
@@ -47,7 +48,7 @@ def typed(value: object, kind: Kind, interpretation: Interpretation) -> Value:
         return list(dict.fromkeys(str(each) for each in parts if each))
     if not isinstance(value, str | Real | date):
         raise NextpickError(f"takes one {kind}, not {clipped(str(value))}.")
-    if kind in ("number", "date"):
+    if kind in NUMERIC:
         return None if is_placeholder(str(value)) else number_or_time(value, kind, interpretation)
     return as_label(str(value).lower() if isinstance(value, bool) else id_text(value), kind)
 
@@ -55,11 +56,14 @@ def typed(value: object, kind: Kind, interpretation: Interpretation) -> Value:
 def number_or_time(value: object, kind: Kind, interpretation: Interpretation) -> float:
     """Return a number, or a time in seconds since 1970, or raise an error as `typed` does."""
     try:
-        number = (
-            _number(value, interpretation) if kind == "number" else _time(value, interpretation)
-        )
+        number = _time(value) if kind == "date" else _number(value)
+        if number is None:
+            spelling = interpretation.decimal, interpretation.dates
+            number = float(NUMERIC[kind].parsed(str(value).strip(), *spelling))
     except NextpickError as error:
-        advice = "Send a JSON number." if kind == "number" else "Write it like 2024-01-31."
+        advice = (
+            "Send a JSON number." if kind == "number" else f"Write it like {NUMERIC[kind].example}."
+        )
         raise NextpickError(f"is ambiguous: {str(error).partition(' Pass ')[0]} {advice}") from None
     if isinstance(value, bool) or not abs(number) < 1e30:
         raise NextpickError(f"takes a {kind}, not {clipped(str(value))}.")
@@ -78,14 +82,15 @@ def check_ratings(interpretation: Interpretation, ratings: Iterable[Any]) -> Non
             )
 
 
-def _number(value: object, interpretation: Interpretation) -> float:
+def _number(value: object) -> float | None:
     if isinstance(value, Real):
         with suppress(OverflowError):
             return float(value)
-    return float(parse_numbers([str(value).strip()], interpretation.decimal)[0])
+    return None
 
 
-def _time(value: object, interpretation: Interpretation) -> float:
+def _time(value: object) -> float | None:
+    """Return a Unix time or one in ISO 8601, or None for any other spelling."""
     text = id_text(value)
     with suppress(ValueError):
         count = float(text)
@@ -95,4 +100,4 @@ def _time(value: object, interpretation: Interpretation) -> float:
     with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(text)
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
-    return float(parse_dates([text], interpretation.dates)[0])
+    return None

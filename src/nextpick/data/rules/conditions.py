@@ -9,8 +9,9 @@ import numpy as np
 from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.support.arrays import Bools, Floats
 from nextpick.support.errors import NextpickError, note, unknown
-from nextpick.values.dates import DAY, parse_dates
-from nextpick.values.numbers import caseless, parse_number
+from nextpick.values.dates import DAY
+from nextpick.values.kinds import NUMERIC
+from nextpick.values.numbers import caseless
 
 LONGEST_CONDITION = 100_000
 
@@ -86,13 +87,12 @@ class Condition:
 
     def _span(self, field: Numbers, text: str) -> tuple[float, float]:
         """Return the lowest and highest value that `text` means. The date 2010 spans a year."""
-        start = parse_dates([text])[0] if field.kind == "date" else parse_number(text)
-        if np.isnan(start):
-            example = "2024-01-31" if field.kind == "date" else "4.5"
+        parsed, _, example = NUMERIC[field.kind]
+        if np.isnan(start := parsed(text, "point", None)):
             raise NextpickError(
                 f"In '{self}', {text!r} is not a {field.kind}. Write one like {example}."
             )
-        if field.kind == "number" or ":" in text:
+        if field.kind != "date" or ":" in text:
             return start, start
         if re.fullmatch(r"[12]\d{3}(-\d\d)?", text, re.A):
             following = np.datetime64(text) + 1

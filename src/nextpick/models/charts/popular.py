@@ -26,7 +26,6 @@ SLICES = 20  # of the recent likes; one that took twice as long as all the other
 
 
 class Popular(Chart, stored_as="popular"):
-    name = "popular"
     needs = ("events",)
 
     half_life: float | None = setting(

@@ -41,7 +41,6 @@ _BARE_NUMBER = re.compile(r"^[\d ]+$|\b(?:18|19|20)\d\ds?\b")
 
 
 class Content(Model, stored_as="content"):
-    name = "content"
     reads_text = True
 
     vectors: Literal["count", "tfidf", "embedding"] = setting(

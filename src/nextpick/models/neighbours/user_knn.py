@@ -27,7 +27,6 @@ USUAL_NEIGHBOURS = {"weighted": 50, "vote": 10}
 
 
 class UserKNN(Neighbours, stored_as="user-knn"):
-    name = "user-knn"
     plainness = 0.1
 
     shrink: float = setting(10.0, SHRINK_HELP, least=0, search=(1, 1000))

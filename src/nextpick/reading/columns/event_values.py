@@ -1,6 +1,7 @@
 """From the columns of an event table to ratings, weights and times."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
@@ -112,7 +113,9 @@ class EventValues:
         if "event" in self.roles:
             names, codes = self.event_types(interpretation.with_event_weights(chosen))
             by_name = np.bincount(codes + 1, minlength=len(names) + 1)[1:].tolist()
-            counts = dict(zip(names, by_name, strict=True))
+            counts = Counter[str]()
+            for name, count in zip(names, by_name, strict=True):  # several states may be "void"
+                counts[name] += count
             return with_event_types(interpretation, counts, len(self.table), chosen)
         named = (name for role in ("weight", "time") for name in self.roles.get(role, []))
         action = next(filter(None, map(action_in_header, named)), Action.UNSTATED)

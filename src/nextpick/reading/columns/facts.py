@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from nextpick.data.entities import Catalogue, Entities
-from nextpick.data.fields import Field, Kind, Labels, Numbers
+from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.data.report.account import Account
 from nextpick.reading import headers
 from nextpick.reading.columns.evidence import most_cells
@@ -16,6 +16,7 @@ from nextpick.reading.columns.values import as_field, kind_of, unescaped
 from nextpick.reading.table import Column, Table, clipped
 from nextpick.support.arrays import Texts, texts
 from nextpick.support.errors import NextpickError, plural
+from nextpick.values.kinds import Kind
 from nextpick.values.numbers import AmbiguousValues, is_placeholder
 
 _KIND_OF_ROLE: dict[str, Kind] = {

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nextpick.data.fields import Field, Kind, Labels, Numbers
+from nextpick.data.fields import Field, Labels, Numbers
 from nextpick.data.meaning.interpretation import STANDARD_TOPS
 from nextpick.kernels.sparse import Sparse
 from nextpick.reading.date_words import plain_date
@@ -20,6 +20,7 @@ from nextpick.support.arrays import Array, Bools, Floats, Texts, flags, look_up,
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError
 from nextpick.values import dates
+from nextpick.values.kinds import Kind
 from nextpick.values.numbers import (
     SPREADSHEET_ERRORS,
     AmbiguousValues,
@@ -192,9 +193,8 @@ def kind_of(column: Column) -> Kind:
 
 def as_field(table: Table, column: Column, kind: Kind) -> Field:
     """Return the column as a field of this kind, with a value for each row."""
-    if kind == "number" or kind == "date":
-        parsed = as_numbers(table, column) if kind == "number" else as_times(table, column)
-        return Numbers(kind=kind, values=look_up(parsed, column.codes, np.nan))
+    if parse := {"number": as_numbers, "date": as_times}.get(kind):
+        return Numbers(kind=kind, values=look_up(parse(table, column), column.codes, np.nan))
     if kind == "list":
         lists = as_lists(table, column)
         codes, labels = pd.factorize(texts(part for parts in lists for part in parts))
