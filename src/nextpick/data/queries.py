@@ -131,7 +131,7 @@ class Queries:
 
     def row(self, row: int) -> Self:
         """Return a batch of one of the queries."""
-        return self if len(self) == 1 else self.take(slice(row, row + 1))
+        return self if len(self) == 1 else self.derived(row, lambda: self.take(slice(row, row + 1)))
 
     def with_tastes(self, values: Floats) -> Self:
         """Return a copy with other tastes, one for each entry of the histories."""

@@ -140,20 +140,18 @@ class TermVectors(Record, stored_as="term-vectors"):
 
     def shared(self, one: int, other: int) -> list[str]:
         """Return the terms that do most to make two items alike, the strongest first."""
-        return self._strongest(self._terms_of(one), other, LEAST_SHARE)
+        return self._strongest(dict(self._terms_of(one)), other, LEAST_SHARE)
 
     def shared_with_text(self, text: str, item: int) -> list[str]:
         """Return the item's terms that a text has, the strongest first."""
-        return self._strongest(_as_dict(self._of_text(text), 0), item, 0)
+        return self._strongest(dict(_entries(self._of_text(text), 0)), item, 0)
 
     def _strongest(self, vector: dict[int, float], item: int, least: float) -> list[str]:
-        own = self._terms_of(item)
-        products = sorted((-vector[term] * own[term], term) for term in vector.keys() & own.keys())
+        products = sorted([(-vector[t] * w, t) for t, w in self._terms_of(item) if t in vector])
         return [self.terms[term] for product, term in products if product <= least * products[0][0]]
 
-    def _terms_of(self, item: int) -> dict[int, float]:
-        row = self._row_of[item]
-        return _as_dict(self.vectors, row) if row >= 0 else {}
+    def _terms_of(self, item: int) -> Iterable[tuple[int, float]]:
+        return _entries(self.vectors, row) if (row := self._row_of.item(item)) >= 0 else ()
 
     def _rows(self, items: Ints) -> Ints:
         return np.where(items < 0, np.int32(-1), self._row_of[items])
@@ -215,6 +213,6 @@ class TermVectors(Record, stored_as="term-vectors"):
         return by_item.transposed(), np.flatnonzero(by_item.lengths == 0), self.vectors.height
 
 
-def _as_dict(vectors: Sparse, row: int) -> dict[int, float]:
+def _entries(vectors: Sparse, row: int) -> Iterable[tuple[int, float]]:
     span = vectors.span(row)
-    return dict(zip(vectors.columns[span].tolist(), vectors.values[span].tolist(), strict=True))
+    return zip(vectors.columns[span].tolist(), vectors.values[span].tolist(), strict=True)
