@@ -25,6 +25,7 @@ from nextpick.reading.columns.roles import Roles, chosen_names, free_names
 from nextpick.reading.columns.values import as_ids, kind_of
 from nextpick.reading.formats.sources import Source, read_table
 from nextpick.reading.formats.text import check_encoding
+from nextpick.reading.inflation import drop_copies, drop_floods
 from nextpick.reading.origin import origin_of
 from nextpick.reading.plan import ReadPlan, apply, infer
 from nextpick.reading.row_filter import LEFT_OUT, Facts, Keep, meeting, nothing_left
@@ -86,7 +87,9 @@ def _with_events(
     catalogue, people, accounts = _facts(plan, rows, items, users, options)
     keep = Keep.of(options["keep"], catalogue, people, table.names)
     keep.narrow(table)
+    drop_copies(rows)
     rules = rows.event_rules(rules, options["event_weights"] or {})
+    drop_floods(rows, rules, options["columns"])
     event_types = describe_event_types(rows, rules)
     catalogue, people, kept = _kept(keep, catalogue, people, rows, options)
     if not len(log := events_of(rows, rules, catalogue, people)):

@@ -32,7 +32,8 @@ from nextpick.support.errors import NextpickError
 from nextpick.values.dates import DAY
 
 STRAY_SHARE = 0.02  # fewer ratings than this above a standard scale are typing errors
-FURTHEST_AHEAD = 366 * DAY  # of the clock; a later time among earlier ones is a typing error too
+# Times that lie so far ahead of the clock are typing errors too, in under this share of the rows.
+STRAY_TIMES = (366 * DAY, 0.5), (2 * DAY, 0.01)
 
 _PARSERS: dict[str, tuple[Callable[[Table, Column], Floats], str]] = {
     "rating": (as_ratings, "a number"),
@@ -54,7 +55,7 @@ class EventValues:
             if role in roles:
                 self._reject(role, self._unreadable(role), expected)
         if "time" in roles:
-            self._reject_the_far_future()
+            self._reject_the_future()
         if "label" in roles:
             table.reject(self.column("label").codes < 0, lambda row: "no label")
 
@@ -240,14 +241,13 @@ class EventValues:
         else:
             table.reject(itemless, lambda row: "no item")
 
-    def _reject_the_far_future(self) -> None:
+    def _reject_the_future(self) -> None:
         """One event dated 2999 must not become the "now" from which all the others age."""
-        ahead = self.distinct("time") > time.time() + FURTHEST_AHEAD
-        if not ahead.any():
-            return
-        counts = self.column("time").counts()
-        if counts[ahead].sum() < counts.sum() / 2:
-            self._reject("time", ahead, "a date that has come")
+        for furthest, share in STRAY_TIMES:
+            if (ahead := self.distinct("time") > time.time() + furthest).any():
+                counts = self.column("time").counts()
+                if counts[ahead].sum() < share * counts.sum():
+                    self._reject("time", ahead, "a date that has come")
 
     def _are_ratings(self, rules: Interpretation) -> Bools:
         values, unrated, filler = self.distinct("rating"), rules.unrated, rules.filler
