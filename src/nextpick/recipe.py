@@ -9,6 +9,9 @@ from nextpick.records import Record
 
 Recipe = dict[str, Any]
 
+RECORDED_EXPORTS = 14
+_OF_THE_EXPORT = "sizes", "newest", "times", "read_at"
+
 
 def recipe_of(data: Dataset, model: Model, knowledge: Knowledge | None, seed: int) -> Recipe | None:
     """Return the record of a training, or None if a table was in memory."""
@@ -16,6 +19,12 @@ def recipe_of(data: Dataset, model: Model, knowledge: Knowledge | None, seed: in
         return None
     models = {"model": _described(model), "knowledge": knowledge and _described(knowledge)}
     return data.origin | models | {"seed": seed}
+
+
+def exports_in(recipe: Recipe) -> list[dict[str, Any]]:
+    """Return the sizes and times of the last accepted exports, of which its own is the last."""
+    own = {key: each for key, each in recipe.items() if key in _OF_THE_EXPORT}
+    return [*recipe.get("earlier", []), own][-RECORDED_EXPORTS:]
 
 
 def unfitted(described: dict[str, Any]) -> Any:

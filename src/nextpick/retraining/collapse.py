@@ -8,27 +8,11 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Numbers
 from nextpick.reading.plan import ReadPlan
-from nextpick.recommender import Recommender
 from nextpick.support.arrays import Bools, Ints
-from nextpick.values.dates import DAY, format_day
 
-LEAST_SIZE = 0.75  # of the events, likes, items and users that there were
 LEAST_KEPT = 0.5  # of the pairs of a user and an item, in the time that both exports cover
 LEAST_FILLED = 0.5  # of the rows that had a value in a field
 FEWEST_PAIRS = 100
-
-
-def signs_of_shrinking(served: Recommender, export: Dataset) -> Iterator[str]:
-    """Yield each way in which the export is far smaller or older than the served model's."""
-    before, now = served.recipe, export.origin
-    assert before is not None
-    assert now is not None
-    for what, size in before["sizes"].items():
-        if now["sizes"][what] < LEAST_SIZE * size:
-            yield f"the data has {now['sizes'][what]:,} {what}, where it had {size:,}"
-    if before["newest"] and now["newest"] and now["newest"] < before["newest"] - DAY:
-        ends = format_day(now["newest"]), format_day(before["newest"])
-        yield f"the events end on {ends[0]}, where they went up to {ends[1]}"
 
 
 def signs_of_another_reading(before: ReadPlan, now: ReadPlan) -> Iterator[str]:

@@ -11,15 +11,15 @@ from nextpick.feedback.store import NoFeedback
 from nextpick.feedback.training_data import with_feedback, without_forgotten
 from nextpick.reading.dataset import read
 from nextpick.reading.plan import ReadPlan
-from nextpick.recipe import Recipe, unfitted
+from nextpick.recipe import Recipe, exports_in, unfitted
 from nextpick.recommender import Recommender, check_rules, read_model
 from nextpick.retraining.collapse import (
     sign_of_other_data,
     signs_of_another_reading,
     signs_of_lost_fields,
-    signs_of_shrinking,
 )
 from nextpick.retraining.outcome import record_outcome
+from nextpick.retraining.sizes import signs_of_another_size
 from nextpick.retraining.trial import trial
 from nextpick.storage.atomic import check_writable, replacing
 from nextpick.support.database_urls import with_password
@@ -91,8 +91,10 @@ def _trained_again(
     if misfits := "; ".join(signs_of_another_reading(plan, ReadPlan.of(export))):
         refuse(f"the export no longer fits the way it was read: {misfits}.")
         log.info(printable(f"The export is read in another way than before: {misfits}."))
-    if signs := list(signs_of_shrinking(served, export)):
+    assert export.origin is not None
+    if signs := list(signs_of_another_size(exports_in(recipe), export.origin)):
         refuse(f"{'; '.join(signs)}.")
+    export.origin["earlier"] = [] if force else exports_in(recipe)
     # A catalogue that has not been written since is no newer than the changes that were posted.
     export.items.read_at = max(export.items.written_at, served.data.items.read_at)
     address = store_address(path, database)
