@@ -46,6 +46,8 @@ bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/limits.py
 	$(BENCH)/clicks.py
 	$(BENCH)/loop.py
+	$(BENCH)/browsers.py
+	$(BENCH)/year.py
 
 quality: $(VENV)/ready .venv-peers/ready .venv-rectools/ready
 	$(BENCH)/quality.py

@@ -33,6 +33,7 @@ nav:
       - placements.md
   - Serve:
       - serving.md
+      - browsers.md
       - dashboard.md
       - results.md
       - deployment.md

@@ -11,6 +11,7 @@ services:
     environment:
       NEXTPICK_API_KEY: ${NEXTPICK_API_KEY:?Set it to 16 random characters or more}
       NEXTPICK_PUBLIC_KEY: ${NEXTPICK_PUBLIC_KEY:-}
+      NEXTPICK_TOKEN_SECRET: ${NEXTPICK_TOKEN_SECRET:-}
       NEXTPICK_DATABASE: postgresql://nextpick@database/nextpick
       PGPASSWORD: ${POSTGRES_PASSWORD:?Set it to a password for the database}
     ports:

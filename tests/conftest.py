@@ -9,11 +9,14 @@ from pathlib import Path
 import httpx
 import pytest
 from cases import free_port
+from clock import later  # noqa: F401 - a fixture
 from databases import database, pgbouncer, postgres  # noqa: F401 - fixtures
+from fastapi.testclient import TestClient
 from hypothesis import HealthCheck, settings
 
 import nextpick
 from nextpick.cli import main
+from nextpick.server.app import create_app
 
 # Some tests import these libraries themselves.
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
@@ -79,6 +82,27 @@ def cli(capsys, tmp_path, monkeypatch):
         return printed
 
     return run
+
+
+@pytest.fixture
+def model(films, tmp_path):
+    """What `connect` and `launch` serve, unless a test's file has its own."""
+    nextpick.train(films, "item-knn").save(tmp_path / "films.nextpick")
+    return tmp_path / "films.nextpick"
+
+
+@pytest.fixture
+def connect(model):
+    """Start the app in this process, as one more worker."""
+    with ExitStack() as stack:
+
+        def start(database=f"{model}.feedback.db", key=None, **more):
+            app = create_app(model, database, key, **more)
+            return stack.enter_context(
+                TestClient(app, base_url="http://localhost:8000", client=("127.0.0.1", 1))
+            )
+
+        yield start
 
 
 @pytest.fixture

@@ -68,3 +68,8 @@ def test_the_anime_site(shared, tmp_path):
     assert printed.partition("one of each series")[2].count("Gintama") == 1
     assert "ease beats the best baseline" in printed
     assert {"anime.html", "bebop.png"} <= {each.name for each in tmp_path.iterdir()}
+
+
+def test_a_short_year_unattended():
+    printed = output_of(sys.executable, EXAMPLES.parent / "benchmarks/year.py", 20)
+    assert "Exports, good: 10 accepted" in printed

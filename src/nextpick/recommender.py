@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -304,12 +305,16 @@ class Recommender(Trained, stored_as="recommender"):
         Args:
             path: The file, whose name usually ends in `.nextpick`.
         """
+        self.write(path)
+
+    # The commands, the server, evaluation and the cluster use what follows.
+
+    def write(self, path: str | os.PathLike[str], as_read: os.stat_result | None = None) -> None:
+        """Write the model file. With `as_read` it rewrites that very file, and keeps its time."""
         self._settle()
         sizes = {"items": len(self.data.items), "users": len(self.data.users)}
         with progress(f"Writing {path}"):
-            model_file.write(self, sizes, path, nextpick.__version__)
-
-    # The commands, the server, evaluation and the cluster use what follows.
+            model_file.write(self, sizes, path, nextpick.__version__, as_read)
 
     def request(self, k: int | None, options: Mapping[str, Any], use: Use = "one") -> Request:
         """Return the request of these options, and of their `placement` from `placements`."""
@@ -403,6 +408,7 @@ def read_model(
     recommender = model_file.read(path, lazily)
     if not isinstance(recommender, Recommender):
         raise NextpickError(f"{path} is not a nextpick model.")
+    recommender.data.saved_at = Path(path).expanduser().stat().st_mtime
     if not numbered_ids:
         recommender.data.numbered_ids = []
     return recommender

@@ -119,6 +119,7 @@ class Request:
     like: object = None  # the list is of the items most like this one
     among: Sequence[object] | None = None  # the list is all of these ids, in their best order
     explained: int = sys.maxsize  # rows of each list get a reason
+    is_public: bool = False  # a browser reads the reasons, so none names a hidden item
     offset: int = 0  # the list is a page, which starts after this many rows
     paged: Collection[str] = ()  # the ids that its earlier pages have shown, as far as known
     owners_preferences: Collection[str] = ()  # those of `prefer` that a placement has added

@@ -180,3 +180,16 @@ def test_a_server_retrains_on_its_schedule_and_reports_it(model, ratings, launch
     assert eventually(lambda: 0 < metric("nextpick_model_age_seconds") < 600)
     assert metric("nextpick_fallback_row_share") == 1
     assert "pid=" not in httpx.get(f"{address}/metrics").text
+
+
+def test_a_moving_window_does_not_favour_the_served_model(tmp_path):
+    """Each customer keeps to a few items, so those that left the window are their likeliest."""
+    rng = np.random.default_rng(0)
+    users, days = rng.integers(400, size=12_000), np.arange(12_000) / 1000
+    items = users % 6 * 20 + rng.geometric(0.15, len(users))
+    times = pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")
+    log = pd.DataFrame({"user_id": users, "item_id": items, "time": times.floor("s")})
+    log[days < 6].to_csv(export := tmp_path / "orders.csv", index=False)
+    nextpick.train(export, "item-knn", out=tmp_path / "m")
+    log[(days >= 4) & (days < 10)].to_csv(export, index=False)
+    assert nextpick.retrain(tmp_path / "m").data.newest > times[9000].timestamp()

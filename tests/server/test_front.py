@@ -82,7 +82,7 @@ def test_without_a_key_any_sign_of_a_proxy_is_refused(connect):
 def test_a_trailing_slash_is_answered_without_a_redirect(connect):
     client = connect(key=KEY, public_key=PUBLIC)
     client.follow_redirects, client.headers["Authorization"] = False, f"Bearer {PUBLIC}"
-    assert post(client, "events/", {"user_id": 7, "item_id": 1})["accepted"] == 1
+    assert post(client, "events/", {"session": "s" * 16, "item_id": 1})["accepted"] == 1
     assert client.get("/v1/model/").status_code == 403
     assert client.get("/v1/model/", headers=BEARER).status_code == 200
     assert client.get("/v1/nothing/", headers=BEARER).status_code == 404

@@ -5,7 +5,7 @@ from asking import asked, eventually, ids, item_ids, post
 
 import nextpick
 
-FULL, PUBLIC = "f" * 16, "p" * 16
+FULL, PUBLIC, SESSION = "f" * 16, "p" * 16, "s" * 16
 PLACEMENTS = """
 [home]
 k = 3
@@ -84,19 +84,21 @@ def test_an_ignored_item_gives_way_on_every_worker(connect, file, database):
 def test_the_public_key_gets_placements_and_nothing_else(connect, file):
     client = connect(key=FULL, public_key=PUBLIC, placements=str(file))
     client.headers["authorization"] = f"Bearer {PUBLIC}"
-    answer = asked(client, user=7, placement="home", where=["price < 5"], basket=["Divided Sieg"])
+    answer = asked(
+        client, session=SESSION, placement="home", where=["price < 5"], basket=["Divided Sieg"]
+    )
     assert {row["reason"] for row in answer["items"]} == {""}
-    assert answer["notes"] == ["Not in the catalogue, so left out of the basket: 'Divided Sieg'."]
-    post(client, "events", {"user_id": 7, "item_id": 1, "list_id": answer["list_id"]})
+    assert answer["notes"] == ["Not in the catalogue, so not used for basket: 'Divided Sieg'."]
+    post(client, "events", {"session": SESSION, "item_id": 1, "list_id": answer["list_id"]})
     for more in (
         {"placement": None},
         {"profile": {"age": 30}},
         {"where": ["price < 5 and blurb has x"]},
     ):
         assert client.post("/v1/recommend", json={"placement": "home"} | more).status_code == 403
-    allowed = {"/v1/events", "/health"}
+    allowed = {("post", "/v1/events"), ("get", "/health")}
     for path, methods in client.get("/openapi.json").json()["paths"].items():
-        for method in methods if path not in allowed else ():
+        for method in (each for each in methods if (each, path) not in allowed):
             body = {"json": {}} if method == "post" else {}
             assert client.request(method, path, **body).status_code == 403, path
     asking = {"origin": "https://shop.example", "access-control-request-method": "POST"}

@@ -84,10 +84,23 @@ def test_a_store_keeps_its_histories_facts_merges_and_items(folder, name, tmp_pa
 @kept("results")
 def test_a_store_keeps_its_logged_lists_and_its_ab_test(folder, name, tmp_path):
     then, model = ANSWERS[folder]["results"][name], folder / f"{name}.nextpick"
-    assert results_of(model, shutil.copy(folder / "feedback.db", tmp_path)) == then
+    now = results_of(model, shutil.copy(folder / "feedback.db", tmp_path))
     with served(folder, name, tmp_path):  # which migrates it
         pass
-    assert results_of(model, tmp_path / "feedback.db") == then
+    assert results_of(model, tmp_path / "feedback.db") == now
+    # 0.2.0 counted as purchases the sales that were refunded in full: every 35th user's.
+    bought = [sum(row["purchases"] for row in each["totals"]) for each in (then, now)]
+    assert bought[0] - bought[1] == sum(user % 35 == 0 for user in range(100, 400))
+    assert without_purchases(now) == without_purchases(then)
+
+
+def without_purchases(results):
+    return [
+        {column: cell for column, cell in row.items() if not column.startswith("purchase")}
+        for rows in results.values()
+        for row in rows
+        if row.get("measure") != "purchases per user"
+    ]
 
 
 def test_the_newest_release_has_left_a_file_of_each_of_its_records():

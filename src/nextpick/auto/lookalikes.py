@@ -144,8 +144,9 @@ class _FromNeighbours(SparseScorer):
         for at in zip(*np.nonzero(items >= 0), strict=True):
             neighbour = self._lookalikes.nearest_neighbour(items.item(at))
             named = catalogue.titles[neighbour]
-            is_namesake = named == catalogue.titles[items[at]]
-            reasons[at] = Reason("new" if is_namesake else "new and alike", item=named)
+            may_name = self.queries.quotable.hidden_items or self.model.data.shown[neighbour]
+            is_told = may_name and named != catalogue.titles[items[at]]
+            reasons[at] = Reason("new and alike", item=named) if is_told else Reason("new")
         return reasons
 
 
@@ -166,7 +167,9 @@ def _audience(data: Dataset, items: Ints) -> tuple[Sparse, Sparse]:
             heard += fresh.audience(item, MOST_FRESH_USERS)
     if not len(users) and not heard:
         return Sparse.empty(len(items), 0), Sparse.empty(0, len(data.items))
-    queries = Queries.of_ids(data, list(dict.fromkeys([*data.users.ids[users], *heard])))
+    queries = Queries.of_ids(
+        data, list(dict.fromkeys([*data.users.ids[users], *heard])), muted=False
+    )
     order = np.argsort(items)
     places = np.searchsorted(items, queries.taste.columns, sorter=order).clip(max=len(items) - 1)
     by_user = queries.taste._replace(columns=order[places].astype(np.int32), width=len(items))

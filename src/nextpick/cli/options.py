@@ -243,6 +243,7 @@ def _results(parser: argparse.ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group()
     _switch(what, "--days", "a row for each day too")
     _switch(what, "--comparisons", "the variants against the control, as a table")
+    _switch(what, "--tests", "the comparisons of every A/B test, with its dates and models")
     about = "how long after a list an event without its list_id is credited to it; default: 24"
     _option(parser, "--window", "HOURS", about, type=number, default=24)
 
@@ -263,10 +264,18 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     _option(parser, "--api-key-file", "FILE", "default: $NEXTPICK_API_KEY")
     about = "a key for placements and events alone; default: $NEXTPICK_PUBLIC_KEY"
     _option(parser, "--public-key-file", "FILE", about)
+    about = "that your backend signs tokens with; default: $NEXTPICK_TOKEN_SECRET"
+    _option(parser, "--token-secret-file", "FILE", about)
+    about = "requests a second for each browser client; 0 is no limit; default: 10"
+    _option(parser, "--rate-limit", "N", about, type=number, default=10)
+    about = "whose X-Forwarded-For is believed; default: loopback and private networks"
+    _repeated(parser, "--trusted-proxy", "NETWORK", about)
     _placements(parser)
     about = "give another model a share of the users, as in new=new.nextpick:0.5"
     _repeated(parser, "--variant", "NAME=MODEL:SHARE", about, variant)
     _whole(parser, "--log-days", "how long shown lists are kept; 0 keeps none; default: 30", 30)
+    _whole(parser, "--visitor-days", "how long visitors' events are kept; default: 30", None)
+    _whole(parser, "--event-days", "how long any event is kept; default: for ever", None)
     _option(parser, "--retrain-every", "TIME", "such as 24h", type=duration)
 
 
@@ -313,5 +322,6 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "serve": ("Answer over HTTP, with live feedback and a page to explore.", _serve, _port),
     "results": ("Show what a server's lists have achieved.", *_asking(_results)),
     "retrain": ("Train a model again, and replace it if that is safe.", _retrain, _store),
+    "erase": ("Erase forgotten users from a model's files now.", _model_file, _store),
     "models": ("List the models and their settings.", _models),
 }

@@ -11,9 +11,9 @@ def run(options: Options) -> None:
     check_output(options)
     found = results(options.model, database=options.database, window=options.window)
     table = found.days if options.days else found.totals
-    if options.comparisons:
-        table = found.comparisons
-    if options.comparisons and found.comparisons.empty:
+    if options.comparisons or options.tests:
+        table = found.tests if options.tests else found.comparisons
+    if (options.comparisons or options.tests) and found.comparisons.empty:
         log.info("No A/B test has run. Start one with nextpick serve --variant.")
     if is_for_people(options):
         print_table(_for_people(table))

@@ -5,7 +5,7 @@ from nextpick.cli.options import Options
 from nextpick.feedback.address import usual_address
 from nextpick.lists.placements import file_for
 from nextpick.server.running import serve
-from nextpick.server.setup import Setup
+from nextpick.server.setup import PRIVATE_NETWORKS, Setup
 from nextpick.support.errors import NextpickError
 
 
@@ -22,6 +22,11 @@ def run(options: Options) -> None:
         placements=file_for(options.model, options.placements),
         variants=variants,
         log_days=options.log_days,
+        visitor_days=options.visitor_days,
+        event_days=options.event_days,
+        token_secret=_key("NEXTPICK_TOKEN_SECRET", options.token_secret_file),
+        rate_limit=options.rate_limit,
+        trusted_proxies=options.trusted_proxy or PRIVATE_NETWORKS,
     )
     where = options.host, options.port, options.workers
     serve(setup, *where, force=options.force, retrain_every=options.retrain_every)

@@ -56,11 +56,14 @@ class Dataset(Record, stored_as="dataset"):
     users_written_at: float = 0.0  # when the users table was; 0 where there is none
     numbered_ids: list[str] = field(default_factory=list)  # user_id or item_id, to go out as such
     feedback: dict[str, int] | None = None  # by store, the number of its last change in here
+    fingerprint: dict[str, list[int]] | None = None  # of the export, once the data differs from it
+    actions: list[int] | None = None  # those among the events, and negative for undoing one
     # Added events by their unknown types, with quantities for weights, until those get a meaning.
     unexplained: dict[str, Events] | None = None
     log: Events | None  # the rows as they came; a model file keeps only the histories
     fresh: FreshEvents | None = unsaved()  # from a feedback store, on top of the histories
     kept: Kept | None = unsaved()
+    saved_at: float | None = unsaved()  # when the model file that it came from was
     origin: dict[str, Any] | None = unsaved()  # how to read it again, unless it came from frames
 
     def __post_init__(self) -> None:
@@ -86,6 +89,7 @@ class Dataset(Record, stored_as="dataset"):
             anonymous=log.copy_with(context=None).take(nameless),
             interpretation=interpretation,
             accounts=list(accounts),
+            actions=[] if log.action is None else np.unique(log.action).tolist(),
             log=log,
         )
 

@@ -65,6 +65,11 @@ class Entities(Record, stored_as="entities"):
         fields = {name: field.take(rows) for name, field in self.fields.items()}
         return self.copy_with(ids=self.ids[rows], fields=fields)
 
+    def without_unused_labels(self) -> Self:
+        """Return the table less the labels that no row has, such as a removed user's address."""
+        fields = {n: f.used() if isinstance(f, Labels) else f for n, f in self.fields.items()}
+        return self.copy_with(fields=fields)
+
     def covering(self, ids: Texts) -> Self:
         """Return a table with a row for each of `ids`, in order, blank where nothing is known."""
         rows = self.positions(ids if self.fields else ())

@@ -158,6 +158,12 @@ class Labels(Record, stored_as="labels"):
         members = self.members._replace(columns=columns, width=len(labels))
         return self.copy_with(labels=np.asarray(labels, object), members=members)
 
+    def used(self) -> Self:
+        """Return a copy with only the labels that some row has."""
+        kept, columns = np.unique(self.members.columns, return_inverse=True)
+        members = self.members._replace(columns=columns.astype(np.int32), width=len(kept))
+        return self.copy_with(labels=self.labels[kept], members=members)
+
     def shown(self, row: int) -> list[str]:
         """Return a row's labels, or an empty list for a blank."""
         return list(self.labels[self.members.columns[self.members.span(row)]])

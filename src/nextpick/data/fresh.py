@@ -5,7 +5,8 @@ import heapq
 import sys
 import time
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from enum import IntEnum
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -22,6 +23,16 @@ from nextpick.support.arrays import Array, Bools, Floats, Ints, Texts, flags, lo
 
 ADDED = sys.maxsize  # in the place of the number of a change that a program made, and no store
 VISIT_GAP = 30 * 60.0  # seconds after its last event for which a visit is still under way
+# Of one user's events since training, lists go by the newest: so many of a browser's, and in all.
+MOST_FROM_BROWSERS, MOST_OF_A_USER = 2000, 20_000
+
+
+class Say(IntEnum):
+    """How far an event counts beyond its own user's lists."""
+
+    FULL = 0  # the backend's
+    CAPPED = 1  # a browser's, which cannot create an item or count as a sale
+    MUTED = 2  # a browser's, beyond its client's caps
 
 
 class StoredEvents(NamedTuple):
@@ -35,6 +46,14 @@ class StoredEvents(NamedTuple):
     quantity: Floats
     time: Floats
     session: Coded  # None where there is none
+    say: Ints
+
+    def take(self, rows: Ints) -> "StoredEvents":
+        """Return these rows. The labels stay."""
+        columns: list[Any] = [
+            Coded(e.labels, e.codes[rows]) if isinstance(e, Coded) else e[rows] for e in self
+        ]
+        return StoredEvents(*columns)
 
 
 _ROW = np.dtype(
@@ -46,6 +65,7 @@ _ROW = np.dtype(
         ("quantity", "f4"),
         ("time", "f8"),
         ("session", "i4"),
+        ("say", "i1"),
         ("action", "i1"),  # of an added event, whose `quantity` is its weight
     ]
 )
@@ -94,8 +114,11 @@ class FreshEvents:
     known.
     """
 
-    def __init__(self, trained_items: int = 0) -> None:
-        self.by_user: dict[str, Array] = {}
+    def __init__(self, trained_items: int = 0, keeps_all: bool = False) -> None:
+        self.by_user: dict[
+            str, bytes
+        ] = {}  # rows of `_ROW`; an array each would take 100 bytes more
+        self._keeps_all = keeps_all  # for training, where no query has to carry them
         self.facts = PostedFacts()
         self.trained_items = trained_items  # any further ones have been added since
         self.has_visitors = False  # whether any session has come without a user
@@ -108,24 +131,31 @@ class FreshEvents:
 
     def add(self, stored: StoredEvents, actions: Ints | int = 0) -> None:
         """Append events to the rows of their users. Those that were `ADDED` come with actions."""
-        rows, users = np.empty(len(stored.change), _ROW), stored.user_id
-        order = np.argsort(users.codes.astype(np.int64) << 32 | np.arange(len(rows)))
-        for name in "change", "rating", "quantity", "time":
-            rows[name] = getattr(stored, name)
+        rows, users = self.packed(stored), stored.user_id
         rows["action"] = actions
+        order = np.argsort(users.codes.astype(np.int64) << 32 | np.arange(len(rows)))
+        ends = (np.bincount(users.codes).cumsum() * _ROW.itemsize).tolist()
+        packed = rows.take(order).tobytes()
+        for user, start, end in zip(users.labels.tolist(), [0, *ends], ends, strict=False):
+            if end > start:
+                self._append(user, packed[start:end])
+
+    def packed(self, stored: StoredEvents) -> Array:
+        """Return events as rows such as `rows_of` gives, without keeping them."""
+        rows = np.zeros(len(stored.change), _ROW)
+        for name in "change", "rating", "quantity", "time", "say":
+            rows[name] = getattr(stored, name)
         rows["item"] = stored.item_id.mapped(self._items.__getitem__, np.int32)
         rows["type"] = stored.event.mapped(self._types.__getitem__, np.int32)
         rows["session"] = stored.session.mapped(_session_code, np.int32)
-        rows, ends = rows.take(order), np.bincount(users.codes).cumsum().tolist()
-        for user, start, end in zip(users.labels.tolist(), [0, *ends], ends, strict=False):
-            self._append(user, rows[start:end])
+        return rows
 
     def drop_added(self, user_ids: Iterable[str]) -> None:
         """Drop these users' events that were `ADDED`, now that the histories hold them."""
         for user in self.by_user.keys() & user_ids:
-            rows = self.by_user.pop(user)
+            rows = np.frombuffer(self.by_user.pop(user), _ROW)
             if len(stored := rows[rows["change"] != ADDED]):
-                self.by_user[user] = stored
+                self.by_user[user] = stored.tobytes()
 
     def add_fact(self, user_id: str, name: str, value: Value, change: int, field: Field) -> None:
         """Set a fact about a user, as of the numbered change. `field` says how it is typed."""
@@ -138,7 +168,7 @@ class FreshEvents:
         `are_followed` marks the items to record, among the labels of `stored.item_id`.
         """
         items, users = stored.item_id, stored.user_id
-        rows = np.flatnonzero(are_followed[items.codes])
+        rows = np.flatnonzero(are_followed[items.codes] & (stored.say != Say.MUTED))
         followed = items.labels[items.codes[rows]].tolist()
         for item, user in zip(followed, users.labels[users.codes[rows]].tolist(), strict=True):
             self._audiences.setdefault(item, set()).add(user)
@@ -167,10 +197,11 @@ class FreshEvents:
             del self._ids[user_digest]
         return followed
 
-    def merge(self, visitor: str, customer: str, change: int) -> set[str]:
+    def merge(self, visitor: str, customer: str, change: int, dropped: Sequence[int]) -> set[str]:
         """Give the customer the visitor's trained history, and their events up to a change.
 
-        Returns the ids of the items whose recorded audiences changed.
+        `dropped` has the changes of events that both had sent, which then count once. Returns the
+        ids of the items whose recorded audiences changed.
         """
         giver, taker = digest(visitor), digest(customer)
         visitor, customer = self._ids.get(giver, visitor), self._ids.setdefault(taker, customer)
@@ -180,9 +211,9 @@ class FreshEvents:
         self._merged.add(giver)
         self._taken_over.setdefault(taker, []).extend(histories)
         rows, followed = self._remove(visitor, change)
-        if len(rows):
-            self._append(customer, rows)
-            self.by_user[customer].sort(order="change")
+        both = np.frombuffer(self.by_user.pop(customer, b"") + rows.tobytes(), _ROW)
+        if len(both := both[~np.isin(both["change"], dropped)]):
+            self._append(customer, both[np.argsort(both["change"], kind="stable")].tobytes())
         for item in followed:
             self._audiences[item].add(customer)
         return followed
@@ -210,6 +241,14 @@ class FreshEvents:
         digests = map(digest, user_ids)
         return flags(each in self._forgotten or each in self._merged for each in digests)
 
+    def were_merged(self, user_ids: Texts) -> Bools:
+        """Return a mask of the users whose trained history is now another's."""
+        if not self._merged:
+            return np.zeros(len(user_ids), bool)
+        return flags(
+            each in self._merged and each not in self._forgotten for each in map(digest, user_ids)
+        )
+
     def merged_into(self, user_ids: Sequence[str] | Texts) -> tuple[Ints, list[str]]:
         """Return the trained histories that these users have taken over, as two parallel lists.
 
@@ -224,19 +263,24 @@ class FreshEvents:
         ]
         return np.array([place for place, _ in pairs], np.int32), [each for _, each in pairs]
 
-    def _append(self, user: str, rows: Array) -> None:
+    def _append(self, user: str, packed: bytes) -> None:
         if user in self.by_user:
-            self.by_user[user] = np.concatenate([self.by_user[user], rows])
+            packed = self.by_user[user] + packed
         else:
-            self.by_user[user], self._ids[digest(user)] = rows, user
+            self._ids[digest(user)] = user
             self.has_visitors |= user.startswith(GUEST)
+        if len(packed) > MOST_FROM_BROWSERS * _ROW.itemsize and not self._keeps_all:
+            rows = np.frombuffer(packed, _ROW)
+            of_browsers = np.flatnonzero(rows["say"] != Say.FULL)
+            packed = np.delete(rows, of_browsers[:-MOST_FROM_BROWSERS])[-MOST_OF_A_USER:].tobytes()
+        self.by_user[user] = packed
 
     def _remove(self, user: str, up_to: int) -> tuple[Array, set[str]]:
         """Remove and return a user's rows up to a change, and their items that have audiences."""
-        rows = self.by_user.pop(user, np.empty(0, _ROW))
+        rows = np.frombuffer(self.by_user.pop(user, b""), _ROW)
         removed, left = rows[rows["change"] <= up_to], rows[rows["change"] > up_to]
         if len(left):
-            self.by_user[user] = left
+            self.by_user[user] = left.tobytes()
         followed = set(self.item_ids(removed)) & self._audiences.keys()
         for item in followed.difference(self.item_ids(left)):
             self._audiences[item].discard(user)
@@ -248,9 +292,8 @@ class FreshEvents:
         `rows` is a structured array of `_ROW`, and `owners` has each row's place in `user_ids`.
         """
         own = {at: self.by_user[user] for at, user in enumerate(user_ids) if user in self.by_user}
-        owners = np.fromiter(own, np.int32).repeat([len(each) for each in own.values()])
-        # As bytes, since joining many structured arrays compares their types each time.
-        return owners, np.frombuffer(b"".join(each.tobytes() for each in own.values()), _ROW)
+        owners = np.fromiter(own, np.int32).repeat([len(e) // _ROW.itemsize for e in own.values()])
+        return owners, np.frombuffer(b"".join(own.values()), _ROW)
 
     def item_ids(self, rows: Array) -> list[str]:
         """Return the item's id for each of the rows that `rows_of` gave."""

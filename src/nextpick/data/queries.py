@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
-from nextpick.data.fresh import in_current_visits
+from nextpick.data.fresh import Say, in_current_visits
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.meaning.interpretation import DISLIKE
 from nextpick.data.quotable import USUAL, Quotable
@@ -71,17 +71,19 @@ class Queries:
         return cls(Histories(taste=taste), np.full(len(items), -1, np.int32))
 
     @classmethod
-    def of_ids(cls, data: Dataset, user_ids: Sequence[str] | Texts) -> Self:
+    def of_ids(cls, data: Dataset, user_ids: Sequence[str] | Texts, muted: bool = True) -> Self:
         """Return a query for each user's id, with their posted facts and fresh events.
 
         A visit that is under way is the focus. An unknown or forgotten user has no history but
-        their fresh events.
+        their fresh events. Without `muted`, only the events that have a say for others count.
         """
         users, fresh = data.users.positions(user_ids), data.fresh
         if fresh is None:
             return cls.of_users(data, users)
         users[fresh.have_lost_history(user_ids)] = -1
         queries, (owners, rows) = cls.of_users(data, users), fresh.rows_of(user_ids)
+        if not muted:
+            owners, rows = (each[rows["say"] != Say.MUTED] for each in (owners, rows))
         if facts := fresh.facts.fields_of(user_ids, data.users, users):
             queries = queries.for_recipients(facts=facts)
         heirs, visitors = fresh.merged_into(user_ids)

@@ -12,6 +12,7 @@ class Quotable(NamedTuple):
 
     shown: frozenset[str] = frozenset()  # fields, by their names in lower case
     preferences: frozenset[str] = frozenset()  # the asker's own, as they were written
+    hidden_items: bool = True  # whether their titles may be told
 
     def fields_of(self, items: Catalogue) -> list[str]:
         """Return the names of the catalogue's fields that may be quoted."""

@@ -57,6 +57,12 @@ class Database:
         self.engine.dispose()
         self._notice = None  # which unmaps its file
 
+    def make_private(self) -> None:
+        """Close an SQLite store's files to all but their owner, if that is who asks."""
+        for end in ("", "-journal", "-latest") if self.path else ():
+            with suppress(OSError):
+                Path(f"{self.path}{end}").chmod(0o600)
+
     def announce(self, change: int | None) -> None:
         """Tell the other workers on this file of a commit or, with None, of a write that failed."""
         if self._notice is not None:

@@ -1,10 +1,13 @@
 """A store belongs to one lineage: models trained on the same shop, with the same hard rules.
 
-Ids alone prove nothing, since unrelated data sets all count from 1. So a lineage is known by hashes
-of who had what, and of what its items are called.
+A model that was trained with a store's feedback carries the store's id, and so does each of its
+retrainings. Any other model must be introduced once, and the store remembers it from then on. Its
+ids alone prove nothing, since unrelated data sets all count from 1. So it is introduced by its
+fingerprint: hashes of who had what in its export, and of what its items are called.
 """
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 from zlib import crc32
 
@@ -15,8 +18,10 @@ from nextpick.feedback.store import Store
 from nextpick.recommender import Recommender, check_rules
 from nextpick.support.arrays import Ints, Texts
 from nextpick.support.errors import NextpickError, listing
+from nextpick.support.hashing import stable_hash
 
 SAMPLED_USERS, SAMPLED_ITEMS, SAMPLED_PAIRS = 200, 500, 1000
+MOST_MEMBERS = 1000  # a variant may go unchanged through years of nightly retrainings
 RELATED_SHARE = 0.3  # of the smaller sample
 
 
@@ -26,45 +31,66 @@ class Unrelated(NextpickError):
 
 def check_related(data: Dataset, store: Store) -> None:
     """Raise `Unrelated` if the store belongs to models with other users and items than the data."""
-    if (lineage := store.lineage()) and not _was_trained_with(store, data):
-        _check(lineage, _marks(data), store)
+    if (lineage := store.lineage()) and not _has_its_id(store, data):
+        _check(lineage, fingerprint_of(data), store)
 
 
-def check_variant(name: str, recommender: Recommender, store: Store) -> None:
-    """Refuse a variant that is unrelated to the store's lineage, or lacks one of its hard rules.
+def join_as_variant(name: str, recommender: Recommender, file: Path, store: Store) -> None:
+    """Add a variant to the store's lineage, unless it is unrelated or lacks one of its hard rules.
 
     It is served beside the newest model of the lineage, so no user may lose a hard rule by it.
     """
-    lineage = store.lineage() or {"rules": (), "items": (), "pairs": ()}
-    if lacking := sorted(set(lineage["rules"]) - recommender.hard_rules()):
-        raise NextpickError(
-            f"The variant {name} lacks {listing(lacking)}, which the served model has. Train it "
-            "with the same rules and users table."
-        )
-    data = recommender.data
-    if not (_was_trained_with(store, data) or _is_related(lineage, _marks(data))):
-        raise Unrelated(f"The variant {name} has other users and items than the served model.")
+    data, rules = recommender.data, recommender.hard_rules()
+
+    def joined(lineage: dict[str, Any] | None, _: bool) -> dict[str, Any]:
+        assert lineage is not None  # the control has joined
+        if lacking := sorted(set(lineage["rules"]) - rules):
+            raise NextpickError(
+                f"The variant {name} lacks {listing(lacking)}, which the served model has. Train "
+                "it with the same rules and users table."
+            )
+        if not (_has_its_id(store, data) or _is_related(lineage, marks)):
+            raise Unrelated(f"The variant {name} has other users and items than the served model.")
+        return _with_member(lineage, marks, file)
+
+    marks = fingerprint_of(data)
+    store.change_lineage(joined)
 
 
-def join_lineage(recommender: Recommender, store: Store, force: bool, if_unused: bool) -> None:
+def join_lineage(
+    recommender: Recommender, file: Path, store: Store, force: bool, if_unused: bool
+) -> None:
     """Make this model the newest of the store's lineage, or refuse it.
 
     With `if_unused`, an unrelated model may take over a store that has no changes yet.
     """
-    rules = recommender.hard_rules()
+    data, rules = recommender.data, recommender.hard_rules()
 
     def joined(lineage: dict[str, Any] | None, is_used: bool) -> dict[str, Any]:
+        is_related = lineage and (_has_its_id(store, data) or _is_related(lineage, marks))
         if lineage and not (force or recommender.forced):
-            if (is_used or not if_unused) and not _was_trained_with(store, recommender.data):
+            if (is_used or not if_unused) and not is_related:
                 _check(lineage, marks, store)
             check_rules(lineage["rules"], rules)
-        return marks | {"rules": sorted(rules)}
+        before = lineage if lineage and is_related else {}
+        return _with_member(before | marks | {"rules": sorted(rules)}, marks, file)
 
-    marks = _marks(recommender.data)
+    marks = fingerprint_of(data)
     store.change_lineage(joined)
 
 
-def _was_trained_with(store: Store, data: Dataset) -> bool:
+def _with_member(
+    lineage: dict[str, Any], marks: dict[str, list[int]], file: Path
+) -> dict[str, Any]:
+    """Return the lineage with a model as its newest member, and with its file."""
+    new = {"members": stable_hash(repr(marks)), "files": str(file.resolve())}
+    return lineage | {
+        name: [*(each for each in lineage.get(name, ()) if each != own), own][-MOST_MEMBERS:]
+        for name, own in new.items()
+    }
+
+
+def _has_its_id(store: Store, data: Dataset) -> bool:
     return store.identity in (data.feedback or {})
 
 
@@ -77,6 +103,8 @@ def _check(lineage: dict[str, Any], marks: dict[str, list[int]], store: Store) -
 
 
 def _is_related(lineage: dict[str, Any], marks: dict[str, list[int]]) -> bool:
+    if stable_hash(repr(marks)) in lineage.get("members", ()):
+        return True
     shares = [
         len(set(ours) & set(lineage[name])) / min(len(ours), len(lineage[name]))
         for name, ours in marks.items()
@@ -85,7 +113,10 @@ def _is_related(lineage: dict[str, Any], marks: dict[str, list[int]]) -> bool:
     return max(shares, default=1) >= RELATED_SHARE
 
 
-def _marks(data: Dataset) -> dict[str, list[int]]:
+def fingerprint_of(data: Dataset) -> dict[str, list[int]]:
+    """Return hashes of a sample of the export's titles and of its pairs of a user and an item."""
+    if data.fingerprint is not None:
+        return data.fingerprint
     items, users = data.items, _sampled(data.users.ids, SAMPLED_USERS)
     named = [
         f"{items.ids[row]}\0{items.titles[row]}"

@@ -9,7 +9,8 @@ from sqlalchemy import Connection, select
 
 from nextpick.data.fresh import digest, erased
 from nextpick.feedback.database import Database
-from nextpick.feedback.schema import forgotten, lists, merges, state
+from nextpick.feedback.schema import VERSION, columns_in, forgotten, lists, merges, state
+from nextpick.feedback.users import as_merge
 from nextpick.live.changes import Merge, change_at
 
 ROWS_AT_ONCE = 10_000  # so that no event waits long to be written
@@ -23,6 +24,7 @@ class ShownList(NamedTuple):
     variant: str
     test: str | None
     items: str  # a JSON list of ids
+    client: int | None = None  # where the public key asked
 
 
 class ListLog:
@@ -49,9 +51,9 @@ class ListLog:
             if rows := [(number, *each) for number, each in enumerate(shown, first)]:
                 connection.exec_driver_sql(self._insert, rows)
 
-    def after(self, number: int) -> Iterator[tuple[int, list[ShownList]]]:
+    def after(self, number: int, version: int = VERSION) -> Iterator[tuple[int, list[ShownList]]]:
         """Yield the lists after a number, oldest first, in parts: its last number and its lists."""
-        query = lists.select().order_by(lists.c.number).limit(ROWS_AT_ONCE)
+        query = select(*columns_in(version, lists)).order_by(lists.c.number).limit(ROWS_AT_ONCE)
         while True:
             with self._database.transaction() as connection:
                 rows = connection.execute(query.where(lists.c.number > number)).all()
@@ -98,7 +100,7 @@ class ListLog:
 
 def _changed_users(connection: Connection, after: int) -> tuple[dict[str, int], list[Merge]]:
     merged = connection.execute(merges.select().where(merges.c.change > after).order_by("change"))
-    in_order = [Merge(*row) for row in merged]
+    in_order = list(map(as_merge, merged))
     gone = connection.execute(forgotten.select().where(forgotten.c.change > after))
     return {row.digest: row.change for row in gone}, in_order
 
@@ -116,6 +118,6 @@ def _as_now(
             continue
         at = since = change_at(each.time)
         while later := [merge for merge in by_visitor[digest(user)] if merge.change > since]:
-            since, _, user = later[0]
+            since, user = later[0].change, later[0].customer
         if gone.get(digest(user), 0) <= at and user != erased(user):
             yield each._replace(user_id=user)

@@ -5,6 +5,7 @@ from contextlib import closing
 
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.lineage import Unrelated, check_related
+from nextpick.feedback.matching import not_in_export
 from nextpick.feedback.store import NoFeedback, Store
 from nextpick.live.changes import change_at
 from nextpick.recommender import Recommender
@@ -25,6 +26,7 @@ class LiveModel:
         store.known_change = max(store.known_change, self.applied)
         store.earliest = max(store.earliest, change_at(data.items.read_at))
         self.store_works, self._retry_at = True, 0.0
+        self.merges = 0  # that it has applied
         self._announcement = store.database.announcement
         self._restored = self._catch_up(only_user, is_first=True)
         self.is_outdated = False  # it holds changes that the store no longer has
@@ -50,8 +52,9 @@ class LiveModel:
 
     def _catch_up(self, only_user: str | None = None, is_first: bool = False) -> int | None:
         changes, rec = self.store.changes(self.applied, only_user, is_first), self.recommender
-        if changes.last > self.applied or changes.items or changes.facts:
-            rec.apply(changes)
+        if changes.last > self.applied or changes.items or changes.facts or len(changes.events[0]):
+            rec.apply(changes._replace(events=not_in_export(rec.data, changes.events)))
+            self.merges += len(changes.merges)
             self.applied = max(self.applied, changes.last)
             self.store.known_change = max(self.store.known_change, changes.last)
         return changes.restored

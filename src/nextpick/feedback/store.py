@@ -8,18 +8,21 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, Table, bindparam, func, null, select, text
+from sqlalchemy import Connection, Select, Table, bindparam, func, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
 from nextpick.data.fresh import StoredEvents
 from nextpick.data.numbering import coded
 from nextpick.feedback import schema, users
 from nextpick.feedback.database import Database, Unavailable
+from nextpick.feedback.say import with_say
 from nextpick.feedback.schema import (
     as_row,
+    columns_in,
     events,
     forgotten,
     item_fields,
@@ -33,10 +36,9 @@ from nextpick.support.errors import NextpickError, log, printable
 # For one transaction. SQLite's writers wait for it, and PostgreSQL ends it if it is slow or idle.
 ROWS_AT_ONCE = 50_000
 
-_TYPES = np.int64, object, object, object, float, float, float, object
+_TYPES = np.int64, object, object, object, float, float, float, object, float
 _LAST_CHANGE, _CHANGE_STATE = select(state.c.last_change).with_for_update(), state.update()
-_HEAD = select(state.c.last_change, state.c.last_edit, state.c.restored)
-_HEAD_OF_SCHEMA_1 = select(state.c.last_change, state.c.last_edit, null())
+_HEAD = "last_change", "last_edit", "restored"
 _CHANGE_FIELD, _CHANGE_FACT = (
     text(
         f"insert into nextpick_{of}_fields ({of}_id, field, value, kind, change)"
@@ -64,13 +66,16 @@ class Store:
             with database.transaction(writing=not read_only) as connection:
                 if not read_only:
                     _check_encoding(connection, self.name)
-                    schema.prepare(connection, self.name)
-                self._version = schema.version_of(connection, self.name)
-                if self._version is None:
+                    if schema.prepare(connection, self.name):
+                        database.make_private()  # an early release left it open to all
+                self.version = schema.version_of(connection, self.name) or 0
+                if not self.version:
                     raise NoFeedback(
                         f"{self.name} holds no feedback. Name the store that nextpick serve used."
                     )
-                self.identity: str = connection.execute(select(state.c.store)).scalar_one()
+                own = select(*columns_in(self.version, state, "store", "signing_key"))
+                self.identity, self.signing_key = map(str, connection.execute(own).one())
+                self._head = select(*columns_in(self.version, state, *_HEAD))
         except BaseException:
             database.close()
             raise
@@ -89,10 +94,17 @@ class Store:
         if not new:
             return 0
         with self._changing(len(new)) as (connection, first):
-            rows = [event._asdict() | {"change": first + place} for place, event in enumerate(new)]
+            unseen = with_say(connection, users.not_sent_before_merging(connection, new))
+            rows = [event._asdict() | {"change": n} for n, event in enumerate(unseen, first)]
+            if not rows:
+                return 0
             statement = self._dialect.insert(events).on_conflict_do_nothing()
             counted = {"preserve_rowcount": True}
-            return connection.execute(statement, rows, execution_options=counted).rowcount
+            added = connection.execute(statement, rows, execution_options=counted).rowcount
+            still_theirs = users.merged_visitors_with(connection, new)
+        for visitor, customer in still_theirs:
+            self.merge(visitor, customer)
+        return added
 
     def change_items(self, changes: Sequence[FieldChange]) -> None:
         """Store changes to items' fields. Each replaces the earlier one of its item and field."""
@@ -102,10 +114,10 @@ class Store:
         """Store changes to users' facts. Each replaces the earlier one of its user and fact."""
         self._change_fields(_CHANGE_FACT, changes)
 
-    def merge(self, visitor: str, customer: str) -> None:
-        """Give a visitor's events and lists to a customer, and record the merge."""
+    def merge(self, visitor: str, customer: str, variant: str | None = None) -> None:
+        """Give a visitor's events and lists to a customer, who keeps `variant` in an A/B test."""
         with self._changing(1, is_edit=True) as (connection, number):
-            users.merge(connection, Merge(number, visitor, customer))
+            users.merge(connection, Merge(number, visitor, customer), variant)
 
     def forget(self, user_id: str, visitor_id: Callable[[str], str] | None = None) -> None:
         """Erase a user's events, facts and lists, and record that they are forgotten.
@@ -115,6 +127,20 @@ class Store:
         """
         with self._changing(1, is_edit=True) as (connection, number):
             users.forget(connection, user_id, number, visitor_id)
+
+    def forgotten_users(self) -> dict[str, int]:
+        """Return the number of the change at which each user was forgotten, by their digest."""
+        return dict(self._edits(forgotten, 0))
+
+    def last_forgotten(self) -> int | None:
+        """Return the number of the change that last forgot a user, if any has."""
+        with self.database.transaction() as connection:
+            return connection.scalar(select(func.max(forgotten.c.change)))
+
+    def have_models_reloaded(self) -> None:
+        """Tell every worker that events are gone, so that it loads its models anew."""
+        with self._changing(1) as (connection, number):
+            connection.execute(_CHANGE_STATE, {"restored": number})
 
     def check_for_restoring(self) -> int:
         """Return the number of the store's last change.
@@ -148,37 +174,34 @@ class Store:
             if (new := change(before := self._lineage(connection), last > 0)) != before:
                 connection.execute(state.update().values(line=json.dumps(new)))
 
-    def changes(self, after: int, only_user: str | None = None, all_facts: bool = False) -> Changes:
+    def changes(self, after: int, only_user: str | None = None, is_first: bool = False) -> Changes:
         """Return all the changes with numbers above `after`.
 
         Edits other than merges may be newer than the result's `last`, and then come again in the
-        next call. `only_user` limits the events to one user's. `all_facts` adds the earlier facts
-        too, for a new start, since a model need not hold those.
+        next call. `only_user` limits the events to one user's. `is_first` adds the earlier facts
+        and muted events too, for a new start, since a model need not hold those.
         """
         with self.database.transaction() as connection:
-            head = _HEAD_OF_SCHEMA_1 if self._version == 1 else _HEAD
-            last, last_edit, restored = connection.execute(head).one()
+            last, last_edit, restored = connection.execute(self._head).one()
 
         def edits(table: Table) -> Iterable[Any]:
             return self._edits(table, after) if last_edit > after else ()
 
-        found = _as_columns(self._events(after, last, only_user))
-        if self._version == 1:
+        whose = [] if only_user is None else [events.c.user_id == only_user]
+        earlier = min(after, last) if is_first and self.version > 2 else 0
+        muted = self._events(0, earlier, schema.IS_MUTED, *whose)
+        found = _as_columns(chain(muted, self._events(after, last, *whose)))
+        if self.version == 1:
             with self.database.transaction() as connection:
                 old = connection.execute(schema.ITEMS_OF_SCHEMA_1).all()
             items = schema.item_fields_of_schema_1(old, change_at(time.time()))
             items, facts, merged = [each for each in items if each.change > after], [], []
         else:
-            rows = self._edits(user_fields, 0) if all_facts else edits(user_fields)
+            rows = self._edits(user_fields, 0) if is_first else edits(user_fields)
             facts = [FactChange(u, f, json.loads(v), k, n) for u, f, v, k, n in rows]
             items = [FieldChange(i, f, json.loads(v), k, n) for i, f, v, k, n in edits(item_fields)]
-            merged = [Merge(*row) for row in edits(merges) if row.change <= last]
+            merged = [users.as_merge(row) for row in edits(merges) if row.change <= last]
         return Changes(last, restored, found, items, facts, merged, dict(edits(forgotten)))
-
-    @property
-    def has_lists(self) -> bool:
-        """Whether the store has a table of shown lists, which schema 1 lacks."""
-        return self._version != 1
 
     def _change_fields(self, statement: Any, changes: Sequence[FieldChange | FactChange]) -> None:
         latest = {change[:2]: change for change in changes}
@@ -192,19 +215,16 @@ class Store:
         while True:
             with self.database.transaction() as connection:
                 part = {"after": after, "count": ROWS_AT_ONCE}
-                rows = connection.execute(_next_edits(table), part).all()
+                rows = connection.execute(_next_edits(table, self.version), part).all()
             yield from rows
             if len(rows) <= ROWS_AT_ONCE:
                 return
             after = rows[-1].change
 
-    def _events(self, after: int, last: int, only_user: str | None) -> Iterator[Sequence[Any]]:
+    def _events(self, after: int, last: int, *conditions: Any) -> Iterator[Sequence[Any]]:
         if last <= after:
             return
-        lacking = {"quantity", "session"} if self._version == 1 else ()
-        query = select(*(null() if n in lacking else events.c[n] for n in StoredEvents._fields))
-        if only_user is not None:
-            query = query.where(events.c.user_id == only_user)
+        query = select(*columns_in(self.version, events, *StoredEvents._fields)).where(*conditions)
         while after < last:
             part = query.where(events.c.change.between(after + 1, last)).order_by(events.c.change)
             count = 0
@@ -220,7 +240,7 @@ class Store:
                 return
 
     def _lineage(self, connection: Connection) -> dict[str, Any] | None:
-        if self._version == 1:
+        if self.version == 1:
             return None
         return json.loads(connection.execute(select(state.c.line)).scalar_one() or "null")
 
@@ -254,14 +274,14 @@ class Store:
 
 
 @cache
-def _next_edits(table: Table) -> Select[Any]:
+def _next_edits(table: Table, version: int) -> Select[Any]:
     """Return the query for a table's next rows after the change `after`.
 
     It gives more than `count` rows, unless they are the last. Rows that share a change stay
     together.
     """
     change = table.c.change
-    later = table.select().where(change > bindparam("after")).order_by(change)
+    later = select(*columns_in(version, table)).where(change > bindparam("after")).order_by(change)
     end = later.with_only_columns(change).offset(bindparam("count")).limit(1).correlate(None)
     return later.where(change <= func.coalesce(end.scalar_subquery(), 2**63 - 1))
 
@@ -275,7 +295,8 @@ def _as_columns(batches: Iterable[Sequence[Any]]) -> StoredEvents:
     while parts:  # each column's memory is reused for the next
         column = np.concatenate(parts.pop(0))
         columns.append(coded(column) if column.dtype == object else column)
-    return StoredEvents(*columns)
+    *columns, say = columns
+    return StoredEvents._make([*columns, np.nan_to_num(say).astype(np.int8)])
 
 
 def _check_encoding(connection: Connection, name: str) -> None:

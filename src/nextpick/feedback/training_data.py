@@ -1,33 +1,34 @@
 """A server's feedback as a part of the data for the next model."""
 
 import os
+import re
+from collections.abc import Container, Mapping
 from contextlib import closing
 
 import numpy as np
 import pandas as pd
 
 from nextpick.data.dataset import Dataset, Kept
-from nextpick.data.entities import Entities, renumbered
+from nextpick.data.entities import Entities, are_guests, renumbered
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels, Numbers
-from nextpick.data.fresh import FreshEvents, digest
-from nextpick.data.meaning.actions import Action
+from nextpick.data.fresh import FreshEvents, Say, digest
 from nextpick.data.purpose import has_baskets
 from nextpick.data.report.account import Account
 from nextpick.data.rules.conditions import all_hold
 from nextpick.data.sessions import visits_of
-from nextpick.feedback.lineage import check_related
+from nextpick.feedback.lineage import check_related, fingerprint_of
+from nextpick.feedback.matching import are_exported
 from nextpick.feedback.store import Store
-from nextpick.kernels.matching import have_partners
 from nextpick.live.applying import apply_changes
 from nextpick.reading.origin import lasting_address
 from nextpick.reading.row_filter import LEFT_OUT
 from nextpick.support.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.support.errors import NextpickError, log, note
-from nextpick.values.dates import DAY
+from nextpick.values.dates import FURTHEST_ZONE
 from nextpick.values.numbers import parse_number
 
-SAME_MOMENT = 60.0  # seconds between a shop's own record of an event and the server's
+_SEPARATORS = re.compile(r"[,;|\t\"']"), re.compile(r"[,;|\s\"':]")  # an id may hold spaces
 
 
 def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool = False) -> Dataset:
@@ -49,15 +50,18 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
             check_related(data, opened)
         changes = opened.changes(0)
     live, kept = data.with_own_items(), data.kept or Kept([], [], [], set(), set())
+    live.fresh = fresh = FreshEvents(len(data.items), keeps_all=True)
+    are_muted = changes.events.say == Say.MUTED
+    changes = changes._replace(events=changes.events.take(np.flatnonzero(~are_muted)))
     fitting = [each for each in changes.facts if each.field in data.users.fields]
     apply_changes(live, changes._replace(facts=fitting), data.users.fields)
-    assert live.fresh is not None
-    fresh, user_ids = live.fresh, texts(live.fresh.by_user)
+    user_ids = texts(fresh.by_user)
     owners, rows = fresh.rows_of(user_ids)
 
-    users, places = _users_now(data, fresh)
-    items = live.items.admitting(texts(fresh.item_ids(rows)))
-    exported = _with_users_at(places, data.events)
+    log_now, gone = _since_forgotten(data, changes.forgotten)
+    users, places = _users_now(data, fresh, gone)
+    items = live.items.admitting(texts(fresh.item_ids(rows[rows["say"] == Say.FULL])))
+    exported = _with_users_at(places, log_now)
     stored = fresh.events(users.positions(user_ids)[owners], rows, items, data.interpretation)
 
     # --keep has been through the data's own items and users, but not through those that are new.
@@ -70,13 +74,14 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     wanted = counting & kept_items[stored.item] & kept_users[stored.user]
     wanted &= _meet_conditions(data, kept, fresh, rows, user_ids[owners])
     stored = data.timed(stored.take(wanted))
-    repeated = _are_exported(stored, exported, data)
+    repeated = are_exported(stored, exported, data, are_guests(users.ids))
 
     fates = {
         "used": int((~repeated).sum()),
         "already in the events": int(repeated.sum()),
         LEFT_OUT: int((counting & ~wanted).sum()),
         "merely shown, ignored or of an unknown type": int((~counting).sum()),
+        "beyond the say of one browser client": int(are_muted.sum()),
     }
     counts = {
         "For items that the data does not have": int((stored.item >= len(live.items)).sum()),
@@ -94,7 +99,8 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     events.item = _among(kept_items)[events.item]
     events.user = look_up(_among(kept_users), events.user, -1)
     items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))
-    joined = Dataset.of(events, items, users, data.interpretation, [*data.accounts, account])
+    accounts = [*without_their_rejections(data.accounts, changes.forgotten), account]
+    joined = Dataset.of(events, items, users.without_unused_labels(), data.interpretation, accounts)
     read_up_to = (data.feedback or {}) | {opened.identity: changes.last}
     return joined.copy_with(
         hidden=live.hidden,
@@ -102,6 +108,7 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
         numbered_ids=data.numbered_ids,
         users_written_at=data.users_written_at,
         feedback=read_up_to,
+        fingerprint=fingerprint_of(data),
         kept=data.kept,
         origin=data.origin and data.origin | {"feedback": lasting_address(store)},
     )
@@ -110,20 +117,58 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
 def without_forgotten(data: Dataset, store: str) -> Dataset:
     """Return the data without the users that a store has forgotten, and with no other feedback."""
     with closing(Store(store, read_only=True)) as opened:
-        forgotten = opened.changes(0, only_user="").forgotten
-    kept = np.flatnonzero(flags(digest(user) not in forgotten for user in data.users.ids))
-    log = _with_users_at(renumbered(kept, len(data.users)), data.events)
-    left = Dataset.of(log, data.items, data.users.take(kept), data.interpretation, data.accounts)
+        forgotten = opened.forgotten_users()
+    log, gone = _since_forgotten(data, forgotten)
+    kept, accounts = np.flatnonzero(~gone), without_their_rejections(data.accounts, forgotten)
+    log = _with_users_at(renumbered(kept, len(data.users)), log)
+    left = Dataset.of(
+        log,
+        data.items,
+        data.users.take(kept).without_unused_labels(),
+        data.interpretation,
+        accounts,
+    )
     return left.copy_with(users_written_at=data.users_written_at, origin=data.origin)
 
 
-def _users_now(data: Dataset, fresh: FreshEvents) -> tuple[Entities, Ints]:
+def names_any(text: str, digests: Container[str]) -> bool:
+    """Tell whether a quoted row or a message holds an id that has one of these digests."""
+    words = (word.strip() for each in _SEPARATORS for word in each.split(text))
+    return any(digest(word) in digests for word in words if word)
+
+
+def without_their_rejections(accounts: list[Account], digests: Container[str]) -> list[Account]:
+    """Return the accounts without the rejected rows that name these users. Others stay the same."""
+
+    def without(account: Account) -> Account:
+        kept = [e for e in account.rejections if not names_any(e.partition(": ")[2], digests)]
+        return account if kept == account.rejections else account.copy_with(rejections=kept)
+
+    return list(map(without, accounts))
+
+
+def _since_forgotten(data: Dataset, forgotten: Mapping[str, int]) -> tuple[Events, Bools]:
+    """Return the events less what users did before they were forgotten, and who has none left.
+
+    An export in local time may date their last act some hours after they were forgotten.
+    """
+    log = data.events
+    if not forgotten:
+        return log, np.zeros(len(data.users), bool)
+    changes = np.array([forgotten.get(digest(user), 0) for user in data.users.ids.tolist()], float)
+    forgotten_at = look_up(changes / 1e6, log.user, 0)
+    is_later = log.filled("time") > forgotten_at + FURTHEST_ZONE
+    log = log.take((forgotten_at == 0) | (is_later & data.interpretation.dated))
+    return log, (changes > 0) & ~np.isin(np.arange(len(changes)), log.user)
+
+
+def _users_now(data: Dataset, fresh: FreshEvents, gone: Bools) -> tuple[Entities, Ints]:
     """Return the users after feedback, with their posted facts, and where each history went.
 
     The second has, for each of the data's users, the position of the user who now owns their
-    history, or -1.
+    history, or -1. `gone` marks those who were forgotten and have not come back.
     """
-    kept, known = np.flatnonzero(~fresh.have_lost_history(data.users.ids)), texts(fresh.user_ids)
+    kept, known = np.flatnonzero(~gone & ~fresh.were_merged(data.users.ids)), texts(fresh.user_ids)
     users, places = data.users.take(kept).admitting(known), renumbered(kept, len(data.users))
     heirs, visitors = fresh.merged_into(known)
     exported = data.users.positions(visitors)
@@ -181,32 +226,3 @@ def _meet_conditions(
 def _as_numbers(ids: Labels) -> Numbers:
     numbers = np.array(list(map(parse_number, ids.labels)), float)
     return Numbers(kind="number", values=np.where(ids.known, ids.members.dot(numbers), np.nan))
-
-
-def _are_exported(stored: Events, exported: Events, data: Dataset) -> Bools:
-    """Return a mask of the stored events that the shop's own exported events already hold.
-
-    An exported row matches one stored event at most: the same user, item, action and rating, at
-    about the same time.
-    """
-    nearby = exported.take(
-        np.isin(exported.user, stored.user) & np.isin(exported.item, stored.item)
-    )
-    both = Events.joined([stored, nearby])
-    actions = both.filled("action").copy()
-    actions[actions == Action.UNSTATED] = data.interpretation.usual_action
-    if exported.action is None and data.interpretation.usual_action == Action.UNSTATED:
-        actions = actions.clip(max=0)  # the export does not say what was done
-    deeds = {"user": both.user, "item": both.item, "rating": both.filled("rating")}
-    deeds |= {"action": actions, "sign": np.sign(both.filled("weight")) * (actions >= 0)}
-    keys = pd.DataFrame(deeds).groupby(list(deeds), dropna=False).ngroup().to_numpy()
-    times, within = np.zeros(len(both)), SAME_MOMENT
-    if exported.time is not None and data.interpretation.dated:
-        times = np.nan_to_num(both.filled("time"))
-        if not np.nan_to_num(exported.time % DAY).any():  # it has dates alone
-            times, within = times // DAY, 0.0
-    order = np.lexsort((times, keys))
-    ours, theirs = order[order < len(stored)], order[order >= len(stored)]
-    repeated = np.zeros(len(stored), bool)
-    repeated[ours] = have_partners(keys[ours], times[ours], keys[theirs], times[theirs], within)
-    return repeated

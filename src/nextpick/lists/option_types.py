@@ -27,7 +27,8 @@ def storable(text: str) -> str:
     return text
 
 
-def _as_id(value: str | int) -> str:
+def as_id(value: str | int) -> str:
+    """Return an id as text, or raise ValueError if it is blank, too long or cannot be stored."""
     if not 0 < len(text := id_text(value)) <= 256:
         raise ValueError("an id has 1 to 256 characters")
     return storable(text)
@@ -38,8 +39,9 @@ def _one_or_more(given: Any) -> Any:
 
 
 Text = Annotated[str, Field(max_length=2000), AfterValidator(storable)]
-Id = Annotated[str | StrictInt, AfterValidator(_as_id)]
+Id = Annotated[str | StrictInt, AfterValidator(as_id)]
 Name = Annotated[Text | StrictInt, Field(description="An id or a title.")]
+Labels = Annotated[list[Text | StrictInt], Field(max_length=LARGEST_BATCH, fail_fast=True)]
 Length = Annotated[int, Field(ge=1, le=LARGEST_K)]
 
 
@@ -62,17 +64,20 @@ class ExcludedPair(Strict):
 
 
 def _several(kind: Any, most: int) -> Any:
-    return Annotated[list[kind], Field(max_length=most), BeforeValidator(_one_or_more)]
+    return Annotated[
+        list[kind], Field(max_length=most, fail_fast=True), BeforeValidator(_one_or_more)
+    ]
 
 
 _TYPES: dict[Kind, Any] = {
     "items": _several(Name, LARGEST_BATCH),
     "conditions": _several(Text, 20),
     "fields": _several(Text, 100),
-    "facts": Annotated[dict[Text, Text | float | list[Text]], Field(max_length=100)],
+    "facts": Annotated[dict[Text, Text | float | Labels], Field(max_length=100)],
     "limits": Annotated[dict[Text, Length], Field(max_length=5)],
     "pins": Annotated[dict[Text, Length], Field(max_length=100)],
-    "table": list[ExcludedPair],  # never a path, which would have a server read its files
+    # Never a path, which would have a server read its files.
+    "table": Annotated[list[ExcludedPair], Field(max_length=10 * LARGEST_BATCH, fail_fast=True)],
     "text": Text,
     "switch": bool,
     "share": Annotated[float, Field(ge=0, le=1)],

@@ -49,10 +49,10 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
     if request.text or request.repeat or preferences:
         repeat = request.repeat or queries.is_basket
         queries = replace(queries, text=request.text, preferences=preferences, repeat=repeat)
-    if request.show or preferences:
+    if request.show or preferences or request.is_public:
         shown = frozenset(str(name).casefold() for name in as_list(request.show or None))
         asked = frozenset(preferences).difference(request.owners_preferences)
-        queries = replace(queries, quotable=Quotable(shown, asked))
+        queries = replace(queries, quotable=Quotable(shown, asked, not request.is_public))
     return queries
 
 

@@ -26,7 +26,9 @@ def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Fie
     data.fresh = fresh = data.fresh or FreshEvents(len(data.items))
     # These are for the rows that are held already. The store has applied them to the new ones.
     steps = [(change, partial(fresh.forget, user)) for user, change in changes.forgotten.items()]
-    steps += [(n, partial(fresh.merge, visitor, into)) for n, visitor, into in changes.merges]
+    steps += [
+        (n, partial(fresh.merge, v, into, dropped=same)) for n, v, into, same in changes.merges
+    ]
     heard = set().union(*(step(change) for change, step in sorted(steps, key=itemgetter(0))))
     fresh.add(changes.events, changes.actions)
     fans = look_up(data.fans, data.items.positions(changes.events.item_id.labels), 0)

@@ -1,6 +1,7 @@
 """The kinds of change. Their values are typed, and a store gives each a number."""
 
-from typing import NamedTuple, Self
+from collections.abc import Sequence
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +14,10 @@ from nextpick.support.arrays import Ints
 
 # In the place of a field's name. An item is removed by the value False for EXISTS.
 EXISTS, HIDDEN = "", "hidden"
+
+UNDOING = " undoing "  # before the id of an event that undoes another, whose id it may reuse
+
+Sender = Literal["full", "public", "token"]  # the kinds of key
 
 
 class Event(NamedTuple):
@@ -28,6 +33,9 @@ class Event(NamedTuple):
     session: str | None = None
     list_id: str | None = None
     value: float | None = None
+    sender: Sender | None = None  # None stands for the full key
+    say: int | None = None  # a `Say`, which the store decides
+    client: int | None = None  # the number of the browser client whose say it uses
 
 
 class FieldChange(NamedTuple):
@@ -56,6 +64,7 @@ class Merge(NamedTuple):
     change: int
     visitor: str
     customer: str
+    dropped: Sequence[int] = ()  # the changes of events that both had sent
 
 
 class Changes(NamedTuple):
@@ -85,6 +94,7 @@ class Changes(NamedTuple):
             quantity=events.filled("weight"),
             time=events.filled("time" if data.has_times else "position"),
             session=nothing,
+            say=np.zeros(len(events), np.int8),
         )
         return cls(0, None, columns, [], [], [], {}, events.filled("action"))
 

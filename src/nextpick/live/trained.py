@@ -119,10 +119,14 @@ class Trained(Record):
         if data.fresh:
             data.fresh.drop_added(user for each in self._added for user in each.user_ids)
         self._added, self._added_rows = [], 0
+        self.replace_histories(data, np.unique(events.user[events.user >= 0]))
+
+    def replace_histories(self, data: Dataset, users: Ints) -> None:
+        """Hold this data, in which these users have other histories, and tell the models."""
         self._widen(data)
         self._tell_models()
         for model in self._models:
-            model.events_added(np.unique(events.user[events.user >= 0]))
+            model.events_added(users)
         self.fallbacks = fit_fallbacks(data, self.model, self.fallbacks)
         self._drop_caches()
 

@@ -7,8 +7,9 @@ from typing import Any
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.meaning.event_types import UNKNOWN
+from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.lists.askers import Asker
-from nextpick.live.changes import EXISTS, HIDDEN, Event, FactChange, FieldChange
+from nextpick.live.changes import EXISTS, HIDDEN, UNDOING, Event, FactChange, FieldChange
 from nextpick.reading.typed_values import check_ratings, field_kinds, number_or_time, typed
 from nextpick.support.errors import NextpickError, listing, naming, unknown
 from nextpick.values.kinds import Kind
@@ -31,10 +32,18 @@ def validate_events(data: Dataset, rows: Iterable[Row]) -> list[Event]:
             if not 0 <= seconds <= now + CLOCK_SKEW:
                 raise NextpickError("its time is before 1970 or in the future.")
             check_ratings(data.interpretation, [row["rating"]])
-        who = Asker.of(row["user_id"], row["session"])
-        event = Event._make(row[name] for name in Event._fields)
+            if not any(who := Asker.of(row["user_id"], row["session"])):
+                raise NextpickError("give a user_id, a session or both.")
+        event = Event._make(map(row.get, Event._fields))
+        if event.id is not None and _undoes(data.interpretation, event):
+            event = event._replace(id=UNDOING + event.id)
         events.append(event._replace(user_id=who.id_in(data), time=seconds))
     return events
+
+
+def _undoes(interpretation: Interpretation, event: Event) -> bool:
+    is_negative = min(event.quantity or 0, event.value or 0) < 0
+    return is_negative or interpretation.event_type(event.event or "").meaning == "undo"
 
 
 def notes_on(data: Dataset, events: Sequence[Event]) -> list[str]:

@@ -137,7 +137,10 @@ def because_of_history(
     if not len(shares):
         return [Reason("for most people")] * len(items)
     history, taste = History.of(data, query), query.taste.values.tolist()
-    others = history.without_namesakes(shares := np.ascontiguousarray(shares, np.float32), items)
+    shares = np.ascontiguousarray(shares, np.float32)
+    if not query.quotable.hidden_items:
+        shares = shares * data.shown[history.items, None]
+    others = history.without_namesakes(shares, items)
 
     def reason(place: int, first: int, second: int) -> Reason:
         # Only a namesake can be the item itself, or another size or colour of it.

@@ -65,6 +65,7 @@ def signs_of_lost_fields(before: Dataset, now: Dataset) -> Iterator[str]:
 def sign_of_other_data(before: Dataset, now: Dataset) -> str | None:
     """Return a sign that most earlier pairs are gone, as when ids are spelled anew, or None."""
     pairs = before.histories.as_events()
+    pairs = pairs.take(before.by_customers(pairs))  # visitors' events expire
     if pairs.time is not None and now.events.time is not None:  # an export may be a moving window
         pairs = pairs.take(~(pairs.time < np.nanmin(now.events.time)))
     if len(pairs) < FEWEST_PAIRS:

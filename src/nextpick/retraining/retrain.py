@@ -2,13 +2,18 @@
 
 import os
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from nextpick.api import Place, store_address, train
 from nextpick.data.dataset import Dataset
-from nextpick.feedback.store import NoFeedback
-from nextpick.feedback.training_data import with_feedback, without_forgotten
+from nextpick.feedback.lineage import check_related
+from nextpick.feedback.store import NoFeedback, Store
+from nextpick.feedback.training_data import (
+    with_feedback,
+    without_forgotten,
+    without_their_rejections,
+)
 from nextpick.reading.dataset import read
 from nextpick.reading.plan import ReadPlan
 from nextpick.recipe import Recipe, exports_in, unfitted
@@ -18,10 +23,11 @@ from nextpick.retraining.collapse import (
     signs_of_another_reading,
     signs_of_lost_fields,
 )
+from nextpick.retraining.erasing import erase_forgotten
 from nextpick.retraining.outcome import record_outcome
 from nextpick.retraining.sizes import signs_of_another_size
 from nextpick.retraining.trial import trial
-from nextpick.storage.atomic import check_writable, replacing
+from nextpick.storage.atomic import check_writable, remove_abandoned, replacing
 from nextpick.support.database_urls import with_password
 from nextpick.support.errors import NextpickError, Refused, log, printable
 
@@ -41,17 +47,26 @@ def retrain(model: Place, *, force: bool = False, database: Place | bool = True)
     """
     path = Path(model).expanduser()
     served = read_model(path)
-    check_writable(path)
+    remove_abandoned(check_writable(path).parent)
+    address = store_address(path, database)
+    if address is None and database is True and "feedback" in (served.recipe or ()):
+        address = with_password(recipe_in(served, path)["feedback"], os.environ.get(PASSWORD))
     try:
-        new = _trained_again(served, path, force, database)
-        with replacing(previous := f"{path}.previous") as partial:
+        new = _trained_again(served, path, force, address)
+        with replacing(previous := f"{path}.previous") as partial:  # only once the new one is saved
             shutil.copy2(path, partial)
-        new.save(path)
+            new.save(path)
     except Exception as error:
         reason = str(error) if isinstance(error, NextpickError) else type(error).__name__
         with suppress(NextpickError):  # the first error is the one to tell
             record_outcome(path, "refused" if isinstance(error, Refused) else "failed", reason)
         raise
+    finally:
+        try:
+            if address:
+                erase_forgotten(path, address)
+        except NextpickError as error:
+            log.warning(printable(str(error)))
     record_outcome(path, "replaced", "")
     log.info(printable(f"Replaced {path}. To go back, move {previous} into its place."))
     return new
@@ -68,7 +83,7 @@ def recipe_in(served: Recommender, path: Place) -> Recipe:
 
 
 def _trained_again(
-    served: Recommender, path: Path, force: bool, database: Place | bool
+    served: Recommender, path: Path, force: bool, address: str | None
 ) -> Recommender:
     recipe, as_served = recipe_in(served, path), path.stat()
 
@@ -87,7 +102,9 @@ def _trained_again(
     tables = {name: with_password(each, password) for name, each in recipe["tables"].items()}
     plan = ReadPlan.of(served.data)
     export = read(**tables | recipe["options"], plan=plan if plan.is_whole else None)
-    log.info(export.report(full=False))
+    # Without rows as examples, since the export still has the users who were forgotten.
+    accounts = without_their_rejections(export.accounts, _forgotten(served, address, force))
+    log.info("\n".join(line for each in accounts for line in each.lines(full=False)))
     if misfits := "; ".join(signs_of_another_reading(plan, ReadPlan.of(export))):
         refuse(f"the export no longer fits the way it was read: {misfits}.")
         log.info(printable(f"The export is read in another way than before: {misfits}."))
@@ -97,10 +114,7 @@ def _trained_again(
     export.origin["earlier"] = [] if force else exports_in(recipe)
     # A catalogue that has not been written since is no newer than the changes that were posted.
     export.items.read_at = max(export.items.written_at, served.data.items.read_at)
-    address = store_address(path, database)
-    if address is None and database is True and "feedback" in recipe:
-        address = with_password(recipe["feedback"], password)
-    data = _with_any_feedback(export, address, force)
+    data = _with_any_feedback(export, address)
     if set(served.data.feedback or ()) - set(data.feedback or ()):
         refuse("it was trained with the feedback of a store that this retraining has not read.")
     more = [*signs_of_lost_fields(served.data, data), sign_of_other_data(served.data, data)]
@@ -119,10 +133,20 @@ def _trained_again(
     return new
 
 
-def _with_any_feedback(export: Dataset, address: str | None, force: bool) -> Dataset:
+def _forgotten(served: Recommender, address: str | None, force: bool) -> dict[str, int]:
+    """Return the store's forgotten users, after checking that it is the served model's."""
+    if address:
+        with suppress(NoFeedback), closing(Store(address, read_only=True)) as store:
+            if not force:
+                check_related(served.data, store)
+            return store.forgotten_users()
+    return {}
+
+
+def _with_any_feedback(export: Dataset, address: str | None) -> Dataset:
     with suppress(NoFeedback):
         if address and export.events.context is None:
-            return with_feedback(export, address, force=force)
+            return with_feedback(export, address, force=True)  # its retraining is related too
         if address:  # feedback has no labels or context to join them
             return without_forgotten(export, address)
     log.info("There is no feedback to add. For a variant, give its control's store as --database.")

@@ -10,6 +10,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.entities import renumbered
 from nextpick.data.events import Events
 from nextpick.data.queries import Queries
+from nextpick.kernels.sparse import Sparse
 from nextpick.recommender import Recommender
 from nextpick.retraining.collapse import has_pairs
 from nextpick.support.arrays import Bools, Floats, Ints, look_up
@@ -21,6 +22,7 @@ K = 10
 FEWEST_USERS, MOST_USERS = 30, 20_000
 MOST_HELD_OUT = 0.15  # of the events
 TOLERANCE = 0.01  # of the served model's score, since two trainings differ by about that
+NIGHTS = 50  # over which a 5% risk is spread, or chance would refuse a good export every month
 
 
 class TrialResult(NamedTuple):
@@ -56,15 +58,29 @@ def trial(
         return metrics.ndcg(metrics.hits_of(lists, relevant), relevant.lengths, K)
 
     new = train(earlier)
-    ours = ndcgs(new.pipeline.best_items(Queries.of_users(new.data, users), K))
+    queries = Queries.of_users(new.data, users).for_recipients(
+        excluded=_seen(served.data, data, users)
+    )
+    ours = ndcgs(new.pipeline.best_items(queries, K))
     theirs = ndcgs(_lists_of_served(served, data, users, log.take(is_new & ~is_held)))
-    gain = metrics.estimate(ours - theirs)
+    gain = metrics.estimate(ours - theirs, NIGHTS)
     text = (
         f"On the newest events of {plural(len(users), 'user')}, a new training has NDCG@{K} "
-        f"{ours.mean():.4f} and the served model {theirs.mean():.4f} (95% interval of the "
+        f"{ours.mean():.4f} and the served model {theirs.mean():.4f} (99.9% interval of the "
         f"difference {gain.low:+.4f} to {gain.high:+.4f})."
     )
     return TrialResult(bool(gain.high < -TOLERANCE * theirs.mean()), text)
+
+
+def _seen(old: Dataset, data: Dataset, users: Ints) -> Sparse:
+    """Return the items that the served model has in these users' histories, in the new numbering.
+
+    None of them counts as a new like, so both models must leave them out. Where an export is a
+    moving window, the new one would not know to.
+    """
+    seen = old.histories.taste.take(old.users.positions(data.users.ids[users]))
+    columns = data.items.positions(old.items.ids)[seen.columns]
+    return seen._replace(columns=columns, width=len(data.items)).where(columns >= 0)
 
 
 def _newer_half(log: Events, is_new: Bools, items: int) -> Bools:

@@ -9,6 +9,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.cors import CORSMiddleware
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from nextpick import __version__
 from nextpick.server import metrics
@@ -64,12 +65,14 @@ def create_app(model: Path, database: str, key: str | None = None, **more: Any) 
     app.add_exception_handler(NextpickError, refuse)
     app.add_exception_handler(RequestValidationError, refuse)
     app.add_middleware(Guard, key=setup.key, public_key=setup.public_key)
-    if setup.public_key:  # a page may hold it. Keys are no cookies, so no site acts for a visitor.
+    if setup.key:  # Keys and tokens are no cookies, so no other site can act for a visitor.
+        app.add_middleware(ProxyHeadersMiddleware, trusted_hosts=list(setup.trusted_proxies))
         app.add_middleware(
             CORSMiddleware,
             allow_origins=["*"],
             allow_methods=["GET", "POST"],
             allow_headers=["*"],  # a page's monitoring adds its own, such as traceparent
+            expose_headers=["Retry-After"],
         )
     app.add_middleware(metrics.Timing)
     return app

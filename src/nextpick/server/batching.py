@@ -4,6 +4,7 @@ import asyncio
 import math
 import queue
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +16,7 @@ from nextpick.feedback.store import Store
 from nextpick.kernels.pool import serial_blas, threads
 from nextpick.lists.askers import Asker
 from nextpick.recommender import Recommender
+from nextpick.server.browsers import Browser
 from nextpick.server.descriptions import Rows
 from nextpick.server.questions import Question
 from nextpick.server.served import Assignment, Served
@@ -49,6 +51,7 @@ class _Job:
     asker: Asker
     work: Callable[[Recommender], Any] | Question
     deadline: float
+    browser: Browser | None = None
     outcome: Any = None
 
 
@@ -76,14 +79,23 @@ class RequestQueue:
         """Run `work` on the control model in its turn, and return its result and its notes."""
         return await self._in_turn(work, _NOBODY)
 
-    async def list_for(self, asker: Asker, question: Question) -> Listed:
+    async def list_for(
+        self, asker: Asker, question: Question, browser: Browser | None = None
+    ) -> Listed:
         """Return an asker's list from their variant. Like questions are answered in one batch."""
-        return await self._in_turn(question, asker)
+        return await self._in_turn(question, asker, browser)
 
-    async def _in_turn(self, work: Callable[[Recommender], Any] | Question, asker: Asker) -> Any:
+    async def _in_turn(
+        self,
+        work: Callable[[Recommender], Any] | Question,
+        asker: Asker,
+        browser: Browser | None = None,
+    ) -> Any:
         if self._waiting.qsize() >= MOST_WAITING:
             raise Overloaded
-        job = _Job(self._loop.create_future(), asker, work, self._loop.time() + LONGEST_WAIT)
+        job = _Job(
+            self._loop.create_future(), asker, work, self._loop.time() + LONGEST_WAIT, browser
+        )
         self._waiting.put(job)
         return await job.future
 
@@ -149,8 +161,12 @@ class RequestQueue:
 def _answer_alike(served: Served, rec: Recommender, group: list[_Assigned]) -> None:
     question, askers = group[0][0].work, [job.asker for job, _, _ in group]
     assert isinstance(question, Question)
+    started = time.thread_time()
     outcome = _attempt(lambda _: question.answers(served, rec, askers), rec)
+    seconds = (time.thread_time() - started) / len(group)
     for place, (job, user_id, assignment) in enumerate(group):
+        if job.browser:
+            served.limits.charge(job.browser.client, seconds)
         if isinstance(outcome, Exception):
             job.outcome = outcome
         else:

@@ -14,15 +14,14 @@ from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
 from nextpick.live.changes import change_at
 from nextpick.server import metrics, paging
 from nextpick.server.impressions import REMEMBERED_LISTS, Impressions
-from nextpick.values.dates import DAY
 
-INTERVAL, EXPIRY_INTERVAL = 0.5, 60.0  # seconds
+INTERVAL = 0.5  # seconds
 ID_LENGTH = 33
 MOST_WAITING = 100_000  # lists, while the store cannot be written
 
 
 class ListLogger(threading.Thread):
-    """The thread that writes shown lists to the store, expires them, and keeps `impressions`."""
+    """The thread that writes shown lists to the store, and keeps `impressions`."""
 
     def __init__(self, database: Database, days: int, follows_others: bool) -> None:
         super().__init__(daemon=True)
@@ -33,7 +32,6 @@ class ListLogger(threading.Thread):
         self._writing, self._stopping = threading.Lock(), threading.Event()
         self._followed: int | None = None  # the number of a list
         self._users_followed = change_at(time.time())
-        self._expired_at = 0.0
 
     def new_id(self, mark: str) -> str:
         """Return an id for a list, which ends in this mark."""
@@ -46,12 +44,13 @@ class ListLogger(threading.Thread):
         placement: str | None,
         variant: tuple[str, str | None],
         item_ids: list[str],
+        client: int | None = None,
     ) -> None:
         """Queue a list for the log, if one is kept. `variant` is a name and a test's label."""
         if not self._days:
             return
         items = to_json(item_ids).decode()
-        shown = ShownList(list_id, time.time(), user_id or None, placement, *variant, items)
+        shown = ShownList(list_id, time.time(), user_id or None, placement, *variant, items, client)
         self.impressions.add(shown)
         if len(self._waiting) < MOST_WAITING:
             self._waiting.append(shown)
@@ -77,9 +76,10 @@ class ListLogger(threading.Thread):
                     raise
 
     def run(self) -> None:
-        """Expire old lists, write new ones and read those of other workers, until closed."""
+        """Write new lists and read those of other workers, until closed."""
         while not self._stopping.wait(INTERVAL):
-            for step in self._expire, self.write, self._follow:
+            self.impressions.expire(time.time())
+            for step in self.write, self._follow:
                 with suppress(Unavailable):  # which /health tells of
                     step()
 
@@ -89,12 +89,6 @@ class ListLogger(threading.Thread):
         self.join()
         with suppress(Unavailable):
             self.write()
-
-    def _expire(self) -> None:
-        self.impressions.expire(now := time.time())
-        is_due = now > self._expired_at + EXPIRY_INTERVAL
-        if is_due and not self._log.expire(now - self._days * DAY):
-            self._expired_at = now
 
     def _follow(self) -> None:
         """Add to `impressions` the lists that other workers, and earlier ones, have shown."""

@@ -1,6 +1,6 @@
 """What the API takes and gives, with its limits."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -18,13 +18,16 @@ from pydantic import (
 from nextpick.lists.option_types import (
     LARGEST_K,
     Id,
+    Labels,
     Length,
     Strict,
     Text,
     declared_options,
     storable,
 )
+from nextpick.live.changes import Sender
 from nextpick.request import OPTIONS, OPTIONS_FOR
+from nextpick.server.tokens import MOST_HOURS, USUAL_HOURS
 
 LARGEST_BODY = 2**20  # bytes
 LARGEST_AUDIENCE = 100_000
@@ -115,16 +118,30 @@ class NewEvent(Strict):
         None, description="An event that its user sends again with this id counts once."
     )
 
-    @model_validator(mode="after")
-    def _is_someones(self) -> Self:
-        if self.user_id is None and self.session is None:
-            raise ValueError("give a user_id, a session or both")
-        return self
+
+class Deleting(Strict):
+    key: Sender = Field(description="The kind of key that sent the events.")
+    since: Text = Field(description="ISO 8601 or Unix time.")
+    until: Text | None = Field(None, description="By default, now.")
+
+
+class TokenRequest(Strict):
+    user: Id
+    hours: Annotated[Number, Field(gt=0, le=MOST_HOURS)] = USUAL_HOURS
+
+
+class Token(BaseModel):
+    token: str
+    expires: int = Field(description="Unix time.")
+
+
+class Deleted(BaseModel):
+    deleted: int
 
 
 class _Fields(BaseModel):
     model_config = ConfigDict(extra="allow", allow_inf_nan=False)
-    __pydantic_extra__: dict[Text, Cell | list[Text | StrictInt] | None] = Field(init=False)
+    __pydantic_extra__: dict[Text, Cell | Labels | None] = Field(init=False)
 
 
 class NewItem(_Fields):
@@ -142,7 +159,7 @@ class NewUser(_Fields):
 
 class SigningIn(Strict):
     visitor: Id = Field(alias="from", description="A visitor's session, or the id that they had.")
-    into: Id
+    into: Id | None = Field(None, description="With a token, its user.")
     kind: Literal["session", "user"] | None = Field(
         None, description="Of `from`, if it may be both."
     )
@@ -205,6 +222,9 @@ class Results(BaseModel):
     days: list[dict[str, Any]]
     comparisons: list[dict[str, Any]]
     verdicts: list[str]
+    tests: list[dict[str, Any]] = Field(
+        description="The comparisons of every test, with its dates."
+    )
 
 
 class Titles(Answer):

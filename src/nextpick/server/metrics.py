@@ -64,6 +64,9 @@ def exposition(written_at: Mapping[str, float], retraining: Outcome | None) -> b
     now = _Now(
         _gauge("nextpick_model_age_seconds", "Since its file was written", "variant", ages),
         _gauge("nextpick_last_retrain", "1 for how it ended", "outcome", endings),
+        GaugeMetricFamily(
+            "nextpick_failed_retrains", "In a row", retraining.failures if retraining else 0
+        ),
         GaugeMetricFamily("nextpick_fallback_row_share", "Of rows, since the start", share),
     )
     if retraining:

@@ -2,7 +2,7 @@
 
 from nextpick.feedback.address import beside
 from nextpick.feedback.experiments.variants import CONTROL
-from nextpick.feedback.lineage import check_variant, join_lineage
+from nextpick.feedback.lineage import join_as_variant, join_lineage
 from nextpick.feedback.store import Store
 from nextpick.lists.askers import Asker, Askers
 from nextpick.lists.placements import Placements
@@ -14,9 +14,9 @@ from nextpick.support.errors import NextpickError, collected_notes, log, printab
 def admit(variant: str, rec: Recommender, setup: Setup, store: Store, force: bool = False) -> None:
     """Refuse a model that does not fit the store's lineage. A control becomes its newest model."""
     if variant == CONTROL:
-        join_lineage(rec, store, force, if_unused=store.name == beside(setup.model))
+        join_lineage(rec, setup.model, store, force, if_unused=store.name == beside(setup.model))
     else:
-        check_variant(variant, rec, store)
+        join_as_variant(variant, rec, setup.models[variant], store)
 
 
 def check_placements(placements: Placements, rec: Recommender, quiet: bool = False) -> None:

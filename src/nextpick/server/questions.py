@@ -1,6 +1,7 @@
 """The requests for lists of items, as the thread that holds the models answers them."""
 
 from collections.abc import Hashable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
@@ -11,10 +12,11 @@ from nextpick.lists.option_types import LARGEST_K
 from nextpick.lists.placements import Placement
 from nextpick.recommender import Recommender
 from nextpick.request import FOR_ONE_ALONE, OPTIONS, Request, Use, as_list
+from nextpick.server.browsers import shown_item, with_shown_items
 from nextpick.server.descriptions import Rows
 from nextpick.server.served import Served
 from nextpick.support.arrays import texts
-from nextpick.support.errors import NextpickError
+from nextpick.support.errors import NextpickError, collected_notes
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,7 @@ class Question:
     use: Use  # the kind of list
     options: dict[str, Any]
     paged: dict[int, str] | None = None  # what its pages showed, by rank; None if no log has them
+    is_public: bool = False  # a browser asks
 
     @classmethod
     def of(cls, asked: Any, use: Use = "one") -> Self:
@@ -51,7 +54,7 @@ class Question:
         asked = self.asked
         if self.use != "one" or self.is_page or not self.options.keys() <= {"where", "show"}:
             return None
-        return asked.placement, asked.k, tuple(asked.where), tuple(asked.show)
+        return asked.placement, asked.k, tuple(asked.where), tuple(asked.show), self.is_public
 
     def answers(
         self, served: Served, rec: Recommender, askers: Sequence[Asker]
@@ -59,6 +62,9 @@ class Question:
         """Return each asker's rows and notes."""
         placement = served.placements.named(self.asked.placement)
         request, found = self._request(placement, rec), []
+        if self.is_public:  # by default it gets no reasons, since they tell what a user has done
+            explained = request.explained if placement.public_reasons else 0
+            request = replace(request, is_public=bool(explained), explained=explained)
         is_for_one = any(getattr(request, name) for name in FOR_ONE_ALONE)
         for some in ([each] for each in askers) if is_for_one else [askers]:
             batch = Askers.of(rec.data, some)
@@ -66,16 +72,20 @@ class Question:
                 shown = served.logger.impressions.often_shown
                 if any(ignored := [shown(each, placement.name, times) for each in batch.ids]):
                     batch = batch.having_ignored(rec.data, ignored)
-            answer = rec.pipeline.run(batch, request)
+            # The pipeline's notes may tell of hidden items, and of the placement's conditions.
+            with collected_notes() if self.is_public else nullcontext():
+                answer = rec.pipeline.run(batch, request)
             for row, rows in enumerate(answer.as_json()):
-                found.append((rows, list(answer.notes(slice(row, row + 1)))))
+                found.append((rows, [] if self.is_public else [*answer.notes(slice(row, row + 1))]))
         return found
 
     def _request(self, placement: Placement, rec: Recommender) -> Request:
         asked = self.asked
-        whole = partial(placement.request, asked=self.options, items=rec.data.items, use=self.use)
+        options = with_shown_items(rec.data, self.options) if self.is_public else self.options
+        whole = partial(placement.request, asked=options, items=rec.data.items, use=self.use)
         if self.use == "similar":
-            return replace(whole(asked.k), like=asked.item, explained=0)
+            like = shown_item(rec.data, asked.item) if self.is_public else asked.item
+            return replace(whole(asked.k), like=like, explained=0)
         if self.use == "rerank":
             return whole(None).reranking(asked.items, asked.reasons)
         if not self.is_page:

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import ipaddress
 import logging
 import os
 import shutil
@@ -9,9 +10,10 @@ import socket
 import sys
 import threading
 import webbrowser
-from contextlib import closing, nullcontext, suppress
-from dataclasses import fields
+from contextlib import closing, suppress
+from dataclasses import fields, replace
 from functools import partial
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -22,12 +24,13 @@ from nextpick.feedback.store import Store
 from nextpick.lists.placements import Placements
 from nextpick.recommender import read_model
 from nextpick.retraining.retrain import recipe_in
-from nextpick.retraining.schedule import retraining_every
+from nextpick.retraining.schedule import maintaining
 from nextpick.server.connections import KEEP_ALIVE, Connection
 from nextpick.server.guard import is_loopback
 from nextpick.server.model_checks import admit, check_placements
 from nextpick.server.processes import keep_running
 from nextpick.server.setup import Setup
+from nextpick.server.tokens import SHORTEST_SECRET
 from nextpick.storage.atomic import check_writable
 from nextpick.support.errors import NextpickError, log, printable
 
@@ -50,7 +53,7 @@ def serve(
     The keys, the port, the models, the placements and the store are checked before any worker
     starts. `retrain_every` is in seconds.
     """
-    _check_keys(setup, host)
+    _check_setup(setup, host)
     if not 1 <= workers <= 1024:
         raise NextpickError("--workers must be from 1 to 1024.")
     model, port = setup.model, _free_port(host, port)
@@ -69,11 +72,11 @@ def serve(
         suppress(KeyboardInterrupt),
         # Prometheus never closes its files, so Windows refuses to delete them.
         TemporaryDirectory(prefix="nextpick-", ignore_cleanup_errors=True) as counters,
-        retraining_every(retrain_every, model, setup.database) if retrain_every else nullcontext(),
+        maintaining([*setup.models.values()], setup.database, retrain_every),
     ):
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
         config = uvicorn.Config(
-            partial(_app, setup),
+            partial(_app, replace(setup, limits_file=Path(counters, "limits"))),
             factory=True,
             host=host,
             port=port,
@@ -94,7 +97,7 @@ def serve(
                 keep_running(partial(_work, config, [listener]), workers, 2 * GRACE, tidy_up)
 
 
-def _check_keys(setup: Setup, host: str) -> None:
+def _check_setup(setup: Setup, host: str) -> None:
     if setup.key is None and (setup.public_key is not None or not is_loopback(host)):
         why = f"Serving on {host} opens the model to the network, so it needs an API key."
         if is_loopback(host):
@@ -107,6 +110,25 @@ def _check_keys(setup: Setup, host: str) -> None:
             )
     if setup.key and setup.key == setup.public_key:
         raise NextpickError("The public key must differ from the full one.")
+    secret = setup.token_secret
+    if secret is not None and (
+        len(secret) < SHORTEST_SECRET or secret in (setup.key, setup.public_key)
+    ):
+        raise NextpickError(
+            f"The secret for tokens must have at least {SHORTEST_SECRET} characters, and differ "
+            "from both keys."
+        )
+    for proxy in setup.trusted_proxies:
+        try:
+            ipaddress.ip_network(proxy)
+        except ValueError as error:
+            raise NextpickError(
+                f"--trusted-proxy takes an address or a network: {error}."
+            ) from None
+    if setup.rate_limit < 0 or 0 in (setup.visitor_days, setup.event_days):
+        raise NextpickError(
+            "--rate-limit cannot be negative, and events are kept for a day or more."
+        )
 
 
 def _check_files(setup: Setup, force: bool, retrains: bool) -> str:

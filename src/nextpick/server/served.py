@@ -1,15 +1,20 @@
 """All that one worker serves: the model and its variants, the placements, and the log."""
 
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
+from nextpick.feedback.database import Unavailable
+from nextpick.feedback.experiments import records
 from nextpick.feedback.experiments.variants import CONTROL
 from nextpick.feedback.live import LiveModel
 from nextpick.feedback.store import Store
 from nextpick.lists.placements import Placements
 from nextpick.recommender import Recommender
+from nextpick.server.housekeeping import Housekeeper
 from nextpick.server.list_logger import ListLogger
 from nextpick.server.model_checks import admit, check_placements
+from nextpick.server.rate_limits import RateLimits
 from nextpick.server.reloading import PlacementsFile, Watcher
 from nextpick.server.setup import Setup
 
@@ -32,16 +37,24 @@ class Served:
             for name, path in setup.models.items()
         }
         self.logger = ListLogger(self.store.database, setup.log_days, bool(setup.placements))
+        self.limits = RateLimits(setup.rate_limit, setup.limits_file)
+        self.token_secret = setup.token_secret or self.store.signing_key
+        self.test = records.begin(self.store, setup.shares.label, setup.described(self.models()))
+        self.housekeeper = Housekeeper(setup, self.store, self.test, self.models)
         self._checked: list[LiveModel] = []
+        self._kept_variants: dict[str, str] = {}  # of those who have signed in during the test
+        self._merges_seen: object = None
+        self._last_merge = 0
         self.is_paused = False  # since a variant lacks a hard rule that the control has gained
-        for thread in (*self.watchers.values(), self.logger):
+        for thread in (*self.watchers.values(), self.logger, self.housekeeper):
             thread.start()
 
     def close(self) -> None:
         """Stop the threads, write the waiting lists, and close the store."""
-        for watcher in self.watchers.values():
-            watcher.stopping.set()
-            watcher.join()
+        threads: list[Watcher | Housekeeper] = [*self.watchers.values(), self.housekeeper]
+        for thread in threads:
+            thread.stopping.set()
+            thread.join()
         self.logger.close()
         self.store.close()
 
@@ -55,6 +68,10 @@ class Served:
         """The placements that are in force."""
         return self.placements_file.placements
 
+    def models(self) -> dict[str, Recommender]:
+        """Return the models by variant, with the control first."""
+        return {name: each.live.recommender for name, each in self.watchers.items()}
+
     def refreshed(self) -> dict[str, Recommender]:
         """Bring the models and the placements up to date, and return the models by variant."""
         lives = [each.live for each in self.watchers.values()]
@@ -65,13 +82,28 @@ class Served:
             self._checked, rules = lives, models[CONTROL].hard_rules()
             self.is_paused = any(rules - each.hard_rules() for each in models.values())
         self.placements_file.refresh(models.values())
+        seen = id(lives[0]), lives[0].merges
+        if self.test and lives[0].store_works and self._merges_seen != seen:
+            with suppress(Unavailable):
+                for row in records.kept_variants(self.store, self.test, self._last_merge):
+                    self._last_merge, self._kept_variants[row.customer] = row.change, row.variant
+                self._merges_seen = seen
         return models
 
     def assign(self, user_id: str) -> Assignment:
         """Return a user's variant and the test's label. While it is paused, all get the control."""
         if self.is_paused:
             return Assignment(CONTROL, None)
-        return Assignment(self.setup.shares.variant_of(user_id), self.setup.shares.label)
+        return Assignment(self._variant_of(user_id), self.setup.shares.label)
+
+    def merge(self, visitor: str, customer: str) -> None:
+        """Merge a visitor into a customer. In a test, they keep the variant of their first list."""
+        first = self.test and records.first_variant(self.store, self.test, [visitor, customer])
+        self.store.merge(visitor, customer, self.test and (first or self._variant_of(visitor)))
+
+    def _variant_of(self, user_id: str) -> str:
+        kept = self._kept_variants.get(user_id)
+        return kept if kept in self.watchers else self.setup.shares.variant_of(user_id)
 
     def _admit(self, variant: str, rec: Recommender) -> None:
         check_placements(self.placements, rec)

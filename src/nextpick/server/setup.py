@@ -1,16 +1,20 @@
 """What a server serves, and to whom."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from nextpick.feedback.experiments.variants import CONTROL, Shares
+from nextpick.recommender import Recommender
+from nextpick.server.rate_limits import USUAL_RATE
+
+PRIVATE_NETWORKS = "127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1", "fc00::/7"
 
 
 @dataclass(frozen=True)
 class Setup:
-    """A server's model files, store, keys and placements, and for how long it keeps shown lists."""
+    """A server's models, store, keys and placements, what it keeps, and its limits for browsers."""
 
     model: Path
     database: str
@@ -19,6 +23,16 @@ class Setup:
     placements: str | None = None
     variants: Mapping[str, tuple[Path, float]] = field(default_factory=dict)  # model and share
     log_days: int = 30
+    visitor_days: int | None = None  # by default 30, for the events that came after an upgrade
+    event_days: int | None = None  # by default for ever
+    token_secret: str | None = None  # by default the store's
+    rate_limit: float = USUAL_RATE  # 0 is none
+    limits_file: Path | None = None  # through which workers share the rate limits
+    trusted_proxies: Sequence[str] = PRIVATE_NETWORKS
+
+    def described(self, models: Mapping[str, Recommender]) -> dict[str, str]:
+        """Return each variant's model and file in a few words, for the record of a test."""
+        return {name: f"{models[name].model.name} ({e.name})" for name, e in self.models.items()}
 
     @property
     def models(self) -> dict[str, Path]:

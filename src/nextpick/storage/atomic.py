@@ -3,8 +3,9 @@
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from time import sleep
 
@@ -27,18 +28,28 @@ def check_writable(target: str | os.PathLike[str]) -> Path:
 
 
 @contextmanager
-def replacing(target: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a path to write to, which takes the target's place if the block succeeds."""
+def replacing(
+    target: str | os.PathLike[str], as_read: os.stat_result | None = None
+) -> Iterator[Path]:
+    """Yield a path to write to, which takes the target's place if the block succeeds.
+
+    With `as_read`, the target must still be the file of that status, whose time the new one gets.
+    """
     path = check_writable(target)
     partial = _beside(path)
     try:
         partial.touch(0o600, exist_ok=False)
-        yield partial
-        with partial.open("rb+") as file:
-            if path.exists():
-                _copy_access(path, partial)
-            os.fsync(file.fileno())
-        _rename(partial, path)
+        with _in_use(partial):
+            yield partial
+            with partial.open("rb+") as file:
+                if path.exists():
+                    _copy_access(path, partial)
+                os.fsync(file.fileno())
+            if as_read:
+                if path.stat().st_mtime_ns != as_read.st_mtime_ns:
+                    raise NextpickError(f"Cannot write {target}: it has just been replaced.")
+                os.utime(partial, ns=(as_read.st_atime_ns, as_read.st_mtime_ns))
+            _rename(partial, path)
     except OSError as error:
         raise NextpickError(f"Cannot write {target}: {error.strerror or error}.") from None
     finally:
@@ -61,6 +72,29 @@ def new_folder(target: str | os.PathLike[str]) -> Iterator[Path]:
         with suppress(OSError):  # moved first, so that a late worker cannot add to it
             partial = partial.rename(_beside(path))
         shutil.rmtree(partial, ignore_errors=True)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Delete the partial files in a folder whose writers were killed."""
+    for partial in folder.glob(".nextpick-*.part"):
+        with suppress(OSError):
+            if partial.stat().st_size:  # or its writer may be about to lock it
+                with _in_use(partial, or_raise=True):
+                    partial.unlink()
+
+
+@contextmanager
+def _in_use(partial: Path, or_raise: bool = False) -> Iterator[None]:
+    """Hold a lock that ends with the process. Windows needs none, as it deletes no open file."""
+    if sys.platform == "win32":
+        yield
+        return
+    import fcntl
+
+    with partial.open("rb+") as file:
+        with nullcontext() if or_raise else suppress(OSError):  # some file systems have no locks
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
 
 
 def _rename(new: Path, path: Path) -> None:

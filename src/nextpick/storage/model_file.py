@@ -60,14 +60,19 @@ def is_model_file(path: str | os.PathLike[str]) -> bool:
 
 
 def write(
-    root: Record, sizes: dict[str, int], target: str | os.PathLike[str], version: str
+    root: Record,
+    sizes: dict[str, int],
+    target: str | os.PathLike[str],
+    version: str,
+    as_read: os.stat_result | None = None,
 ) -> None:
     """Write a tree of records as a model file, which appears whole or not at all.
 
     `sizes` has the numbers of items and of users, and `version` is nextpick's release.
+    `as_read` is as for `replacing`.
     """
     check_replaceable(target)
-    with replacing(target) as path, zipfile.ZipFile(path, "w") as archive:
+    with replacing(target, as_read) as path, zipfile.ZipFile(path, "w") as archive:
         tree = _Writer(archive).node(root, "")
         manifest = {"format": FORMAT, "written_by": version, "sizes": sizes, "root": tree}
         archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))

@@ -16,6 +16,7 @@ from nextpick.values.numbers import AmbiguousValues, parse_number
 DateOrder = Literal["day-first", "month-first"]
 
 DAY = 86_400.0
+FURTHEST_ZONE = 15 * 3600.0  # between UTC and a local time, with an hour for clocks that are wrong
 _EXCEL_DAYS_TO_1970 = 25_569
 _EARLIEST, _LATEST = -30_610_224_000, 253_402_300_800  # the years 1000 and 10000
 _FIRST_YEAR, _FIRST_UNIX_TIME = 1500, 1e8  # that is in 1973

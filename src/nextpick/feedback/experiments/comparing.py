@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 
 from nextpick.feedback.experiments.crediting import Credited
+from nextpick.feedback.experiments.records import ABTest
 from nextpick.feedback.experiments.variants import CONTROL, Shares
+from nextpick.feedback.say import MOST_VISITORS
 from nextpick.support.arrays import Floats
 from nextpick.support.errors import plural
 
@@ -36,21 +38,28 @@ def standard_errors(users: int, risk: float) -> float:
     return float(np.sqrt(m / (m - 1) * np.log(m / risk**2)))
 
 
-def by_user(credited: Credited, label: str) -> pd.DataFrame:
-    """Return a row for each user in the test `label`: their variant, and their MEASURES.
+def by_user(credited: Credited, test: ABTest) -> pd.DataFrame:
+    """Return a row for each user in a test: their variant, and their MEASURES.
 
-    A user counts once, for the variant of their first list, even if signing in changed their
-    variant. Purchases count from that list on, also where no list led to them. Otherwise a model
-    would win by listing what people were going to buy anyway.
+    A user counts once, for the variant of their first list, and of one browser client's visitors
+    only the first few count. Purchases count from that list on, also where no list led to them.
+    Otherwise a model would win by listing what people were going to buy anyway.
     """
-    lists = credited.lists[(credited.lists["test"] == label) & (credited.lists["user"] >= 0)]
+    lists = credited.lists[(credited.lists["test"] == test.label) & (credited.lists["user"] >= 0)]
+    lists = lists[lists["time"].between(test.started, test.ended or np.inf)]
     users = (
         lists.sort_values("time", kind="stable")
-        .groupby("user")
-        .agg(variant=("variant", "first"), since=("time", "min"), clicks=("clicks", "mean"))
+        .groupby("user", sort=False)
+        .agg(
+            variant=("variant", "first"),
+            since=("time", "min"),
+            clicks=("clicks", "mean"),
+            client=("client", "min"),  # which is -1 once the backend has vouched for them
+        )
     )
+    users = users[(users["client"] < 0) | (users.groupby("client").cumcount() < MOST_VISITORS)]
     sales = users.reset_index().merge(credited.sales.astype({"user": int}), on="user")
-    sales = sales[sales["time"] >= np.floor(sales["since"])]
+    sales = sales[sales["time"] >= sales["since"]]
     totals = sales.groupby("user")[["purchases", "revenue"]].sum()
     return users.join(totals).fillna({"purchases": 0, "revenue": 0})
 

@@ -7,24 +7,30 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
+from math import remainder
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import select
 
+from nextpick.data.fresh import Say
 from nextpick.data.meaning.actions import Action
 from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.data.numbering import Numbering
 from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
-from nextpick.feedback.schema import events
+from nextpick.feedback.schema import columns_in, events
 from nextpick.feedback.store import Store
-from nextpick.live.changes import change_at
+from nextpick.live.changes import UNDOING, change_at
 from nextpick.support.arrays import texts
+from nextpick.values.dates import FURTHEST_ZONE
 
 Kind = Literal["click", "purchase", "refund"]
 
-CLOCK_SKEW = 3600.0  # seconds, between hosts
+CLOCK_SKEW = 3600.0  # seconds, between the hosts of workers
+SLOW_CLOCK = 30.0  # by which a backend's may be behind
+ZONE_STEP, POSTING = 900.0, 20.0  # zones are quarters of an hour apart, and posting takes seconds
+ROUNDING = 1e-6  # of sums of money
 MEASURES = ["clicks", "purchases", "revenue"]
 
 
@@ -32,12 +38,19 @@ class Reaction(NamedTuple):
     """A stored event that counts as a click, a purchase or a refund."""
 
     time: float
+    arrived: float
     user_id: str
     item_id: str
     kind: Kind
     quantity: float | None
     value: float | None
     list_id: str | None
+    id: str | None
+
+    @property
+    def latest(self) -> float:
+        """The latest that it may have happened, if the clock that dated it was slow."""
+        return min(self.time + SLOW_CLOCK, self.arrived)
 
 
 @dataclass(frozen=True)
@@ -47,75 +60,98 @@ class Credited:
     Users are numbered alike in both frames, and -1 is no user or one who was shown no list.
     """
 
-    lists: pd.DataFrame  # time, user, variant, placement, test and the MEASURES
+    lists: pd.DataFrame  # time, user, client, variant, placement, test and the MEASURES
     sales: pd.DataFrame  # time, user, purchases and revenue, whether or not a list led to them
 
 
-@dataclass
+@dataclass(eq=False)
 class _Purchase:
+    sent: Reaction
     row: int | None  # of its list
-    time: float
     value: float  # as far as it stands, and so is the quantity
     quantity: float
 
 
-def credited(store: Store, interpretation: Interpretation, window: float) -> Credited | None:
+def credited(
+    store: Store, interpretation: Interpretation, window: float, until: float = np.inf
+) -> Credited | None:
     """Credit a store's events to its logged lists, and return the result, or None without lists.
 
     An event that names no list goes to the newest that showed its user the item, within `window`
-    seconds before it.
+    seconds before it. Only the events that arrived by `until` count.
     """
-    parts = (part for _, part in ListLog(store.database).after(0)) if store.has_lists else iter(())
-    if not (first := next(parts, None)):
+    log = ListLog(store.database).after(0, store.version) if store.version > 1 else ()
+    if not (first := next(parts := (part for _, part in log), None)):
         return None
     since = change_at(first[0].time - CLOCK_SKEW)
-    reactions = sorted(_reactions(store, interpretation, since), key=lambda each: each.time)
+    reactions = [e for e in _reactions(store, interpretation, since) if e.arrived <= until]
+    reactions.sort(key=lambda each: (each.kind == "refund", each.time))
     users, offers = Numbering(), _Offers(reactions)
     lists = _table(chain([first], parts), users, offers)
-    totals, sales, clicked = np.zeros((len(lists), len(MEASURES))), [], set()
+    totals, clicked, times = np.zeros((len(lists), len(MEASURES))), set(), lists["time"].to_numpy()
     bought: dict[tuple[str, str], list[_Purchase]] = defaultdict(list)
     for each in reactions:
-        pair, user, value = (each.user_id, each.item_id), users.get(each.user_id, -1), each.value
         if each.kind == "refund":
-            for purchase, returned in _refunded(bought[pair], each):
-                sales.append((purchase.time, user, 0, -returned))
-                if purchase.row is not None:
-                    totals[purchase.row, 2] -= returned
-            continue
-        row = offers.list_for(each, window)
-        if each.kind == "purchase":
-            bought[pair].append(_Purchase(row, each.time, value or 0, each.quantity or 1))
-            sales.append((each.time, user, 1, value or 0))
-            if row is not None:
-                totals[row, 1:] += 1, value or 0
-        elif row is not None and (row, each.item_id) not in clicked:
+            _refund(bought[each.user_id, each.item_id], each, offers)
+        elif each.kind == "purchase":
+            purchase = _Purchase(
+                each, offers.list_for(each, window), each.value or 0, each.quantity or 1
+            )
+            bought[each.user_id, each.item_id].append(purchase)
+        elif (row := offers.list_for(each, window)) is not None:
             clicked.add((row, each.item_id))
-            totals[row, 0] += 1
+    np.add.at(totals[:, 0], [row for row, _ in clicked], 1)
+    sales = []
+    for purchase in chain.from_iterable(bought.values()):
+        sent, row, value = purchase.sent, purchase.row, purchase.value
+        time = sent.latest if row is None else max(sent.latest, times[row])
+        sales.append((time, users.get(sent.user_id, -1), 1, value))
+        if row is not None:
+            totals[row, 1:] += 1, value
     lists[MEASURES] = totals
     return Credited(
         lists, pd.DataFrame(sales, columns=["time", "user", *MEASURES[1:]], dtype=float)
     )
 
 
-def _refunded(purchases: list[_Purchase], refund: Reaction) -> Iterator[tuple[_Purchase, float]]:
-    """Take a refund off the purchases, newest first, and yield each with the value returned.
+def _refund(purchases: list[_Purchase], refund: Reaction, offers: "_Offers") -> None:
+    """Take a refund off one user's purchases of its item, and remove those that it takes whole.
 
-    The amount is the refund's value, or else its quantity, or else the whole newest purchase.
+    The purchase whose id or list it names comes first, and then the newest. The amount is the
+    refund's value, or else its quantity, or else the whole of that first purchase.
     """
-    if not purchases:
-        return
+
+    def is_named(sent: Reaction) -> tuple[bool, bool]:
+        by_id = bool(sent.id and refund.id == f"{UNDOING}{sent.id}")
+        return by_id, bool(refund.list_id and refund.list_id == sent.list_id)
+
+    named_row = offers.named_by(refund)
+    earlier = [
+        p for p in purchases if p.sent.time <= refund.time or p.sent.arrived <= refund.arrived
+    ]
+    if refund.list_id and named_row is None:  # its purchase may be older than the log
+        earlier = [p for p in earlier if any(is_named(p.sent)) or not p.sent.list_id]
+    earlier.sort(
+        key=lambda p: (
+            *is_named(p.sent),
+            named_row is not None and p.row == named_row,
+            p.sent.time <= refund.time,
+        )
+    )
     by = "quantity" if refund.value is None else "value"
     asked = getattr(refund, by)
-    left = purchases[-1].quantity if asked is None else abs(asked)
-    while purchases and left > 1e-9:
-        newest = purchases[-1]
-        standing = getattr(newest, by)
-        share = min(left / standing, 1) if standing else 1
-        left -= standing
-        yield newest, share * newest.value
-        newest.value, newest.quantity = (1 - share) * newest.value, (1 - share) * newest.quantity
+    left = abs(asked) if asked is not None else earlier[-1].quantity if earlier else 0
+    for purchase in reversed(earlier):
+        if left < ROUNDING:
+            return
+        standing = getattr(purchase, by)
+        share, left = left / standing if standing - left >= ROUNDING else 1, left - standing
+        purchase.value, purchase.quantity = (
+            (1 - share) * purchase.value,
+            (1 - share) * purchase.quantity,
+        )
         if share == 1:
-            purchases.pop()
+            purchases.remove(purchase)
 
 
 class _Offers:
@@ -140,16 +176,21 @@ class _Offers:
             if item in of_user:
                 insort(self._by_user[shown.user_id, item], (shown.time, row))
 
+    def named_by(self, reaction: Reaction) -> int | None:
+        """Return the row of the list that a reaction names, if that list showed its item."""
+        return self._by_id.get((reaction.list_id, reaction.item_id))
+
     def list_for(self, reaction: Reaction, window: float) -> int | None:
         """Return the row of the list that a reaction is credited to, or None."""
-        if (named := self._by_id.get((reaction.list_id, reaction.item_id))) is not None:
+        if (named := self.named_by(reaction)) is not None:
             return named
         showings = self._by_user.get((reaction.user_id, reaction.item_id), [])
         # A time in whole seconds may have been rounded down.
-        latest = reaction.time + 1 if reaction.time.is_integer() else reaction.time
-        before = bisect_right(showings, (latest, np.inf))
-        is_recent = before and reaction.time - showings[before - 1][0] <= window
-        return showings[before - 1][1] if is_recent else None
+        for latest in reaction.time + reaction.time.is_integer(), reaction.latest:
+            before = bisect_right(showings, (latest, np.inf))
+            if before and reaction.time - showings[before - 1][0] <= window:
+                return showings[before - 1][1]
+        return None
 
 
 def _table(parts: Iterable[list[ShownList]], users: Numbering, offers: _Offers) -> pd.DataFrame:
@@ -162,6 +203,7 @@ def _table(parts: Iterable[list[ShownList]], users: Numbering, offers: _Offers) 
         columns = {
             "time": [each.time for each in part],
             "user": [-1 if each.user_id is None else users[each.user_id] for each in part],
+            "client": [-1 if each.client is None else each.client for each in part],
         }
         coded = {c: n.of(texts(getattr(each, c) or "" for each in part)) for c, n in names.items()}
         frames.append(pd.DataFrame(columns | coded))
@@ -184,16 +226,35 @@ def _reactions(store: Store, interpretation: Interpretation, after: int) -> Iter
             return "refund" if meaning == "undo" or is_negative else "purchase"
         return "click" if meaning == "interest" and not is_negative else None
 
-    columns = ["change", "time", "user_id", "item_id", "event", "rating", "quantity", "value"]
-    query = select(*(events.c[name] for name in [*columns, "list_id"])).order_by(events.c.change)
+    names = "change", "time", "user_id", "item_id", "event", "rating", "quantity", "value"
+    query = select(*columns_in(store.version, events, *names, "list_id", "id", "say"))
+    query = query.order_by(events.c.change)
     while True:
         with store.database.transaction() as connection:
             rows = connection.execute(
                 query.where(events.c.change > after).limit(ROWS_AT_ONCE)
             ).all()
-        for _, at, user, item, name, rating, quantity, value, list_id in rows:
-            if kind := kind_of(name, rating, min(quantity or 0, value or 0) < 0):
-                yield Reaction(at, user, item, kind, quantity, value, list_id)
+        for change, at, user, item, name, rating, quantity, value, list_id, own_id, say in rows:
+            kind, arrived = kind_of(name, rating, min(quantity or 0, value or 0) < 0), change / 1e6
+            if kind and (not say or (say == Say.CAPPED and kind == "click")):
+                yield Reaction(
+                    _in_utc(at, arrived),
+                    arrived,
+                    user,
+                    item,
+                    kind,
+                    quantity,
+                    value,
+                    list_id,
+                    own_id,
+                )
         if len(rows) < ROWS_AT_ONCE:
             return
         after = rows[-1][0]
+
+
+def _in_utc(time: float, arrived: float) -> float:
+    """Return the time of an event's arrival if its own is that moment in some zone."""
+    late = arrived - time
+    is_zoned = POSTING < abs(late) <= FURTHEST_ZONE and abs(remainder(late, ZONE_STEP)) <= POSTING
+    return arrived if is_zoned else time

@@ -3,15 +3,18 @@
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nextpick.data.meaning.interpretation import Interpretation
-from nextpick.feedback.experiments import comparing
-from nextpick.feedback.experiments.crediting import MEASURES, credited
-from nextpick.feedback.experiments.variants import Shares
+from nextpick.data.results import rows_of
+from nextpick.feedback.experiments import comparing, records
+from nextpick.feedback.experiments.crediting import MEASURES, Credited, credited
+from nextpick.feedback.experiments.records import ABTest
+from nextpick.feedback.experiments.variants import CONTROL, Shares
 from nextpick.feedback.store import Store
 from nextpick.support.errors import NextpickError
 from nextpick.support.markup import as_html
@@ -19,8 +22,9 @@ from nextpick.validation.metrics import pooled_estimate
 from nextpick.values.dates import DAY, format_day
 
 RATES = {"clicks": "click_rate", "purchases": "purchase_rate", "revenue": "revenue_per_list"}
-LONGEST_WINDOW = 24 * 365  # hours
+USUAL_WINDOW, LONGEST_WINDOW = 24, 24 * 365  # hours
 
+_OF_TESTS = ["started", "ended", "model", "control_model", *comparing.COLUMNS]
 _COUNTS = ["users", "lists", *MEASURES]
 _RATES = [f"{rate}{end}" for rate in RATES.values() for end in ("", "_low", "_high")]
 
@@ -34,12 +38,14 @@ class Results:
         days: The same for each day, which is that of the list in UTC.
         comparisons: The newest test's variants against the control.
         verdicts: The same in words, after any warning.
+        tests: The comparisons of every test, with its dates and the models that were tested.
     """
 
     totals: pd.DataFrame
     days: pd.DataFrame
     comparisons: pd.DataFrame
     verdicts: list[str]
+    tests: pd.DataFrame
 
     def _repr_html_(self) -> str:
         return as_html("Results", self.totals, *self.verdicts)
@@ -63,20 +69,61 @@ def results_in(store: Store, interpretation: Interpretation, hours: float) -> Re
     if not 0 <= hours <= LONGEST_WINDOW:
         raise NextpickError(f"The window must be from 0 to {LONGEST_WINDOW:,} hours, not {hours}.")
     found, keys = credited(store, interpretation, 3600 * hours), ["variant", "placement"]
-    comparisons, verdicts = pd.DataFrame(columns=comparing.COLUMNS), []
+    comparisons, verdicts, tables = pd.DataFrame(columns=comparing.COLUMNS), [], []
+    for test in records.all_tests(store):
+        if not (
+            outcome := test.outcome or _outcome(test, store, interpretation, 3600 * hours, found)
+        ):
+            continue
+        comparisons = pd.DataFrame(outcome["comparisons"], columns=comparing.COLUMNS)
+        ending = [f"This test ended on {format_day(test.ended)}."] if test.ended else []
+        verdicts = ending + outcome["warnings"] + comparing.verdicts(comparisons)
+        tables.append(_with_record(comparisons, test))
+    tests = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=_OF_TESTS)
     if found is None:
         columns = [*keys, *_COUNTS, *_RATES]
         totals, days = pd.DataFrame(columns=columns), pd.DataFrame(columns=["day", *columns])
-        return Results(totals, days, comparisons, ["No list has been logged."])
+        return Results(totals, days, comparisons, verdicts or ["No list has been logged."], tests)
     lists = found.lists.assign(day=found.lists["time"] // DAY * DAY)
-    if len(tests := lists["test"][lists["test"] != ""]):
-        label = tests.iloc[-1]
-        users, shares = comparing.by_user(found, label), Shares.of_label(label)
-        comparisons = comparing.compared(users, shares)
-        verdicts = comparing.lopsided(users, shares) + comparing.verdicts(comparisons)
     days = _summed(lists, ["day", *keys])
     days["day"] = days["day"].map(format_day)
-    return Results(_summed(lists, keys), days, comparisons, verdicts)
+    return Results(_summed(lists, keys), days, comparisons, verdicts, tests)
+
+
+def fix_ended_tests(store: Store, interpretation: Interpretation) -> None:
+    """Write into the record of each ended test how it came out, before its lists expire."""
+    for test in records.all_tests(store):
+        if test.ended and test.outcome is None:
+            outcome = _outcome(test, store, interpretation, 3600 * USUAL_WINDOW, None)
+            records.amend(store, test, outcome=outcome)
+
+
+def _outcome(
+    test: ABTest,
+    store: Store,
+    interpretation: Interpretation,
+    window: float,
+    found: Credited | None,
+) -> dict[str, Any]:
+    """Return a test's comparisons and warnings, or nothing if it has ended without any users."""
+    if test.ended and test.outcome is None:
+        found = credited(store, interpretation, window, until=test.ended)
+    if found is None or test.outcome is not None:
+        return {}
+    users, shares = comparing.by_user(found, test), Shares.of_label(test.label)
+    rows = rows_of(comparing.compared(users, shares))
+    is_empty = test.ended and users.empty
+    return {} if is_empty else {"comparisons": rows, "warnings": comparing.lopsided(users, shares)}
+
+
+def _with_record(comparisons: pd.DataFrame, test: ABTest) -> pd.DataFrame:
+    started, ended = (e and datetime.fromtimestamp(int(e), UTC).isoformat() for e in test[:2])
+    models = {name: ", then ".join(each) for name, each in test.models.items()}
+    own = [models.get(name) for name in comparisons["variant"]]
+    dated = comparisons.assign(
+        started=started, ended=ended, model=own, control_model=models.get(CONTROL)
+    )
+    return dated[_OF_TESTS]
 
 
 def _summed(lists: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

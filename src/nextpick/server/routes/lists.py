@@ -7,31 +7,24 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 
 from nextpick.data.results import rows_of
-from nextpick.data.rules.conditions import parse_conditions
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.list_log import ShownList
 from nextpick.lists.askers import Asker
 from nextpick.lists.option_types import Length, Text
-from nextpick.lists.placements import Placement
-from nextpick.request import OPTIONS_FOR
 from nextpick.request import Request as Defaults
 from nextpick.server import descriptions, messages, metrics
 from nextpick.server.batching import Overloaded, RequestQueue
-from nextpick.server.guard import NOT_PUBLIC
+from nextpick.server.browsers import NOT_PUBLIC, Forbidden, check_question
 from nextpick.server.paging import page_mark, shown_by_rank
 from nextpick.server.questions import Question
 from nextpick.server.routes.responses import (
     PROBLEMS,
-    Forbidden,
     as_json,
-    is_public,
+    browser_of,
+    model_of,
     queue_of,
-    without_hints,
 )
-from nextpick.server.served import Served
 from nextpick.support.errors import NextpickError
-
-MOST_PUBLIC_ROWS = 50  # what a very long list lacks is what its user has seen
 
 routes = APIRouter(responses=PROBLEMS)
 
@@ -56,7 +49,7 @@ async def similar(request: Request, asked: Annotated[messages.SimilarQuery, Quer
     """
     if asked.item is not None:
         return await _list(request, Question.of(asked, "similar"))
-    if is_public(request):
+    if browser_of(request):
         raise Forbidden(NOT_PUBLIC)
     if asked.user is None or asked.placement or asked.show:
         raise NextpickError("Give item, user or both. A placement and show need an item.")
@@ -90,27 +83,29 @@ async def search(request: Request, q: Text, k: Length = 10) -> Response:
 
 async def _list(request: Request, question: Question) -> Response:
     asked, queue = question.asked, queue_of(request)
-    placement = _public_placement(question, queue.served) if is_public(request) else None
     asker, logger = Asker.of(asked.user, asked.session), queue.served.logger
+    if browser := browser_of(request):
+        asker, question = browser.asker(*asker), replace(question, is_public=True)
+        placement, data = queue.served.placements.named(asked.placement), model_of(request).data
+        check_question(data, placement, question.options, (asked.k or 0) + question.offset)
     mark, is_logged = "", bool(queue.served.setup.log_days and any(asker) and not asked.preview)
     if is_logged and question.use == "one":
         mark = page_mark(asked, question.options, question.offset)
     if mark and question.is_page:
-        user_id = asker.id_in(queue.served.control.recommender.data)
+        user_id = asker.id_in(model_of(request).data)
         recent = await _written(queue, user_id) if question.offset else []
         question = replace(question, paged=shown_by_rank(mark, recent))
-    rows, notes, user_id, assignment = await queue.list_for(asker, question)
+    rows, notes, user_id, assignment = await queue.list_for(asker, question, browser)
     list_id = logger.new_id(mark)
     if not asked.preview:
-        logger.add(list_id, user_id, asked.placement, assignment, [r["item_id"] for r in rows])
+        client = browser.client if browser and browser.key == "public" else None
+        logger.add(
+            list_id, user_id, asked.placement, assignment, [r["item_id"] for r in rows], client
+        )
     if mark and question.is_page:  # another worker may be asked for the next one at once
         await _written(queue)
     if question.use == "one" and not asked.preview:
         metrics.count_list(rows)
-    if placement is not None:
-        notes = list(map(without_hints, notes))
-        if not placement.public_reasons:
-            rows = [row | {"reason": ""} if "reason" in row else row for row in rows]
     return as_json({"items": rows, "list_id": list_id, "variant": assignment.variant}, notes)
 
 
@@ -119,22 +114,3 @@ async def _written(queue: RequestQueue, user_id: str | None = None) -> list[Show
     with suppress(Unavailable, Overloaded):
         return await queue.write(lambda _: queue.served.logger.recent(user_id))
     return []
-
-
-def _public_placement(question: Question, served: Served) -> Placement:
-    if question.asked.placement is None:
-        raise Forbidden(f"{NOT_PUBLIC} Name a placement.")
-    for name, value in question.options.items():
-        if value and name not in OPTIONS_FOR["public"]:
-            raise Forbidden(f"{NOT_PUBLIC} It may not set {name}.")
-    placement = served.placements.named(question.asked.placement)
-    if placement.k is None and (question.asked.k or 0) + question.offset > MOST_PUBLIC_ROWS:
-        raise Forbidden(
-            f"This key gets {MOST_PUBLIC_ROWS} rows at most, unless the placement sets k."
-        )
-    shown = {name.casefold() for name in ("id", "title", *placement.options.get("show", ()))}
-    fields = served.control.recommender.data.items.searchable
-    for condition in parse_conditions(question.asked.where, fields):
-        if condition.field.casefold() not in shown:  # a few conditions would reveal its values
-            raise Forbidden("This key's conditions may name only the fields that are shown.")
-    return placement

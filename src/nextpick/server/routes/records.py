@@ -1,25 +1,31 @@
 """The routes that read and change events, items and users."""
 
+import time
 from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body, Query, Request, Response
 
+from nextpick.feedback.deleting import delete_events
 from nextpick.feedback.list_log import ListLog
 from nextpick.feedback.store import Store
 from nextpick.lists.askers import Asker
 from nextpick.lists.option_types import LARGEST_BATCH, Id, Text
 from nextpick.live import validating
 from nextpick.live.changes import EXISTS, FieldChange
-from nextpick.recommender import Recommender
+from nextpick.reading.typed_values import number_or_time
 from nextpick.server import messages, metrics
 from nextpick.server.batching import Overloaded
-from nextpick.server.routes.responses import PROBLEMS, as_json, queue_of
+from nextpick.server.browsers import Forbidden, check_session, on_shown_items
+from nextpick.server.guard import Refusal
+from nextpick.server.routes.responses import PROBLEMS, as_json, browser_of, model_of, queue_of
 from nextpick.server.signing_in import meant_by
-from nextpick.support.errors import NextpickError
+from nextpick.server.tokens import token_for
+from nextpick.support.errors import NextpickError, naming
 
 routes = APIRouter(responses=PROBLEMS)
 _BATCH = Body(max_length=LARGEST_BATCH)
+EVENTS_A_MERGE = 50  # as which it counts in a rate limit
 
 
 @routes.post("/v1/events", response_model=messages.Accepted)
@@ -27,8 +33,15 @@ async def add_events(
     request: Request, events: Annotated[list[messages.NewEvent], _BATCH]
 ) -> Response:
     """Store events. Once they are acknowledged they are on disk, and shape the next answer."""
-    queue, data = queue_of(request), _model(request).data
-    typed = validating.validate_events(data, map(vars, events))
+    queue, data, rows = queue_of(request), model_of(request).data, list(map(vars, events))
+    if browser := browser_of(request):
+        typed = browser.events(data, rows)
+        Refusal.check_wait(queue.served.limits.wait_to_post(browser.client, len(typed)))
+        kept, notes = await queue.ask(lambda rec: on_shown_items(rec.data, typed))
+        added = await queue.write(lambda store: store.add_events(kept))
+        metrics.EVENTS.inc(added)
+        return as_json({"accepted": added, "duplicates": len(kept) - added}, notes)
+    typed = validating.validate_events(data, rows)
     added = await queue.write(lambda store: store.add_events(typed))
     metrics.EVENTS.inc(added)
     if notes := validating.notes_on(data, typed):
@@ -36,6 +49,24 @@ async def add_events(
         with suppress(Overloaded):
             notes, _ = await queue.ask(lambda rec: validating.notes_on(rec.data, typed))
     return as_json({"accepted": added, "duplicates": len(typed) - added}, notes)
+
+
+@routes.delete("/v1/events", response_model=messages.Deleted)
+def delete(request: Request, asked: Annotated[messages.Deleting, Query()]) -> Response:
+    """Delete the events of a span of time that one kind of key sent, as after a flood."""
+    served, span = queue_of(request).served, []
+    for name, given in ("since", asked.since), ("until", asked.until or time.time()):
+        with naming(name):
+            span.append(number_or_time(given, "date", model_of(request).data.interpretation))
+    served.logger.write()
+    return as_json({"deleted": delete_events(served.store, asked.key, *span)})
+
+
+@routes.post("/v1/tokens", response_model=messages.Token)
+async def new_token(request: Request, asked: messages.TokenRequest) -> Response:
+    """A token, with which a browser acts for this user alone."""
+    expires, secret = int(time.time() + 3600 * asked.hours), queue_of(request).served.token_secret
+    return as_json({"token": token_for(str(asked.user), expires, secret), "expires": expires})
 
 
 @routes.get("/v1/items", response_model=dict[str, Any])
@@ -49,7 +80,7 @@ async def change_items(
     request: Request, items: Annotated[list[messages.NewItem], _BATCH]
 ) -> Response:
     """Add, change or hide items."""
-    queue, data = queue_of(request), _model(request).data
+    queue, data = queue_of(request), model_of(request).data
     rows = [(str(each.item_id), each.model_dump(exclude={"item_id"})) for each in items]
     await queue.write(lambda store: store.change_items(validating.validate_items(data, rows)))
     return as_json({"accepted": len(items)})
@@ -80,7 +111,7 @@ async def change_users(
     request: Request, users: Annotated[list[messages.NewUser], _BATCH]
 ) -> Response:
     """Add or change facts about users. Rules go by them from the next answer on."""
-    queue, rec = queue_of(request), _model(request)
+    queue, rec = queue_of(request), model_of(request)
     facts = validating.validate_facts(rec.data, map(dict, users), rec.user_fields)
     await queue.write(lambda store: store.change_users(facts))
     return as_json({"accepted": len(users)})
@@ -89,14 +120,23 @@ async def change_users(
 @routes.post("/v1/users/merge", response_model=messages.Accepted)
 async def merge_users(request: Request, asked: messages.SigningIn) -> Response:
     """A visitor has signed in: all that they have done becomes the customer's."""
-    queue, customer = queue_of(request), str(asked.into)
+    queue, browser = queue_of(request), browser_of(request)
+    if browser:  # its token's user takes over a session that it knows the id of
+        asked.into, _ = browser.asker(*Asker.of(asked.into))
+        if asked.kind == "user":
+            raise Forbidden("A token may merge only a session.")
+        check_session(str(asked.visitor))
+        Refusal.check_wait(queue.served.limits.wait_to_post(browser.client, EVENTS_A_MERGE))
+        asked.kind = "session"
+    if (customer := str(asked.into or "")) == "":
+        raise NextpickError("into: give the customer's id.")
     (known, ids), _ = await queue.ask(lambda rec: meant_by(rec.data, asked))
 
     def merge(store: Store) -> None:
         queue.served.logger.write()
         was_shown = filter(ListLog(store.database).has_lists_for, ids)
         if (meant := known or next(was_shown, ids[0])) != customer:
-            store.merge(meant, customer)
+            queue.served.merge(meant, customer)
 
     await queue.write(merge)
     return as_json({"accepted": 1})
@@ -106,16 +146,12 @@ async def merge_users(request: Request, asked: messages.SigningIn) -> Response:
 async def forget(request: Request, asked: Annotated[messages.Who, Query()]) -> Response:
     """Erase all that is stored of a user or a visitor, treat them as new, and leave them out of
     later training."""
-    user_id, data = _id_of(asked, request), _model(request).data
+    user_id, data = _id_of(asked, request), model_of(request).data
     await queue_of(request).write(lambda store: store.forget(user_id, data.visitor_id))
     return as_json({"accepted": 1})
-
-
-def _model(request: Request) -> Recommender:
-    return queue_of(request).served.control.recommender
 
 
 def _id_of(asked: messages.Who, request: Request) -> str:
     if (asked.user is None) == (asked.session is None):
         raise NextpickError("Give either user or session.")
-    return Asker.of(asked.user, asked.session).id_in(_model(request).data)
+    return Asker.of(asked.user, asked.session).id_in(model_of(request).data)

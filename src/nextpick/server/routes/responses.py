@@ -9,26 +9,24 @@ from pydantic_core import to_json
 
 from nextpick.feedback.database import Unavailable
 from nextpick.lists.option_types import in_words
+from nextpick.recommender import Recommender
 from nextpick.server import messages
 from nextpick.server.batching import Overloaded, RequestQueue
-from nextpick.support.errors import NextpickError
+from nextpick.server.browsers import Browser, Forbidden
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": messages.Problem, "description": what}
     for status, what in {
         400: "The body is not JSON",
-        401: "The API key is missing or wrong",
-        403: "The request comes from another site or a proxy, or the public key may not make it",
+        401: "The key or the token is missing, wrong or expired",
+        403: "The request comes from another site or a proxy, or a browser may not make it",
         413: "The body is too large",
         415: "The body is not JSON",
         422: "A mistake in the request; the message names it",
+        429: "A browser has asked too much; Retry-After says how long to wait",
         503: "The server is overloaded, or the feedback store cannot be written",
     }.items()
 }
-
-
-class Forbidden(NextpickError):
-    pass
 
 
 def queue_of(request: Request) -> RequestQueue:
@@ -36,9 +34,14 @@ def queue_of(request: Request) -> RequestQueue:
     return request.app.state.queue
 
 
-def is_public(request: Request) -> bool:
-    """Return whether a request came with the public key."""
-    return "is_public" in request.scope
+def model_of(request: Request) -> Recommender:
+    """Return the control's model. Only the thread that uses the models may ask it for lists."""
+    return queue_of(request).served.control.recommender
+
+
+def browser_of(request: Request) -> Browser | None:
+    """Return the browser that sent a request, or None if it came with the full key."""
+    return request.scope.get("browser")
 
 
 def without_hints(message: str) -> str:
@@ -61,7 +64,7 @@ async def refuse(request: Request, error: Exception) -> Response:
             detail = "Send a list of objects, even for one: [{...}]."
     elif isinstance(error, Unavailable | Overloaded):
         status = 503
-    if is_public(request):
+    if browser_of(request):
         detail = "Try again shortly." if status == 503 else without_hints(detail)
     # It may quote half of a surrogate pair from the request.
     response = as_json({"detail": detail.encode(errors="replace").decode()}, status=status)

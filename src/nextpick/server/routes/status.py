@@ -15,6 +15,8 @@ from nextpick.server.batching import LONGEST_WAIT, Overloaded
 from nextpick.server.plain_words import model_in_words
 from nextpick.server.routes.responses import PROBLEMS, as_json, queue_of
 
+KEEPS_FAILING = 2  # retrainings in a row
+
 _one_at_a_time = threading.Lock()  # since each holds the whole log in memory
 
 routes = APIRouter(responses=PROBLEMS)
@@ -34,7 +36,12 @@ def results(
         found = results_in(served.store, served.control.recommender.data.interpretation, window)
     finally:
         _one_at_a_time.release()
-    tables = {"items": found.totals, "days": found.days, "comparisons": found.comparisons}
+    tables = {
+        "items": found.totals,
+        "days": found.days,
+        "comparisons": found.comparisons,
+        "tests": found.tests,
+    }
     rows = {name: rows_of(table) for name, table in tables.items()}
     for row in rows["items"] + rows["days"]:
         row["placement"] = row["placement"] or None
@@ -77,6 +84,9 @@ async def health(request: Request) -> dict[str, str]:
         state["placements_file"] = "refused" if served.placements_file.refusal else "ok"
     if served.setup.variants:
         state["variants"] = "paused" if served.is_paused else "ok"
+    if outcome := last_outcome(served.setup.model):
+        state["retraining"] = "ok" if outcome.ending == "replaced" else outcome.ending
+        state["status"] = "degraded" if outcome.failures >= KEEPS_FAILING else "ok"
     return state
 
 

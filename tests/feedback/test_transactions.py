@@ -56,7 +56,7 @@ def test_changes_are_decoded_outside_of_transactions(url, watch, model, cli):
 
 def test_a_model_is_sampled_before_the_store_is_locked(url, watch, connect):
     connect(url).post("/v1/events", json=[{"user_id": 7, "item_id": 1}])
-    calls = watch(lineage, "_marks")
+    calls = watch(lineage, "fingerprint_of")
     connect(url)
     assert set(calls) == {False}
 
@@ -87,7 +87,7 @@ def test_a_transaction_reads_few_rows_and_none_is_lost_between_two(database, mon
     assert parts.events.change.tolist() == whole.events.change.tolist()
     assert sorted(parts.items) == sorted(whole.items)
     assert parts[4:] == whole[4:]
-    assert list(map(len, (parts.events.change, *parts[3:]))) == [9, 9, 9, 4, 4]
+    assert list(map(len, (parts.events.change, *parts[3:7]))) == [9, 9, 9, 4, 4]
     assert len(begun) > 12
 
 

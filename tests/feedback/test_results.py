@@ -42,7 +42,7 @@ def test_events_are_credited_by_id_or_else_by_user_item_and_time(
         {"user_id": 7, "item_id": a, "event": "refund", "value": 10},
         {"user_id": 7, "item_id": b, "event": "purchase", "value": 5.5},  # the later list's
         {"user_id": 7, "item_id": c, "event": "click", "time": time.time() - 60},  # before both
-        {"user_id": 7, "item_id": d, "event": "click", "time": time.time() + 7200},
+        {"user_id": 7, "item_id": d, "event": "click", "time": time.time() + 7500},
         {"user_id": 7, "item_id": c, "event": "dislike", "list_id": cart["list_id"]},
         {"user_id": 9, "item_id": b, "event": "purchase", "value": 99},
     )
