@@ -124,3 +124,24 @@ def test_whoever_signs_in_keeps_their_variant(shop, model):
         asked(two, session=f"t{n}")
         asked(two, "users/merge", **{"from": f"t{n}", "into": f"u{n}"})
     assert [asked(one, user=f"u{n}")["variant"] for n in range(16)] == first
+
+
+def test_the_refund_of_a_sale_before_the_log_leaves_a_newer_sale(shop, later):
+    client, sale = shop(), {"user_id": 7, "item_id": 12, "event": "purchase"}
+    post(client, "events", sale | {"id": "line-1", "value": 10})
+    later(days=31)
+    asked(client, user=7, placement="home", allow=[12])
+    post(client, "events", sale | {"id": "line-2", "value": 30})
+    post(client, "events", sale | {"id": "line-1", "event": "refund"})
+    assert revenue(client) == {"home": (1, 30)}
+
+
+def test_a_test_lasts_while_any_server_runs_it(shop, model):
+    testing = shop(variants={"same": (model, 0.5)})
+    shop()
+    for user in range(10):
+        asked(testing, user=user)
+    testing.get("/v1/results")
+    testing.app.state.queue.served.housekeeper.tidy()
+    compared = testing.get("/v1/results").json()["comparisons"][0]
+    assert compared["users"] + compared["control_users"] == 10

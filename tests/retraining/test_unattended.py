@@ -109,8 +109,11 @@ def test_an_upgrade_deletes_nothing_until_a_limit_is_set(release, connect, model
         if release != "0.1.0":
             as_visitor = "update nextpick_events set user_id = '(guest) x', session = 'x'"
             old.execute(f"{as_visitor} where user_id = '100'")
+            old.execute("update nextpick_events set id = 'r1' where event = 'refund'")
     held, client = stored_users(store), connect()
     assert Path(store).stat().st_mode & 0o777 == 0o600
+    refund = {"user_id": 105, "item_id": 12, "event": "refund", "id": "r1"}
+    assert release == "0.1.0" or post(client, "events", refund)["duplicates"] == 1
     post(client, "events", {"session": "new", "item_id": 12})
     later(days=400)
     tidy(client)
@@ -166,6 +169,29 @@ def test_a_guests_purchase_counts_once_though_the_export_knows_no_session(
     data = nextpick.read(pd.concat([frame, guests[:15].assign(user_id=None).astype({"time": str})]))
     data = nextpick.with_feedback(data, database)
     assert data.fans[data.items.find(98)] == 20
+    assert len(nextpick.train(data, "popular").user("(guest) 3")["history"]) == 1  # the visitor's
+
+
+def test_what_the_export_lacks_counts_after_a_plain_training(model, database, connect):
+    now = pd.Timestamp.now("UTC").tz_localize(None).floor("s") - pd.Timedelta("1h")
+    rows = ["ada a view", "ada b purchase", "bob a purchase", "bob a refund", "bob b view"]
+    log = pd.DataFrame(map(str.split, rows), columns=["user_id", "item_id", "event"]).assign(
+        time=now
+    )
+    nextpick.train(log, "popular", out=model)
+    for item, event in ("a", "purchase"), ("b", "refund"):
+        post(connect(database), "events", {"user_id": "ada", "item_id": item, "event": event})
+    nextpick.train(log, "popular", out=model)
+    history = nextpick.load(model, database=database).user("ada")["history"]
+    assert {each["item_id"]: each["event"] for each in history} == {"a": "purchase", "b": None}
+
+
+def test_a_visitors_sale_counts_once_where_the_export_has_no_types(model, database, connect):
+    log = pd.DataFrame({"user_id": ["ada", "bob", None], "item_id": list("aab")})
+    log = log.assign(session_id=["S0", "S1", "S2"], time=pd.Timestamp.now("UTC"))
+    nextpick.train(log[:2], "popular", out=model)
+    post(connect(database), "events", {"session": "S2", "item_id": "b", "event": "purchase"})
+    assert len(nextpick.with_feedback(nextpick.read(log), database, force=True).events) == 3
 
 
 def test_a_purchase_after_the_training_counts_again(orders, model, database, connect):

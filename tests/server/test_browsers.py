@@ -348,3 +348,29 @@ def test_two_real_workers_share_the_limit_and_store_no_address(launch, model, tm
     with sqlite3.connect(f"{model}.feedback.db") as store:
         assert set(store.execute("select sender from nextpick_events")) == {("public",)}
         assert "203.0.113" not in "".join(store.iterdump())
+
+
+def test_a_session_is_never_a_users_id_where_the_models_users_are_sessions(serve, model, tmp_path):
+    clicks = pd.DataFrame({"session_id": list("aabbc"), "item_id": [1, 2, 1, 3, 2]})
+    nextpick.train(clicks, "item-knn", out=model)
+    (tmp_path / "p.toml").write_text("[home]\nk = 2")
+    backend, ada, visit = serve(), "ada.lovelace@shop.example", session()
+    post(backend, "events", {"user_id": ada, "item_id": 1}, {"session": visit, "item_id": 1})
+    for name, status in (ada, 403), (visit, 200):
+        assert backend.like().status("recommend", {"placement": "home", "session": name}) == status
+        assert backend.like().status("events", [{"session": name, "item_id": 2}]) == status
+        assert backend.signed_in("bob").status("users/merge", {"from": name}) == status
+
+
+def test_impressions_make_no_users_and_a_muted_event_overrules_no_later_one(serve, from_a_file):
+    backend, visits = serve(), [session() for _ in range(4)]
+    post(
+        backend.like(),
+        "events",
+        *({"session": s, "item_id": 12, "event": "dislike"} for s in visits),
+    )
+    post(backend.like(), "events", {"session": session(), "item_id": 12, "event": "impression"})
+    asked(backend, "users/merge", **{"from": visits[-1], "into": "zed"})
+    post(backend, "events", {"user_id": "zed", "item_id": 12, "event": "purchase"})
+    assert len(from_a_file().data.users) == 200 + 3 + 1
+    assert history(serve(), user="zed")["12"]["opinion"] == "liked"

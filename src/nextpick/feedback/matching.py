@@ -19,24 +19,29 @@ from nextpick.values.dates import DAY, FURTHEST_ZONE
 LONGEST_DELAY = 7 * DAY
 
 
-def are_exported(stored: Events, exported: Events, data: Dataset, are_guests: Bools) -> Bools:
-    """Return a mask of the stored events that the exported events already hold.
+def in_both(
+    stored: Events, exported: Events, data: Dataset, are_guests: Bools
+) -> tuple[Bools, Bools]:
+    """Return masks of the stored and of the exported events to leave out, as the other has them.
 
-    An exported row matches one stored event at most: the same user, item, action and rating, at a
-    time that fits. An export knows a guest's sale by its order and a store by its session, so for
-    sales all the users that `are_guests` marks count as one.
+    The export's row stands for an event of the same user. But an export knows a guest's sale by its
+    order alone, so there a posted sale with a session stands, whoever it belongs to.
     """
+    ours, theirs = _paired(stored, exported, data)
+    of_visits = ~ours & (stored.filled("session") >= 0)
+    of_visits &= np.abs(_actions(stored, data)) == Action.PURCHASE
+    of_guests, surplus = ~theirs & look_up(are_guests, exported.user, True), np.zeros_like(theirs)
+    if of_visits.any() and of_guests.any():
+        visits, guests = stored.take(of_visits), exported.take(of_guests)
+        visits.user[:] = guests.user[:] = 0
+        surplus[of_guests] = _paired(visits, guests, data)[1]
+    return ours, surplus
 
-    def guests_as_one(events: Events) -> Events:
-        is_sale = np.abs(_actions(events, data)) == Action.PURCHASE
-        is_guest = look_up(are_guests, events.user, True)
-        return events.copy_with(user=np.where(is_sale & is_guest, -1, events.user), context=None)
 
-    stored, exported = guests_as_one(stored), guests_as_one(exported)
-    nearby = exported.take(
-        np.isin(exported.user, stored.user) & np.isin(exported.item, stored.item)
-    )
-    both = Events.joined([stored, nearby])
+def _paired(stored: Events, exported: Events, data: Dataset) -> tuple[Bools, Bools]:
+    """Pair events one to one by user, item, action, rating and time. Return who has a partner."""
+    near = np.flatnonzero(np.isin(exported.user, stored.user) & np.isin(exported.item, stored.item))
+    both = Events.joined([stored, exported.take(near)])
     actions = _actions(both, data)
     if exported.action is None and data.interpretation.usual_action == Action.UNSTATED:
         actions = actions.clip(max=0)  # the export does not say what was done
@@ -48,11 +53,13 @@ def are_exported(stored: Events, exported: Events, data: Dataset, are_guests: Bo
         times, earlier = np.nan_to_num(both.filled("time")), _most_earlier(exported.time)
         within = (earlier + LONGEST_DELAY) / 2
         times[: len(stored)] += within - earlier  # the middle of the times that fit
-    order = np.lexsort((times, keys))
-    ours, theirs = order[order < len(stored)], order[order >= len(stored)]
-    repeated = np.zeros(len(stored), bool)
-    repeated[ours] = have_partners(keys[ours], times[ours], keys[theirs], times[theirs], within)
-    return repeated
+    order, paired = np.lexsort((times, keys)), np.zeros(len(both), bool)
+    sides = order[order < len(stored)], order[order >= len(stored)]
+    for own, other in sides, sides[::-1]:
+        paired[own] = have_partners(keys[own], times[own], keys[other], times[other], within)
+    theirs = np.zeros(len(exported), bool)
+    theirs[near] = paired[len(stored) :]
+    return paired[: len(stored)], theirs
 
 
 def not_in_export(data: Dataset, stored: StoredEvents) -> StoredEvents:
@@ -81,13 +88,16 @@ def not_in_export(data: Dataset, stored: StoredEvents) -> StoredEvents:
     )
     pairs, width = histories.taste, np.int64(histories.taste.width)
     entries = (pairs.rows * width + pairs.columns).searchsorted(users * width + items)
-    repeated = np.isin(actions, [*data.actions, usual])
     if usual == Action.UNSTATED and not data.actions:  # the export does not say what was done
         repeated = (actions >= 0) & (events.filled("weight") > 0)
-    for name, standing in (histories.by_action or {}).items():
-        # It may end between the view and the purchase. What it shows undone has none standing.
-        is_lacking = (standing[entries, 0] == 0) & (-Action[name] not in data.actions)
-        repeated &= (actions != Action[name]) | ~is_lacking
+    else:
+        # A pair's rows end in an undoing if nothing stands, or if they go on after what does.
+        whole = histories.as_events().take(entries)
+        ends_undone = whole.filled("weight") == 0
+        ends_undone |= histories.action_times()[entries] < whole.filled("time")
+        repeated = ends_undone & np.isin(-np.abs(actions), data.actions)
+        for name, standing in histories.standing(data.interpretation).items():
+            repeated |= (actions == Action[name]) & (standing[entries, 0] > 0)
     if histories.time is not None and data.interpretation.dated:
         last, times = histories.time[entries], stored.time[rows]
         first = last if histories.first is None else np.fmin(histories.first[entries], last)

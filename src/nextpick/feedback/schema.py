@@ -25,8 +25,9 @@ from sqlalchemy import (
 )
 
 from nextpick.data.fresh import Say
+from nextpick.data.meaning.event_types import event_type_of
 from nextpick.feedback.database import PATIENCE
-from nextpick.live.changes import EXISTS, HIDDEN, FactChange, FieldChange, change_at
+from nextpick.live.changes import EXISTS, HIDDEN, UNDOING, FactChange, FieldChange, change_at
 from nextpick.support.errors import NextpickError
 
 ITEMS_OF_SCHEMA_1 = text("select item_id, change, fields, hidden from nextpick_items order by 2, 1")
@@ -217,6 +218,10 @@ def _from_schema_2(connection: Connection) -> None:
     tables.create_all(connection, [ab_tests])
     if rows := tests_in_the_log(connection):
         connection.execute(ab_tests.insert(), rows)
+    names = connection.scalars(select(events.c.event).where(events.c.id.is_not(None)).distinct())
+    undoing = [name for name in names if name and event_type_of(name).meaning == "undo"]
+    undoes = events.c.event.in_(undoing) | (events.c.quantity < 0) | (events.c.value < 0)
+    connection.execute(events.update().where(undoes).values(id=UNDOING + events.c.id))
     kept = {"signing_key": secrets.token_urlsafe(32), "upgraded_at": state.c.last_change}
     connection.execute(state.update().values(kept))
 

@@ -12,10 +12,10 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, Table, bindparam, func, select, text
+from sqlalchemy import Connection, Select, Table, bindparam, exists, func, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
-from nextpick.data.fresh import StoredEvents
+from nextpick.data.fresh import Say, StoredEvents
 from nextpick.data.numbering import coded
 from nextpick.feedback import schema, users
 from nextpick.feedback.database import Database, Unavailable
@@ -128,6 +128,17 @@ class Store:
         with self._changing(1, is_edit=True) as (connection, number):
             users.forget(connection, user_id, number, visitor_id)
 
+    def has_signed_in(self, ids: Iterable[str]) -> bool:
+        """Tell whether any of these ids has been sent as a user's, and not only as a session's."""
+        ids, session = set(ids), func.coalesce(events.c.session, "")
+        uses = (
+            exists().where(events.c.user_id.in_(ids), session != events.c.user_id),
+            exists().where(merges.c.customer.in_(ids)),
+            exists().where(user_fields.c.user_id.in_(ids)),
+        )
+        with self.database.transaction() as connection:
+            return any(connection.execute(select(*uses)).one())
+
     def forgotten_users(self) -> dict[str, int]:
         """Return the number of the change at which each user was forgotten, by their digest."""
         return dict(self._edits(forgotten, 0))
@@ -189,7 +200,7 @@ class Store:
 
         whose = [] if only_user is None else [events.c.user_id == only_user]
         earlier = min(after, last) if is_first and self.version > 2 else 0
-        muted = self._events(0, earlier, schema.IS_MUTED, *whose)
+        muted = self._events(0, earlier, schema.IS_MUTED, _is_the_latest(earlier), *whose)
         found = _as_columns(chain(muted, self._events(after, last, *whose)))
         if self.version == 1:
             with self.database.transaction() as connection:
@@ -284,6 +295,17 @@ def _next_edits(table: Table, version: int) -> Select[Any]:
     later = select(*columns_in(version, table)).where(change > bindparam("after")).order_by(change)
     end = later.with_only_columns(change).offset(bindparam("count")).limit(1).correlate(None)
     return later.where(change <= func.coalesce(end.scalar_subquery(), 2**63 - 1))
+
+
+def _is_the_latest(trained_up_to: int) -> Any:
+    """Return the condition that a model was trained on no later event of the same pair."""
+    later = events.alias()
+    return ~exists().where(
+        later.c.user_id == events.c.user_id,
+        later.c.item_id == events.c.item_id,
+        later.c.change.between(events.c.change, trained_up_to),
+        func.coalesce(later.c.say, Say.FULL.value) != Say.MUTED.value,
+    )
 
 
 def _as_columns(batches: Iterable[Sequence[Any]]) -> StoredEvents:

@@ -18,7 +18,7 @@ from nextpick.data.report.account import Account
 from nextpick.data.rules.conditions import all_hold
 from nextpick.data.sessions import visits_of
 from nextpick.feedback.lineage import check_related, fingerprint_of
-from nextpick.feedback.matching import are_exported
+from nextpick.feedback.matching import in_both
 from nextpick.feedback.store import Store
 from nextpick.live.applying import apply_changes
 from nextpick.reading.origin import lasting_address
@@ -74,11 +74,11 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     wanted = counting & kept_items[stored.item] & kept_users[stored.user]
     wanted &= _meet_conditions(data, kept, fresh, rows, user_ids[owners])
     stored = data.timed(stored.take(wanted))
-    repeated = are_exported(stored, exported, data, are_guests(users.ids))
+    repeated, surplus = in_both(stored, exported, data, are_guests(users.ids))
 
     fates = {
-        "used": int((~repeated).sum()),
-        "already in the events": int(repeated.sum()),
+        "used": int((~repeated).sum() - surplus.sum()),
+        "already in the events": int(repeated.sum() + surplus.sum()),
         LEFT_OUT: int((counting & ~wanted).sum()),
         "merely shown, ignored or of an unknown type": int((~counting).sum()),
         "beyond the say of one browser client": int(are_muted.sum()),
@@ -92,10 +92,16 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
         holds="feedback", source=opened.name, form="feedback store", rows=fates, counts=counts
     )
     log.info("\n".join(account.lines(full=False)))
+    exported = exported.take(~surplus) if surplus.any() else exported
     if exported.session is None and stored.session is not None:
         # Or the few posted sessions would be the only ones, and every basket before them lost.
         exported = exported.copy_with(session=visits_of(exported, by_moment=has_baskets(data)))
     events = exported.followed_by(stored.take(~repeated))
+    # Whoever was merely shown something is no user.
+    is_known = flags(
+        each in data.users.position or each in fresh.facts.by_user for each in users.ids
+    )
+    kept_users &= is_known | np.isin(np.arange(len(users)), events.user)
     events.item = _among(kept_items)[events.item]
     events.user = look_up(_among(kept_users), events.user, -1)
     items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))

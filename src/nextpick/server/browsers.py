@@ -19,6 +19,7 @@ MOST_NAMED, MOST_CONDITIONS = 200, 20  # in one option
 MOST_QUANTITY = 100  # times the usual one
 
 NOT_PUBLIC = "This key may only ask for placements and post events."
+NEEDS_A_TOKEN = "To act for a user, send their token, from POST /v1/tokens."
 
 
 class Forbidden(NextpickError):
@@ -39,7 +40,7 @@ class Browser(NamedTuple):
     def asker(self, user: str | None, session: str | None) -> Asker:
         """Return whom a request is for, or refuse someone that this browser may not act for."""
         if user is not None and user != self.user:
-            raise Forbidden("To act for a user, send their token, from POST /v1/tokens.")
+            raise Forbidden(NEEDS_A_TOKEN)
         if self.user is None and session is not None:
             check_session(session)
         return Asker(self.user, session)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.deleting import expire_events
-from nextpick.feedback.experiments.records import ABTest, note_models
+from nextpick.feedback.experiments.records import ABTest, keep_up
 from nextpick.feedback.experiments.results import fix_ended_tests
 from nextpick.feedback.list_log import ListLog
 from nextpick.feedback.store import Store
@@ -46,7 +46,7 @@ class Housekeeper(threading.Thread):
         """Do all that is due."""
         setup, store, models, now = self._setup, self._store, self._models(), time.time()
         if self._test:
-            note_models(store, self._test, setup.described(models))
+            keep_up(store, self._test, setup.described(models))
         fix_ended_tests(store, next(iter(models.values())).data.interpretation)
         while ListLog(store.database).expire(now - setup.log_days * DAY):
             if self.stopping.is_set():

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import select
+from sqlalchemy import exists, func, select
 
 from nextpick.data.fresh import Say
 from nextpick.data.meaning.actions import Action
@@ -228,7 +228,14 @@ def _reactions(store: Store, interpretation: Interpretation, after: int) -> Iter
 
     names = "change", "time", "user_id", "item_id", "event", "rating", "quantity", "value"
     query = select(*columns_in(store.version, events, *names, "list_id", "id", "say"))
-    query = query.order_by(events.c.change)
+    old, undone = events.alias(), func.substr(events.c.id, len(UNDOING) + 1)
+    is_of_an_old_sale = exists().where(
+        events.c.id.startswith(UNDOING),
+        old.c.user_id == events.c.user_id,
+        old.c.id == undone,
+        old.c.change <= after,
+    )
+    query = query.where(~is_of_an_old_sale).order_by(events.c.change)
     while True:
         with store.database.transaction() as connection:
             rows = connection.execute(

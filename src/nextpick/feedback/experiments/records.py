@@ -5,7 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from nextpick.feedback.schema import ab_tests, lists, merges, state, tests_in_the_log
 from nextpick.feedback.store import Store
@@ -50,21 +50,31 @@ def begin(store: Store, label: str | None, models: Mapping[str, str]) -> ABTest 
         return test
 
 
-def note_models(store: Store, test: ABTest, models: Mapping[str, str]) -> None:
-    """Add to a running test's record any model that has taken a variant's place."""
-    for now in all_tests(store):
-        if now.started == test.started and now.ended is None:
-            known = {name: [*now.models.get(name, ()), each] for name, each in models.items()}
-            known = {name: [*dict.fromkeys(each)][-MOST_MODELS:] for name, each in known.items()}
-            if known != now.models:
-                amend(store, test, models=known)
+def keep_up(store: Store, test: ABTest, models: Mapping[str, str]) -> None:
+    """Bring up to date the record of the test that this server runs.
+
+    A model may have taken a variant's place. And another server may have ended the test, which
+    then lasts until its last list.
+    """
+    *_, now = (each for each in [test, *all_tests(store)] if each.label == test.label)
+    if now.started != test.started:
+        return
+    known = {name: [*now.models.get(name, ()), each] for name, each in models.items()}
+    known = {name: [*dict.fromkeys(each)][-MOST_MODELS:] for name, each in known.items()}
+    if known != now.models:
+        amend(store, test, models=json.dumps(known))
+    if now.ended is not None:
+        since = lists.c.number > change_at(now.ended), lists.c.test == test.label
+        with store.database.transaction() as connection:
+            last = connection.scalar(select(func.max(lists.c.time)).where(*since))
+        if last is not None and last > now.ended:
+            amend(store, test, ended=last, outcome=None)
 
 
 def amend(store: Store, test: ABTest, **columns: object) -> None:
-    """Set a test's `models` or its `outcome`."""
-    values = {name: json.dumps(each) for name, each in columns.items()}
+    """Set some columns of a test's record."""
     with store.database.transaction(writing=True) as connection:
-        connection.execute(ab_tests.update().where(ab_tests.c.started == test.started), values)
+        connection.execute(ab_tests.update().where(ab_tests.c.started == test.started), columns)
 
 
 def first_variant(store: Store, test: ABTest, user_ids: list[str]) -> str | None:

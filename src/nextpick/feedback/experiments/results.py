@@ -1,5 +1,7 @@
 """What the logged lists have achieved, by variant, placement and day."""
 
+import json
+import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,6 +25,7 @@ from nextpick.values.dates import DAY, format_day
 
 RATES = {"clicks": "click_rate", "purchases": "purchase_rate", "revenue": "revenue_per_list"}
 USUAL_WINDOW, LONGEST_WINDOW = 24, 24 * 365  # hours
+SETTLING = 600  # seconds after a test's end, in which another server may turn out to run it still
 
 _OF_TESTS = ["started", "ended", "model", "control_model", *comparing.COLUMNS]
 _COUNTS = ["users", "lists", *MEASURES]
@@ -93,9 +96,9 @@ def results_in(store: Store, interpretation: Interpretation, hours: float) -> Re
 def fix_ended_tests(store: Store, interpretation: Interpretation) -> None:
     """Write into the record of each ended test how it came out, before its lists expire."""
     for test in records.all_tests(store):
-        if test.ended and test.outcome is None:
+        if test.ended and test.outcome is None and time.time() > test.ended + SETTLING:
             outcome = _outcome(test, store, interpretation, 3600 * USUAL_WINDOW, None)
-            records.amend(store, test, outcome=outcome)
+            records.amend(store, test, outcome=json.dumps(outcome))
 
 
 def _outcome(

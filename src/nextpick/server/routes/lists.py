@@ -23,6 +23,7 @@ from nextpick.server.routes.responses import (
     browser_of,
     model_of,
     queue_of,
+    refuse_users_as_sessions,
 )
 from nextpick.support.errors import NextpickError
 
@@ -88,6 +89,7 @@ async def _list(request: Request, question: Question) -> Response:
         asker, question = browser.asker(*asker), replace(question, is_public=True)
         placement, data = queue.served.placements.named(asked.placement), model_of(request).data
         check_question(data, placement, question.options, (asked.k or 0) + question.offset)
+        await refuse_users_as_sessions(request, [] if browser.user else [asker.session])
     mark, is_logged = "", bool(queue.served.setup.log_days and any(asker) and not asked.preview)
     if is_logged and question.use == "one":
         mark = page_mark(asked, question.options, question.offset)

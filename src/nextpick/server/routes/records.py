@@ -18,7 +18,14 @@ from nextpick.server import messages, metrics
 from nextpick.server.batching import Overloaded
 from nextpick.server.browsers import Forbidden, check_session, on_shown_items
 from nextpick.server.guard import Refusal
-from nextpick.server.routes.responses import PROBLEMS, as_json, browser_of, model_of, queue_of
+from nextpick.server.routes.responses import (
+    PROBLEMS,
+    as_json,
+    browser_of,
+    model_of,
+    queue_of,
+    refuse_users_as_sessions,
+)
 from nextpick.server.signing_in import meant_by
 from nextpick.server.tokens import token_for
 from nextpick.support.errors import NextpickError, naming
@@ -37,6 +44,7 @@ async def add_events(
     if browser := browser_of(request):
         typed = browser.events(data, rows)
         Refusal.check_wait(queue.served.limits.wait_to_post(browser.client, len(typed)))
+        await refuse_users_as_sessions(request, [] if browser.user else (e.session for e in typed))
         kept, notes = await queue.ask(lambda rec: on_shown_items(rec.data, typed))
         added = await queue.write(lambda store: store.add_events(kept))
         metrics.EVENTS.inc(added)
@@ -127,6 +135,7 @@ async def merge_users(request: Request, asked: messages.SigningIn) -> Response:
             raise Forbidden("A token may merge only a session.")
         check_session(str(asked.visitor))
         Refusal.check_wait(queue.served.limits.wait_to_post(browser.client, EVENTS_A_MERGE))
+        await refuse_users_as_sessions(request, [str(asked.visitor)])
         asked.kind = "session"
     if (customer := str(asked.into or "")) == "":
         raise NextpickError("into: give the customer's id.")

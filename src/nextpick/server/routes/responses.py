@@ -1,6 +1,7 @@
 """What the routes share: the queue, JSON answers, and errors."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from fastapi import Request, Response
@@ -12,7 +13,7 @@ from nextpick.lists.option_types import in_words
 from nextpick.recommender import Recommender
 from nextpick.server import messages
 from nextpick.server.batching import Overloaded, RequestQueue
-from nextpick.server.browsers import Browser, Forbidden
+from nextpick.server.browsers import NEEDS_A_TOKEN, Browser, Forbidden
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"model": messages.Problem, "description": what}
@@ -42,6 +43,19 @@ def model_of(request: Request) -> Recommender:
 def browser_of(request: Request) -> Browser | None:
     """Return the browser that sent a request, or None if it came with the full key."""
     return request.scope.get("browser")
+
+
+async def refuse_users_as_sessions(request: Request, sessions: Iterable[str | None]) -> None:
+    """Refuse a browser's sessions if one is a user's id.
+
+    That can only be where the model's own users are sessions, so that the two share their ids.
+    """
+    data = model_of(request).data
+    ids = [each for each in sessions if each and data.visitor_id(each) == each]
+    if not ids:
+        return
+    if await queue_of(request).write(lambda store: store.has_signed_in(ids)):
+        raise Forbidden(NEEDS_A_TOKEN)
 
 
 def without_hints(message: str) -> str:
