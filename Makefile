@@ -27,8 +27,9 @@ test: $(VENV)/ready
 	$(BIN)/pytest -n 2 --dist loadgroup $(PYTEST_OPTIONS)
 
 # On the lower bounds of pyproject.toml, without PyTorch and Dask. Another Numba has its own cache.
+# Most of the time goes to compiling, which a second process would only repeat.
 test-lowest: .venv-lowest/ready
-	NUMBA_CACHE_DIR="$(CURDIR)/.venv-lowest/kernels" .venv-lowest/bin/pytest -n 2 --dist loadgroup \
+	NUMBA_CACHE_DIR="$(CURDIR)/.venv-lowest/kernels" NUMBA_OPT=1 .venv-lowest/bin/pytest \
 		-W error::FutureWarning -W error::pandas.errors.SettingWithCopyWarning \
 		-k 'not ($(NEED_EXTRAS))' $(LOWEST_TESTS) $(PYTEST_OPTIONS)
 
@@ -83,7 +84,10 @@ quality: $(VENV)/ready .venv-peers/ready .venv-rectools/ready
 	$(LOWEST_UV) install --constraint .venv-lowest/versions.txt $(LOWEST_TOOLS)
 	touch $@
 
+# uv is quicker, but only pip finds a build of PyTorch that its own settings name.
 $(VENV)/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,cluster,deep,embeddings,postgres]'
+	$(BIN)/pip install --quiet --no-deps --constraint constraints.txt torch uv
+	VIRTUAL_ENV=$(VENV) $(BIN)/uv --quiet pip install --constraint constraints.txt \
+		--editable '.[dev,cluster,deep,embeddings,postgres]'
 	touch $@

@@ -98,9 +98,7 @@ def connect(model):
 
         def start(database=f"{model}.feedback.db", key=None, **more):
             app = create_app(model, database, key, **more)
-            return stack.enter_context(
-                TestClient(app, base_url="http://localhost:8000", client=("127.0.0.1", 1))
-            )
+            return stack.enter_context(TestClient(app, base_url="http://localhost:8000"))
 
         yield start
 

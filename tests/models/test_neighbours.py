@@ -186,9 +186,9 @@ def test_reference_similarities(cli, shared, file, extra, asked, expected):
 def test_one_item_shared_by_everyone_needs_little_memory():
     script = """
 import numpy as np, pandas as pd, nextpick
-users = np.arange(50_000)
+users = np.arange(30_000)  # whose similarities would take 3.6 GB
 log = pd.DataFrame({"user": np.tile(users, 2), "item": np.append(users * 0, users + 1)})
-assert len(nextpick.train(nextpick.read(log), "user-knn").recommend_all()) == 500_000
+assert len(nextpick.train(nextpick.read(log), "user-knn").recommend_all()) == 300_000
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
     assert int(subprocess.check_output([sys.executable, "-c", script])) < 1_000_000

@@ -28,7 +28,7 @@ where = "price < 0"
 
 
 class Caller:
-    """One key at one address, which a proxy on loopback passes on."""
+    """One key at one address, which a proxy passes on."""
 
     def __init__(self, client, key, address="203.0.113.1"):
         self.client, self.headers = client, {"x-api-key": key, "x-forwarded-for": address}
@@ -55,6 +55,7 @@ def serve(connect, database, tmp_path):
 
     def start(**more):
         more = {"public_key": PUBLIC, "placements": str(tmp_path / "p.toml")} | more
+        more.setdefault("trusted_proxies", ["testclient"])
         return Caller(connect(database, FULL, **more), FULL)
 
     return start
@@ -345,6 +346,7 @@ def test_two_real_workers_share_the_limit_and_store_no_address(launch, model, tm
     )
     assert 0 < statuses[200] <= 6 + 0.2 * (time.monotonic() - started)
     assert statuses[200] + statuses[429] == 25
+    assert public.like(address="203.0.113.78").post(f"{address}/v1/events", json=event).is_success
     with sqlite3.connect(f"{model}.feedback.db") as store:
         assert set(store.execute("select sender from nextpick_events")) == {("public",)}
         assert "203.0.113" not in "".join(store.iterdump())

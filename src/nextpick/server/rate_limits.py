@@ -38,10 +38,9 @@ class RateLimits:
         self._requests = _Limit(1, per_second, burst=30 * per_second)
         self._events = _Limit(2, per_second / 2, burst=200 * per_second)
         size = 3 * SLOTS * 8
-        if file is None:
-            memory = mmap.mmap(-1, size)
-        else:
-            with file.open("ab+") as opened:
+        memory = mmap.mmap(-1, size)
+        if file is not None:  # whose folder is gone if the server has ended meanwhile
+            with suppress(FileNotFoundError), file.open("ab+") as opened:
                 opened.truncate(size)
                 memory = mmap.mmap(opened.fileno(), size)
         self._empty_at = memoryview(memory).cast("d")

@@ -49,7 +49,7 @@ def replacing(
                 if path.stat().st_mtime_ns != as_read.st_mtime_ns:
                     raise NextpickError(f"Cannot write {target}: it has just been replaced.")
                 os.utime(partial, ns=(as_read.st_atime_ns, as_read.st_mtime_ns))
-            _rename(partial, path)
+        _rename(partial, path)
     except OSError as error:
         raise NextpickError(f"Cannot write {target}: {error.strerror or error}.") from None
     finally:
