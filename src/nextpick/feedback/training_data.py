@@ -1,8 +1,6 @@
 """A server's feedback as a part of the data for the next model."""
 
 import os
-import re
-from collections.abc import Container, Mapping
 from contextlib import closing
 
 import numpy as np
@@ -12,11 +10,12 @@ from nextpick.data.dataset import Dataset, Kept
 from nextpick.data.entities import Entities, are_guests, renumbered
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels, Numbers
-from nextpick.data.fresh import FreshEvents, Say, digest
+from nextpick.data.fresh import FreshEvents, Say
 from nextpick.data.purpose import has_baskets
 from nextpick.data.report.account import Account
 from nextpick.data.rules.conditions import all_hold
 from nextpick.data.sessions import visits_of
+from nextpick.feedback.forgotten import since_forgotten, without_their_rejections
 from nextpick.feedback.lineage import check_related, fingerprint_of
 from nextpick.feedback.matching import in_both
 from nextpick.feedback.store import Store
@@ -25,10 +24,7 @@ from nextpick.reading.origin import lasting_address
 from nextpick.reading.row_filter import LEFT_OUT
 from nextpick.support.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.support.errors import NextpickError, log, note
-from nextpick.values.dates import FURTHEST_ZONE
 from nextpick.values.numbers import parse_number
-
-_SEPARATORS = re.compile(r"[,;|\t\"']"), re.compile(r"[,;|\s\"':]")  # an id may hold spaces
 
 
 def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool = False) -> Dataset:
@@ -58,7 +54,7 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     user_ids = texts(fresh.by_user)
     owners, rows = fresh.rows_of(user_ids)
 
-    log_now, gone = _since_forgotten(data, changes.forgotten)
+    log_now, gone = since_forgotten(data, changes.forgotten)
     users, places = _users_now(data, fresh, gone)
     items = live.items.admitting(texts(fresh.item_ids(rows[rows["say"] == Say.FULL])))
     exported = _with_users_at(places, log_now)
@@ -124,7 +120,7 @@ def without_forgotten(data: Dataset, store: str) -> Dataset:
     """Return the data without the users that a store has forgotten, and with no other feedback."""
     with closing(Store(store, read_only=True)) as opened:
         forgotten = opened.forgotten_users()
-    log, gone = _since_forgotten(data, forgotten)
+    log, gone = since_forgotten(data, forgotten)
     kept, accounts = np.flatnonzero(~gone), without_their_rejections(data.accounts, forgotten)
     log = _with_users_at(renumbered(kept, len(data.users)), log)
     left = Dataset.of(
@@ -135,37 +131,6 @@ def without_forgotten(data: Dataset, store: str) -> Dataset:
         accounts,
     )
     return left.copy_with(users_written_at=data.users_written_at, origin=data.origin)
-
-
-def names_any(text: str, digests: Container[str]) -> bool:
-    """Tell whether a quoted row or a message holds an id that has one of these digests."""
-    words = (word.strip() for each in _SEPARATORS for word in each.split(text))
-    return any(digest(word) in digests for word in words if word)
-
-
-def without_their_rejections(accounts: list[Account], digests: Container[str]) -> list[Account]:
-    """Return the accounts without the rejected rows that name these users. Others stay the same."""
-
-    def without(account: Account) -> Account:
-        kept = [e for e in account.rejections if not names_any(e.partition(": ")[2], digests)]
-        return account if kept == account.rejections else account.copy_with(rejections=kept)
-
-    return list(map(without, accounts))
-
-
-def _since_forgotten(data: Dataset, forgotten: Mapping[str, int]) -> tuple[Events, Bools]:
-    """Return the events less what users did before they were forgotten, and who has none left.
-
-    An export in local time may date their last act some hours after they were forgotten.
-    """
-    log = data.events
-    if not forgotten:
-        return log, np.zeros(len(data.users), bool)
-    changes = np.array([forgotten.get(digest(user), 0) for user in data.users.ids.tolist()], float)
-    forgotten_at = look_up(changes / 1e6, log.user, 0)
-    is_later = log.filled("time") > forgotten_at + FURTHEST_ZONE
-    log = log.take((forgotten_at == 0) | (is_later & data.interpretation.dated))
-    return log, (changes > 0) & ~np.isin(np.arange(len(changes)), log.user)
 
 
 def _users_now(data: Dataset, fresh: FreshEvents, gone: Bools) -> tuple[Entities, Ints]:

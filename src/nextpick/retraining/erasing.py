@@ -9,9 +9,9 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import GUEST
 from nextpick.data.fresh import digest
+from nextpick.feedback.forgotten import names_any, without_their_rejections
 from nextpick.feedback.lineage import Unrelated, check_related, fingerprint_of
 from nextpick.feedback.store import NoFeedback, Store
-from nextpick.feedback.training_data import names_any, without_their_rejections
 from nextpick.recommender import read_model
 from nextpick.retraining.outcome import withhold_reason
 from nextpick.storage.atomic import remove_abandoned

@@ -7,13 +7,10 @@ from pathlib import Path
 
 from nextpick.api import Place, store_address, train
 from nextpick.data.dataset import Dataset
+from nextpick.feedback.forgotten import without_their_rejections
 from nextpick.feedback.lineage import check_related
 from nextpick.feedback.store import NoFeedback, Store
-from nextpick.feedback.training_data import (
-    with_feedback,
-    without_forgotten,
-    without_their_rejections,
-)
+from nextpick.feedback.training_data import with_feedback, without_forgotten
 from nextpick.reading.dataset import read
 from nextpick.reading.plan import ReadPlan
 from nextpick.recipe import Recipe, exports_in, unfitted

@@ -2,9 +2,7 @@
 
 import asyncio
 import hmac
-import ipaddress
 from math import ceil
-from urllib.parse import urlsplit
 from weakref import WeakValueDictionary
 
 from starlette.requests import ClientDisconnect
@@ -14,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from nextpick.server import dashboard_files
 from nextpick.server.browsers import NOT_PUBLIC, Browser
 from nextpick.server.messages import LARGEST_BODY
+from nextpick.server.origins import is_proxied, why_not_local
 from nextpick.server.rate_limits import client_at, client_named
 from nextpick.server.tokens import user_of
 from nextpick.support.errors import log
@@ -34,16 +33,6 @@ NOT_FORWARDED = (
     "A proxy passes on browsers' requests without X-Forwarded-For, so all of them share one "
     "client's limits. Have it add that header."
 )
-PROXIED = "Without an API key this server does not answer through a proxy. Set NEXTPICK_API_KEY."
-PROXY_HEADERS = b"forwarded", b"via", b"x-forwarded-", b"x-real-ip", b"cf-connecting-ip"
-
-
-def is_loopback(host: str) -> bool:
-    """Return whether a host is `localhost` or a loopback address."""
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Refusal(Exception):
@@ -78,9 +67,9 @@ class Guard:
         browser, has_key = self._caller(scope, headers, served.token_secret)
         try:
             if browser is None or scope["path"] in OPEN_PATHS:
-                if not self._key:
-                    _check_origin(scope, headers)
-                elif browser:
+                if not self._key and (why := why_not_local(scope, headers)):
+                    raise Refusal(403, why)
+                if browser:
                     await asyncio.sleep(served.limits.hold(browser.client))
                 return await self.app(scope, await _read(scope, headers, receive), send)
             if not has_key:
@@ -122,7 +111,7 @@ class Guard:
         if given and not is_public and (user := user_of(given, secret)):
             return Browser(client_named(user, self._key), user), True
         is_unnamed = is_public and b"x-forwarded-for" not in headers
-        if is_unnamed and not self._has_warned and _is_proxied(scope, headers):
+        if is_unnamed and not self._has_warned and is_proxied(scope, headers):
             self._has_warned = True
             log.warning(NOT_FORWARDED)
         return Browser(client_at((scope["client"] or [""])[0], self._key)), is_public
@@ -147,47 +136,8 @@ async def _read(scope: Scope, headers: dict[bytes, bytes], receive: Receive) -> 
     return _replaying(bytes(body))
 
 
-def _check_origin(scope: Scope, headers: dict[bytes, bytes]) -> None:
-    if from_elsewhere := _from_another_site(scope, headers):
-        raise Refusal(403, from_elsewhere)
-    if scope["path"] != "/health" and _is_proxied(scope, headers):
-        raise Refusal(403, PROXIED)
-
-
 def _replaying(body: bytes) -> Receive:
     async def receive() -> Message:
         return {"type": "http.request", "body": body}
 
     return receive
-
-
-def _is_proxied(scope: Scope, headers: dict[bytes, bytes]) -> bool:
-    """Return whether a request shows signs of having come through a proxy.
-
-    A proxy may put our own name in Host. Before 1.29.7, nginx shows only by its HTTP/1.0.
-    """
-    if scope["http_version"] == "1.0" or any(name.startswith(PROXY_HEADERS) for name in headers):
-        return True
-    # Or a browser takes a page with another address for one of ours.
-    own = b"http://" + headers.get(b"host", b"") + b"/"
-    is_from_own_page = headers.get(b"sec-fetch-site") == b"same-origin"
-    return is_from_own_page and not headers.get(b"referer", own).startswith(own)
-
-
-def _from_another_site(scope: Scope, headers: dict[bytes, bytes]) -> str | None:
-    """Return why a request counts as another site's, or None if it does not.
-
-    Without a key, a browser must not act for another site, even one that resolves to us.
-    """
-    host = headers.get(b"host", b"").decode("latin-1")
-    try:
-        named = urlsplit(f"//{host}").hostname or ""
-    except ValueError:
-        named = ""
-    if not is_loopback(named):
-        return "Without an API key this server answers only as localhost. Set NEXTPICK_API_KEY."
-    foreign = headers.get(b"origin", f"http://{host}".encode()) != f"http://{host}".encode()
-    embedded = headers.get(b"sec-fetch-site", b"none") not in (b"none", b"same-origin")
-    if foreign or (embedded and scope["path"] != "/"):
-        return "Requests from other web sites are refused."
-    return None

@@ -26,8 +26,8 @@ from nextpick.recommender import read_model
 from nextpick.retraining.retrain import recipe_in
 from nextpick.retraining.schedule import maintaining
 from nextpick.server.connections import KEEP_ALIVE, Connection
-from nextpick.server.guard import is_loopback
 from nextpick.server.model_checks import admit, check_placements
+from nextpick.server.origins import is_loopback
 from nextpick.server.processes import keep_running
 from nextpick.server.setup import Setup
 from nextpick.server.tokens import SHORTEST_SECRET
