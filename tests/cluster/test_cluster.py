@@ -153,6 +153,7 @@ def test_event_types_mean_what_they_do_on_one_machine(client, tmp_path, monkeypa
     ours = nextpick.train(sharded, "popular", out=tmp_path / "m").data.histories
     assert np.array_equal(ours.taste.values, local.histories.taste.values)
     np.testing.assert_equal(ours.by_action, local.histories.by_action)
+    np.testing.assert_equal(ours.latest, local.histories.latest)
 
 
 def test_crawlers_and_roles_in_two_parts_are_read_as_on_one_machine(client, tmp_path, monkeypatch):

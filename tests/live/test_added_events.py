@@ -49,7 +49,8 @@ def test_waiting_events_count_as_merged_ones_do(order, has_catalogue, waiting, t
     items = pd.DataFrame({"item_id": [f"i{n}" for n in range(15)]}) if has_catalogue else None
     merged, rec = trained_on(order, items=items), trained_on(order, items=items)
     tables = [random_log(seed, 25, 24, 15 if has_catalogue else 17, order) for seed in (1, 2, 3)]
-    merged.add_events(pd.concat(tables))
+    for table in tables:
+        merged.add_events(table)
     waiting()
     before = rec.data.histories.taste.values
     for table in tables:

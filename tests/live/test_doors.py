@@ -105,6 +105,16 @@ def test_an_event_on_an_unknown_item_is_kept_for_later(model, door):
     assert histories["u"]["new"]["event"] == "view"
 
 
+@pytest.mark.parametrize("door", DOORS)
+def test_a_view_keeps_its_date_when_a_later_purchase_is_refunded(model, door):
+    events = [
+        ("events", [{"user_id": "u", "item_id": "a", "event": name, "time": f"2024-08-0{day}"}])
+        for day, name in enumerate(["purchase", "refund"], 1)
+    ]
+    entry = outcome(model, door, *events)[2]["u"]["a"]
+    assert (entry["event"], entry["time"][:10]) == ("view", "2024-07-01")
+
+
 def test_a_file_is_typed_by_its_columns_and_what_cannot_be_read_is_refused(model, tmp_path):
     rec, file = nextpick.load(model), tmp_path / "more.csv"
     file.write_text(

@@ -119,6 +119,11 @@ class ShardedDataset(Dataset):
                 name: of_pairs(lambda part, name=name: _standing(part).get(name), np.zeros(2, "f4"))  # type: ignore[misc]
                 for name in sorted(actions)
             }
+            if self.total(lambda part: part.histories.latest is not None):
+                optional["latest"] = {
+                    name: of_pairs(partial(_times_of, name), BLANKS["time"])
+                    for name in sorted(actions)
+                }
         anonymous = {
             name: of_nameless(attrgetter(f"anonymous.{name}"), blank)
             for name, blank in (BLANKS | {"user": np.int32(0), "item": np.int32(0)}).items()
@@ -131,6 +136,7 @@ class ShardedDataset(Dataset):
             anonymous=Events(**anonymous),
             interpretation=self.interpretation,
             accounts=self.accounts,
+            actions=sorted(set().union(*self.of_parts(lambda part: part.actions or ()))),
             log=None,
             users_written_at=self.users_written_at,
         )
@@ -178,6 +184,10 @@ def side_by_side(parts: Sequence[Sparse]) -> Sparse:
     rows = np.arange(height)[:, None] + height * np.arange(len(parts))
     interleaved = Sparse.stack(parts).take(rows.ravel())
     return interleaved._replace(starts=interleaved.starts[:: len(parts)].copy())
+
+
+def _times_of(action: str, part: Dataset) -> Any:
+    return part.histories.times_of(action, part.interpretation)
 
 
 def _standing(part: Dataset) -> dict[str, Floats]:

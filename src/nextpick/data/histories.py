@@ -31,6 +31,8 @@ class Histories(Record, stored_as="histories"):
     acted: Floats | None = stored("pairs", blanks=True, default=None)  # see `action_times`
     count: Floats | None = stored("pairs", default=None)  # of the events that stand
     by_action: ByAction | None = stored("pairs", default=None)  # None if all are the usual action
+    # By action, the time of its latest event, for when the main one is undone. See `times_of`.
+    latest: ByAction | None = stored("pairs", blanks=True, default=None)
     # In a query, how much each entry leads the list: those of a basket or of the visit under way.
     focus: Floats | None = unsaved()
 
@@ -47,7 +49,9 @@ class Histories(Record, stored_as="histories"):
 
         No event may be anonymous. `earlier` is as `merged` takes it.
         """
-        pairs, count, by_action, acted = merged(events, interpretation, users, items, earlier)
+        pairs, count, by_action, acted, latest = merged(
+            events, interpretation, users, items, earlier
+        )
         starts = pairs.user.searchsorted(np.arange(users + 1, dtype=np.int32))
         lengths = starts[1:] - starts[:-1]
         return cls(
@@ -60,6 +64,7 @@ class Histories(Record, stored_as="histories"):
             acted=acted,
             count=count,
             by_action=by_action,
+            latest=latest,
         )
 
     def __len__(self) -> int:
@@ -111,7 +116,8 @@ class Histories(Record, stored_as="histories"):
             for name in (*PAIR_COLUMNS, "focus")
         }
         by_action = self.by_action and {n: each[entries] for n, each in self.by_action.items()}
-        return self.restore(fields | {"taste": taste, "by_action": by_action}, {})
+        latest = self.latest and {n: each[entries] for n, each in self.latest.items()}
+        return self.restore(fields | {"taste": taste, "by_action": by_action, "latest": latest}, {})
 
     def widened(self, items: int) -> Self:
         """Return the same histories in a matrix that is `items` wide."""
@@ -150,6 +156,13 @@ class Histories(Record, stored_as="histories"):
         actions = sum(each[:, 0] > 0 for each in (self.by_action or {}).values())
         return np.where(actions > 1, np.nan, self.as_events().filled("time"))
 
+    def times_of(self, action: str, interpretation: Interpretation) -> Floats:
+        """Return the time of each entry's latest event of an action. NaN is unknown."""
+        if self.latest is not None:
+            return self.latest.get(action, np.full(len(self.taste.values), np.nan))
+        is_main = main_actions(self.standing(interpretation)) == Action[action]
+        return np.where(is_main, self.action_times(), np.nan)
+
     def as_events(self) -> Events:
         """Return one event for each entry, in the order of the entries."""
         return Events(
@@ -170,14 +183,16 @@ class Histories(Record, stored_as="histories"):
         acted = [self.action_times()]
         events = events.placed_after(pairs[0])
         if self.by_action is not None:
-            whole, main = pairs[0], main_actions(self.by_action)
+            whole, is_rated = pairs[0], ~np.isnan(pairs[0].filled("rating"))
             pairs = [whole.copy_with(weight=whole.filled("weight").clip(max=0))]
             for name, each in self.by_action.items():
                 done = np.flatnonzero(each[:, 0])
                 action = np.full(len(done), Action[name], np.int8)
                 pairs.append(whole.take(done).copy_with(weight=each[done, 0], action=action))
                 counts.append(each[done, 1])
-                acted.append(np.where(main[done] == action, acted[0][done], np.nan))
+                acted.append(
+                    np.where(is_rated, acted[0], self.times_of(name, interpretation))[done]
+                )
         earlier = np.concatenate(counts), np.concatenate(acted)
         return self.merge(Events.joined([*pairs, events]), interpretation, users, items, earlier)
 

@@ -1,6 +1,6 @@
 """The rows of one user and item become one: the latest rating, and the events that stand."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Pairs(NamedTuple):
     counts: Floats | None  # of those that stand
     by_action: ByAction | None
     acted: Floats | None  # when its rating, dislike or main action was; None if it is its time
+    latest: ByAction | None = None  # the same for each action, if any pair has several
 
 
 def main_actions(by_action: ByAction) -> Ints:
@@ -96,30 +97,32 @@ def merged(
     if pairs.rating is not None and interpretation.scale:
         pairs.rating[disliked & (pairs.rating >= interpretation.scale.liked_at)] = np.nan
     only_usual = by_action.keys() <= {Action(interpretation.usual_action).name}
+    latest: dict[str, Any] | None = None
     if acted is not None:
-        telling = _telling_rows(events, starts_pair, pairs, by_action, interpretation)
-        acted = _latest(np.where(telling, acted if order is None else acted[order], np.nan), starts)
-    return Pairs(pairs, counts.clip(1), None if only_usual else by_action, acted)
+        times, actions = acted if order is None else acted[order], events.filled("action")
+        actions = np.where(actions == Action.UNSTATED, interpretation.usual_action, actions)
+        telling = _telling_rows(events, actions, starts_pair, pairs, by_action)
+        acted = _latest(np.where(telling, times, np.nan), starts)
+        if (
+            np.any(sum(each[:, 0] > 0 for each in by_action.values()) + disliked > 1)
+            and not only_usual
+        ):
+            times = np.where(events.filled("weight") > 0, times, np.nan)
+            latest = {
+                n: _latest(np.where(actions == Action[n], times, np.nan), starts) for n in by_action
+            }
+    return Pairs(pairs, counts.clip(1), None if only_usual else by_action, acted, latest)
 
 
 def _telling_rows(
-    events: Events,
-    starts_pair: Bools,
-    pairs: Events,
-    by_action: ByAction,
-    interpretation: Interpretation,
+    events: Events, actions: Ints, starts_pair: Bools, pairs: Events, by_action: ByAction
 ) -> Bools:
     """Return a mask of the rows that may give their pair its `acted` time.
 
     They are the pair's ratings, or else its dislikes, or else the rows of its main action. If it
     has none of these, they are all its rows.
     """
-    pair, actions, weights = (
-        starts_pair.cumsum() - 1,
-        events.filled("action"),
-        events.filled("weight"),
-    )
-    actions = np.where(actions == Action.UNSTATED, interpretation.usual_action, actions)
+    pair, weights = starts_pair.cumsum() - 1, events.filled("weight")
     is_main = (actions == main_actions(by_action)[pair]) & (weights > 0) if by_action else False
     is_rated, standing = ~np.isnan(pairs.filled("rating"))[pair], pairs.filled("weight")[pair]
     kinds = [~np.isnan(events.filled("rating")), weights < 0, is_main]
