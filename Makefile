@@ -15,6 +15,7 @@ LOWEST_TESTS ?= tests/reading tests/values tests/data tests/kernels tests/storag
 	tests/models/test_encoder.py::test_pooling_prefixes_and_length_are_the_encoders_own \
 	tests/server/test_api.py
 NEED_EXTRAS = deepfm or embeddings or another_process_loads
+SLOW_WHOLE_RUNS = example_notebook or kill_9 or a_lost_database
 LOWEST_TOOLS = httpx hypothesis ipykernel nbclient openpyxl polars pytest pytest-xdist
 LOWEST_UV = VIRTUAL_ENV=.venv-lowest .venv-lowest/bin/uv --quiet pip
 
@@ -31,7 +32,7 @@ test: $(VENV)/ready
 test-lowest: .venv-lowest/ready
 	NUMBA_CACHE_DIR="$(CURDIR)/.venv-lowest/kernels" NUMBA_OPT=1 .venv-lowest/bin/pytest \
 		-W error::FutureWarning -W error::pandas.errors.SettingWithCopyWarning \
-		-k 'not ($(NEED_EXTRAS))' $(LOWEST_TESTS) $(PYTEST_OPTIONS)
+		-k 'not ($(NEED_EXTRAS) or $(SLOW_WHOLE_RUNS))' $(LOWEST_TESTS) $(PYTEST_OPTIONS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .

@@ -201,7 +201,7 @@ def play(shop, days):
     nextpick.train(shop.export(), "item-knn", out=shop.model)
     tests = {days // 8: "popular", days // 4: None, 3 * days // 8: "als", days // 2: None}
     faults = dict(zip(range(1, days, max(days // 24, 2)), FAULTS * days, strict=False))
-    kills, nights, told, sizes, ended = range(3, days // 2, days // 6), Counter(), {}, [], {}
+    kills, nights, told, sizes, ended = range(3, days // 2, 60), Counter(), {}, [], {}
     shop.ahead[0] = -time.time() % DAY + DAY / 2  # noon, so that no visit spans two days
     shop.start()
     for day in range(days):

@@ -143,6 +143,7 @@ def is_ever_called(seed, lift, days=30, users_a_day=400):
     rng, shares = np.random.default_rng(seed), Shares({"b": 0.5})
     count = days * users_a_day
     is_b, keenness = rng.random(count) < 0.5, rng.gamma(2, 0.05, count)
+    variants = pd.Categorical.from_codes(is_b * 1, ["control", "b"])
     lists, clicks, purchases, revenue = np.zeros((4, count))
     for day in range(1, days + 1):
         known = day * users_a_day
@@ -154,9 +155,7 @@ def is_ever_called(seed, lift, days=30, users_a_day=400):
         purchases[:known] += bought
         revenue[:known] += bought * rng.lognormal(3, 1.2, known)
         users = {"clicks": clicks / lists.clip(1), "purchases": purchases, "revenue": revenue}
-        users = pd.DataFrame(
-            users | {"variant": pd.Categorical.from_codes(is_b * 1, ["control", "b"])}
-        )
+        users = pd.DataFrame(users | {"variant": variants}, copy=False)
         if called := set(comparing.compared(users[:known], shares)["outcome"]) - {"too early"}:
             return called.pop()
     return None
