@@ -57,8 +57,7 @@ class Explainer:
             *ranker, scores, evidence.scales, self._strengths, self._kinds, self._weights
         )
         if self._hits and (hits := self._hits.merely_popular(evidence.queries.taste, items)).any():
-            shares = scores[self._charts] * evidence.scales[self._charts, :, :1]
-            sources[hits] = self._charts[np.fmax(shares, 0).argmax(axis=0)][hits]
+            np.copyto(sources, self._leading_chart(evidence, scores), "unsafe", hits)
         if self._liked is not None:  # no reason is plainer than having picked it before
             sources[scores[self._liked] > 0] = self._liked
         reasons = np.empty(items.shape, object)
@@ -72,6 +71,13 @@ class Explainer:
                 for place, reason in zip(places, told, strict=True):
                     reasons[row, place] = reason
         return reasons
+
+    def _leading_chart(self, evidence: Evidence, scores: Floats) -> Ints:
+        """Return the source of the chart that speaks most for each item."""
+        if len(self._charts) == 1:
+            return self._charts
+        shares = scores[self._charts] * evidence.scales[self._charts, :, :1]
+        return self._charts[np.fmax(shares, 0).argmax(axis=0)]
 
     def _told(self, evidence: Evidence, source: int, row: int, items: Ints) -> list[Reason]:
         if source < 0:
