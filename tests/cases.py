@@ -69,13 +69,20 @@ def catalogue(genres):
     )
 
 
-def small(histories=F):
+def in_sizes(items):
+    """Each item as a product of two sizes in two markets, of which only its own id is in stock."""
+    own = items.assign(item_group_id="P" + items["item_id"], size="M", stock=1)
+    both = pd.concat([own.assign(item_id=own["item_id"] + "-XL", size="XL", stock=0), own])
+    return pd.concat([both.assign(country="DE", stock=0), both.assign(country="SE")])
+
+
+def small(histories=F, sized=False):
     log = events(histories)
     genres = {
         item: "sea" if item in "abc" else "space" if item in "def" else f"odd{item}"
         for item in sorted(set(log["item_id"]))
     }
-    return nextpick.read(log, items=catalogue(genres))
+    return nextpick.read(log, items=in_sizes(catalogue(genres)) if sized else catalogue(genres))
 
 
 def two_groups(seed=0):

@@ -139,7 +139,10 @@ def results(model: Place, *, database: Place | bool = True, window: float = 24) 
 
     if (address := store_address(model, database)) is None:
         raise NextpickError(f"{model} has no feedback store. Serve it, or pass --database.")
-    return read_results(read_model(model).data.interpretation, address, window)
+    served = read_model(model)
+    if "product" in served.data.items.roles:  # sizes may have been posted since training
+        with_store(served, model, address, only_user="")
+    return read_results(served.data, address, window)
 
 
 @spelled_out(ReadOptions)

@@ -16,7 +16,6 @@ import nextpick
 from nextpick.data.entities import id_text
 from nextpick.data.fresh import ADDED
 from nextpick.data.meaning.interpretation import EventWeights
-from nextpick.data.queries import Queries
 from nextpick.data.report.describing import described_item, described_user
 from nextpick.data.results import Columns, frame_of, joined, joined_by, with_numbered_ids
 from nextpick.keywords import spelled_out
@@ -64,14 +63,12 @@ class Recommender(Trained, stored_as="recommender"):
     placements_file: str | None = unsaved()  # the one to use where none is named
 
     def __repr__(self) -> str:
-        users, items = plural(len(self.data.users), "user"), plural(len(self.data.items), "item")
+        users, items = plural(len(self.data.users), "user"), self.data.items.counted
         return f"<Recommender: {self.model!r}, {users}, {items}>"
 
     def _repr_html_(self) -> str:
         data, model = self.data, self.model
-        sizes = (
-            f"{plural(int(data.is_customer.sum()), 'user')} and {plural(len(data.items), 'item')}"
-        )
+        sizes = f"{plural(int(data.is_customer.sum()), 'user')} and {data.items.counted}"
         settings = [
             f"{name} = {each}" for name, each in model.settings().items() if each is not None
         ]
@@ -82,7 +79,7 @@ class Recommender(Trained, stored_as="recommender"):
             model.report() or settings,
             [
                 f"Hard rule: {': '.join(filter(None, (rule.when, rule.then)))}"
-                for rule in self.pipeline.permissions.rules
+                for rule in self.pipeline.rules
                 if rule.is_hard
             ],
         )
@@ -142,7 +139,7 @@ class Recommender(Trained, stored_as="recommender"):
             user: Choose among the similar items those that suit this user.
         """
         request, items = self.request(k, options, "similar"), self.data.items
-        anchors = dict.fromkeys(items.ids[items.find(each)] for each in as_list(item))
+        anchors = dict.fromkeys(map(items.id_of, as_list(item)))
         found = {
             each: self._rows(user, replace(request, like=each, explained=0)) for each in anchors
         }
@@ -174,7 +171,8 @@ class Recommender(Trained, stored_as="recommender"):
     ) -> pd.DataFrame:
         """All of some items, best first and each once, such as for the results of a search.
 
-        Seen items stay, and unknown ones come last. Only hard rules and hiding remove any.
+        Seen items stay, and unknown ones come last. Only hard rules, hiding, stock and expiry
+        remove any.
 
         Args:
             items: Their ids.
@@ -199,10 +197,8 @@ class Recommender(Trained, stored_as="recommender"):
         pipeline, items, k = self.pipeline, self.data.items, positive(k, "k")
         left_out = users_excluded_by(exclude_from)
         found = {
-            items.ids[row]: audience(
-                pipeline.sources, pipeline.permissions, row, k, repeat, left_out(items.ids[row])
-            )
-            for row in map(items.find, as_list(item))
+            each: audience(pipeline, each, k, repeat, left_out(items.ids_of_product(each)))
+            for each in map(items.id_of, as_list(item))
         }
         return self._frame(joined_by("item_id", found, is_many(item)))
 
@@ -228,7 +224,8 @@ class Recommender(Trained, stored_as="recommender"):
         They are the model's own. If it has none, they come from an `als` that is trained now.
         """
         self._merge_added()
-        return self._vectors("item_id", self.data.items.ids, self._factors.item_vectors)
+        items = self.data.items
+        return self._vectors(f"{items.noun}_id", items.product_ids, self._factors.item_vectors)
 
     def user_vectors(self) -> pd.DataFrame:
         """Return a frame with a row of factors for each user as of training, indexed by their id.
@@ -312,7 +309,8 @@ class Recommender(Trained, stored_as="recommender"):
     def write(self, path: str | os.PathLike[str], as_read: os.stat_result | None = None) -> None:
         """Write the model file. With `as_read` it rewrites that very file, and keeps its time."""
         self._settle()
-        sizes = {"items": len(self.data.items), "users": len(self.data.users)}
+        items = self.data.items
+        sizes = {"items": len(items), "offers": len(items.offers), "users": len(self.data.users)}
         with progress(f"Writing {path}"):
             model_file.write(self, sizes, path, nextpick.__version__, as_read)
 
@@ -323,7 +321,7 @@ class Recommender(Trained, stored_as="recommender"):
         file = name is not None and (file or self.placements_file)
         placements = Placements.read(file) if file else Placements({})
         placement = placements.named(None if name is None else str(name))
-        return placement.request(k, options, self.data.items, use)
+        return placement.request(k, options, self.data, use)
 
     def batch(
         self,
@@ -345,13 +343,12 @@ class Recommender(Trained, stored_as="recommender"):
             if users is not None:
                 raise NextpickError("Give users or histories, not both.")
             as_read, ids, events = read_histories(data, histories, columns)
-            queries = Queries.of_ids(data, ids).continued_by(as_read, events)
-            askers = Askers(queries, ids, ids, may_be_new=True)
+            askers = Askers.continuing(as_read, ids, events, request.at)
         elif columns:
             raise NextpickError("Columns are named for a table of histories, and none was given.")
         elif users is not None:
-            askers = Askers.of_ids(data, texts(map(id_text, as_list(users))))
-        elif not len((askers := Askers.everyone(data)).ids):
+            askers = Askers.of_ids(data, texts(map(id_text, as_list(users))), request.at)
+        elif not len((askers := Askers.everyone(data, request.at)).ids):
             raise NextpickError("The model knows no users. Ask for one list, or name some.")
         return self.pipeline.run(
             askers, request if reasons else replace(request, explained=0)
@@ -376,7 +373,7 @@ class Recommender(Trained, stored_as="recommender"):
     def _rows(self, user: object, request: Request) -> Columns:
         if not self.model.personal:  # a chart has no other way to count them
             self._merge_added()
-        return self.pipeline.run(Askers.of(self.data, [Asker.of(user)]), request).told()
+        return self.pipeline.run(Askers.of(self.data, [Asker.of(user)], request.at), request).told()
 
     def _for_each(self, user: object, request: Request) -> pd.DataFrame:
         users = as_list(user) if is_many(user) else [user]

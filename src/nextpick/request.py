@@ -14,7 +14,17 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, TypedDi
 from nextpick.support.errors import NextpickError, unknown
 
 Kind = Literal[
-    "items", "conditions", "fields", "facts", "limits", "pins", "table", "text", "switch", "share"
+    "items",
+    "conditions",
+    "fields",
+    "facts",
+    "limits",
+    "pins",
+    "table",
+    "text",
+    "switch",
+    "share",
+    "time",
 ]
 # Where an option applies: to one list, to a batch of them, to similar items, or to a reranking.
 # It is public if a request with the public key may give it.
@@ -114,6 +124,9 @@ class Request:
         "FIELD",
         "fields of the catalogue to add to each row",
     )
+    at: Any = _option(
+        "time", "request's", f"{_ANY} rerank", "TIME", "the moment of the list; by default, now"
+    )
 
     # The rest are no options.
     like: object = None  # the list is of the items most like this one
@@ -123,6 +136,7 @@ class Request:
     offset: int = 0  # the list is a page, which starts after this many rows
     paged: Collection[str] = ()  # the ids that its earlier pages have shown, as far as known
     owners_preferences: Collection[str] = ()  # those of `prefer` that a placement has added
+    is_test: bool = False  # against past events, of which today's stock says nothing
 
     @classmethod
     def of(cls, k: int | None, options: Mapping[str, Any]) -> Self:
@@ -132,6 +146,12 @@ class Request:
             if is_share and not (isinstance(share, Real) and 0 <= float(share) <= 1):
                 raise NextpickError(f"{name} must be from 0 to 1, not {share!r}.")
         return cls(cls.k if k is None else positive(k, "k"), **options)
+
+    @property
+    def conditions(self) -> list[str]:
+        """The texts of its conditions, boosts and preferences."""
+        given = filter(None, (self.where, self.boost, self.prefer))
+        return [str(text) for each in given for text in as_list(each)]
 
     def reranking(self, item_ids: Sequence[object], explains_all: bool) -> Self:
         """Return the request to put these in order. The first ten get reasons in any case."""
@@ -158,6 +178,7 @@ class _Steering(TypedDict, total=False):
     boost: Texts
     pin: Mapping[Any, int] | None
     show: Texts
+    at: Any
     placement: Annotated[str | None, None, "The name of a placement, whose options then hold."]
     placements: Annotated[
         str | os.PathLike[str] | None,

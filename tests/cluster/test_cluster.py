@@ -4,6 +4,7 @@ import socket
 import sys
 from pathlib import Path
 
+import boutique
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -88,6 +89,23 @@ def test_lists_equal_one_machines(client, files, tmp_path, monkeypatch, name, se
     assert sharded.accounts[0].rows == local.accounts[0].rows
     nextpick.train(sharded, build(name, settings), out=tmp_path / "m")
     same(nextpick.load(tmp_path / "m", lazily=False), nextpick.train(local, build(name, settings)))
+
+
+@pytest.mark.parametrize("beside", [False, True])
+def test_products_and_sizes_are_as_on_one_machine(client, tmp_path, monkeypatch, beside):
+    monkeypatch.setattr(reading, "PARTITION_ROWS", 40)
+    items, lines = (
+        boutique.changed(boutique.catalogue(), "sku == 'p2-M'", stock=0),
+        boutique.orders(),
+    )
+    if beside:
+        items, lines = None, lines.merge(boutique.catalogue(())[["sku", "item_group_id", "size"]])
+    pl.DataFrame(lines.to_dict("list")).write_parquet(path := tmp_path / "orders.parquet")
+    model = nextpick.ItemKNN(neighbors=5)
+    nextpick.train(path, model, items=items, cluster=client, out=tmp_path / "m")
+    local = nextpick.train(path, model, items=items).recommend_all(repeat=True)
+    assert "product_id" in local
+    assert_same_lists(nextpick.load(tmp_path / "m").recommend_all(repeat=True), local)
 
 
 @pytest.mark.parametrize("nested", [False, True])

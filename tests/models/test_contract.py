@@ -10,7 +10,17 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from cases import F, assert_same_lists, catalogue, events, ids, model_for, small, two_groups
+from cases import (
+    F,
+    assert_same_lists,
+    catalogue,
+    events,
+    ids,
+    in_sizes,
+    model_for,
+    small,
+    two_groups,
+)
 
 import nextpick
 from nextpick import NextpickError
@@ -31,7 +41,9 @@ CASES = {name: (name, {}) for name in MODELS} | {
     "popular-fading": ("popular", {"half_life": 0.2}),
     "hybrid-of-three": ("hybrid", {"user-knn": 2, "content": 1, "steam": 0.1}),
 }
+SIZED = " in sizes and markets"
 every_model = pytest.mark.parametrize("case", CASES)
+every_catalogue = pytest.mark.parametrize("case", [*CASES, *(each + SIZED for each in CASES)])
 # Knowledge ignores histories, and svd needs low ratings to tell groups apart: see its own tests.
 # Repurchase lists only what was seen.
 UNGROUPED = "knowledge", "svd", "repurchase"
@@ -53,20 +65,30 @@ def train(case, data, **options):
 
 @cache
 def on_f(case):
-    return train(case, small())
+    return train(case.removesuffix(SIZED), small(sized=case.endswith(SIZED)))
 
 
 @cache
 def on_groups(case):
     log, items = two_groups()
-    return train(case, nextpick.read(log, items=items))
+    items = in_sizes(items) if case.endswith(SIZED) else items
+    return train(case.removesuffix(SIZED), nextpick.read(log, items=items))
 
 
 @every_model
+def test_products_are_listed_as_plain_items_would_be(case):
+    sized, plain = (on_groups(each).recommend_all(reasons=True) for each in (case + SIZED, case))
+    assert_same_lists(sized, plain)
+    assert sized["product_id"].equals("P" + plain["item_id"])
+    assert sized["reason"].equals(plain["reason"])
+
+
+@every_catalogue
 def test_a_long_list_holds_exactly_the_unseen_items(case):
     lists = on_f(case).recommend("u1", k=1000)
     assert sorted(ids(lists)) == list("cdef")
-    assert list(lists) == ["user_id", "rank", "item_id", "title", "score", "source", "reason"]
+    columns = ["user_id", "rank", "item_id", "title", "score", "source", "reason"]
+    assert list(lists.drop(columns="product_id") if case.endswith(SIZED) else lists) == columns
     assert lists["rank"].tolist() == [1, 2, 3, 4]
     assert np.isfinite(lists["score"]).all()
     assert (lists["reason"] != "").all()
@@ -79,14 +101,14 @@ def test_a_bad_k_is_refused(case, k):
         on_f(case).recommend("u1", k=k)
 
 
-@every_model
+@every_catalogue
 def test_exclusions_do_not_shorten_the_list(case):
     found = ids(on_f(case).recommend("u1", k=2, exclude=["c", "no such item"]))
     assert len(found) == 2
     assert "c" not in found
 
 
-@every_model
+@every_catalogue
 def test_each_list_is_a_prefix_of_the_next(case):
     whole = ids(on_f(case).recommend("u1", k=4))
     assert [ids(on_f(case).recommend("u1", k=k)) for k in (1, 2, 3)] == [
@@ -96,7 +118,7 @@ def test_each_list_is_a_prefix_of_the_next(case):
     ]
 
 
-@every_model
+@every_catalogue
 def test_an_excluded_item_appears_nowhere(case):
     rec = on_f(case)
     for lists in (
@@ -110,7 +132,7 @@ def test_an_excluded_item_appears_nowhere(case):
         assert "b" not in ids(lists)
 
 
-@every_model
+@every_catalogue
 def test_filters_only_remove(case):
     rec = on_groups(case)
     whole, prices = ids(rec.recommend("x3", k=100)), two_groups()[1].set_index("item_id")["price"]
@@ -128,18 +150,21 @@ def test_a_user_with_nothing_in_common_gets_real_items(case):
         assert lists["source"].str.startswith("fallback:").all()
 
 
-@every_model
+@every_catalogue
 def test_an_unknown_user_is_a_newcomer_and_is_named(case, caplog):
     rec = on_f(case)
     lists = rec.recommend("nobody", k=3)
     assert "'nobody'" in caplog.text
     assert ids(lists) == ids(rec.recommend(k=3))
     assert len(lists) == 3
-    if rec.model.personal and case not in ("knowledge-preferring", "hybrid-of-three"):
+    if rec.model.personal and case.removesuffix(SIZED) not in (
+        "knowledge-preferring",
+        "hybrid-of-three",
+    ):
         assert lists["source"].str.startswith("fallback:").all()
 
 
-@every_model
+@every_catalogue
 def test_a_batch_equals_its_single_answers(case):
     users = ["u5", "nobody", "u1", "u5"]
     batch = on_f(case).recommend_all(k=3, users=users, reasons=True)
@@ -280,9 +305,9 @@ def test_odd_fields_give_finite_scores(case):
         assert np.isfinite(lists["score"]).all()
 
 
-@every_model
+@every_catalogue
 def test_added_items_and_events_count_at_once(case, tmp_path):
-    rec = train(case, small())
+    rec = on_f.__wrapped__(case)
     rec.add_items([{"item_id": "new", "title": "Fresh", "genre": "space", "price": 99}])
     assert ids(rec.recommend("u4", where="price > 50")) == ["new"]
     assert set(ids(rec.similar_items("Fresh", k=2))) <= set("def")

@@ -146,12 +146,12 @@ VARIANTS = pd.DataFrame(
 )
 
 
-def test_the_rows_of_a_product_are_merged():
+def test_the_rows_of_a_product_are_kept_as_its_items():
     items = nextpick.read(items=VARIANTS).items
     assert (items.ids.tolist(), items.titles.tolist()) == (["mug", "pot"], ["Mug", "Pot"])
-    assert items.fields["Price"].shown(0) == ["6"]
+    assert items.offers.fields["Price"].values[:2].tolist() == [5, 6]
     by_variant = nextpick.read(LOG, items=VARIANTS)
-    assert by_variant.items.titles.tolist() == ["Mug", "Mug", "Pot", "40"]
+    assert by_variant.items.offers.titles.tolist() == ["Mug", "Mug", "Pot", "40"]
     assert "rejected" not in by_variant.report()
 
 

@@ -163,8 +163,8 @@ def _audience(data: Dataset, items: Ints) -> tuple[Sparse, Sparse]:
         users = np.unique(np.searchsorted(histories.taste.starts, entries, "right") - 1)
     heard: list[str] = []
     if fresh:
-        for item in data.items.ids[items]:
-            heard += fresh.audience(item, MOST_FRESH_USERS)
+        for product in map(data.items.ids_of_product, data.items.ids[items]):
+            heard += [user for each in product for user in fresh.audience(each, MOST_FRESH_USERS)]
     if not len(users) and not heard:
         return Sparse.empty(len(items), 0), Sparse.empty(0, len(data.items))
     queries = Queries.of_ids(

@@ -94,7 +94,7 @@ def _data(parser: argparse.ArgumentParser) -> None:
     roles = "user, item, rating, weight, event, time, age, session, position, label, context"
     roles += " or automatic"
     _repeated(group, "--column", "ROLE=NAME", f"the header or position of the {roles}", pair)
-    roles = "id, title, text, tags, votes, score or time"
+    roles = "id, title, text, tags, votes, score, time, product, market, available or expires"
     _repeated(group, "--item-column", "ROLE=NAME", f"likewise for the catalogue's {roles}", pair)
     _repeated(group, "--user-column", "id=NAME", "likewise for the users' id", pair)
     _repeated(group, "--keep", "CONDITION", "use only such items, users or events")

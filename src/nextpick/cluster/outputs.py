@@ -117,7 +117,7 @@ def _write_history(part: Dataset, target: Path) -> None:
     pairs = part.histories.as_events()
     columns: dict[str, Any] = {
         "user_id": part.users.ids[pairs.user],
-        "item_id": part.items.ids[pairs.item],
+        f"{part.items.noun}_id": part.items.product_ids[pairs.item],
         "weight": pairs.filled("weight"),
     }
     if part.interpretation.scale:

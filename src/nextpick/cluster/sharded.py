@@ -97,11 +97,36 @@ class ShardedDataset(Dataset):
 
     def streamed(self) -> Dataset:
         """Return an ordinary Dataset for saving, whose large arrays come one shard at a time."""
+        nameless = self.total(lambda part: len(part.anonymous))
+        of_nameless = partial(self._stream, nameless, lambda part: len(part.anonymous))
+        by_item = None
+        if self.items.offers is not self.items:
+            parts = [self.workers.run(Dataset.item_view, part) for part in self.shards.parts]
+            view = self.copy_with(items=self.items.offers, shards=Shards(parts, self.shards.bounds))
+            by_item = view._streamed_histories()
+        anonymous = {
+            name: of_nameless(attrgetter(f"anonymous.{name}"), blank)
+            for name, blank in (BLANKS | {"user": np.int32(0), "item": np.int32(0)}).items()
+        }
+        return Dataset(
+            items=self.items,
+            users=self.users,
+            histories=self._streamed_histories(),
+            item_histories=by_item,
+            sessions=self._streamed_sessions(),
+            anonymous=Events(**anonymous),
+            interpretation=self.interpretation,
+            accounts=self.accounts,
+            actions=sorted(set().union(*self.of_parts(lambda part: part.actions or ()))),
+            log=None,
+            users_written_at=self.users_written_at,
+        )
+
+    def _streamed_histories(self) -> Histories:
         lengths = np.concatenate(list(self.of_parts(lambda part: part.histories.taste.lengths)))
         starts = np.append(0, np.cumsum(lengths))
-        pairs, nameless = int(starts[-1]), self.total(lambda part: len(part.anonymous))
+        pairs = int(starts[-1])
         of_pairs = partial(self._stream, pairs, lambda part: len(part.histories.taste.columns))
-        of_nameless = partial(self._stream, nameless, lambda part: len(part.anonymous))
         columns = of_pairs(lambda part: part.histories.taste.columns, np.int32(0))
         values: Any = np.ones(1, np.float32)  # which the file leaves out, however many there are
         if self.total(lambda part: (part.histories.taste.values != 1).any()):
@@ -124,22 +149,7 @@ class ShardedDataset(Dataset):
                     name: of_pairs(partial(_times_of, name), BLANKS["time"])
                     for name in sorted(actions)
                 }
-        anonymous = {
-            name: of_nameless(attrgetter(f"anonymous.{name}"), blank)
-            for name, blank in (BLANKS | {"user": np.int32(0), "item": np.int32(0)}).items()
-        }
-        return Dataset(
-            items=self.items,
-            users=self.users,
-            histories=Histories(taste=Sparse(starts, columns, values, len(self.items)), **optional),
-            sessions=self._streamed_sessions(),
-            anonymous=Events(**anonymous),
-            interpretation=self.interpretation,
-            accounts=self.accounts,
-            actions=sorted(set().union(*self.of_parts(lambda part: part.actions or ()))),
-            log=None,
-            users_written_at=self.users_written_at,
-        )
+        return Histories(taste=Sparse(starts, columns, values, len(self.items)), **optional)
 
     def _stream(self, size: int, count: Measure, pick: Measure, blank: Any) -> Any:
         """Return a column of `size` rows that comes shard by shard, or None if no shard has it.

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextpick.data.dataset import Dataset
+from nextpick.data.entities import Catalogue
 from nextpick.data.events import Events
 from nextpick.data.meaning.event_types import UNKNOWN
 from nextpick.data.meaning.interpretation import Interpretation
@@ -26,8 +27,15 @@ class AddedEvents(NamedTuple):
     def placed_in(self, data: Dataset, events: Events) -> Events:
         """Return some of its events with the positions and the clock of a Dataset."""
         users = look_up(data.users.positions(self.user_ids), events.user, -1)
-        events = events.copy_with(user=users, item=data.items.positions(self.item_ids)[events.item])
-        return on_the_clock_of(data, events)
+        return on_the_clock_of(
+            data, on_items(events, self.item_ids, data.items).copy_with(user=users)
+        )
+
+
+def on_items(events: Events, ids: Texts, items: Catalogue) -> Events:
+    """Return events whose items are places among `ids`, with the positions of a catalogue."""
+    offers = None if items.offers is items else items.offers.positions(ids)[events.item]
+    return events.copy_with(item=items.positions(ids)[events.item], offer=offers)
 
 
 def on_the_clock_of(data: Dataset, events: Events) -> Events:
@@ -43,7 +51,7 @@ def with_ids_of(data: Dataset, tables: Sequence[AddedEvents]) -> Dataset:
     unlisted."""
     items = data.items.admitting(texts(item for each in tables for item in each.item_ids))
     users = data.users.admitting(texts(user for each in tables for user in each.user_ids))
-    if len(items) > len(data.items) and items.listed is None and data.has_catalogue:
+    if len(items) > len(data.items) and items.offers.listed is None and data.has_catalogue:
         items = items.copy_with(listed=np.arange(len(items)) < len(data.items))
     return data.extended(items, users, Events.none())
 

@@ -19,14 +19,17 @@ from nextpick.data.events import Events
 from nextpick.data.fresh import FreshEvents
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.meaning.interpretation import Interpretation
+from nextpick.data.products.eligibility import Eligibility
+from nextpick.data.products.offers import split_key
 from nextpick.data.report import summary
 from nextpick.data.report.account import Account
 from nextpick.data.report.examples import examples_of
 from nextpick.data.rules.conditions import Condition
 from nextpick.data.sessions import Sessions
 from nextpick.kernels.growing import grown
+from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored, unsaved
-from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up, texts
+from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, tally, texts
 from nextpick.support.errors import NextpickError, plural
 from nextpick.support.markup import as_html
 
@@ -47,6 +50,8 @@ class Dataset(Record, stored_as="dataset"):
     items: Catalogue = stored(rename={"rows": "items"})
     users: Entities = stored(rename={"rows": "users"})
     histories: Histories
+    # The same by item, where `items` are products of several. It tells sizes and colours.
+    item_histories: Histories | None = stored(rename={"items": "offers"}, default=None)
     sessions: Sessions | None = None  # where the events have sessions or positions
     anonymous: Events
     interpretation: Interpretation = stored(stored_as="rules")
@@ -81,7 +86,12 @@ class Dataset(Record, stored_as="dataset"):
         """Build a Dataset from an event log, merging its rows into histories and sessions."""
         nameless = log.user < 0
         known = log.take(~nameless) if nameless.any() else log
+        sizes = len(users), len(items.offers)
+        by_item = None if log.offer is None else known.by_offer()
         return cls(
+            item_histories=None
+            if by_item is None
+            else Histories.merge(by_item, interpretation, *sizes),
             items=items,
             users=users,
             histories=Histories.merge(known, interpretation, len(users), len(items)),
@@ -95,7 +105,7 @@ class Dataset(Record, stored_as="dataset"):
 
     def __repr__(self) -> str:
         pairs = plural(len(self.histories.taste.columns), "pair")
-        users, items = plural(len(self.users), "user"), plural(len(self.items), "item")
+        users, items = plural(len(self.users), "user"), self.items.counted
         return f"<Dataset: {users}, {items}, {pairs}>"
 
     def _repr_html_(self) -> str:
@@ -115,8 +125,9 @@ class Dataset(Record, stored_as="dataset"):
 
     def summary(self) -> list[str]:
         """Return lines on the size, sparsity, cold users and items, long tail and time span."""
-        lines = summary.of_users(self.histories, self.is_customer, len(self.items))
-        lines += summary.of_items(self.items.ids, self.audience_sizes, self.sessions)
+        items = self.items
+        lines = summary.of_users(self.histories, self.is_customer, len(items), items.noun)
+        lines += summary.of_items(items.ids, self.audience_sizes, self.sessions, items.noun)
         if self.has_times:
             times = (self.reviews()[0] if self.log is None else self.log).filled("time")
             lines.append(summary.of_times(np.nanmin(times), self.newest, self.interpretation.dated))
@@ -135,6 +146,8 @@ class Dataset(Record, stored_as="dataset"):
         """
         if self.log is None:
             return []
+        if self.log.offer is not None and len(by_item := self.log.by_offer()):
+            return examples_of(by_item, self.items.offers, self.users, self.interpretation)
         return examples_of(self.log, self.items, self.users, self.interpretation)
 
     @property
@@ -207,12 +220,47 @@ class Dataset(Record, stored_as="dataset"):
         return session if sessions_are_users else GUEST + session
 
     @cached_property
+    def eligibility(self) -> Eligibility:
+        """Which offers pass conditions and are on sale."""
+        items, listed = self.items, self.items.offers.listed
+        offered = np.ones(len(items.offers), bool) if listed is None else listed.copy()
+        offered[
+            [row for each in self.hidden | self.removed for row in items.offers_named(each)]
+        ] = False
+        return Eligibility(items, offered)
+
+    @property
     def shown(self) -> Bools:
-        """For each item, whether a list may hold it: it is listed, and not hidden or removed."""
-        shown = np.ones(len(self.items), bool)
-        hidden = self.items.positions(self.hidden | self.removed)
-        shown[hidden[hidden >= 0]] = False
-        return shown if self.items.listed is None else shown & self.items.listed
+        """For each product, whether it has an offer that is listed, and not hidden or removed."""
+        return self.eligibility.shown.products
+
+    def is_hidden(self, offer: int) -> bool:
+        """Tell whether an offer's item, or its whole product, is hidden or removed."""
+        items = self.items
+        own, product = items.offers.ids[offer], items.ids[items.products_of(np.array(offer))]
+        names = {own} if product in items.offers.position else {own, product}
+        return not (self.hidden.isdisjoint(names) and self.removed.isdisjoint(names))
+
+    def item_view(self) -> Self | None:
+        """Return the same users with their histories by item, or None without several offers."""
+        if (offers := self.items.offers) is self.items:
+            return None
+        histories = self.item_histories
+        if histories is None:
+            histories = Histories(taste=Sparse.empty(len(self.users), len(offers)))
+        view = self.copy_with(items=offers, histories=histories, item_histories=None)
+        view.sessions, view.anonymous, view.newest = None, Events.none(), self.newest
+        return view
+
+    @cached_property
+    def item_sales(self) -> Floats:
+        """For the first offer of each item, how many users picked it. See `Histories.picks`."""
+        nameless = self.anonymous.by_offer()
+        liked = nameless.item[taste_of(nameless, self.interpretation) > 0]
+        sales = tally(liked, len(self.items.offers))
+        if self.item_histories is None:
+            return sales
+        return sales + self.item_histories.picks().column_sums()
 
     def timed(self, events: Events) -> Events:
         """Return events that have calendar times, with those times adapted to this data.
@@ -233,22 +281,29 @@ class Dataset(Record, stored_as="dataset"):
         hidden: Mapping[str, bool],
         removed: Mapping[str, bool],
     ) -> Ints:
-        """Add, change, hide or remove items, and return the positions of those in `values`.
+        """Add, change, hide or remove items, and return the products that have new values.
 
         It works in place, at a cost that follows the change. `listed` has the ids that now count as
         in the catalogue. `hidden` and `removed` set or clear those marks, by id.
         """
-        shown, items = self.shown, self.items
-        changed, size = items.put(values, listed), len(items)
+        eligibility, items, before = self.eligibility, self.items, len(self.items)
+        keys = {*(key for key, _ in values), *hidden, *removed}
+        products = {items.position.get(split_key(key)[0], -1) for key in keys}
+        changed, size, offers = items.put(values, listed), len(items), items.offers
         for marked, marks in (self.hidden, hidden), (self.removed, removed):
             marked.difference_update(marks)
             marked.update(item for item, is_marked in marks.items() if is_marked)
-        self.shown = grown(shown, size, False)
-        for item in filter(items.position.__contains__, {*values, *hidden, *removed}):
-            row = items.position[item]
-            is_listed = items.listed is None or items.listed[row]
-            self.shown[row] = is_listed and item not in self.hidden and item not in self.removed
-        if size > len(shown):
+        named = {row for key in keys for row in items.offers_named(split_key(key)[0])}
+        rows = np.fromiter(named, np.int32)
+        offered = ~flags(map(self.is_hidden, named))
+        offered &= offers.listed is None or offers.listed[rows]
+        products = products.union(items.products_of(rows).tolist()) - {-1}
+        eligibility.change(rows, offered, np.fromiter(products, np.int32))
+        if self.item_histories is not None and self.item_histories.taste.width < len(offers):
+            self.item_histories = self.item_histories.widened(len(offers))
+        if len(vars(self).get("item_sales", offers)) < len(offers):
+            self.item_sales = grown(self.item_sales, len(offers), 0)
+        if size > before:
             self.histories = self.histories.widened(size)
             if self.sessions is not None:
                 wider = self.sessions.items._replace(width=size)
@@ -327,10 +382,14 @@ class Dataset(Record, stored_as="dataset"):
             if fresh := Sessions.of(known, self.interpretation, len(items)):
                 sessions = fresh if sessions is None else sessions.followed_by(fresh)
             histories = histories.extended(known, self.interpretation, len(users), len(items))
+        by_item = None
+        if (view := self.item_view()) is not None:
+            by_item = view.extended(items.offers, users, events.by_offer()).histories
         return self.copy_with(
             items=items,
             users=users,
             histories=histories,
+            item_histories=by_item,
             sessions=sessions,
             anonymous=self.anonymous.followed_by(events.copy_with(context=None).take(nameless)),
             log=None,

@@ -1,22 +1,22 @@
 """Users and items: ids, the facts known about them, and changes to items."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from itertools import count, repeat
+from itertools import repeat
 from typing import Self
 
 import numpy as np
 
-from nextpick.data.fields import REMEMBERED_TESTS, Field, Labels, Numbers, Value, labels_in
-from nextpick.data.rules.conditions import Condition
+from nextpick.data.fields import Field, Labels, Numbers, Value, labels_in
 from nextpick.data.titles.search import TitleIndex
 from nextpick.kernels.growing import grown
+from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
-from nextpick.support.errors import NextpickError, listing, note
+from nextpick.support.errors import NextpickError, listing, note, plural
 
-ItemValues = Mapping[str, Mapping[str, Value]]  # by item id and field
+ItemValues = Sequence[tuple[str, Mapping[str, Value]]]  # ids with values by field, in their order
 
 # Before the id of an order that has no customer, this makes the id of its history.
 GUEST = "(guest) "
@@ -67,7 +67,7 @@ class Entities(Record, stored_as="entities"):
 
     def without_unused_labels(self) -> Self:
         """Return the table less the labels that no row has, such as a removed user's address."""
-        fields = {n: f.used() if isinstance(f, Labels) else f for n, f in self.fields.items()}
+        fields = {name: field.used() for name, field in self.fields.items()}
         return self.copy_with(fields=fields)
 
     def covering(self, ids: Texts) -> Self:
@@ -83,7 +83,10 @@ class Entities(Record, stored_as="entities"):
 
 
 class Catalogue(Entities, stored_as="catalogue"):
-    """The table of items, with the roles of its fields and searches by title and condition."""
+    """The table of items, with the roles of its fields and a search by title.
+
+    Here each item is a product with one offer. `Products` has several for each.
+    """
 
     roles: dict[str, list[str]] = stored()  # the columns that hold each role
     # False for an item that only the events have. Such an item teaches, and is in no list.
@@ -91,6 +94,59 @@ class Catalogue(Entities, stored_as="catalogue"):
     # When its table was last written, and when it was read; 0 where there was no table.
     written_at: float = 0.0
     read_at: float = 0.0
+
+    @property
+    def offers(self) -> "Catalogue":
+        """The rows that conditions test and that lists show."""
+        return self
+
+    @property
+    def product_ids(self) -> Texts:
+        """The ids of its rows as users know them."""
+        return self.ids
+
+    @property
+    def noun(self) -> str:
+        """What its rows are called."""
+        return "product" if "product" in self.roles else "item"
+
+    @property
+    def counted(self) -> str:
+        """Its size in words, such as "12 items"."""
+        return plural(len(self), self.noun)
+
+    def products_of(self, offers: Ints) -> Ints:
+        """Return the product of each of these offers."""
+        return offers
+
+    def offers_of(self, products: Ints) -> Sparse:
+        """Return a matrix, (products, offers), with a row for each of these. -1 has none."""
+        return Sparse.of(products >= 0, products[products >= 0], None, len(self))
+
+    def offers_named(self, key: str) -> list[int]:
+        """Return the offers that the id of an item or a product, or an `offer_key`, means."""
+        return [self.position[key]] if key in self.position else []
+
+    def having(self, offers: Bools, products: Ints | None = None) -> Bools:
+        """Return a mask of the products, all or some, that have one of the marked offers."""
+        return offers if products is None else offers[products]
+
+    def highest(self, values: Floats) -> Floats:
+        """Return, for each product, the highest of its offers' values."""
+        return values
+
+    def with_offers(self, kept: Bools) -> Self:
+        """Return a catalogue of the marked offers alone."""
+        return self.take(np.flatnonzero(kept))
+
+    def all_listed(self) -> Self:
+        """Return a copy in which lists may hold every item, even one that only the events have."""
+        return self.copy_with(listed=np.ones(len(self), bool))
+
+    def descriptions(self, rows: Ints) -> "Catalogue":
+        """Return a plain catalogue of a few rows, at a cost that follows their number."""
+        fields = {name: field.take(rows) for name, field in self.fields.items()}
+        return Catalogue(ids=self.ids[rows], fields=fields, roles=self.roles)
 
     def take(self, rows: Ints) -> Self:
         listed = None if self.listed is None else self.listed[rows]
@@ -119,33 +175,45 @@ class Catalogue(Entities, stored_as="catalogue"):
         )
 
     def put(self, changes: ItemValues, listed: Iterable[str]) -> Ints:
-        """Add or change items in place, and return their positions in the order of `changes`.
+        """Add or change items in place, and return the products that have new values.
 
         Whatever is cached stays up to date. `listed` has the ids that lists may hold from now on.
         """
-        reworded = [item for item, values in changes.items() if self._rewords(item, values)]
-        new = [item for item in changes if item not in self.position]
+        new: dict[str, int] = {}
+        values: dict[int, dict[str, Value]] = defaultdict(dict)
+        for item, own in changes:
+            row = self.position.get(item)
+            values[new.setdefault(item, len(self) + len(new)) if row is None else row].update(own)
+        changed = self.put_rows(values, list(new))
+        self.list_rows(self.positions(listed).tolist())
+        return changed
+
+    def put_rows(self, values: Mapping[int, Mapping[str, Value]], new_ids: Sequence[str]) -> Ints:
+        """Add a row for each of `new_ids`, set `values` by row, and return the rows of those."""
         known, titles = len(self), self.titles
-        self.position.update(zip(new, count(known)))
-        self.ids = grown(self.ids, known + len(new), texts(new))
+        self.pending.update(r for r, own in values.items() if r >= known or self._rewords(r, own))
+        for row, item in enumerate(new_ids, known):
+            self.position.setdefault(item, row)
+        self.ids = grown(self.ids, known + len(new_ids), texts(new_ids))
         by_field: dict[str, dict[int, Value]] = defaultdict(dict)
-        for item, values in changes.items():
-            for name, value in values.items():
-                by_field[name][self.position[item]] = value
+        for row, own in values.items():
+            for name, value in own.items():
+                by_field[name][row] = value
         if self.title_field in by_field and self.title_field not in self.fields:
             self.fields[self.title_field] = Labels.single("text", texts([]), np.full(known, -1))
             self.roles["title"] = [self.title_field]
         for name, field in self.fields.items():
-            if new or name in by_field:
+            if new_ids or name in by_field:
                 field.put(np.fromiter(by_field[name], int), [*by_field[name].values()], len(self))
+        self.titles = grown(titles, len(self), texts(new_ids))
+        self._retitle(dict.fromkeys(range(known, len(self))) | by_field[self.title_field], known)
+        return np.fromiter(values, np.int32)
+
+    def list_rows(self, rows: list[int]) -> None:
+        """Let lists hold these rows, which may be new."""
         if self.listed is not None:
             self.listed = grown(self.listed, len(self), False)
-            self.listed[self.positions(listed)] = True
-        self.titles = grown(titles, len(self), texts(new))
-        self._met.clear()
-        self._retitle(dict.fromkeys(range(known, len(self))) | by_field[self.title_field], known)
-        self.pending.update(self.positions(reworded).tolist())
-        return self.positions(changes)
+            self.listed[rows] = True
 
     @cached_property
     def pending(self) -> set[int]:
@@ -156,9 +224,7 @@ class Catalogue(Entities, stored_as="catalogue"):
         """
         return set()
 
-    def _rewords(self, item: str, values: Mapping[str, Value]) -> bool:
-        if (row := self.position.get(item)) is None:
-            return True
+    def _rewords(self, row: int, values: Mapping[str, Value]) -> bool:
         for name, value in values.items():
             if (field := self.fields.get(name)) is None:
                 return True
@@ -166,29 +232,11 @@ class Catalogue(Entities, stored_as="catalogue"):
                 return True
         return False
 
-    def meeting(self, condition: Condition, quiet: bool = False) -> Bools:
-        """Return a mask of the items that meet a condition. It is cached, so do not change it."""
-        if (met := self._met.get(condition)) is None:
-            met = condition.holds(self.searchable, quiet)
-            if len(self._met) >= REMEMBERED_TESTS:
-                self._met.clear()
-            if met.any() and not met.all():  # otherwise it may come with a note
-                self._met[condition] = met
-        return met
-
-    def meeting_all(self, conditions: Iterable[Condition], quiet: bool = False) -> Bools:
-        """Return a mask of the items that meet all of one or more conditions."""
-        return np.logical_and.reduce([self.meeting(each, quiet) for each in conditions])
-
-    @cached_property
-    def _met(self) -> dict[Condition, Bools]:
-        return {}
-
     def prepare_for_changes(self) -> None:
         """Build what `put` needs ahead of time, so that the first real change is quick."""
         for field in self.fields.values():
             field.put(np.empty(0, int), [], len(self))
-        self.put({}, ())
+        self.put_rows({}, [])
 
     def _retitle(self, titles: Mapping[int, Value], known: int) -> None:
         for row, title in titles.items():
@@ -197,7 +245,7 @@ class Catalogue(Entities, stored_as="catalogue"):
                 self._title_index.put(row, before if row < known else None, self.titles[row])
             if self.titles[row] in self.position and "_titled_like_ids" in vars(self):
                 del self._titled_like_ids
-        if "searchable" in vars(self):
+        if titles and "searchable" in vars(self):
             self.searchable.put(np.fromiter(titles, int))
 
     @property
@@ -233,6 +281,22 @@ class Catalogue(Entities, stored_as="catalogue"):
         if text in self.position:
             return [self.position[text]]
         return self._title_index.matches(text, self.titles)
+
+    def ids_meant(self, item: object) -> list[str]:
+        """Return the ids that an id or a title can mean. An id stays as it is."""
+        text = id_text(item)
+        return [text] if text in self.position else self.ids[self.matches(text)].tolist()
+
+    def id_of(self, item: object) -> str:
+        """Return the id of the item or product that an id or a title means, as `find` finds it."""
+        self.find(item)
+        return self.ids_meant(item)[0]
+
+    def ids_of_product(self, item_id: str) -> list[str]:
+        """Return the ids of an item's product, and of all that product's items."""
+        row = self.position[item_id]
+        offers = self.offers_of(np.array([row])).columns
+        return list(dict.fromkeys([self.ids[row], *self.offers.ids[offers]]))
 
     def find(self, item: object) -> int:
         """Return the position of the item that an id or a title means. Refuse none, or several."""
@@ -274,11 +338,15 @@ class _Searchable(Mapping[str, Field]):
         self._catalogue = catalogue
         self._names = dict.fromkeys(["id", "item_id", *catalogue.roles.get("id", []), "title"])
         self._names |= dict.fromkeys(catalogue.fields)
+        self._product = catalogue.roles.get("product", [""])[0]
+        self._names |= dict.fromkeys(["product_id"] if self._product in catalogue.fields else ())
         self._made: dict[str, Labels] = {}
 
     def __getitem__(self, name: str) -> Field:
         if name in self._catalogue.fields or name not in self._names:
             return self._catalogue.fields[name]
+        if name == "product_id" and name not in self._catalogue.roles.get("id", []):
+            return self._catalogue.fields[self._product]
         if name not in self._made:
             labels = self._source(name)
             self._made[name] = Labels.single("text", labels, np.arange(len(labels)))

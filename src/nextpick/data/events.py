@@ -19,6 +19,7 @@ BLANKS = {
     "position": np.float64("nan"),
     "session": np.int64(-1),
     "first": np.float64("nan"),
+    "offer": np.int32(-1),
 }
 
 
@@ -37,6 +38,8 @@ class Events(Record, stored_as="events"):
     position: Floats | None = stored("rows", blanks=True, default=None)
     session: Ints | None = stored("rows", default=None)  # a user's equal ones are one; -1 is none
     first: Floats | None = unsaved()  # the earliest moment, for a row that stands for several
+    # Where `item` is a product of several offers: the first offer of the item that was named.
+    offer: Ints | None = stored("rows", default=None)
     context: dict[str, Field] | None = stored(default=None)
 
     @classmethod
@@ -113,6 +116,11 @@ class Events(Record, stored_as="events"):
         steps = np.empty(len(self))
         steps[order] = changes - changes[users.searchsorted(users)]
         return steps
+
+    def by_offer(self) -> Self:
+        """Return the events that name an item, with its offer in the place of its product."""
+        offers = self.filled("offer")
+        return self.copy_with(item=offers, offer=None, context=None).take(offers >= 0)
 
     @property
     def undoes(self) -> Bools:

@@ -1,6 +1,6 @@
 """Typed facts about items, users or events: one value, or list of values, a row."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from itertools import chain, count
 from typing import Self, TypeAlias
@@ -8,6 +8,7 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from nextpick.kernels.growing import grown, with_rows
+from nextpick.kernels.masks import any_marked
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
@@ -52,6 +53,18 @@ class Numbers(Record, stored_as="numbers"):
         """Return a field of these rows and then those of `other`."""
         assert isinstance(other, Numbers)
         return self.copy_with(values=np.concatenate([self.values, other.values]))
+
+    def used(self) -> Self:
+        """Return the field, which unlike one of labels holds nothing but its rows."""
+        return self
+
+    def keys(self, rows: Ints) -> Floats:
+        """Return a number for each of these rows that is the same for equal values, or NaN."""
+        return self.values[rows]
+
+    def value(self, row: int) -> Value:
+        """Return a row's value as `put` takes it."""
+        return None if np.isnan(self.values[row]) else self.values.item(row)
 
     def shown(self, row: int) -> list[str]:
         """Return a row's value as a list of one text, or an empty list for a blank."""
@@ -111,9 +124,19 @@ class Labels(Record, stored_as="labels"):
             remembered.pop(oldest, None)
         return passed
 
+    def labels_among(self, wanted: Iterable[str]) -> Bools:
+        """Return a mask of the labels that are among `wanted`, whatever their case."""
+        places, marks = self._caseless_places, np.zeros(len(self.labels), bool)
+        marks[[place for each in wanted for place in places.get(caseless(each), ())]] = True
+        return marks
+
+    @cached_property
+    def _caseless_places(self) -> dict[str, tuple[int, ...]]:
+        return _by_label({}, self.caseless, 0)
+
     def rows_with(self, labels: Bools) -> Bools:
         """Return a mask of the rows that have any of the labels that a mask marks."""
-        return self.members.dot(labels) > 0
+        return any_marked(self.members, labels)
 
     def take(self, rows: Ints) -> Self:
         """Return a field of the given rows, in which -1 gives a blank."""
@@ -134,6 +157,8 @@ class Labels(Record, stored_as="labels"):
         places.update(zip(new, count(known)))
         if "caseless" in vars(self):
             self.caseless.extend(map(caseless, new))
+        if "_caseless_places" in vars(self):
+            _by_label(self._caseless_places, self.caseless[known:], known)
         columns = [[places[each] for each in own] for own in lists]
         changed = Sparse.from_rows(columns, len(self.labels))
         self.members = with_rows(self.members, rows, changed, size)
@@ -168,10 +193,27 @@ class Labels(Record, stored_as="labels"):
         """Return a row's labels, or an empty list for a blank."""
         return list(self.labels[self.members.columns[self.members.span(row)]])
 
-    def plain(self, row: int) -> object:
-        """Return a row's value for JSON: its labels in a list field, or else its label or None."""
+    def keys(self, rows: Ints) -> Floats:
+        """Return the number of the first label of each of these rows, or NaN for a blank."""
+        starts, keys = self.members.starts, np.full(len(rows), np.nan)
+        known = starts[rows + 1] > (first := starts[rows])
+        keys[known] = self.members.columns[first[known]]
+        return keys
+
+    def value(self, row: int) -> Value:
+        """Return a row's labels in a list field, or else its label or None."""
         shown = self.shown(row)
         return shown if self.kind == "list" else next(iter(shown), None)
+
+    plain = value  # for JSON
+
+
+def _by_label(
+    places: dict[str, tuple[int, ...]], labels: list[str], first: int
+) -> dict[str, tuple[int, ...]]:
+    for place, label in enumerate(labels, first):
+        places[label] = *places.get(label, ()), place
+    return places
 
 
 Field: TypeAlias = Numbers | Labels

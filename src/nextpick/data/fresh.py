@@ -84,18 +84,18 @@ def erased(user_id: str) -> str:
     return f" {digest(user_id)}"
 
 
-def in_current_visits(owners: Ints, rows: Array) -> Ints:
+def in_current_visits(owners: Ints, rows: Array, at: float | None) -> Ints:
     """Return the positions of the rows in each user's newest session, if that is under way.
 
     `owners` and `rows` are as `FreshEvents.rows_of` gives them. The result goes user by user, and
-    each user's rows from the oldest to the newest.
+    each user's rows from the oldest to the newest. With `at`, it is the visit of that moment.
     """
-    places = np.flatnonzero(rows["session"] >= 0)
+    places = np.flatnonzero((rows["session"] >= 0) & (at is None or rows["time"] <= at))
     if not len(places):
         return places
     places = places[np.lexsort((rows["time"][places], owners[places]))]
     newest = rows[places[owners[places].searchsorted(owners[places], "right") - 1]]
-    is_under_way = newest["time"] >= time.time() - VISIT_GAP
+    is_under_way = newest["time"] >= (time.time() if at is None else at) - VISIT_GAP
     return places[is_under_way & (rows["session"][places] == newest["session"])]
 
 

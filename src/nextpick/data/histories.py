@@ -15,6 +15,7 @@ from nextpick.support.arrays import Array, Bools, Floats, Ints
 from nextpick.support.lazy import lazy
 
 _ACTIONS = list(Action)  # by number, which is quicker than Action(number)
+UNBOUGHT = 0.1  # the worth of a view or a like, in purchases, as evidence of a size or a colour
 PAIR_COLUMNS = ("rating", "weight", "time", "position", "first", "count", "acted")
 
 
@@ -137,6 +138,18 @@ class Histories(Record, stored_as="histories"):
         weights = self.as_events().filled("weight").clip(0)
         both = np.column_stack([weights, self.counts * (weights > 0)])
         return {Action(interpretation.usual_action).name: both}
+
+    def picks(self) -> Sparse:
+        """Return `taste` with 1 for what was bought, less for other likes, and 0 for the rest.
+
+        Where all the events are of one action, any like is 1.
+        """
+        liked, bought = self.taste.values > 0, (self.by_action or {}).get(Action.PURCHASE.name)
+        if self.by_action is None:
+            return self.taste.with_values(liked)
+        return self.taste.with_values(
+            liked * np.where(bought is not None and bought[:, 0] > 0, 1, UNBOUGHT)
+        )
 
     def main_action(self, entry: int, interpretation: Interpretation) -> tuple[Action, int]:
         """Return the action that says most about an entry, and how often the user took it."""

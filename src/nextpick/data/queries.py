@@ -14,6 +14,7 @@ from nextpick.data.histories import Histories, taste_of
 from nextpick.data.meaning.interpretation import DISLIKE
 from nextpick.data.quotable import USUAL, Quotable
 from nextpick.data.recipients import ANYONE, Recipients
+from nextpick.data.rules.references import NO_SCOPE, Scope
 from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.sparse_loops import have_positive, row_maxima
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, reciprocal
@@ -48,6 +49,8 @@ class Queries:
     stated: frozenset[int] = frozenset()  # items that the query itself calls liked or disliked
     viewed: frozenset[int] = frozenset()  # and those that it calls just viewed
     quotable: Quotable = USUAL
+    scope: Scope = NO_SCOPE  # of their conditions and preferences
+    named_offers: Sequence[int] = ()  # of the items that the request names, which tell a size
     taste: Sparse = field(init=False)  # the histories'
 
     def __post_init__(self) -> None:
@@ -71,11 +74,18 @@ class Queries:
         return cls(Histories(taste=taste), np.full(len(items), -1, np.int32))
 
     @classmethod
-    def of_ids(cls, data: Dataset, user_ids: Sequence[str] | Texts, muted: bool = True) -> Self:
+    def of_ids(
+        cls,
+        data: Dataset,
+        user_ids: Sequence[str] | Texts,
+        muted: bool = True,
+        at: float | None = None,
+    ) -> Self:
         """Return a query for each user's id, with their posted facts and fresh events.
 
-        A visit that is under way is the focus. An unknown or forgotten user has no history but
-        their fresh events. Without `muted`, only the events that have a say for others count.
+        A visit that is under way, now or `at` a moment, is the focus. An unknown or forgotten user
+        has no history but their fresh events. Without `muted`, only the events that have a say for
+        others count.
         """
         users, fresh = data.users.positions(user_ids), data.fresh
         if fresh is None:
@@ -94,7 +104,7 @@ class Queries:
             return queries
         events = data.timed(fresh.events(owners, rows, data.items, data.interpretation))
         queries = queries.followed_by(data, events.take(events.item >= 0))
-        if not len(visit := in_current_visits(owners, rows)):
+        if not len(visit := in_current_visits(owners, rows, at)):
             return queries
         events = events.take(visit)
         events = events.take((events.item >= 0) & (taste_of(events, data.interpretation) > 0))

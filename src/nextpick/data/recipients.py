@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from nextpick.data.fields import Field
+from nextpick.data.histories import Histories
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Array, Ints
 
@@ -18,6 +19,7 @@ class Recipients:
     facts: Mapping[str, Field] = field(default_factory=dict)  # in the place of the users table's
     excluded: Sparse | None = None
     ignored: Sparse | None = None  # shown many times in vain, so others come first
+    by_item: Histories | None = None  # their histories, where the queries' are by product
 
     def take(self, rows: Ints | slice) -> "Recipients":
         """Return the recipients of the given queries."""
@@ -30,6 +32,7 @@ class Recipients:
             {name: each.take(rows) for name, each in self.facts.items()},
             self.excluded and self.excluded.take(rows),
             self.ignored and self.ignored.take(rows),
+            None if self.by_item is None else self.by_item.take(rows),
         )
 
 

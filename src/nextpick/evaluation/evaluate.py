@@ -231,6 +231,9 @@ def _note_repeats(split: Split) -> None:
 
 
 def _positions(lists: pd.DataFrame, split: Split, names: Dataset, k: int, name: str) -> Ints:
+    if "product" in names.items.roles:  # a second size takes a place, and cannot be a second hit
+        products = pd.Series(names.items.positions(lists["item"]), lists.index)
+        lists = lists[(products < 0) | ~lists.assign(item=products).duplicated(["user", "item"])]
     lists = lists[lists["rank"] < k]
     users, items = names.users.positions(lists["user"]), names.items.positions(lists["item"])
     rows = np.searchsorted(split.users, users).clip(max=len(split.users) - 1)

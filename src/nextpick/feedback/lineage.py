@@ -117,13 +117,13 @@ def fingerprint_of(data: Dataset) -> dict[str, list[int]]:
     """Return hashes of a sample of the export's titles and of its pairs of a user and an item."""
     if data.fingerprint is not None:
         return data.fingerprint
-    items, users = data.items, _sampled(data.users.ids, SAMPLED_USERS)
+    items, users = data.items.offers, _sampled(data.users.ids, SAMPLED_USERS)
     named = [
         f"{items.ids[row]}\0{items.titles[row]}"
         for row in _sampled(items.ids, SAMPLED_ITEMS).tolist()
         if not items.titles[row].isdecimal()
     ]
-    seen = data.histories.taste.take(users)
+    seen = (data.item_view() or data).histories.taste.take(users)
     pairs = map("{}\0{}".format, data.users.ids[users[seen.rows]], items.ids[seen.columns])
     return {"items": _hashes(named), "pairs": _hashes(pairs)[:SAMPLED_PAIRS]}
 

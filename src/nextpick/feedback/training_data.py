@@ -61,7 +61,8 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     stored = fresh.events(users.positions(user_ids)[owners], rows, items, data.interpretation)
 
     # --keep has been through the data's own items and users, but not through those that are new.
-    kept_items = all_hold(kept.on_items, items.searchable, len(items), quiet=True)
+    offers = items.offers
+    kept_items = items.having(all_hold(kept.on_items, offers.searchable, len(offers), quiet=True))
     kept_items &= ~flags(each in kept.other_items for each in items.ids)
     kept_items[: len(data.items)] = True
     kept_users = all_hold(kept.on_users, users.fields, len(users), quiet=True)
@@ -69,6 +70,8 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     counting = stored.item >= 0
     wanted = counting & kept_items[stored.item] & kept_users[stored.user]
     wanted &= _meet_conditions(data, kept, fresh, rows, user_ids[owners])
+    if offers is not items:
+        stored.offer = offers.positions(fresh.item_ids(rows))
     stored = data.timed(stored.take(wanted))
     repeated, surplus = in_both(stored, exported, data, are_guests(users.ids))
 
@@ -100,6 +103,10 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     kept_users &= is_known | np.isin(np.arange(len(users)), events.user)
     events.item = _among(kept_items)[events.item]
     events.user = look_up(_among(kept_users), events.user, -1)
+    if events.offer is not None:
+        events.offer = look_up(
+            _among(kept_items[items.products_of(np.arange(len(offers)))]), events.offer, -1
+        )
     items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))
     accounts = [*without_their_rejections(data.accounts, changes.forgotten), account]
     joined = Dataset.of(events, items, users.without_unused_labels(), data.interpretation, accounts)
@@ -190,7 +197,7 @@ def _meet_conditions(
         if isinstance(field, Labels) and condition.operator in ("<", "<=", ">", ">="):
             fields[condition.field] = field = _as_numbers(field)
         unstated = ~field.known & (condition.field in data.roles.get("weight", ()))
-        met &= condition.holds(fields, quiet=True) | unstated
+        met &= condition.holds(fields) | unstated
     return met
 
 

@@ -81,6 +81,18 @@ def first_set(bits: Bits, order: Ints, k: int) -> Ints:
     return found
 
 
+@kernel
+def any_marked(groups: Sparse, marks: Bools) -> Bools:
+    """Return a mask of the rows that have a marked column."""
+    found = np.zeros(len(groups.starts) - 1, np.bool_)
+    for row in range(len(found)):
+        for entry in entries(groups, row):
+            if marks[column(groups, entry)]:
+                found[row] = True
+                break
+    return found
+
+
 def counts_of(bits: Bits) -> Ints:
     """Return the number of set bits in each row."""
     return np.bitwise_count(bits).sum(axis=1, dtype=np.int64)

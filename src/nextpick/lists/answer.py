@@ -1,6 +1,6 @@
 """What the pipeline gives. It becomes columns or JSON, and words, only at the edge."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Field, Numbers
 from nextpick.data.results import Coded, Columns, rows_of
 from nextpick.lists.askers import Askers
+from nextpick.lists.groups import Group
 from nextpick.lists.lists import Lists
 from nextpick.request import Request, as_list
 from nextpick.support.arrays import Array, Ints, Texts, texts
@@ -27,28 +28,28 @@ class Answer:
     askers: Askers
     request: Request
     lists: Lists  # with the scores as users see them
+    offers: Ints  # in the shape of the lists, as are the reasons
+    reasons: Array | None
     labels: Texts  # which its `sources` are places among
-    reasons: Array | None  # in the shape of the lists
     unknown_items: list[str]  # of those to rerank. They follow the only list.
+    groups: Sequence[Group]
     why_empty: Callable[[int], str]  # for a row
 
     def told(self) -> Columns:
         """Make the notes on the whole batch, and return the rows of all lists as columns."""
         for each in self.notes():
             note(each)
-        columns, items = self._columns(), self.lists.items
+        columns = self._columns()
         for name, field in shown_fields(self.data.items, self.request.show).items():
-            rows = np.pad(items[items >= 0], (0, len(self.unknown_items)), constant_values=-1)
-            columns[name] = _column(field, rows)
+            columns[name] = _column(field, self._offers_of_rows())
         return columns
 
     def as_json(self) -> list[list[dict[str, Any]]]:
         """Return each asker's rows, with the shown fields as JSON has them."""
-        rows, items = rows_of(self._columns()), self.data.items
-        for name, field in shown_fields(items, self.request.show).items():
-            for row in rows:
-                item = items.position.get(row["item_id"])
-                row[name] = None if item is None else field.plain(item)
+        rows = rows_of(self._columns())
+        for name, field in shown_fields(self.data.items, self.request.show).items():
+            for row, offer in zip(rows, self._offers_of_rows().tolist(), strict=True):
+                row[name] = None if offer < 0 else field.plain(offer)
         ends = (self.lists.lengths + len(self.unknown_items)).cumsum().tolist()
         return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
@@ -63,6 +64,9 @@ class Answer:
                 else "these are the similar items for anyone"
             )
             yield f"{who}: {so}."
+        for name in self._unknown_references(rows):
+            what = "The list is about no item, so this.FIELD" if name == "this" else f"user.{name}"
+            yield f"{what} is not known: only a condition with !=, not in or lacks passes."
         if request.offset or request.among is not None or not len(items):
             return
         if items[:, 0].max() < 0:
@@ -75,6 +79,15 @@ class Answer:
                 which = "Some of these items"
             yield f"{which} are alike by their descriptions, since the events say too little."
 
+    def _unknown_references(self, rows: slice) -> dict[str, None]:
+        start, stop, _ = rows.indices(len(self.offers))
+        lacking = (each for each in self.groups if each.unknown)
+        among = (each for each in lacking if ((start <= each.rows) & (each.rows < stop)).any())
+        return dict.fromkeys(name for each in among for name in each.unknown)
+
+    def _offers_of_rows(self) -> Ints:
+        return np.append(self.offers[self.lists.items >= 0], np.full(len(self.unknown_items), -1))
+
     def _new_users(self, rows: slice) -> list[str]:
         queries, _, users, may_be_new = self.askers
         if may_be_new or not np.count_nonzero(untrained := queries.users[rows] < 0):
@@ -85,11 +98,15 @@ class Answer:
     def _columns(self) -> dict[str, Array | Coded]:
         lists, catalogue, filled = self.lists, self.data.items, self.lists.items >= 0
         items, (rows, places) = lists.items[filled], filled.nonzero()
+        offers, of_product = self.offers[filled], {}
+        if "product" in catalogue.roles:
+            of_product["product_id"] = Coded(catalogue.product_ids, items)
         columns: dict[str, Array | Coded] = {
             "user_id": Coded(self.askers.users, rows),
             "rank": places + 1,
-            "item_id": Coded(catalogue.ids, items),
-            "title": Coded(catalogue.titles, items),
+            "item_id": Coded(catalogue.offers.ids, offers),
+            **of_product,
+            "title": Coded(catalogue.offers.titles, offers),
             "score": lists.scores[filled].astype(np.float64),
             "source": Coded(self.labels, lists.sources[filled]),
             "reason": Coded(texts([""]), np.zeros_like(items, np.int8))
@@ -97,16 +114,16 @@ class Answer:
             else texts(map(str, self.reasons[filled].tolist())),
         }
         if self.request.like is not None:
-            return {name: columns[name] for name in ("rank", "item_id", "title", "score")}
+            return {
+                name: columns[name] for name in ("rank", "item_id", *of_product, "title", "score")
+            }
         if ids := self.unknown_items:
-            ranks, blanks = (
-                len(items) + 1 + np.arange(len(ids)),
-                (0, "unknown", "not in the catalogue"),
-            )
-            more = zip(
-                columns.items(), (self.askers.users[0], ranks, ids, ids, *blanks), strict=True
-            )
-            return {name: _longer(np.asarray(old), new, len(ids)) for (name, old), new in more}
+            more = {"user_id": self.askers.users[0], "rank": len(items) + 1 + np.arange(len(ids))}
+            more |= {"score": 0, "source": "unknown", "reason": "not in the catalogue"}
+            return {
+                n: _longer(np.asarray(old), more.get(n, ids), len(ids))
+                for n, old in columns.items()
+            }
         return columns
 
 
@@ -117,13 +134,17 @@ def shown_fields(items: Catalogue, names: Any) -> dict[str, Field]:
     """
     if not (names := as_list(names or None)):
         return {}
-    known, fields = {name.casefold(): name for name in items.fields}, {}
+    offers, product = items.offers, items.roles.get("product", [])
+    of_product = ["product_id"] if product else []
+    usual = *_USUAL_COLUMNS, *of_product
+    known, fields = {name.casefold(): name for name in offers.fields}, {}
     for name in map(str, names):
-        own = name if name in items.fields else known.get(name.casefold())
-        if own is None and name.casefold() not in ("id", "item_id", "title"):
-            raise unknown("field", name, items.fields)
-        if own is not None and not (own == items.title_field and own.casefold() == "title"):
-            fields[f"item_{own}" if own.casefold() in _USUAL_COLUMNS else own] = items.fields[own]
+        own = name if name in offers.fields else known.get(name.casefold())
+        if own is None and name.casefold() not in ("id", "item_id", "title", *of_product):
+            raise unknown("field", name, offers.fields)
+        is_there = own in (offers.title_field, *product) and str(own).casefold() in usual
+        if own is not None and not is_there:
+            fields[f"item_{own}" if own.casefold() in usual else own] = offers.fields[own]
     return fields
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from nextpick.data.rules.preferences import Preference
+from nextpick.lists.choosing import best_offers
 from nextpick.lists.constraints import Constraints
 from nextpick.lists.exploring import give_new_items_a_chance
 from nextpick.lists.lists import FUSED_RANKS, PINNED, Lists
@@ -65,8 +66,10 @@ def _varied(
     while len(rows):  # limits may need a deeper pool to fill a list
         deeper = retrieval if len(rows) == len(lists.items) else retrieval.of_rows(rows)
         pool = _boosted(deeper, min(depth, everything), constraints, preferences)
+        offers = best_offers(retrieval.permissions.data, deeper.asked, pool.items, constraints)
         for at, (row, size) in enumerate(zip(rows.tolist(), pool.lengths, strict=True)):
-            entries = pool.items[at, :size], pool.scores[at, :size], pool.sources[at, :size]
+            own = at, slice(size)
+            entries = pool.items[own], offers[own], pool.scores[own], pool.sources[own]
             lists.copy_row(row, pool, at, varied(*entries, constraints, likeness))
         rows = rows[(lists.items[rows, -1] < 0) & (pool.lengths == depth)]
         depth *= 8

@@ -1,12 +1,13 @@
 """Whom lists are for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
+from nextpick.data.events import Events
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Array, Texts, texts
@@ -37,24 +38,36 @@ class Askers(NamedTuple):
     may_be_new: bool = False  # so that it is worth no note if they are
 
     @classmethod
-    def of(cls, data: Dataset, askers: Sequence[Asker]) -> Self:
-        """Look up their histories, with any fresh events."""
-        ids = texts(each.id_in(data) for each in askers)
+    def of(cls, data: Dataset, askers: Sequence[Asker], at: float | None = None) -> Self:
+        """Look up their histories, with any fresh events and the visit under way `at` a moment."""
         users = np.array([each.user or np.nan for each in askers], object)
-        return cls(Queries.of_ids(data, ids), ids, users)
+        return cls.of_ids(data, texts(each.id_in(data) for each in askers), at)._replace(
+            users=users
+        )
 
     @classmethod
-    def of_ids(cls, data: Dataset, ids: Texts) -> Self:
-        """Look up the histories of the users with these ids, with any fresh events."""
-        return cls(Queries.of_ids(data, ids), ids, ids)
+    def of_ids(cls, data: Dataset, ids: Texts, at: float | None = None) -> Self:
+        """Look up the histories of the users with these ids, as `of` does."""
+        return cls(_by_item_too(data, lambda each: Queries.of_ids(each, ids, at=at)), ids, ids)
 
     @classmethod
-    def everyone(cls, data: Dataset) -> Self:
+    def continuing(cls, data: Dataset, ids: Texts, events: Events, at: float | None) -> Self:
+        """Return these users with more events after their histories. They may well be new."""
+
+        def continued(each: Dataset) -> Queries:
+            own = events if each is data else events.by_offer()
+            return Queries.of_ids(each, ids, at=at).continued_by(each, own)
+
+        return cls(_by_item_too(data, continued), ids, ids, may_be_new=True)
+
+    @classmethod
+    def everyone(cls, data: Dataset, at: float | None = None) -> Self:
         """Return all the customers."""
         ids, fresh = data.customer_ids, data.fresh
         if fresh and (fresh.lost_histories or fresh.user_ids):
-            return cls.of_ids(data, ids)
-        return cls(Queries.of_users(data, np.flatnonzero(data.is_customer)), ids, ids)
+            return cls.of_ids(data, ids, at)
+        users = np.flatnonzero(data.is_customer)
+        return cls(_by_item_too(data, lambda each: Queries.of_users(each, users)), ids, ids)
 
     def having_ignored(self, data: Dataset, shown: Sequence[list[str]]) -> Self:
         """Return them with the items that each was often shown. Those not liked will give way."""
@@ -62,3 +75,11 @@ class Askers(NamedTuple):
         items = items.where(items.columns >= 0)
         ignored = items.where(~self.queries.histories.likes.has(items.rows, items.columns))
         return self._replace(queries=self.queries.for_recipients(ignored=ignored))
+
+
+def _by_item_too(data: Dataset, look_up: Callable[[Dataset], Queries]) -> Queries:
+    """Return the queries, with their histories by item where products have several."""
+    queries, by_item = look_up(data), data.item_view()
+    return (
+        queries if by_item is None else queries.for_recipients(by_item=look_up(by_item).histories)
+    )

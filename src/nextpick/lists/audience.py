@@ -11,12 +11,15 @@ import numpy as np
 
 from nextpick.data.queries import Queries
 from nextpick.data.results import Columns
+from nextpick.data.rules.references import NO_SCOPE
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks, serial_blas
 from nextpick.kernels.sequences import faded
 from nextpick.kernels.sparse_loops import row_maxima
 from nextpick.lists.askers import Askers
-from nextpick.lists.permissions import Permissions
+from nextpick.lists.filters import Filters
+from nextpick.lists.pipeline import Pipeline
 from nextpick.models.base import Model, similarities
+from nextpick.request import Request
 from nextpick.support.arrays import Bools, Floats, Ints, flags
 from nextpick.support.errors import NextpickError, note
 
@@ -27,9 +30,8 @@ BEST_SELLERS = 3, 10, 30, 100
 
 
 def audience(
-    sources: list[Model],
-    permissions: Permissions,
-    item: int,
+    pipeline: Pipeline,
+    item_id: str,
     k: int,
     repeat: bool,
     left_out: set[str],
@@ -39,13 +41,22 @@ def audience(
     They are scored by the first source that speaks for the item to anyone, which for a new item may
     be by its words. Users whose ids are in `left_out` are not listed.
     """
-    data = permissions.data
-    if not data.shown[item]:
-        raise NextpickError(f"{data.items.titles[item]!r} is hidden, so it has no audience.")
+    data, sources, item = pipeline.data, pipeline.sources, pipeline.data.items.position[item_id]
+    offers = np.array(data.items.offers_named(item_id), np.int32)
+    filters = Filters(data, given=offers[data.eligibility.shown.offers[offers]])
+    if not len(filters.passing(NO_SCOPE, ())):
+        why = (
+            "sold out, off sale or expired"
+            if data.eligibility.shown.offers[offers].any()
+            else "hidden"
+        )
+        raise NextpickError(f"{data.items.titles[item]!r} is {why}, so it has no audience.")
     queries, ids, *_ = Askers.everyone(data)
     if not len(ids):
         raise NextpickError("The model knows no users.")
-    may_get = _may_get(item, queries, permissions, repeat)
+    may_get = _has_not_had(item, queries, repeat)
+    for group in pipeline.groups(queries, ids, Request(), filters):
+        may_get[group.rows] &= len(filters.passing(group.scope, group.rules)) > 0
     if left_out:
         may_get &= ~flags(map(left_out.__contains__, ids))
     rows = np.flatnonzero(may_get)
@@ -64,13 +75,11 @@ def audience(
     return {"rank": np.arange(len(best)) + 1, "user_id": ids[best], "score": scores.astype(float)}
 
 
-def _may_get(item: int, queries: Queries, permissions: Permissions, repeat: bool) -> Bools:
+def _has_not_had(item: int, queries: Queries, repeat: bool) -> Bools:
     taste, may = queries.taste, np.ones(len(queries), bool)
     entries = np.flatnonzero(taste.columns == item)
     entries = entries[taste.values[entries] < 0] if repeat else entries
     may[taste.starts.searchsorted(entries, "right") - 1] = False
-    for bound, met in permissions.binding(queries):
-        may &= ~bound | met[item]
     return may
 
 

@@ -60,8 +60,8 @@ def exclusions_in(source: Any) -> tuple[Exclusions, ...]:
     return (Exclusions.of(users, items),)
 
 
-def users_excluded_by(source: Any) -> Callable[[str], set[str]]:
-    """Read a table, and return a function from an item's id to the ids of its excluded users.
+def users_excluded_by(source: Any) -> Callable[[list[str]], set[str]]:
+    """Read a table, and return a function from a product's ids to the ids of its excluded users.
 
     Those are all the table's users or, if it has items too, the ones that it pairs with that item.
     """
@@ -73,4 +73,4 @@ def users_excluded_by(source: Any) -> Callable[[str], set[str]]:
         users, items = read_ids_by_row(source, "user")
     except NoRows:
         return lambda _: set()
-    return lambda item_id: set(users if items is None else users[items == item_id])
+    return lambda ids: set(users if items is None else users[pd.Index(items).isin(ids)])

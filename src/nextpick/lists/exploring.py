@@ -5,6 +5,7 @@ import time
 
 import numpy as np
 
+from nextpick.lists.choosing import best_offers
 from nextpick.lists.constraints import Constraints
 from nextpick.lists.lists import EXPLORED, Lists
 from nextpick.lists.permissions import are_permitted
@@ -40,11 +41,11 @@ def give_new_items_a_chance(lists: Lists, retrieval: Retrieval, constraints: Con
     for row in np.flatnonzero(is_drawn).tolist() if len(new) else ():
         drawn = _drawn(new, added, random.Random(seeds[row]))
         drawn = drawn[are_permitted(permitted[[row]], drawn)[0] & ~np.isin(drawn, lists.items[row])]
-        limits = Limits(constraints)
-        for item in lists.items[row, :last].tolist():
-            limits.admit(item)
-        if (chosen := next(filter(limits.admit, drawn.tolist()), None)) is not None:
-            lists.insert(np.array([row]), last, chosen, EXPLORED)
+        limits, items = Limits(constraints), np.append(lists.items[row, :last], drawn)
+        (offers,) = best_offers(data, retrieval.asked.row(row), items[None], constraints)
+        admitted = map(limits.admit, items.tolist(), offers.tolist())
+        if chosen := [at for at, is_admitted in enumerate(admitted) if is_admitted and at >= last]:
+            lists.insert(np.array([row]), last, items[chosen[0]], EXPLORED)
 
 
 def _drawn(new: Ints, added: Ints, rng: random.Random) -> Ints:

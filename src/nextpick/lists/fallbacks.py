@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from nextpick.data.dataset import Dataset
 from nextpick.models.base import Model
+from nextpick.models.charts.newest import Newest
 from nextpick.models.charts.popular import Popular
 from nextpick.models.charts.weighted_rating import WeightedRating, weighted_ratings
 from nextpick.models.content.model import Content, content_among
@@ -23,6 +24,7 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
         Knowledge: model.reads_preferences,
         Popular: model.name == Popular.name,
         WeightedRating: model.name == WeightedRating.name,
+        Newest: data.has_histories or len(data.anonymous) > 0,
     }
     if Content.name not in kept and not needless[Content] and own:
         # A copy shares the vectors of the model's own part.

@@ -1,5 +1,6 @@
 """The types and limits of a list's options, where they come as JSON or TOML."""
 
+from datetime import date, datetime
 from typing import Annotated, Any
 
 from pydantic import (
@@ -79,6 +80,7 @@ _TYPES: dict[Kind, Any] = {
     # Never a path, which would have a server read its files.
     "table": Annotated[list[ExcludedPair], Field(max_length=10 * LARGEST_BATCH, fail_fast=True)],
     "text": Text,
+    "time": Text | float | datetime | date,
     "switch": bool,
     "share": Annotated[float, Field(ge=0, le=1)],
 }

@@ -1,16 +1,12 @@
 """Which items each query may be given. Masks stay apart from scores, so nothing undoes them."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
-from nextpick.data.rules.conditions import parse_conditions
-from nextpick.data.rules.user_rules import Rule, facts_for
 from nextpick.data.titles.series import Series
 from nextpick.kernels.masks import Bits, packed, permitted_items, without
 from nextpick.kernels.sparse import Sparse
@@ -21,18 +17,16 @@ _UNLOCKS_NOTHING = Sparse.from_rows([], 0)
 
 @dataclass(frozen=True)
 class Permissions:
-    """Decides which items each query may be given, from its history and the hard rules."""
+    """Decides which items each query may be given, from its history."""
 
     data: Dataset
     series: Series
-    rules: Sequence[Rule] = ()
 
     def permitted(self, queries: Queries, allowed: Bools, hold_sequels: bool = False) -> Bits:
         """Return bits, (queries, bytes), of the `allowed` items that each query may be given.
 
-        Left out are the items that the query hides, such as seen ones, those excluded for its user,
-        and those that a hard rule forbids. `hold_sequels` also leaves out sequels that no seen item
-        unlocks.
+        Left out are the items that the query hides, such as seen ones, and those excluded for its
+        user. `hold_sequels` also leaves out sequels that no seen item unlocks.
         """
         seen, hidden = queries.taste, queries.hidden()
         usual = packed(allowed)
@@ -43,21 +37,7 @@ class Permissions:
             permitted = permitted_items(hidden, seen, usual, _UNLOCKS_NOTHING)
         if queries.recipients.excluded is not None:
             permitted = without(permitted, queries.recipients.excluded)
-        for bound, met in self.binding(queries):
-            permitted[bound] &= packed(met)
         return permitted
-
-    def binding(self, queries: Queries) -> Iterator[tuple[Bools, Bools]]:
-        """Yield, for each hard rule that applies, masks of the queries bound and the items left."""
-        items = self.data.items
-        for rule in self.rules:
-            if rule.is_hard and (bound := rule.applies(queries, self.data, self._facts)).any():
-                conditions = parse_conditions(rule.then, items.searchable)
-                yield bound, items.meeting_all(conditions, quiet=True)
-
-    @cached_property
-    def _facts(self) -> Mapping[str, Field]:
-        return facts_for(self.rules, self.data)
 
     @cached_property
     def _sequels(self) -> Bits | None:

@@ -1,26 +1,32 @@
 """The one way from a request to its answer: resolve, retrieve, arrange and explain."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import id_text
+from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.data.rules.preferences import Preference
+from nextpick.data.rules.user_rules import Rule, check_facts, facts_compared_in, facts_for
 from nextpick.data.titles.series import Series
 from nextpick.kernels.masks import unpacked
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.lists.answer import Answer
 from nextpick.lists.arranging import arranged
 from nextpick.lists.askers import Askers
+from nextpick.lists.choosing import best_offers
 from nextpick.lists.constraints import Constraints
+from nextpick.lists.filters import Filters
 from nextpick.lists.for_user import SimilarForUser
+from nextpick.lists.groups import Group, about_items, groups_of
 from nextpick.lists.lists import Lists
 from nextpick.lists.permissions import Permissions
-from nextpick.lists.reranking import Reranking
+from nextpick.lists.reranking import Reranking, with_each_given
 from nextpick.lists.resolving import note_unknown_items, resolved
 from nextpick.lists.retrieval import Retrieval
 from nextpick.models.base import Model, members_of
@@ -28,8 +34,8 @@ from nextpick.models.knowledge.model import rules_of
 from nextpick.models.reasons import preferences_met
 from nextpick.models.wording import Reason
 from nextpick.request import Request
-from nextpick.support.arrays import Array, Floats, Ints, Texts, texts
-from nextpick.support.errors import NextpickError, plural
+from nextpick.support.arrays import Array, Floats, Ints, Texts, look_up, texts
+from nextpick.support.errors import NextpickError
 
 LAST_RESORT = "fallback:catalogue"
 CREDITED = ("content", "knowledge", "popular")  # fallbacks that a scorer may credit its rows to
@@ -47,68 +53,92 @@ class Pipeline:
     @cached_property
     def permissions(self) -> Permissions:
         """Which items each query may be given."""
-        return Permissions(self.data, self.series, rules_of(self.sources))
+        return Permissions(self.data, self.series)
+
+    @cached_property
+    def rules(self) -> list[Rule]:
+        """The hard rules and the preferences that the model was trained with."""
+        return rules_of(self.sources)
 
     def run(self, askers: Askers, request: Request, label: str | None = "Ranking") -> Answer:
         """Return each asker's list. A large batch shows its progress under the `label`.
 
         Similar items, reranking, and the options for one list take a single asker.
         """
-        constraints = Constraints.of(self.data, self.series, request)
-        queries = resolved(askers, request, self.data, self.sources)
-        sources, preferences = self._sources_for(queries)
-        queries = replace(queries, preferences=()) if preferences else queries
-        kind: Callable[..., Retrieval] = Retrieval
-        unknown: list[str] = []
-        if request.among is not None:
-            given, unknown = self._to_rerank(request.among)
-            kind, constraints = partial(Reranking, given), constraints.among(given)
-        elif queries.anchor is not None and queries.histories.focus is not None:
-            kind = SimilarForUser
+        data, common = self.data, Constraints.of(self.data, self.series, request)
+        queries = resolved(askers, request, data, self.sources)
+        groups = self.groups(queries, askers.ids, request, common.filters)
+        sources, reordering = self._sources_for(queries)
+        kind, unknown = self._kind_of_retrieval(queries, request, common.filters)
 
-        def work(block: Queries) -> tuple[Lists, Array | None]:
+        def work(block: Queries, group: Group) -> Found:
+            constraints = common.within(group.scope, group.rules, block.preferences)
+            preferences = [Preference.of(each, data.items, group.scope) for each in reordering]
+            if preferences or group.scope is not block.scope:
+                wishes = () if preferences else block.preferences
+                block = replace(block, preferences=wishes, scope=group.scope)
             retrieval = kind(sources, self.permissions, block, constraints.sequels)
             lists = arranged(retrieval, constraints, preferences, self.likeness)
+            offers = best_offers(data, block, lists.items, constraints)
+            if request.among is not None and offers is not lists.items:
+                ids = map(id_text, request.among)
+                lists, offers = with_each_given(lists, offers, data.items, ids, constraints.offers)
             reasons = self._reasons(retrieval, lists, preferences, request.explained)
             if queries.anchor is None:
                 _display(lists, retrieval, is_fused=bool(preferences))
-            return lists, reasons
+            return Found(lists, offers, reasons)
 
-        if 0 < len(queries) <= BLOCK_ROWS:
-            lists, reasons = work(queries)
+        if len(groups) == 1 and 0 < len(queries) <= BLOCK_ROWS:
+            found = work(queries, groups[0])
         else:
-            lists = Lists.empty(len(queries), constraints.k)
-            reasons = np.empty(lists.items.shape, object) if request.explained else None
-
-            def put(block: slice) -> None:
-                found, told = work(queries.take(block))
-                lists.put(block, found)
-                if reasons is not None:
-                    reasons[block] = told
-
-            map_blocks(put, blocks_of(len(queries), BLOCK_ROWS), label)
+            common.within(groups[0].scope, (), ())  # so that even an empty batch meets any mistake
+            found = _in_blocks(work, queries, groups, common.k, bool(request.explained), label)
         labels = self._usual_labels if sources is self.sources else self._labels(sources)
-        why_empty = partial(self._why_empty, queries, constraints)
-        return Answer(self.data, askers, request, lists, labels, reasons, unknown, why_empty)
+        why_empty = partial(self._why_empty, queries, groups, common.filters)
+        return Answer(data, askers, request, *found, labels, unknown, groups, why_empty)
+
+    def groups(
+        self, queries: Queries, ids: Texts, request: Request, filters: Filters
+    ) -> list[Group]:
+        """Return the groups of these users' queries, in each of which the same conditions hold."""
+        data, written = self.data, request.conditions + [rule.then for rule in self.rules]
+        named = list(facts_compared_in(written, data)) if written else []
+        if named and data.users.fields:
+            check_facts(named, [*data.users.fields, *queries.profile])
+        groups = groups_of(data, queries, ids, self.rules, self._facts, named)
+        if not any("this." in each.lower() for each in written):
+            return groups
+        return [about_items(each, request, filters) for each in groups]
 
     def best_items(self, queries: Queries, k: int, label: str | None = None) -> Ints:
         """Return the plain lists for a test: a row of k items for each query, padded with -1."""
-        blank = np.full(len(queries), "", object)
-        return self.run(Askers(queries, blank, blank), Request(k, explained=0), label).lists.items
+        ids = look_up(self.data.users.ids, queries.users, "")
+        request = Request(k, explained=0, is_test=True)
+        return self.run(Askers(queries, ids, ids), request, label).lists.items
 
     def likeness(self, items: Ints) -> Floats:
         """Return the similarity of each pair of these items, by descriptions if there are any."""
         model = next((each for each in self.sources if each.reads_text), self.sources[0])
         return model.likeness(np.where(items < model.width, items, -1))
 
-    def _to_rerank(self, item_ids: Sequence[object]) -> tuple[Ints, list[str]]:
-        data, distinct = self.data, dict.fromkeys(map(id_text, item_ids))
-        ids = texts(
-            each for each in distinct if each not in data.hidden and each not in data.removed
-        )
-        given = data.items.positions(ids)
-        note_unknown_items(unknown := ids[given < 0].tolist(), "put last", data.items)
-        return given[given >= 0], unknown
+    @cached_property
+    def _facts(self) -> Mapping[str, Field]:
+        return facts_for(self.rules, self.data)
+
+    def _kind_of_retrieval(
+        self, queries: Queries, request: Request, filters: Filters
+    ) -> tuple[Callable[..., Retrieval], list[str]]:
+        """Return the class that retrieves, and the ids to rerank that are not in the catalogue."""
+        data = self.data
+        if request.among is None or filters.given is None:
+            is_for_user = queries.anchor is not None and queries.histories.focus is not None
+            return SimilarForUser if is_for_user else Retrieval, []
+        known = data.items.position, data.hidden, data.removed
+        ids = dict.fromkeys(map(id_text, request.among))
+        unknown = [each for each in ids if not any(each in some for some in known)]
+        note_unknown_items(unknown, "put last", data.items)
+        given = dict.fromkeys(data.items.products_of(filters.given).tolist())
+        return partial(Reranking, np.fromiter(given, np.int32)), unknown
 
     def _reasons(
         self, retrieval: Retrieval, lists: Lists, preferences: Sequence[Preference], count: int
@@ -138,38 +168,64 @@ class Pipeline:
         )
         return texts([*own, LAST_RESORT, *(f"fallback:{name}" for name in CREDITED), *UNCHOSEN])
 
-    def _sources_for(self, queries: Queries) -> tuple[list[Model], list[Preference]]:
+    def _sources_for(self, queries: Queries) -> tuple[list[Model], Sequence[str]]:
         """Return the sources in the order to ask them, and the preferences that reorder their list.
 
         A text or a preference is answered first by the source that reads it. Where there is a
         history or a text to go by, a preference only reorders.
         """
-        sources, model, preferences = self.sources, self.sources[0], []
+        sources, model = self.sources, self.sources[0]
+        preferences: Sequence[str] = ()
         if queries.anchor is not None:
             return [model, *(each for each in sources[1:] if each.reads_text)], []
         if queries.preferences and not model.reads_preferences:
             if queries.text or (model.personal and queries.likes_anything().any()):
-                preferences = [Preference.of(each, self.data.items) for each in queries.preferences]
+                preferences = queries.preferences
             else:
                 sources = _led_by("reads_preferences", sources)
         return (_led_by("reads_text", sources) if queries.text else sources), preferences
 
-    def _why_empty(self, queries: Queries, constraints: Constraints, row: int) -> str:
+    def _why_empty(self, queries: Queries, groups: list[Group], filters: Filters, row: int) -> str:
         query, size = queries.row(row), len(self.data.items)
         if query.anchor is not None:
-            which = "that meets the conditions " if constraints.filters else ""
+            which = "that meets the conditions " if filters.narrow else ""
             what = "item" if query.histories.focus is None else "unseen item"
             title = self.data.items.titles[query.anchor]
             return f"No {what} {which}has anything in common with {title!r}."
-        unruled = replace(self.permissions, rules=())
-        if count := int(unpacked(unruled.permitted(query, constraints.allowed), size).sum()):
-            return (
-                f"The rules that the model was trained with rule out {plural(count, 'item')} "
-                "here, and no other is left. nextpick inspect MODEL shows them."
-            )
-        return constraints.advice(
-            unpacked(self.permissions.permitted(query, self.data.shown), size)[0]
-        )
+        group = next(each for each in groups if row in each.rows)
+        (unseen,) = unpacked(self.permissions.permitted(query, self.data.shown), size)
+        return filters.why_empty(group.scope, group.rules, unseen)
+
+
+class Found(NamedTuple):
+    lists: Lists
+    offers: Ints
+    reasons: Array | None
+
+
+def _in_blocks(
+    work: Callable[[Queries, Group], Found],
+    queries: Queries,
+    groups: list[Group],
+    k: int,
+    explains: bool,
+    label: str | None,
+) -> Found:
+    lists = Lists.empty(len(queries), k)
+    offers, reasons = lists.items.copy(), np.empty((len(queries), k), object) if explains else None
+    parts = [(each, rows) for each in groups for rows in blocks_of(len(each.rows), BLOCK_ROWS)]
+
+    def put(part: slice) -> None:
+        group, block = parts[part.start]
+        rows = block if len(groups) == 1 else group.rows[block]
+        found = work(queries.take(rows), group)
+        lists.put(rows, found.lists)
+        offers[rows] = found.offers
+        if reasons is not None:
+            reasons[rows] = found.reasons
+
+    map_blocks(put, blocks_of(len(parts), 1), label)
+    return Found(lists, offers, reasons)
 
 
 def _led_by(ability: str, sources: list[Model]) -> list[Model]:

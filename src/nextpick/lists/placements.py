@@ -1,16 +1,20 @@
 """Placements: named options for the lists of one place, such as the home page, in a TOML file."""
 
 import os
+import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
+from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
+from nextpick.data.rules.references import seconds_from_now
 from nextpick.lists.exclusions import exclusions_in
+from nextpick.lists.resolving import offers_meant
 from nextpick.request import OPTIONS, OPTIONS_FOR, Request, Use, as_list, check_options, positive
-from nextpick.support.errors import NextpickError, note, unknown
+from nextpick.support.errors import NextpickError, naming, note, unknown
 from nextpick.support.toml_files import read_toml
 
 USUAL_NAME = "placements.toml"
@@ -25,26 +29,25 @@ class Placement:
     give_way_after: int  # showings in vain; 0 is never
     public_reasons: bool  # they tell what a user has done, so the public key gets none by default
 
-    def request(
-        self, k: int | None, asked: Mapping[str, Any], items: Catalogue, use: Use
-    ) -> Request:
+    def request(self, k: int | None, asked: Mapping[str, Any], data: Dataset, use: Use) -> Request:
         """Return the placement's request, narrowed by what is asked, for one use."""
         check_options(asked, known := OPTIONS_FOR[use])
         if "exclude_from" in asked:
             asked = {**asked, "exclude_from": exclusions_in(asked["exclude_from"])}
         if self is NO_PLACEMENT:
-            return Request.of(k, asked)
+            return _timed(Request.of(k, asked), data)
         options = {name: value for name, value in self.options.items() if name in known}
         own = Request(**options)
         for name, value in asked.items():
             if value is not None:
-                options[name] = self._narrowed(name, getattr(own, name), value, items)
+                options[name] = self._narrowed(name, getattr(own, name), value, data.items)
         if k is not None and self.k is not None:
             if positive(k, "k") > self.k:
                 k = self._kept("k", self.k)
             elif k < self.k:  # such as its first page
                 options["explore"] = 0
-        return Request.of(self.k if k is None else k, options | {"owners_preferences": own.prefer})
+        options["owners_preferences"] = own.prefer
+        return _timed(Request.of(self.k if k is None else k, options), data)
 
     def page(
         self,
@@ -79,8 +82,8 @@ class Placement:
                 shown = [each for each in as_list(asked) if str(each).casefold() in permitted]
                 return shown if shown and shown == as_list(asked) else self._kept(name, own, asked)
             case "common", _ if own is not None:
-                ours, theirs = (_positions(items, each) for each in (own, asked))
-                return items.ids[sorted(ours & theirs)].tolist()
+                ours, theirs = (set(offers_meant(items, as_list(each))) for each in (own, asked))
+                return items.offers.ids[sorted(ours & theirs)].tolist()
             case "larger", _:
                 return max(own, asked)
             case "smaller", _:
@@ -144,8 +147,18 @@ def file_for(model: str | os.PathLike[str], named: str | os.PathLike[str] | None
     return str(usual) if usual.exists() else None
 
 
-def _positions(items: Catalogue, names: Any) -> set[int]:
-    return {row for name in as_list(names) for row in items.matches(name)}
+def _timed(request: Request, data: Dataset) -> Request:
+    """Return the request with its moment in seconds."""
+    if request.at is None:
+        return request
+    from nextpick.reading.typed_values import as_python, number_or_time
+
+    if (offset := seconds_from_now(str(request.at))) is not None:
+        return replace(request, at=time.time() + offset)
+    with naming("at"):
+        return replace(
+            request, at=number_or_time(as_python(request.at), "date", data.interpretation)
+        )
 
 
 def _typed(name: str, given: Any) -> Placement:

@@ -1,9 +1,11 @@
 """Ordering items that the caller has chosen, such as the results of a search."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from nextpick.data.entities import Catalogue
 from nextpick.data.queries import Queries
 from nextpick.lists.lists import Lists
 from nextpick.lists.permissions import Permissions
@@ -14,7 +16,7 @@ from nextpick.support.lazy import lazy
 
 
 class Reranking(Retrieval):
-    """Orders the given items for one query, less any that a hard rule forbids.
+    """Orders the given items for one query.
 
     Seen items stay, disliked ones come last, and ties keep the given order.
     """
@@ -28,13 +30,11 @@ class Reranking(Retrieval):
         sequels: bool,
     ) -> None:
         super().__init__(sources, permissions, query, sequels)
-        for _, met in permissions.binding(query):
-            given = given[met[given]]
         self._given = given
 
     def may_pin(self, items: Ints, allowed: Bools) -> Bools:
         """Return a mask, (1, items), of the items that are among those to order."""
-        return np.isin(items, self._given)[None]
+        return allowed[items][None]
 
     def top(self, k: int, allowed: Bools) -> Lists:
         places = np.flatnonzero(allowed[self._ranked.items[0]])[:k]
@@ -57,3 +57,20 @@ class Reranking(Retrieval):
         is_disliked = np.isin(items, taste.columns[taste.values < 0])
         order = np.lexsort((-scores, sources, is_against, is_disliked))
         return Lists(items[None], scores[None], sources[None]).reordered(order[None])
+
+
+def with_each_given(
+    lists: Lists, offers: Ints, items: Catalogue, ids: Iterable[str], passing: Bools
+) -> tuple[Lists, Ints]:
+    """Return one query's list and offers, with a row for each given item of a product.
+
+    The caller chose the items, so two colours of one dress both stay, side by side.
+    """
+    rows: dict[int, dict[str, int]] = defaultdict(dict)
+    for each in filter(items.offers.position.__contains__, ids):
+        if own := [row for row in items.offers_named(each) if passing[row]]:
+            rows[items.position[each]][each] = own[0]
+    best = zip(lists.items[0].tolist(), offers[0].tolist(), strict=True)
+    every = [list(rows[product].values()) or [offer] for product, offer in best]
+    places = np.arange(len(every)).repeat(list(map(len, every)))
+    return lists.reordered(places[None]), np.concatenate(every)[None]

@@ -1,6 +1,6 @@
 """From what a request says of someone to a query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,8 @@ from nextpick.data.entities import Catalogue, id_text
 from nextpick.data.fields import Field, Labels, field_of, labels_in
 from nextpick.data.queries import Queries
 from nextpick.data.quotable import Quotable
-from nextpick.data.rules.user_rules import facts_for
+from nextpick.data.rules.references import Scope
+from nextpick.data.rules.user_rules import facts_compared_in, facts_for
 from nextpick.kernels.sparse import Sparse
 from nextpick.lists.askers import Askers
 from nextpick.models.base import Model, members_of
@@ -40,7 +41,10 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
         raise NextpickError(f"{items.titles[min(both)]!r} is both liked and disliked.")
     queries = _focused(queries, request, data).with_opinions(data, likes, dislikes)
     if request.profile:
-        known = facts_for(rules_of(sources), data)
+        known = {
+            **facts_compared_in(request.conditions, data),
+            **facts_for(rules_of(sources), data),
+        }
         queries = replace(queries, profile=_facts(data, request.profile, known, "profile field"))
     if request.context:
         known = context_fields(sources)
@@ -53,7 +57,17 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
         shown = frozenset(str(name).casefold() for name in as_list(request.show or None))
         asked = frozenset(preferences).difference(request.owners_preferences)
         queries = replace(queries, quotable=Quotable(shown, asked, not request.is_public))
-    return queries
+    if items.offers is not items and not request.is_test:
+        names = request.liked, request.recent, request.basket, request.like
+        named = items.offers.positions(id_text(name) for each in names for name in as_list(each))
+        queries = replace(queries, named_offers=named[named >= 0].tolist())
+    return queries if request.at is None else replace(queries, scope=Scope(request.at))
+
+
+def offers_meant(items: Catalogue, names: Iterable[object]) -> list[int]:
+    """Return the offers that some ids or titles mean. An unknown name means none."""
+    ids = (each for name in names for each in items.ids_meant(name))
+    return [row for each in ids for row in items.offers_named(each)]
 
 
 def _like(askers: Askers, item: int, data: Dataset) -> Queries:

@@ -24,18 +24,22 @@ class Limits:
         self._caps = constraints.caps
         self._counts: list[Counter[int]] = [Counter() for _ in self._caps]
         self._paged: set[int] = set()
-        self._paged = {item for item in constraints.paged if item >= 0 and self.admit(item)}
+        paged = zip(constraints.paged, constraints.paged_offers, strict=True)
+        self._paged = {item for item, offer in paged if item >= 0 and self.admit(item, offer)}
 
-    def admit(self, item: int) -> bool:
-        """Count the item if the limits leave room for it, and tell whether they do.
+    def admit(self, item: int, offer: int) -> bool:
+        """Count a product with its offer if the limits leave room for it, and tell whether they do.
 
         The items of earlier pages are counted already.
         """
         if item in self._paged:
             return True
-        values = [groups.columns[groups.span(item)].tolist() for groups, _ in self._caps]
+        rows = ((each.values, offer if each.by_offer else item) for each in self._caps)
+        values: list[list[int]] = [
+            own.columns[own.span(row)].tolist() if row >= 0 else [] for own, row in rows
+        ]
         limits = zip(values, self._counts, self._caps, strict=True)
-        if any(count[value] >= most for own, count, (_, most) in limits for value in own):
+        if any(count[value] >= cap.most for own, count, cap in limits for value in own):
             return False
         for own, count in zip(values, self._counts, strict=True):
             count.update(own)
@@ -44,6 +48,7 @@ class Limits:
 
 def varied(
     items: Ints,
+    offers: Ints,
     scores: Floats,
     sources: Ints,
     constraints: Constraints,
@@ -67,13 +72,13 @@ def varied(
             within = max(pool_size(len(chosen) + 1), np.isfinite(gain).argmax() + 1)
             best = int(np.argmax((gain - constraints.diversity * nearest)[:within]))
             gain[best] = -np.inf
-            if limits.admit(items[best]):
+            if limits.admit(items[best], offers[best]):
                 chosen.append(best)
                 nearest = np.maximum(nearest, alike[best])
     for rank in range(pool, len(items)):
         if len(chosen) == constraints.k:
             break
-        if limits.admit(items[rank]):
+        if limits.admit(items[rank], offers[rank]):
             chosen.append(rank)
     return chosen
 

@@ -1,6 +1,5 @@
 """What changes do to a Dataset: for a server, a command, the library and retraining."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
 from operator import itemgetter
@@ -10,6 +9,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Value
 from nextpick.data.fresh import FreshEvents
+from nextpick.data.products.offers import split_key
 from nextpick.live.changes import EXISTS, HIDDEN, Changes, FactChange, FieldChange, change_at
 from nextpick.reading.typed_values import field_kinds, typed
 from nextpick.support.arrays import Ints, look_up
@@ -46,26 +46,30 @@ def apply_item_changes(data: Dataset, changes: Sequence[FieldChange]) -> Ints:
     """
     if not changes:
         return np.empty(0, np.int32)
-    items, kinds = data.items, field_kinds(data.items)
+    items, kinds, is_listed = data.items, field_kinds(data.items), data.items.offers.listed
     read, written = change_at(items.read_at), change_at(items.written_at)
-    values: dict[str, dict[str, Value]] = defaultdict(dict)
+    values: list[tuple[str, dict[str, Value]]] = []
     listed, hidden, removed, unfit = set(), {}, {}, []
     for change in changes:
-        item, field = change.item_id, change.field
-        row = items.position.get(item)
-        in_catalogue = row is not None and (items.listed is None or items.listed[row])
+        key, field = change.item_id, change.field
+        item, market = split_key(key)
+        if market and "market" not in items.roles:
+            unfit.append(f"item {item!r}: {field} is for a market, and the catalogue has none.")
+            continue
         if field == HIDDEN and change.kind is None:
             hidden[item] = bool(change.value)
             continue
+        in_catalogue = any(is_listed is None or is_listed[row] for row in items.offers_named(key))
         is_removal = field == EXISTS and change.value is False
         removed[item] = is_removal and (change.change > written or not in_catalogue)
         if not is_removal and (change.change > read or not in_catalogue):
-            own = values[item]
+            if not values or values[-1][0] != key:
+                values.append((key, {}))
             if change.change > written or in_catalogue:
-                listed.add(item)
+                listed.add(key)
             try:
                 if field != EXISTS:
-                    own[field] = _value(change, kinds.get(field), data)
+                    values[-1][1][field] = _value(change, kinds.get(field), data)
             except NextpickError as error:
                 unfit.append(f"item {item!r}: {field} {error}")
     _note_unfit(unfit)

@@ -8,9 +8,16 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
 from nextpick.data.meaning.event_types import UNKNOWN
 from nextpick.data.meaning.interpretation import Interpretation
+from nextpick.data.products.offers import IN_MARKET, offer_key
 from nextpick.lists.askers import Asker
 from nextpick.live.changes import EXISTS, HIDDEN, UNDOING, Event, FactChange, FieldChange
-from nextpick.reading.typed_values import check_ratings, field_kinds, number_or_time, typed
+from nextpick.reading.typed_values import (
+    check_ratings,
+    field_kinds,
+    number_or_time,
+    typed,
+    usual_names,
+)
 from nextpick.support.errors import NextpickError, listing, naming, unknown
 from nextpick.values.kinds import Kind
 
@@ -81,26 +88,42 @@ def validate_items(
 ) -> list[FieldChange]:
     """Return what the rows change. Each comes with its item's id, and has `hidden` or any fields.
 
-    "title" always names the title.
+    "title" always names the title, and "product_id" the product. A row that names a market changes
+    the item's offer there, and any other row all its offers.
     """
     changes, kinds = list[FieldChange](), field_kinds(data.items) | dict(new_fields or {})
+    usual, market = usual_names(data.items), data.items.roles.get("market", [None])[0]
     for item_id, row in rows:
         before = len(changes)
         with naming(f"Item {item_id!r}:"):
+            if IN_MARKET in item_id:
+                raise NextpickError("an id may not hold the control character 31.")
+            with naming(str(market)):
+                where = market and typed(row.get(market), "category", data.interpretation)
+            key = offer_key(item_id, str(where or ""))
             for name, value in row.items():
-                field = data.items.title_field if name == "title" and name not in kinds else name
+                field = name if name in kinds else usual.get(name, name)
                 with naming(name):
                     if name == HIDDEN:
                         changes += _hiding(data, item_id, value, kinds.get(HIDDEN))
-                        continue
-                    if field in kinds:
+                    elif field in kinds and field != market:
                         value = typed(value, kinds[field], data.interpretation)
-                        changes.append(FieldChange(item_id, field, value, kinds[field]))
-                        continue
-                raise unknown("item field", name, kinds)
+                        changes.append(FieldChange(key, field, value, kinds[field]))
+                if field not in kinds and name != HIDDEN:
+                    raise unknown("item field", name, kinds)
         if len(changes) == before:
-            changes.append(FieldChange(item_id, EXISTS, None, None))
+            changes.append(FieldChange(key, EXISTS, None, None))
     return changes
+
+
+def validate_removal(data: Dataset, item_id: str) -> list[FieldChange]:
+    """Return the changes that remove an item, or each item of a product. Refuse an unknown id."""
+    if item_id not in data.items.position and item_id not in data.removed:
+        raise NextpickError(f"No item has the id {item_id!r}.")
+    ids = dict.fromkeys(
+        data.items.offers.ids[data.items.offers_named(item_id)].tolist() or [item_id]
+    )
+    return [FieldChange(each, EXISTS, False, None) for each in ids]
 
 
 def _hiding(data: Dataset, item_id: str, value: object, kind: Kind | None) -> list[FieldChange]:

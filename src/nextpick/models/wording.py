@@ -48,6 +48,7 @@ WORDING = {
     "popular only now": "popular now: {popularity} lately",
     "often lately": "often {verb} lately",
     "hot": "{events}, {age} old",
+    "published": "published on {day}",
     "reviews": "{share:.0%} positive in {reviews}",
     "votes": "rated {mean:.3g} in {votes}",
     "well rated": "most people rate it highly",

@@ -12,7 +12,11 @@ from nextpick.reading.columns.event_meanings import options_for
 from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.joins import LEAST_MATCHED, Join, rows_to_match
 from nextpick.reading.columns.roles import unclaimed_names
+from nextpick.reading.table import Column
+from nextpick.support.arrays import Floats, Texts, look_up
 from nextpick.support.errors import NextpickError, listing, plural
+
+NEWER_THAN = 0.7  # of all events, for the median one on a catalogue that is merely current
 
 
 def account_for_events(event_values: EventValues, data: Dataset) -> Account:
@@ -24,7 +28,12 @@ def account_for_events(event_values: EventValues, data: Dataset) -> Account:
             if code is not None:
                 parts.append(f"{code:g} is no {lacking}")
         table.notes.append("; ".join(parts))
-    used = {*(data.events.context or ()), *data.items.roles.get("title", ())}
+    used = {
+        *(data.events.context or ()),
+        *data.items.roles.get("title", ()),
+        *data.items.roles.get("product", ()),
+    }
+    used |= set() if data.has_catalogue else data.items.offers.fields.keys()
     if unused := [name for name in unclaimed_names(table, event_values.roles) if name not in used]:
         table.notes.append(f"Not used: {listing(unused)}")
     rows, counts = tallies(data, "user" in event_values.roles)
@@ -61,9 +70,16 @@ def tallies(data: Dataset, has_users: bool) -> tuple[dict[str, int], dict[str, i
 
 
 def with_matched_share(
-    account: Account, known: Entities, join: Join | None, allow_few: bool
+    account: Account,
+    known: Entities,
+    join: Join | None,
+    allow_few: bool,
+    times: Floats | None = None,
 ) -> Account:
-    """Report the share of the events that a table of facts covers, and refuse a stranger's."""
+    """Report the share of the events that a table of facts covers, and refuse a stranger's.
+
+    A catalogue may cover few, if those are the newest by their `times`.
+    """
     if join is None:
         return account
     table, column = join
@@ -71,7 +87,7 @@ def with_matched_share(
     missing = known.positions(ids) < 0
     share = 1 - counts[missing].sum() / max(counts.sum(), 1)
     shown = f"{np.floor(share * 1000) / 10:g}%"
-    if share < LEAST_MATCHED and not allow_few:
+    if share < LEAST_MATCHED and not allow_few and not _is_current(known, ids, column, times):
         holder = account.holds[:-1]
         raise NextpickError(
             f"{account.source} matches only {shown} of the events, so the ids may come from "
@@ -83,3 +99,16 @@ def with_matched_share(
     if account.holds == "items" and not allow_few and (absent := (missing & (ids != "")).sum()):
         account.notes[-1] += f". No list will hold the {plural(int(absent), 'item')} that it lacks"
     return account
+
+
+def _is_current(known: Entities, ids: Texts, column: Column, times: Floats | None) -> bool:
+    """Tell whether a catalogue is of today's items alone, and so lacks most that events name.
+
+    Then the events on its items are far newer than the others, which ids that agree by chance are
+    not.
+    """
+    rows = known.positions(ids)
+    if times is None:
+        return False
+    matched = look_up(rows >= 0, column.codes, False) & ~np.isnan(times)
+    return bool(matched.any() and np.median(times[matched]) > np.nanquantile(times, NEWER_THAN))

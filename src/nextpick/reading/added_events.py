@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpick.data.added import AddedEvents, with_ids_of
+from nextpick.data.added import AddedEvents, on_items, with_ids_of
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue, Entities
 from nextpick.data.events import Events
@@ -79,9 +79,7 @@ def read_histories(
     if not len(added.user_ids):
         raise NextpickError("The table of histories has no user column. Pass --column user=NAME.")
     own_items = added.events.item
-    events = added.events.copy_with(
-        context=None, item=data.items.positions(added.item_ids)[own_items]
-    )
+    events = on_items(added.events.copy_with(context=None), added.item_ids, data.items)
     if nameless := int(np.count_nonzero(events.user < 0)):
         note(f"Without a user, so left out of the histories: {plural(nameless, 'row')}.")
     if (strange := events.item < 0).any():

@@ -10,9 +10,11 @@ from nextpick.data.fields import Field, Numbers
 from nextpick.reading.columns import facts
 from nextpick.reading.columns.roles import Chosen, chosen_names
 from nextpick.reading.formats.sources import Source, read_table
+from nextpick.reading.headers import ITEM_ROLES
 from nextpick.reading.table import Column, Spelling
-from nextpick.reading.typed_values import as_python
+from nextpick.reading.typed_values import as_python, usual_names
 from nextpick.support.arrays import texts
+from nextpick.support.errors import NextpickError
 
 ItemRow = tuple[str, dict[str, Any]]  # an id, and values by field
 
@@ -29,11 +31,28 @@ def read_item_rows(
         return rows, nothing_new
     spelling = Spelling(data.interpretation.dates, data.interpretation.decimal)
     table = read_table(source, spelling, chosen_names(columns))
-    kinds = {name: field.kind for name, field in known.fields.items()}
-    read, _ = facts.read_catalogue(table, columns, known.roles, None, kinds)
+    kinds = {name: field.kind for name, field in known.offers.fields.items()}
+    read = facts.read_rows(table, columns, known.roles, None, kinds).items
+    if (
+        table.fates["merged"]
+        and "market" not in known.roles
+        and len(known.offers.position) < len(known.offers)
+    ):
+        raise NextpickError(
+            f"{table.source} has several rows for one id, and no id says which of the catalogue's "
+            "rows each one changes. Train with a column of SKUs, or train again on this table."
+        )
     table.note_rejections()
-    names = {name: name for name in read.fields}
-    for role in "title", "votes", "score", "time":  # which may come under another header
+    usual = {name: own for name, own in usual_names(known).items() if name not in kinds}
+    names = {name: usual.get(name, name) for name in read.fields}
+    for role in (
+        "title",
+        "votes",
+        "score",
+        "time",
+        "product",
+        "market",
+    ):  # which may come under another header
         named = zip(read.roles.get(role, []), known.roles.get(role, []), strict=False)
         names |= {theirs: ours for theirs, ours in named if theirs not in kinds}
     cells = {}
@@ -41,7 +60,11 @@ def read_item_rows(
         as_they_came = name in kinds and table.form == "data frame"
         cells[name] = _cells(table.column(name), field, as_they_came)
     new = {n: f for n, f in read.fields.items() if names[n] not in (*kinds, "hidden")}
-    roles = {role: own for role, own in read.roles.items() if new.keys() >= set(own)}
+    roles = {
+        role: own
+        for role, own in read.roles.items()
+        if new.keys() >= set(own) and role in ITEM_ROLES
+    }
     given, rows = _keys_by_item(source, read.roles.get("id", [])), []
     for row, item in enumerate(read.ids.tolist()):
         stated = (n for n in cells if cells[n][row] is not None or n in given.get(item, cells))
@@ -61,7 +84,7 @@ def _keys_by_item(source: Source, id_columns: list[str]) -> dict[str, Collection
 
 def _rows_of_known_fields(items: Catalogue, source: Source) -> list[ItemRow] | None:
     """None unless it is a list of dicts, each with one id and no new field."""
-    fields, rows = {"title", "hidden", *items.fields}, []
+    fields, rows = {"hidden", *usual_names(items), *items.offers.fields}, []
     keys = {"item_id", *items.roles.get("id", [])} - fields
     for given in _as_dicts(source):
         row = {name: as_python(cell) for name, cell in given.items()}

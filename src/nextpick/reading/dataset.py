@@ -18,6 +18,7 @@ from nextpick.data.rules.conditions import Condition
 from nextpick.kernels.pool import gathered
 from nextpick.keywords import ReadOptions
 from nextpick.reading.accounting import account_for_events, describe_event_types, with_matched_share
+from nextpick.reading.catalogue import catalogue_of_events, read_catalogue
 from nextpick.reading.columns import facts
 from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.joins import Join
@@ -69,7 +70,7 @@ def _without_events(
     catalogue, people, kept = _kept(keep, catalogue, people, None, options)
     numbered = _numbered_ids(options, "items", items, {"item": catalogue.roles["id"]})
     data = Dataset.of(Events.none(), catalogue, people, rules, accounts)
-    return data.copy_with(kept=kept, numbered_ids=numbered)
+    return data.copy_with(kept=kept, numbered_ids=_with_product_id(numbered, catalogue))
 
 
 def _with_events(
@@ -95,7 +96,7 @@ def _with_events(
     if not len(log := events_of(rows, rules, catalogue, people)):
         raise NextpickError(f"No row of {table.source} is an event. {' '.join(event_types)}")
     data = Dataset.of(log, catalogue, people, rules.for_events(log), accounts)
-    data.kept, data.numbered_ids = kept, numbered
+    data.kept, data.numbered_ids = kept, _with_product_id(numbered, catalogue)
     table.notes += event_types
     data.accounts.insert(0, account_for_events(rows, data))
     return data
@@ -116,11 +117,10 @@ def _facts(
     people = Entities(ids=texts([]), fields={})
     if items is not None:
         chosen = options["item_columns"]
-        catalogue, account = facts.read_catalogue(items, chosen, plan.item_roles, join("item"))
-        accounts.append(with_matched_share(account, catalogue, join("item"), allow_few))
-        catalogue.listed = np.ones(len(catalogue), bool)
+        catalogue, account = read_catalogue(items, chosen, plan.item_roles, rows, allow_few)
+        accounts.append(account)
     elif rows:
-        catalogue = facts.catalogue_from_events(rows.table, rows.roles, rows.ids("item"))
+        catalogue = catalogue_of_events(rows, options["item_columns"])
     if users is not None:
         chosen = options["user_columns"]
         people, account = facts.read_users(users, chosen, plan.user_roles, join("user"))
@@ -157,11 +157,16 @@ def events_of(
     table, roles = event_values.table, event_values.roles
     event_values.drop_non_events(interpretation)
     context = roles.get("context", free_names(table, roles) if "label" in roles else [])
-    context = [name for name in context if name not in items.roles.get("title", [])]
+    context = [
+        name
+        for name in context
+        if name not in items.roles.get("title", []) + items.roles.get("product", [])
+    ]
     kinds = {name: kind_of(table.column(name)) for name in context}
     events = Events(
         user=positions(table, roles, "user", users),
         item=positions(table, roles, "item", items),
+        offer=None if items.offers is items else positions(table, roles, "item", items.offers),
         rating=event_values.ratings(interpretation),
         time=event_values.times(),
         position=event_values.positions(),
@@ -188,6 +193,10 @@ def _numbered_ids(options: Options, source: str, table: Table | None, roles: Rol
     return [f"{role}_id" for role, each in columns.items() if is_file or not each.is_text]
 
 
+def _with_product_id(numbered: list[str], items: Catalogue) -> list[str]:
+    return numbered + ["product_id"] * ("item_id" in numbered and "product" in items.roles)
+
+
 def _written_at(source: Source | None, now: float) -> float:
     if isinstance(source, str | os.PathLike):
         with suppress(OSError, ValueError):  # such as a database's URL
@@ -212,8 +221,8 @@ def _kept(
 ) -> tuple[Catalogue, Entities, Kept]:
     items, other_items = _meeting(items, keep.on_items, rows, "item")
     # With --allow-unmatched, the owner knows that the catalogue is partial.
-    if options["allow_unmatched"] and items.listed is not None:
-        items = items.copy_with(listed=np.ones(len(items), bool))
+    if options["allow_unmatched"] and items.offers.listed is not None:
+        items = items.all_listed()
     users, other_users = _meeting(users, keep.on_users, rows, "user")
     if not len(items) or (rows and not len(rows.table)):
         raise nothing_left()
@@ -224,8 +233,9 @@ def _meeting(
     known: Facts, conditions: list[Condition], rows: EventValues | None, role: str
 ) -> tuple[Facts, set[str]]:
     """Everything known or met in the events, less what the conditions rule out; and those ids."""
-    ids = in_id_order(filter(None, dict.fromkeys([*known.ids, *(rows.ids(role) if rows else ())])))
-    known = meeting(known.covering(ids), conditions)
+    met = rows.ids(role) if rows else texts([])
+    ids = in_id_order(filter(None, dict.fromkeys([*known.ids, *met[known.positions(met) < 0]])))
+    known = meeting(everything := known.covering(ids), conditions)
     if conditions and rows:
         rows.table.drop(positions(rows.table, rows.roles, role, known) < 0, LEFT_OUT)
-    return known, set(ids).difference(known.ids) if conditions else set()
+    return known, everything.position.keys() - known.position.keys() if conditions else set()

@@ -25,9 +25,10 @@ def origin_of(data: Dataset, options: dict[str, Any]) -> dict[str, Any] | None:
     given = {name: options[name] for name in _TABLES if options[name] is not None}
     if not all(isinstance(each, str | os.PathLike) for each in given.values()):
         return None
+    offers = data.items.offers
     sizes = {
         "events": len(data.events),
-        "items": len(data.items) if data.items.listed is None else int(data.items.listed.sum()),
+        "items": len(offers) if offers.listed is None else int(offers.listed.sum()),
         "users": len(data.users),
         "likes": int(data.fans.sum()),
         SINGLES: int(np.count_nonzero(data.histories.taste.lengths == 1)),

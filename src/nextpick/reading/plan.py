@@ -7,16 +7,19 @@ from typing import Self
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.meaning.interpretation import Interpretation
+from nextpick.reading import headers
+from nextpick.reading.columns import evidence
 from nextpick.reading.columns.automatic import drop_automatic
 from nextpick.reading.columns.event_roles import event_roles
 from nextpick.reading.columns.event_values import EventValues
 from nextpick.reading.columns.orders import complete_orders, guest_ids_in
-from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names
+from nextpick.reading.columns.roles import Chosen, Roles, chosen_item, chosen_names, free_names
 from nextpick.reading.columns.two_parts import join_parts
 from nextpick.reading.columns.unnamed_user import with_user_settled
 from nextpick.reading.columns.values import reject_spoilt_ids
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.sources import Source, read_source
+from nextpick.reading.products.rows import finer_id
 from nextpick.reading.shapes.events import with_one_event_a_row
 from nextpick.reading.shapes.nested import fetch_nested
 from nextpick.reading.table import Spelling, Table
@@ -73,6 +76,8 @@ def infer(
     """
     roles = event_roles(table, chosen, earlier.roles, items, users)
     roles = with_user_settled(table, roles, chosen or {}, items is not None)
+    if items is None and "by its header" in table.reasons.get("item", ""):
+        _prefer_items_to_products(table, roles)
     before = earlier.interpretation
     interpretation = Interpretation(
         dated="age" not in roles,
@@ -96,6 +101,21 @@ def apply(plan: ReadPlan, table: Table) -> EventValues:
             reject_spoilt_ids(table, plan.roles[role][0])
     complete_orders(table, plan.roles, plan.interpretation.guest_ids or [])
     return EventValues(table, plan.roles)
+
+
+def _prefer_items_to_products(table: Table, roles: Roles) -> None:
+    """Where orders name both a product and its size, a list can name the size too."""
+    if len(roles["item"]) > 1 or "rating" in roles:
+        return
+    finer = finer_id(table, table.column(roles["item"][0]), free_names(table, roles))
+    if (
+        finer
+        and evidence.filled_share(finer) == 1
+        and evidence.repeats(finer)
+        and not headers.fits(finer.name, ["item ID"])
+    ):
+        table.reasons["item"] = f"{finer.name}, since {roles['item'][0]} groups its values"
+        roles["item"] = [finer.name]
 
 
 def _guest_ids(table: Table, roles: Roles) -> list[str]:

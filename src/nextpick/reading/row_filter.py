@@ -31,10 +31,10 @@ class Keep(NamedTuple):
         """
         naming = ("item_id", *items.roles.get("id", []), *items.roles.get("title", []))
         by_table = cls([], [], [])
-        for each in parse_conditions(keep, [*users.fields, *items.searchable, *columns]):
+        for each in parse_conditions(keep, [*users.fields, *items.offers.searchable, *columns]):
             if each.field in columns and each.field not in naming:
                 by_table.on_events.append(each)
-            elif each.field in items.searchable:
+            elif each.field in items.offers.searchable:
                 by_table.on_items.append(each)
             else:
                 by_table.on_users.append(each)
@@ -54,8 +54,10 @@ def meeting(known: Facts, conditions: list[Condition]) -> Facts:
     """Return the items or users that meet all the conditions."""
     if not conditions:
         return known
-    fields = known.searchable if isinstance(known, Catalogue) else known.fields
-    return known.take(np.flatnonzero(all_hold(conditions, fields, len(known))))
+    if isinstance(known, Catalogue):
+        offers = known.offers
+        return known.with_offers(all_hold(conditions, offers.searchable, len(offers)))
+    return known.take(np.flatnonzero(all_hold(conditions, known.fields, len(known))))
 
 
 def nothing_left() -> NextpickError:

@@ -25,7 +25,14 @@ EARLIEST_COUNT = 1e8  # of seconds since 1970. A smaller number is a year, a dat
 
 def field_kinds(items: Catalogue) -> dict[str, Kind]:
     """Return the kind of each field that may be given, which always includes a title."""
-    return {items.title_field: "text", **{name: each.kind for name, each in items.fields.items()}}
+    kinds = {name: each.kind for name, each in items.offers.fields.items()}
+    return {items.title_field: "text", **kinds}
+
+
+def usual_names(items: Catalogue) -> dict[str, str]:
+    """Return the catalogue's own names for the fields that lists call title and product_id."""
+    product = {"product_id": items.roles["product"][0]} if "product" in items.roles else {}
+    return {"title": items.title_field, **product}
 
 
 def as_python(cell: object) -> object:

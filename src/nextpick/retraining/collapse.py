@@ -9,9 +9,11 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Numbers
 from nextpick.reading.plan import ReadPlan
 from nextpick.support.arrays import Bools, Ints
+from nextpick.support.errors import plural
 
 LEAST_KEPT = 0.5  # of the pairs of a user and an item, in the time that both exports cover
 LEAST_FILLED = 0.5  # of the rows that had a value in a field
+LEAST_ON_SALE = 0.2  # of the products that were
 FEWEST_PAIRS = 100
 
 
@@ -46,11 +48,14 @@ def _decisions(plan: ReadPlan) -> dict[str, str]:
 
 
 def signs_of_lost_fields(before: Dataset, now: Dataset) -> Iterator[str]:
-    """Yield each field that is gone, emptied or of another kind.
+    """Yield each field that is gone, emptied or of another kind, and a stock that has vanished.
 
     Rules and placements go by fields, and a blank one can let anything through.
     """
-    for whose, old, new in ("items'", before.items, now.items), ("users'", before.users, now.users):
+    for whose, old, new in (
+        ("items'", before.items.offers, now.items.offers),
+        ("users'", before.users, now.users),
+    ):
         rows = new.positions(old.ids)
         for name, field in old.fields.items():
             had = field.known & (rows >= 0)
@@ -60,6 +65,16 @@ def signs_of_lost_fields(before: Dataset, now: Dataset) -> Iterator[str]:
                 yield f"the {whose} field {name} has lost most of its values"
             elif had.any() and isinstance(field, Numbers) != isinstance(new.fields[name], Numbers):
                 yield f"the {whose} field {name} is no longer a {field.kind}"
+    yield from _sign_of_lost_stock(before, now)
+
+
+def _sign_of_lost_stock(before: Dataset, now: Dataset) -> Iterator[str]:
+    had, has = (
+        int(each.eligibility.of(each.eligibility.on_sale(each.items.read_at)).products.sum())
+        for each in (before, now)
+    )
+    if has < LEAST_ON_SALE * had and has < now.shown.sum() / 2:
+        yield f"only {plural(has, now.items.noun)} would be on sale, where {had:,} were"
 
 
 def sign_of_other_data(before: Dataset, now: Dataset) -> str | None:

@@ -39,7 +39,9 @@ def trial(
 
     The served model is asked with that older half as fresh events, as a server would ask it.
     """
-    log = data.events
+    if served.data.items.noun != data.items.noun:
+        return TrialResult(False, "One model lists products and one items, so no test fits both.")
+    log = data.events.copy_with(offer=None)
     is_new = log.user >= 0
     is_new[is_new] = ~has_pairs(served.data, data, log.user[is_new], log.item[is_new])
     is_held = _newer_half(log, is_new, len(data.items))

@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.meaning.actions import Action
-from nextpick.data.rules.conditions import parse_conditions
+from nextpick.data.products.offers import IN_MARKET
+from nextpick.data.rules.conditions import Condition, parse_conditions
 from nextpick.lists.askers import Asker
 from nextpick.lists.placements import Placement
 from nextpick.live.changes import Event
@@ -82,8 +83,7 @@ def check_session(session: str) -> None:
 
 def on_shown_items(data: Dataset, events: Sequence[Event]) -> list[Event]:
     """Return the events on items that a list may hold, and make a note of the others."""
-    rows = data.items.positions(each.item_id for each in events).tolist()
-    are_kept = [row >= 0 and data.shown[row] for row in rows]
+    are_kept = [_is_shown(data, each.item_id) for each in events]
     _note_unknown([e.item_id for e, kept in zip(events, are_kept, strict=True) if not kept], "kept")
     return [each for each, kept in zip(events, are_kept, strict=True) if kept]
 
@@ -100,14 +100,18 @@ def check_question(data: Dataset, placement: Placement, options: dict[str, Any],
     if placement.k is None and rows > MOST_ROWS:
         raise Forbidden(f"This key gets {MOST_ROWS} rows at most, unless the placement sets k.")
     if where := options.get("where"):
-        shown = {name.casefold() for name in ("id", "title", *placement.options.get("show", ()))}
+        shown = {
+            name.casefold()
+            for name in ("id", "product_id", "title", *placement.options.get("show", ()))
+        }
         try:
-            named = [
-                each.field.casefold() for each in parse_conditions(where, data.items.searchable)
-            ]
+            conditions = parse_conditions(where, data.items.offers.searchable)
         except NextpickError:  # whose message would tell an unknown field from a private one
-            named = [""]
-        if len(named) > MOST_CONDITIONS or not shown.issuperset(named):
+            conditions = [Condition("", "=", "")]
+        named = {each.field.casefold() for each in conditions}
+        for whose, name in filter(None, (each.reference for each in conditions)):
+            named.add(name.casefold() if whose == "this" or name.casefold() == "id" else "")
+        if len(conditions) > MOST_CONDITIONS or not shown.issuperset(named):
             raise Forbidden(
                 f"This key may give {MOST_CONDITIONS} conditions such as 'price < 5', on the "
                 "fields that the placement shows."
@@ -133,7 +137,13 @@ def shown_item(data: Dataset, name: str) -> str:
 
 
 def _shown_ids(data: Dataset, name: object) -> list[str]:
-    return [data.items.ids[row] for row in data.items.matches(name) if data.shown[row]]
+    return [each for each in data.items.ids_meant(name) if _is_shown(data, each)]
+
+
+def _is_shown(data: Dataset, item_id: str) -> bool:
+    return IN_MARKET not in item_id and any(
+        data.eligibility.shown.offers[data.items.offers_named(item_id)]
+    )
 
 
 def _note_unknown(names: list[str], use: str) -> None:

@@ -47,7 +47,7 @@ class Housekeeper(threading.Thread):
         setup, store, models, now = self._setup, self._store, self._models(), time.time()
         if self._test:
             keep_up(store, self._test, setup.described(models))
-        fix_ended_tests(store, next(iter(models.values())).data.interpretation)
+        fix_ended_tests(store, next(iter(models.values())).data)
         while ListLog(store.database).expire(now - setup.log_days * DAY):
             if self.stopping.is_set():
                 return

@@ -171,6 +171,7 @@ class Row(BaseModel):
     user_id: str | None
     rank: int
     item_id: str
+    product_id: str | None = Field(None, description="Only where the catalogue has products.")
     title: str
     score: float
     source: str

@@ -27,8 +27,11 @@ def check_placements(placements: Placements, rec: Recommender, quiet: bool = Fal
     for name, placement in placements.by_name.items():
         try:
             with collected_notes() as notes:
-                request = placement.request(None, {}, rec.data.items, "one")
-                rec.pipeline.run(Askers.of(rec.data, [Asker()]), request).told()
+                request = placement.request(None, {}, rec.data, "one")
+                answer = rec.pipeline.run(Askers.of(rec.data, [Asker()]), request)
+                answer.as_json()
+                if not any(each.unknown for each in answer.groups):  # or it is no typical list
+                    notes += answer.notes()
         except NextpickError as error:
             raise NextpickError(f"In {placements.files[0]}, placement {name}: {error}") from None
         for each in () if quiet else notes:

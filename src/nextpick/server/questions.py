@@ -67,7 +67,7 @@ class Question:
             request = replace(request, is_public=bool(explained), explained=explained)
         is_for_one = any(getattr(request, name) for name in FOR_ONE_ALONE)
         for some in ([each] for each in askers) if is_for_one else [askers]:
-            batch = Askers.of(rec.data, some)
+            batch = Askers.of(rec.data, some, request.at)
             if self.use == "one" and (times := placement.give_way_after):
                 shown = served.logger.impressions.often_shown
                 if any(ignored := [shown(each, placement.name, times) for each in batch.ids]):
@@ -82,7 +82,7 @@ class Question:
     def _request(self, placement: Placement, rec: Recommender) -> Request:
         asked = self.asked
         options = with_shown_items(rec.data, self.options) if self.is_public else self.options
-        whole = partial(placement.request, asked=options, items=rec.data.items, use=self.use)
+        whole = partial(placement.request, asked=options, data=rec.data, use=self.use)
         if self.use == "similar":
             like = shown_item(rec.data, asked.item) if self.is_public else asked.item
             return replace(whole(asked.k), like=like, explained=0)

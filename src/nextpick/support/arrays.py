@@ -30,6 +30,8 @@ def tally(positions: Ints, size: int, weights: Array | None = None) -> Floats:
 
 def look_up(values: Array, positions: Ints, missing: object) -> Array:
     """Return `values[positions]`, where position -1 gives `missing`."""
+    if len(values) > 4096 + 8 * positions.size:  # which are not worth copying
+        return np.where(positions < 0, np.array(missing, values.dtype), values[positions])
     return np.concatenate([values, np.array([missing], values.dtype)])[positions]
 
 

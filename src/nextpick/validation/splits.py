@@ -232,7 +232,9 @@ def training_part(data: Dataset, log: Events | None = None) -> Dataset:
     counted = {name for role in ("votes", "score") for name in data.items.roles.get(role, [])}
     fields = {name: field for name, field in data.items.fields.items() if name not in counted}
     data = data.copy_with(items=data.items.copy_with(fields=fields)) if counted else data
-    return data if log is None else data.with_log(log)
+    if data.log is not None and data.shown[data.log.item].mean() < 0.5:
+        data = data.copy_with(items=data.items.all_listed())  # today's few were not there then
+    return data if log is None else data.with_log(log.copy_with(offer=None))
 
 
 def moment_of(times: Floats, share: float, at: str | None) -> float:

@@ -21,22 +21,22 @@ def head_of(counts: Ints) -> Bools:
     return head & (counts > 0)
 
 
-def of_users(histories: Histories, is_customer: Bools, items: int) -> list[str]:
-    """Return the lines on the size, the sparsity and the cold users."""
+def of_users(histories: Histories, is_customer: Bools, items: int, noun: str) -> list[str]:
+    """Return the lines on the size, the sparsity and the cold users. Items go by `noun`."""
     users, customers, taste = len(is_customer), int(is_customer.sum()), histories.taste
     guests = f" and {plural(users - customers, 'guest')}" if customers < users else ""
-    size = f"Size: {plural(customers, 'user')}{guests}, {plural(items, 'item')}"
+    size = f"Size: {plural(customers, 'user')}{guests}, {plural(items, noun)}"
     if not (pairs := len(taste.columns)):
         return [size]
     return [
         f"{size}, {plural(pairs, 'pair')}, {np.mean(taste.values > 0):.0%} of them liked",
         f"Sparsity: {100 * (1 - pairs / users / items):.5g}% of all pairs are empty; "
-        f"the median user has {plural(int(np.median(taste.lengths)), 'item')}",
+        f"the median user has {plural(int(np.median(taste.lengths)), noun)}",
         f"Cold users: {_cold(taste.lengths[is_customer])}",
     ]
 
 
-def of_items(ids: Texts, counts: Ints, sessions: Sessions | None) -> Iterator[str]:
+def of_items(ids: Texts, counts: Ints, sessions: Sessions | None, noun: str) -> Iterator[str]:
     """Yield the lines on the ids, the sessions, the cold items and the long tail."""
     if twins := _twins_by_case(ids):
         yield (
@@ -44,12 +44,12 @@ def of_items(ids: Texts, counts: Ints, sessions: Sessions | None) -> Iterator[st
             f"{' and '.join(twins[0])}"
         )
     if sessions:
-        usual = plural(int(np.median(sessions.items.lengths)), "item")
+        usual = plural(int(np.median(sessions.items.lengths)), noun)
         yield f"Sessions: {len(sessions):,}; the median one has {usual}"
     if counts.any():
-        yield f"Cold items: {_cold(counts)}"
+        yield f"Cold {noun}s: {_cold(counts)}"
         share = counts[head_of(counts)].sum() / counts.sum()
-        head = f"the most popular {HEAD_SHARE:.0%} of items"
+        head = f"the most popular {HEAD_SHARE:.0%} of {noun}s"
         yield f"Long tail: {head} have {share:.0%} of the events"
 
 

@@ -3,7 +3,7 @@
 import json
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain
@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import exists, func, select
 
+from nextpick.data.dataset import Dataset
 from nextpick.data.fresh import Say
 from nextpick.data.meaning.actions import Action
-from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.data.numbering import Numbering
 from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
 from nextpick.feedback.schema import columns_in, events
@@ -25,6 +25,7 @@ from nextpick.live.changes import UNDOING, change_at
 from nextpick.support.arrays import texts
 from nextpick.values.dates import FURTHEST_ZONE
 
+Product = int | str  # its position or, if the model lacks it, the id
 Kind = Literal["click", "purchase", "refund"]
 
 CLOCK_SKEW = 3600.0  # seconds, between the hosts of workers
@@ -41,6 +42,7 @@ class Reaction(NamedTuple):
     arrived: float
     user_id: str
     item_id: str
+    product: Product
     kind: Kind
     quantity: float | None
     value: float | None
@@ -72,34 +74,32 @@ class _Purchase:
     quantity: float
 
 
-def credited(
-    store: Store, interpretation: Interpretation, window: float, until: float = np.inf
-) -> Credited | None:
+def credited(store: Store, data: Dataset, window: float, until: float = np.inf) -> Credited | None:
     """Credit a store's events to its logged lists, and return the result, or None without lists.
 
-    An event that names no list goes to the newest that showed its user the item, within `window`
+    An event that names no list goes to the newest that showed its user the product, within `window`
     seconds before it. Only the events that arrived by `until` count.
     """
     log = ListLog(store.database).after(0, store.version) if store.version > 1 else ()
     if not (first := next(parts := (part for _, part in log), None)):
         return None
     since = change_at(first[0].time - CLOCK_SKEW)
-    reactions = [e for e in _reactions(store, interpretation, since) if e.arrived <= until]
+    reactions = [e for e in _reactions(store, data, since) if e.arrived <= until]
     reactions.sort(key=lambda each: (each.kind == "refund", each.time))
-    users, offers = Numbering(), _Offers(reactions)
-    lists = _table(chain([first], parts), users, offers)
+    users, showings = Numbering(), _Showings(reactions, data.items.position)
+    lists = _table(chain([first], parts), users, showings)
     totals, clicked, times = np.zeros((len(lists), len(MEASURES))), set(), lists["time"].to_numpy()
-    bought: dict[tuple[str, str], list[_Purchase]] = defaultdict(list)
+    bought: dict[tuple[str, Product], list[_Purchase]] = defaultdict(list)
     for each in reactions:
         if each.kind == "refund":
-            _refund(bought[each.user_id, each.item_id], each, offers)
+            _refund(bought[each.user_id, each.product], each, showings)
         elif each.kind == "purchase":
             purchase = _Purchase(
-                each, offers.list_for(each, window), each.value or 0, each.quantity or 1
+                each, showings.list_for(each, window), each.value or 0, each.quantity or 1
             )
-            bought[each.user_id, each.item_id].append(purchase)
-        elif (row := offers.list_for(each, window)) is not None:
-            clicked.add((row, each.item_id))
+            bought[each.user_id, each.product].append(purchase)
+        elif (row := showings.list_for(each, window)) is not None:
+            clicked.add((row, each.product))
     np.add.at(totals[:, 0], [row for row, _ in clicked], 1)
     sales = []
     for purchase in chain.from_iterable(bought.values()):
@@ -114,18 +114,19 @@ def credited(
     )
 
 
-def _refund(purchases: list[_Purchase], refund: Reaction, offers: "_Offers") -> None:
-    """Take a refund off one user's purchases of its item, and remove those that it takes whole.
+def _refund(purchases: list[_Purchase], refund: Reaction, showings: "_Showings") -> None:
+    """Take a refund off one user's purchases of its product, and remove those that it takes whole.
 
-    The purchase whose id or list it names comes first, and then the newest. The amount is the
-    refund's value, or else its quantity, or else the whole of that first purchase.
+    The purchase whose id or list it names comes first, then that of its very item, and then the
+    newest. The amount is the refund's value, or else
+    its quantity, or else the whole of that first purchase.
     """
 
     def is_named(sent: Reaction) -> tuple[bool, bool]:
         by_id = bool(sent.id and refund.id == f"{UNDOING}{sent.id}")
         return by_id, bool(refund.list_id and refund.list_id == sent.list_id)
 
-    named_row = offers.named_by(refund)
+    named_row = showings.named_by(refund)
     earlier = [
         p for p in purchases if p.sent.time <= refund.time or p.sent.arrived <= refund.arrived
     ]
@@ -134,6 +135,7 @@ def _refund(purchases: list[_Purchase], refund: Reaction, offers: "_Offers") -> 
     earlier.sort(
         key=lambda p: (
             *is_named(p.sent),
+            p.sent.item_id == refund.item_id,
             named_row is not None and p.row == named_row,
             p.sent.time <= refund.time,
         )
@@ -154,23 +156,25 @@ def _refund(purchases: list[_Purchase], refund: Reaction, offers: "_Offers") -> 
             purchases.remove(purchase)
 
 
-class _Offers:
+class _Showings:
     """Where the reactions' items were shown. Other items are passed over, to spare memory."""
 
-    def __init__(self, reactions: list[Reaction]) -> None:
-        self._of_user: dict[str | None, set[str]] = defaultdict(set)
-        self._of_list: dict[str | None, set[str]] = defaultdict(set)
+    def __init__(self, reactions: list[Reaction], products: Mapping[str, int]) -> None:
+        self._products = products
+        self._of_user: dict[str | None, set[Product]] = defaultdict(set)
+        self._of_list: dict[str | None, set[Product]] = defaultdict(set)
         for each in reactions:
-            self._of_user[each.user_id].add(each.item_id)
-            self._of_list[each.list_id].add(each.item_id)
-        self._by_id: dict[tuple[str | None, str], int] = {}
-        self._by_user: dict[tuple[str | None, str], list[tuple[float, int]]] = defaultdict(list)
+            self._of_user[each.user_id].add(each.product)
+            self._of_list[each.list_id].add(each.product)
+        self._by_id: dict[tuple[str | None, Product], int] = {}
+        self._by_user: dict[tuple[str | None, Product], list[tuple[float, int]]] = defaultdict(list)
 
     def add(self, row: int, shown: ShownList) -> None:
         """Record which of the reactions' items the list in this row showed."""
         of_user = self._of_user.get(shown.user_id, ())
         of_list = self._of_list.get(shown.list_id, ())
-        for item in json.loads(shown.items) if of_user or of_list else ():
+        ids = json.loads(shown.items) if of_user or of_list else ()
+        for item in map(self._products.get, ids, ids):
             if item in of_list:
                 self._by_id[shown.list_id, item] = row
             if item in of_user:
@@ -178,13 +182,13 @@ class _Offers:
 
     def named_by(self, reaction: Reaction) -> int | None:
         """Return the row of the list that a reaction names, if that list showed its item."""
-        return self._by_id.get((reaction.list_id, reaction.item_id))
+        return self._by_id.get((reaction.list_id, reaction.product))
 
     def list_for(self, reaction: Reaction, window: float) -> int | None:
         """Return the row of the list that a reaction is credited to, or None."""
         if (named := self.named_by(reaction)) is not None:
             return named
-        showings = self._by_user.get((reaction.user_id, reaction.item_id), [])
+        showings = self._by_user.get((reaction.user_id, reaction.product), [])
         # A time in whole seconds may have been rounded down.
         for latest in reaction.time + reaction.time.is_integer(), reaction.latest:
             before = bisect_right(showings, (latest, np.inf))
@@ -193,12 +197,12 @@ class _Offers:
         return None
 
 
-def _table(parts: Iterable[list[ShownList]], users: Numbering, offers: _Offers) -> pd.DataFrame:
+def _table(parts: Iterable[list[ShownList]], users: Numbering, showings: _Showings) -> pd.DataFrame:
     names = {column: Numbering() for column in ("variant", "placement", "test")}
     frames, count = [], 0
     for part in parts:
         for row, shown in enumerate(part, count):
-            offers.add(row, shown)
+            showings.add(row, shown)
         count += len(part)
         columns = {
             "time": [each.time for each in part],
@@ -213,7 +217,9 @@ def _table(parts: Iterable[list[ShownList]], users: Numbering, offers: _Offers) 
     )
 
 
-def _reactions(store: Store, interpretation: Interpretation, after: int) -> Iterator[Reaction]:
+def _reactions(store: Store, data: Dataset, after: int) -> Iterator[Reaction]:
+    interpretation = data.interpretation
+
     @cache
     def kind_of(name: str | None, rating: float | None, is_negative: bool) -> Kind | None:
         usual, scale = Action(interpretation.usual_action), interpretation.scale
@@ -249,6 +255,7 @@ def _reactions(store: Store, interpretation: Interpretation, after: int) -> Iter
                     arrived,
                     user,
                     item,
+                    data.items.position.get(item, item),
                     kind,
                     quantity,
                     value,

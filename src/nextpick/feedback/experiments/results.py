@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nextpick.data.meaning.interpretation import Interpretation
+from nextpick.data.dataset import Dataset
 from nextpick.data.results import rows_of
 from nextpick.feedback.experiments import comparing, records
 from nextpick.feedback.experiments.crediting import MEASURES, Credited, credited
@@ -58,25 +58,23 @@ class Results:
         return "\n".join(self.verdicts if self.totals.empty else [table, *self.verdicts])
 
 
-def read_results(interpretation: Interpretation, address: str, hours: float) -> Results:
+def read_results(data: Dataset, address: str, hours: float) -> Results:
     """Open the store at an address for reading, and return what `results_in` finds there."""
     with closing(Store(address, read_only=True)) as store:
-        return results_in(store, interpretation, hours)
+        return results_in(store, data, hours)
 
 
-def results_in(store: Store, interpretation: Interpretation, hours: float) -> Results:
+def results_in(store: Store, data: Dataset, hours: float) -> Results:
     """Return what a store's logged lists have achieved, and how the newest test's variants compare.
 
     An event without a list id is credited to a list from up to `hours` before it.
     """
     if not 0 <= hours <= LONGEST_WINDOW:
         raise NextpickError(f"The window must be from 0 to {LONGEST_WINDOW:,} hours, not {hours}.")
-    found, keys = credited(store, interpretation, 3600 * hours), ["variant", "placement"]
+    found, keys = credited(store, data, 3600 * hours), ["variant", "placement"]
     comparisons, verdicts, tables = pd.DataFrame(columns=comparing.COLUMNS), [], []
     for test in records.all_tests(store):
-        if not (
-            outcome := test.outcome or _outcome(test, store, interpretation, 3600 * hours, found)
-        ):
+        if not (outcome := test.outcome or _outcome(test, store, data, 3600 * hours, found)):
             continue
         comparisons = pd.DataFrame(outcome["comparisons"], columns=comparing.COLUMNS)
         ending = [f"This test ended on {format_day(test.ended)}."] if test.ended else []
@@ -93,24 +91,24 @@ def results_in(store: Store, interpretation: Interpretation, hours: float) -> Re
     return Results(_summed(lists, keys), days, comparisons, verdicts, tests)
 
 
-def fix_ended_tests(store: Store, interpretation: Interpretation) -> None:
+def fix_ended_tests(store: Store, data: Dataset) -> None:
     """Write into the record of each ended test how it came out, before its lists expire."""
     for test in records.all_tests(store):
         if test.ended and test.outcome is None and time.time() > test.ended + SETTLING:
-            outcome = _outcome(test, store, interpretation, 3600 * USUAL_WINDOW, None)
+            outcome = _outcome(test, store, data, 3600 * USUAL_WINDOW, None)
             records.amend(store, test, outcome=json.dumps(outcome))
 
 
 def _outcome(
     test: ABTest,
     store: Store,
-    interpretation: Interpretation,
+    data: Dataset,
     window: float,
     found: Credited | None,
 ) -> dict[str, Any]:
     """Return a test's comparisons and warnings, or nothing if it has ended without any users."""
     if test.ended and test.outcome is None:
-        found = credited(store, interpretation, window, until=test.ended)
+        found = credited(store, data, window, until=test.ended)
     if found is None or test.outcome is not None:
         return {}
     users, shares = comparing.by_user(found, test), Shares.of_label(test.label)

@@ -36,7 +36,7 @@ class Embeddings(Record, stored_as="embeddings"):
         """Encode the changed items again, in place, and make room for added ones."""
         self.vectors = grown(self.vectors, len(items), 0)
         if len(changed):
-            texts = _descriptions(items.take(changed), self.fields)
+            texts = _descriptions(items.descriptions(changed), self.fields)
             recipe = self.recipe
             self.vectors[changed] = encode(texts, self.encoder, recipe, recipe.item_prefix)
 

@@ -15,6 +15,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
+from nextpick.data.products.availability import STOCK_ROLES
 from nextpick.data.queries import Queries
 from nextpick.data.quotable import USUAL
 from nextpick.kernels.growing import grown
@@ -229,8 +230,9 @@ def _usual_fields(items: Catalogue) -> dict[str, float]:
     weights = {
         name: weight for role, weight in ROLE_WEIGHTS.items() for name in items.roles.get(role, [])
     }
+    of_stock = {name for role in STOCK_ROLES for name in items.roles.get(role, [])}
     for name, field in items.fields.items():
-        if name not in weights and isinstance(field, Labels):
+        if name not in weights and name not in of_stock and isinstance(field, Labels):
             recurring = len(field.labels) <= 0.75 * len(field.members.columns)
             if field.kind == "text" or (recurring and len(field.labels) > 1):
                 weights[name] = OTHER_WEIGHT

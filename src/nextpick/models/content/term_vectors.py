@@ -70,7 +70,7 @@ class TermVectors(Record, stored_as="term-vectors"):
         A new term counts as rare as the rarest known one.
         """
         vocabulary, known, rarest = self._vocabulary, len(self.terms), self._rarest
-        counts = self._counts(items.take(changed), vocabulary)
+        counts = self._counts(items.descriptions(changed), vocabulary)
         new_terms = texts(islice(reversed(vocabulary), len(vocabulary) - known))[::-1]
         self.terms = grown(self.terms, len(vocabulary), new_terms)
         self.rarity = grown(self.rarity, len(vocabulary), rarest)

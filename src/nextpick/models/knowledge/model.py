@@ -17,7 +17,8 @@ from nextpick.data.fields import Field
 from nextpick.data.queries import Queries
 from nextpick.data.rules.conditions import all_hold, parse_conditions
 from nextpick.data.rules.preferences import Preference
-from nextpick.data.rules.user_rules import Rule, facts_for
+from nextpick.data.rules.references import NO_SCOPE, Scope
+from nextpick.data.rules.user_rules import Rule, check_facts, facts_compared_in, facts_for
 from nextpick.models.base import Model, members_of
 from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.models.knowledge.segments import Segments, segment_fields
@@ -137,13 +138,24 @@ class Knowledge(Model, stored_as="knowledge"):
 
     def _preferences(self, queries: Queries) -> list[tuple[Preference, Bools]]:
         asked = [Rule("", text, is_hard=False) for text in queries.preferences]
-        found = [*self._preferring, *((r, Preference.of(r.then, self.data.items)) for r in asked)]
-        return [(each, rule.applies(queries, self.data, self._facts)) for rule, each in found]
+        return [
+            (self._measured(rule, queries.scope), rule.applies(queries, self.data, self._facts))
+            for rule in (*self._preferring, *asked)
+        ]
+
+    def _measured(self, rule: Rule, scope: Scope) -> Preference:
+        """Return a rule's preference. Its own are kept for as long as no offer changes."""
+        changes, kept = self.data.eligibility.shown.changes, vars(self).setdefault("_kept", {})
+        as_of, preference = kept.get(rule, (None, None))
+        if as_of != changes:
+            preference = Preference.of(rule.then, self.data.items, scope)
+            if preference.is_fixed and rule in self._preferring:
+                kept[rule] = changes, preference
+        return preference
 
     @cached_property
-    def _preferring(self) -> list[tuple[Rule, Preference]]:
-        soft = (rule for rule in self.all_rules() if not rule.is_hard)
-        return [(rule, Preference.of(rule.then, self.data.items)) for rule in soft]
+    def _preferring(self) -> list[Rule]:
+        return [rule for rule in self.all_rules() if not rule.is_hard]
 
     @cached_property
     def _facts(self) -> Mapping[str, Field]:
@@ -151,12 +163,17 @@ class Knowledge(Model, stored_as="knowledge"):
 
     def _check_rules(self) -> None:
         """Evaluate every rule once, so that a bad one is refused in training."""
-        fields = self.data.items.searchable
+        offers = self.data.items.offers
+        fields, facts = offers.searchable, self._facts
         for rule in self.all_rules():
-            for condition in rule.conditions(self._facts):
-                condition.holds(self._facts, quiet=not self.data.users.fields)
+            for condition in rule.conditions(facts):
+                condition.holds(facts)
+                if self.data.users.fields:
+                    condition.note_strange_value(facts)
+            check_facts(facts_compared_in([rule.then], self.data), facts)
             if rule.is_hard:
-                all_hold(parse_conditions(rule.then, fields), fields, len(self.data.items))
+                conditions = parse_conditions(rule.then, fields)
+                all_hold((each.bound(NO_SCOPE, fields) for each in conditions), fields, len(offers))
             else:
                 Preference.of(rule.then, self.data.items)
 

@@ -1,6 +1,7 @@
 """Tables of facts: the catalogue, and the users."""
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,13 +14,19 @@ from nextpick.reading.columns.joins import LEAST_MATCHED, Join, joined_share, ke
 from nextpick.reading.columns.repeated_ids import complete_variants, merge_repeated_ids
 from nextpick.reading.columns.roles import Chosen, Roles, free_names, given_roles, only
 from nextpick.reading.columns.values import as_field, kind_of, unescaped
+from nextpick.reading.products.rows import columns_that_part, find_items_of_products, finer_id
+from nextpick.reading.products.stock import find_expiry
 from nextpick.reading.table import Column, Table, clipped
 from nextpick.support.arrays import Texts, texts
 from nextpick.support.errors import NextpickError, plural
 from nextpick.values.kinds import Kind
 from nextpick.values.numbers import AmbiguousValues, is_placeholder
 
+_FLAGS = {"-1", "0", "1", "-1.0", "0.0", "1.0"}
 _KIND_OF_ROLE: dict[str, Kind] = {
+    "product": "category",
+    "market": "category",
+    "expires": "date",
     "title": "text",
     "text": "text",
     "tags": "list",
@@ -29,30 +36,48 @@ _KIND_OF_ROLE: dict[str, Kind] = {
 }
 
 
-def read_catalogue(
+class Rows(NamedTuple):
+    """A catalogue as its table has it, in which an id may repeat."""
+
+    items: Catalogue
+    roles: Roles  # with those that the user has turned off
+    expiry: list[str]  # the column that may get that role
+
+
+def read_rows(
     table: Table,
     chosen: Chosen | None,
     earlier: Roles,
     join: Join | None,
     kinds: Mapping[str, Kind] | None = None,
-) -> tuple[Catalogue, Account]:
-    """Return a table as a catalogue, and its account.
+) -> Rows:
+    """Return a table's rows as a catalogue.
 
-    `earlier` are the roles, and `kinds` the types of fields, that are already known.
+    `earlier` are the roles that are already known. `kinds` are the types of the fields of a
+    catalogue that these rows are to be added to, which has settled its products and markets.
     """
-    roles = given_roles(table, chosen, earlier, headers.ITEM_ROLES)
-    if not roles.get("id"):
+    roles = given_roles(table, chosen, earlier, [*headers.ITEM_ROLES, *headers.OFFER_ROLES])
+    is_open = not roles.get("id")
+    if is_open:
         roles["id"] = _find_key(table, headers.ITEM_ROLES["id"], join, "item")
     complete_variants(table, roles["id"][0], key_columns(table, "item"))
+    if is_open and kinds is None and "product" not in roles:
+        find_items_of_products(table, roles)
     found = {column.name: kind_of(column) for column in table.columns} | dict(kinds or {})
+    expiry = roles.get("expires", []) if kinds or "expires" in roles else find_expiry(table, roles)
     _find_item_roles(table, roles, found)
+    parting = columns_that_part(table, roles, may_infer=kinds is None)
     for role, kind in _KIND_OF_ROLE.items():
-        found |= dict.fromkeys(roles.get(role, []), kind)
-    ids = merge_repeated_ids(table, roles["id"][0], roles.get("tags", []))
+        found |= dict.fromkeys(expiry if role == "expires" else roles.get(role, []), kind)
+    ids = merge_repeated_ids(table, roles["id"][0], roles.get("tags", []), parting)
     names = [n for n in table.names if n not in roles["id"] or n in roles.get("title", [])]
-    fields = read_fields(table, {name: found[name] for name in names}, roles)
-    roles = {role: roles[role] for role in headers.ITEM_ROLES if roles.get(role)}
-    return Catalogue(ids=ids, fields=fields, roles=roles), _account(table, "items", roles, fields)
+    fields = read_fields(table, {name: found[name] for name in names}, roles | {"expires": expiry})
+    return Rows(Catalogue(ids=ids, fields=fields, roles=in_order(roles)), roles, expiry)
+
+
+def in_order(roles: Roles) -> Roles:
+    """Return a catalogue's roles in their usual order, without those that have no column."""
+    return {r: roles[r] for r in (*headers.ITEM_ROLES, *headers.OFFER_ROLES) if roles.get(r)}
 
 
 def read_users(
@@ -65,7 +90,7 @@ def read_users(
     ids = merge_repeated_ids(table, roles["id"][0])
     kinds = {name: kind_of(table.column(name)) for name in free_names(table, roles)}
     fields = read_fields(table, kinds, roles)
-    return Entities(ids=ids, fields=fields), _account(table, "users", roles, fields)
+    return Entities(ids=ids, fields=fields), account_of(table, "users", roles, fields)
 
 
 def read_fields(table: Table, kinds: Mapping[str, Kind], roles: Roles) -> dict[str, Field]:
@@ -127,7 +152,8 @@ def _find_key(table: Table, tiers: Sequence[str], join: Join | None, holder: str
     full = [name for name in named if table.column(name).filled_share > 0.95]
     surest = headers.surest(full or named, tiers)
     if sure := [name for name in surest if is_matched or not headers.means(name, "circumstance")]:
-        return only(table, "id", sure, option)
+        finer = [finer_id(table, table.column(name), sure) for name in sure]
+        return only(table, "id", [n for n, own in zip(sure, finer, strict=True) if not own], option)
     if not names:
         raise NextpickError(f"{table.source}: no column holds ids. Pass {option} id=NAME.")
     # The id of a row's company or artist repeats, and the row's own does not.
@@ -147,6 +173,8 @@ def _find_item_roles(table: Table, roles: Roles, kinds: Mapping[str, Kind]) -> N
         free = [name for name in free if kinds[name] in fitting.get(role, kinds.values())]
         if role == "text":
             free = [name for name in free if _may_describe(table.column(name))]
+        if role == "time":  # `published` may be a yes or a no
+            free = [n for n in free if not set(map(str, table.column(n).values[:9])) <= _FLAGS]
         candidates = headers.surest(free, tiers)
         if role == "title":
             candidates = candidates or _unnamed_title(table, free_names(table, roles), kinds)
@@ -190,6 +218,7 @@ def _note_unreadable(table: Table, column: Column, field: Field) -> None:
             )
 
 
-def _account(table: Table, holds: str, roles: Roles, fields: Mapping[str, Field]) -> Account:
+def account_of(table: Table, holds: str, roles: Roles, fields: Mapping[str, Field]) -> Account:
+    """Return the account of a table of items or users."""
     kinds = ", ".join(f"{name} ({field.kind})" for name, field in fields.items())
     return table.account(holds, roles, {"used": len(table)}, [f"Fields: {kinds}"] if fields else [])

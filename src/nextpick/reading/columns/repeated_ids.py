@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import numpy as np
 
+from nextpick.data.products.offers import first_alike
 from nextpick.reading import headers
 from nextpick.reading.columns.values import as_lists, ids_by_row, reject_spoilt_ids
 from nextpick.reading.table import Column, Table
@@ -28,20 +29,29 @@ def complete_variants(table: Table, key: str, keys: Collection[Column]) -> None:
     table.drop(is_later & (table.column(key).codes < 0), "merged")
 
 
-def merge_repeated_ids(table: Table, key: str, lists: Collection[str] = ()) -> Texts:
-    """Leave one row for each id, and return those. The columns in `lists` add up."""
+def merge_repeated_ids(
+    table: Table, key: str, lists: Collection[str] = (), parting: Collection[str] = ()
+) -> Texts:
+    """Leave one row for each id, and return those. The columns in `lists` add up.
+
+    Rows that differ in the `parting` columns stay apart, so then ids may repeat.
+    """
     reject_spoilt_ids(table, key)
     table.reject(ids_by_row(table, key) == "", lambda row: f"no {key}")
     ids = ids_by_row(table, key)
-    if not (repeated := pd.Index(ids).duplicated(keep="last")).any():
+    owners = by_id = pd.factorize(ids)[0]
+    if parting:
+        codes = np.array([table.column(name).codes for name in parting])
+        for each in np.where((codes < 0).all(axis=0), codes[:, first_alike(by_id)], codes):
+            owners = pd.factorize(owners * np.int64(len(ids) + 1) + each)[0]
+    if not (repeated := pd.Index(owners).duplicated(keep="last")).any():
         return ids
     table.notes.append(
         f"Some ids repeat, and their rows are merged: {listing(Counter(ids[repeated]), 3)}"
     )
-    owners = pd.factorize(ids)[0]
     for column in table.columns if not table.verbatim else ():  # a program's None erases
         is_added = column.name in lists and column.name != key
-        table.put(_united(table, column, owners) if is_added else _last_filled(column, owners))
+        table.put(_united(table, column, by_id) if is_added else _last_filled(column, owners))
     table.drop(repeated, "merged")
     return ids[~repeated]
 

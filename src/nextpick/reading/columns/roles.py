@@ -11,7 +11,7 @@ from nextpick.support.errors import NextpickError, listing, unknown
 Chosen: TypeAlias = Mapping[str, str | int | Sequence[str | int] | None]
 Roles: TypeAlias = dict[str, list[str]]
 
-REPEATING = ("context", "automatic", "text", "tags")
+REPEATING = ("context", "automatic", "text", "tags", "available", "unavailable")
 IN_TWO_PARTS = ("item", "time")
 
 CHOSEN = "as you chose"  # the reason for a role that the user named
@@ -82,14 +82,25 @@ def either(role: str, names: Iterable[str], flag: str = "--column") -> str:
     return " or ".join(option(role, name, flag) for name in names)
 
 
-def only(table: Table, role: str, candidates: Sequence[str], flag: str = "--column") -> list[str]:
+def only(
+    table: Table, role: str, candidates: Sequence[str], flag: str = "--column", is_one: bool = False
+) -> list[str]:
     """Return the one candidate, or refuse several with the options that would settle it.
 
-    A role that repeats may have any number.
+    A role that repeats may have any number, unless `is_one`.
     """
-    if len(candidates) > 1 and role not in REPEATING:
+    if len(candidates) > 1 and (is_one or role not in REPEATING):
         choices = either(role, candidates[:6], flag)
-        if role in ("rating", "weight", "event", "time", "session"):
+        if role in (
+            "rating",
+            "weight",
+            "event",
+            "time",
+            "session",
+            "market",
+            "available",
+            "expires",
+        ):
             choices += f", or {option(role, 'none', flag)}"
         raise NextpickError(f"{table.source}: several columns could be the {role}. Pass {choices}.")
     return list(candidates)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from nextpick.reading.formats import frames
 from nextpick.reading.formats.delimited import read_delimited
+from nextpick.reading.formats.feeds import is_xml, read_feed
 from nextpick.reading.formats.hints import Hints
 from nextpick.reading.formats.json_objects import is_json, read_json
 from nextpick.reading.formats.packing import unpacked
@@ -84,6 +85,8 @@ def _read_path(name: str, path: Path, part: str | None, hints: Hints) -> Table:
             return read_parquet(source, path, hints)
         if is_workbook(path):
             return read_sheet(source, path, part if source == name else None, hints)
+        if is_xml(path):
+            return read_feed(source, path)
         text = plain_text(source, path, Path(scratch), hints.encoding)
         table = read_json(text, hints) if is_json(text) else read_delimited(text, hints)
         table.warnings += text.warnings

@@ -62,7 +62,7 @@ async def similar(request: Request, asked: Annotated[messages.SimilarQuery, Quer
 
 @routes.post("/v1/rerank", response_model=messages.Recommendations)
 async def rerank(request: Request, asked: messages.RerankRequest) -> Response:
-    """All of the given items, best first. Only hard rules and hiding remove any."""
+    """All of the given items, best first. Only hard rules, hiding, stock and expiry remove any."""
     return await _list(request, Question.of(asked, "rerank"))
 
 

@@ -12,7 +12,6 @@ from nextpick.feedback.store import Store
 from nextpick.lists.askers import Asker
 from nextpick.lists.option_types import LARGEST_BATCH, Id, Text
 from nextpick.live import validating
-from nextpick.live.changes import EXISTS, FieldChange
 from nextpick.reading.typed_values import number_or_time
 from nextpick.server import messages, metrics
 from nextpick.server.batching import Overloaded
@@ -96,14 +95,10 @@ async def change_items(
 
 @routes.delete("/v1/items", response_model=messages.Accepted)
 async def remove_item(request: Request, item: Annotated[Id, Query()]) -> Response:
-    """Remove an item by its id, until it is posted again or a newer catalogue has it."""
+    """Remove an item or a product, until it is posted again or a newer catalogue has it."""
     queue, item_id = queue_of(request), str(item)
-    is_known, _ = await queue.ask(
-        lambda rec: item_id in rec.data.items.position or item_id in rec.data.removed
-    )
-    if not is_known:
-        raise NextpickError(f"No item has the id {item_id!r}.")
-    await queue.write(lambda store: store.change_items([FieldChange(item_id, EXISTS, False, None)]))
+    removals, _ = await queue.ask(lambda rec: validating.validate_removal(rec.data, item_id))
+    await queue.write(lambda store: store.change_items(removals))
     return as_json({"accepted": 1})
 
 

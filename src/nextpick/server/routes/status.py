@@ -33,7 +33,7 @@ def results(
         raise Overloaded
     try:
         served.logger.write()
-        found = results_in(served.store, served.control.recommender.data.interpretation, window)
+        found = results_in(served.store, served.control.recommender.data, window)
     finally:
         _one_at_a_time.release()
     tables = {

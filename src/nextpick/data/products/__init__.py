@@ -1,0 +1,1 @@
+"""Products, their sizes, colours and markets, and which of those are on sale."""

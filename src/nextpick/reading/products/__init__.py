@@ -1,0 +1,1 @@
+"""What a catalogue says of products, markets, stock and expiry."""
