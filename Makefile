@@ -43,6 +43,7 @@ lint: $(VENV)/ready
 bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/release.py
 	$(BENCH)/live.py
+	$(BENCH)/products.py
 	$(BENCH)/speed.py
 	$(BENCH)/reading.py
 	$(BENCH)/limits.py

@@ -22,6 +22,7 @@ nav:
       - glossary.md
   - Train:
       - input.md
+      - products.md
       - models.md
       - evaluation.md
       - notebook.md

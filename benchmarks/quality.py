@@ -96,6 +96,7 @@ PARTS = {
             studies.reorders,
             studies.ratings,
             studies.new_items,
+            studies.fashion,
             studies.large,
             studies.overhead,
         ),

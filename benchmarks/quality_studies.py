@@ -129,3 +129,40 @@ def overhead():
             turns.append(np.diff([*moments, time.perf_counter()]))
         ratios[name] = round(float(np.median([b / a for a, b in turns])), 2)
     print("Evaluating a fitted model, over producing its lists:", json.dumps(ratios))
+
+
+def fashion():
+    """Six days teach, and each order of the seventh is asked for its last product."""
+    orders, articles = (
+        pd.read_csv(shared(f"data/fashion/{name}.csv.gz"), dtype=str)
+        for name in ("orders", "articles")
+    )
+    product = articles.set_index("article_id")["product_code"]
+    orders["product"] = orders["article_id"].map(product)
+    is_last = orders["date"] == orders["date"].max()
+    earlier, last = orders[~is_last], orders[is_last].drop_duplicates(["customer_id", "product"])
+    wanted = last[last.duplicated("customer_id") & ~last.duplicated("customer_id", keep="last")]
+    baskets = last.drop(wanted.index).groupby("customer_id")
+    sales = earlier.drop_duplicates(["customer_id", "article_id"])["article_id"].value_counts()
+    best_sellers = set(sales.groupby(product[sales.index]).idxmax())
+    collapsed = articles.drop_duplicates("product_code").drop(columns="article_id")
+    sides = {
+        "article_id": (earlier.drop(columns="product"), articles),
+        "product": (
+            earlier.drop(columns="article_id").rename(columns={"product": "item_id"}),
+            collapsed.rename(columns={"product_code": "item_id"}),
+        ),
+    }
+    print_head("Trained on", "Hit rate@12", "MRR@12", "Right colour", "The best-seller's")
+    for ids, (events, items) in sides.items():
+        rec = nextpick.train(events, items=items)
+        rows = pd.concat(
+            rec.recommend(user, 12, basket=list(baskets.get_group(user)[ids]))
+            for user in wanted["customer_id"]
+        )
+        listed = ["user_id", "product_id" if "product_id" in rows else "item_id"]
+        hits = wanted.merge(rows, left_on=["customer_id", "product"], right_on=listed)
+        shares = [len(hits) / len(wanted), (1 / hits["rank"]).sum() / len(wanted)]
+        if ids == "article_id":
+            shares += [(hits[ids] == hits["item_id"]).mean(), hits[ids].isin(best_sellers).mean()]
+        print_row(ids, *(f"{each:.4f}" for each in shares))

@@ -110,7 +110,8 @@ def test_the_newest_release_has_left_a_file_of_each_of_its_records():
         with zipfile.ZipFile(path) as file:
             found.update(re.findall(r'"record": ?"([^"]+)"', file.read("model.json").decode()))
     pinned = json.loads(Path(__file__).with_name(f"format-{FORMAT}.json").read_text())
-    never_stored, unreleased = {"buy-again"}, {"findings", "hits", "paired-test"}
+    never_stored = {"buy-again"}
+    unreleased = {"findings", "hits", "newest", "offers", "paired-test", "products"}
     assert pinned.keys() - found == never_stored | unreleased
 
 

@@ -56,6 +56,11 @@ class StoredEvents(NamedTuple):
         return StoredEvents(*columns)
 
 
+_NONE, _NOBODY = np.empty(0), Coded(np.empty(0, object), np.empty(0, np.int32))
+NO_EVENTS = StoredEvents(
+    _NONE.astype(int), _NOBODY, _NOBODY, _NOBODY, _NONE, _NONE, _NONE, _NOBODY, _NONE.astype("i1")
+)
+
 _ROW = np.dtype(
     [
         ("change", "i8"),

@@ -6,11 +6,12 @@ import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy
-from sqlalchemy import Connection
+from sqlalchemy import ClauseElement, Connection, CursorResult, Dialect
 
 from nextpick.support.database_urls import parse_url, public_name
 from nextpick.support.errors import NextpickError, missing_extra
@@ -129,6 +130,24 @@ class Database:
         return None
 
 
+def run(
+    connection: Connection, statement: ClauseElement, *rows: dict[str, Any]
+) -> CursorResult[Any]:
+    """Execute a lasting statement for each row of values, or once without any.
+
+    It goes straight to the driver, which takes a third of the time. Lists wait for that time.
+    """
+    sql, constants = _compiled(statement, connection.dialect)
+    values = [constants | each for each in rows or [{}]] if constants else list(rows)
+    return connection.exec_driver_sql(sql, values, {"preserve_rowcount": True})
+
+
+@lru_cache(256)
+def _compiled(statement: ClauseElement, dialect: Dialect) -> tuple[str, dict[str, Any]]:
+    compiled = statement.compile(dialect=dialect)
+    return str(compiled), {name: v for name, v in (compiled.params or {}).items() if v is not None}
+
+
 def _engine(url: sqlalchemy.URL, **options: Any) -> sqlalchemy.Engine:
     return sqlalchemy.create_engine(
         url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options
@@ -167,7 +186,8 @@ def _sqlite(path: Path, name: str, read_only: bool) -> sqlalchemy.Engine:
             connection.execute(f"pragma {pragma}")
         return connection
 
-    return _engine(sqlalchemy.URL.create("sqlite", database=str(path)), creator=connect)
+    url = sqlalchemy.URL.create("sqlite", database=str(path))
+    return _engine(url, creator=connect, paramstyle="named")
 
 
 def _shared_memory(path: Path) -> mmap.mmap:

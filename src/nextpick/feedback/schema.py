@@ -48,7 +48,7 @@ state = Table(
     Column("version", Integer, nullable=False),
     Column("store", Text, nullable=False),  # tells this database's numbers from another's
     Column("last_change", BigInteger, nullable=False),
-    Column("last_edit", BigInteger, nullable=False),  # of anything but an event
+    Column("last_edit", BigInteger, nullable=False),  # of use to schemas 1 and 2 alone
     Column("restored", BigInteger),  # the last change at which it went back or lost events
     Column("line", Text),  # JSON: the lineage of models that it belongs to
     Column("last_list", BigInteger),

@@ -15,10 +15,10 @@ import numpy as np
 from sqlalchemy import Connection, Select, Table, bindparam, exists, func, select, text
 from sqlalchemy.dialects import postgresql, sqlite
 
-from nextpick.data.fresh import Say, StoredEvents
+from nextpick.data.fresh import NO_EVENTS, Say, StoredEvents
 from nextpick.data.numbering import coded
 from nextpick.feedback import schema, users
-from nextpick.feedback.database import Database, Unavailable
+from nextpick.feedback.database import Database, Unavailable, run
 from nextpick.feedback.say import with_say
 from nextpick.feedback.schema import (
     as_row,
@@ -38,7 +38,8 @@ ROWS_AT_ONCE = 50_000
 
 _TYPES = np.int64, object, object, object, float, float, float, object, float
 _LAST_CHANGE, _CHANGE_STATE = select(state.c.last_change).with_for_update(), state.update()
-_HEAD = "last_change", "last_edit", "restored"
+_TAKE_NUMBERS = state.update().values(last_change=bindparam("last"))
+_CHANGED = events, forgotten, item_fields, user_fields, merges  # schema 1 has the first two
 _CHANGE_FIELD, _CHANGE_FACT = (
     text(
         f"insert into nextpick_{of}_fields ({of}_id, field, value, kind, change)"
@@ -61,7 +62,8 @@ class Store:
         self.name, self._write_failed = database.name, False
         self.known_change = 0  # the store has had this one, unless a backup has replaced it
         self.earliest = 0  # later changes get higher numbers, whatever the clock says
-        self._dialect = sqlite if database.path else postgresql
+        dialect = sqlite if database.path else postgresql
+        self._add_event = dialect.insert(events).on_conflict_do_nothing()
         try:
             with database.transaction(writing=not read_only) as connection:
                 if not read_only:
@@ -75,7 +77,6 @@ class Store:
                     )
                 own = select(*columns_in(self.version, state, "store", "signing_key"))
                 self.identity, self.signing_key = map(str, connection.execute(own).one())
-                self._head = select(*columns_in(self.version, state, *_HEAD))
         except BaseException:
             database.close()
             raise
@@ -98,9 +99,7 @@ class Store:
             rows = [event._asdict() | {"change": n} for n, event in enumerate(unseen, first)]
             if not rows:
                 return 0
-            statement = self._dialect.insert(events).on_conflict_do_nothing()
-            counted = {"preserve_rowcount": True}
-            added = connection.execute(statement, rows, execution_options=counted).rowcount
+            added = run(connection, self._add_event, *rows).rowcount
             still_theirs = users.merged_visitors_with(connection, new)
         for visitor, customer in still_theirs:
             self.merge(visitor, customer)
@@ -116,7 +115,7 @@ class Store:
 
     def merge(self, visitor: str, customer: str, variant: str | None = None) -> None:
         """Give a visitor's events and lists to a customer, who keeps `variant` in an A/B test."""
-        with self._changing(1, is_edit=True) as (connection, number):
+        with self._changing(1) as (connection, number):
             users.merge(connection, Merge(number, visitor, customer), variant)
 
     def forget(self, user_id: str, visitor_id: Callable[[str], str] | None = None) -> None:
@@ -125,7 +124,7 @@ class Store:
         With `visitor_id`, which gives the id of a session's visitor, also erase what was done in
         the user's sessions before they signed in.
         """
-        with self._changing(1, is_edit=True) as (connection, number):
+        with self._changing(1) as (connection, number):
             users.forget(connection, user_id, number, visitor_id)
 
     def has_signed_in(self, ids: Iterable[str]) -> bool:
@@ -193,15 +192,15 @@ class Store:
         and muted events too, for a new start, since a model need not hold those.
         """
         with self.database.transaction() as connection:
-            last, last_edit, restored = connection.execute(self._head).one()
+            last, restored, *newest = list(run(connection, _head(self.version)).one())
+        news = {table for table, n in zip(_CHANGED, newest, strict=False) if (n or 0) > after}
 
         def edits(table: Table) -> Iterable[Any]:
-            return self._edits(table, after) if last_edit > after else ()
+            return self._edits(table, after) if table in news else ()
 
-        whose = [] if only_user is None else [events.c.user_id == only_user]
         earlier = min(after, last) if is_first and self.version > 2 else 0
-        muted = self._events(0, earlier, schema.IS_MUTED, _is_the_latest(earlier), *whose)
-        found = _as_columns(chain(muted, self._events(after, last, *whose)))
+        muted = self._events(0, earlier, only_user, only_muted=True)
+        found = _as_columns(chain(muted, self._events(after, last * (events in news), only_user)))
         if self.version == 1:
             with self.database.transaction() as connection:
                 old = connection.execute(schema.ITEMS_OF_SCHEMA_1).all()
@@ -217,32 +216,28 @@ class Store:
     def _change_fields(self, statement: Any, changes: Sequence[FieldChange | FactChange]) -> None:
         latest = {change[:2]: change for change in changes}
         if latest:
-            with self._changing(len(latest), is_edit=True) as (connection, first):
+            with self._changing(len(latest)) as (connection, first):
                 numbered = enumerate(latest.values(), first)
-                connection.execute(statement, [as_row(e) | {"change": n} for n, e in numbered])
+                run(connection, statement, *(as_row(e) | {"change": n} for n, e in numbered))
 
     def _edits(self, table: Table, after: int) -> Iterator[Any]:
         """Yield a table's rows after a change, in order, and never while a transaction is open."""
         while True:
             with self.database.transaction() as connection:
                 part = {"after": after, "count": ROWS_AT_ONCE}
-                rows = connection.execute(_next_edits(table, self.version), part).all()
+                rows = run(connection, _next_edits(table, self.version), part).all()
             yield from rows
             if len(rows) <= ROWS_AT_ONCE:
                 return
             after = rows[-1].change
 
-    def _events(self, after: int, last: int, *conditions: Any) -> Iterator[Sequence[Any]]:
-        if last <= after:
-            return
-        query = select(*columns_in(self.version, events, *StoredEvents._fields)).where(*conditions)
+    def _events(
+        self, after: int, last: int, user: str | None, only_muted: bool = False
+    ) -> Iterator[Sequence[Any]]:
+        query = _next_events(self.version, user is not None, only_muted)
         while after < last:
-            part = query.where(events.c.change.between(after + 1, last)).order_by(events.c.change)
-            count = 0
-            with (
-                self.database.transaction() as connection,
-                connection.execute(part.limit(ROWS_AT_ONCE)) as result,
-            ):
+            part, count = {"after": after, "last": last, "user": user, "count": ROWS_AT_ONCE}, 0
+            with self.database.transaction() as connection, run(connection, query, part) as result:
                 # The driver's own rows, a few at a time, take a third less time to turn to columns.
                 while rows := result.cursor.fetchmany(1000):
                     count, after = count + len(rows), rows[-1][0]
@@ -256,7 +251,7 @@ class Store:
         return json.loads(connection.execute(select(state.c.line)).scalar_one() or "null")
 
     @contextmanager
-    def _changing(self, count: int, is_edit: bool = False) -> Iterator[tuple[Connection, int]]:
+    def _changing(self, count: int) -> Iterator[tuple[Connection, int]]:
         """Yield a write transaction and the first of `count` new change numbers.
 
         Taking numbers locks their row until the commit.
@@ -264,24 +259,43 @@ class Store:
         known = self.known_change
         try:
             with self.database.transaction(writing=True) as connection:
-                last = connection.execute(_LAST_CHANGE).scalar_one()
+                last = run(connection, _LAST_CHANGE).scalar_one()
                 first = max(max(last, known, self.earliest) + 1, change_at(time.time()))
-                taken = {"last_change": first + count - 1}
-                if is_edit:
-                    taken["last_edit"] = taken["last_change"]
+                end = first + count - 1
+                run(connection, _TAKE_NUMBERS, {"last": end})
                 if last < known:
-                    taken["restored"] = first
+                    connection.execute(_CHANGE_STATE, {"restored": first})
                     log.warning(
                         printable(f"{self.name} has gone back, as when a backup is restored.")
                     )
-                connection.execute(_CHANGE_STATE, taken)
                 yield connection, first
         except Unavailable:
             self._write_failed = True
             self.database.announce(None)
             raise
-        self._write_failed, self.known_change = False, max(self.known_change, first + count - 1)
+        self._write_failed, self.known_change = False, max(self.known_change, end)
         self.database.announce(first)
+
+
+@cache
+def _head(version: int) -> Select[Any]:
+    """Return the query for the last change, `restored`, and the newest change in each table."""
+    tables = _CHANGED if version > 1 else _CHANGED[:2]
+    newest = (select(func.max(table.c.change)).scalar_subquery() for table in tables)
+    return select(*columns_in(version, state, "last_change", "restored"), *newest)
+
+
+@cache
+def _next_events(version: int, of_one_user: bool, only_muted: bool) -> Select[Any]:
+    """Return the query for the first `count` events after the change `after`, up to `last`."""
+    change = events.c.change
+    query = select(*columns_in(version, events, *StoredEvents._fields))
+    query = query.where(change > bindparam("after"), change <= bindparam("last"))
+    if of_one_user:
+        query = query.where(events.c.user_id == bindparam("user"))
+    if only_muted:
+        query = query.where(schema.IS_MUTED, _is_the_latest(bindparam("last")))
+    return query.order_by(change).limit(bindparam("count"))
 
 
 @cache
@@ -297,7 +311,7 @@ def _next_edits(table: Table, version: int) -> Select[Any]:
     return later.where(change <= func.coalesce(end.scalar_subquery(), 2**63 - 1))
 
 
-def _is_the_latest(trained_up_to: int) -> Any:
+def _is_the_latest(trained_up_to: Any) -> Any:
     """Return the condition that a model was trained on no later event of the same pair."""
     later = events.alias()
     return ~exists().where(
@@ -313,6 +327,8 @@ def _as_columns(batches: Iterable[Sequence[Any]]) -> StoredEvents:
     for rows in batches:
         for part, cells in zip(parts, zip(*rows, strict=True), strict=True):
             part.append(np.fromiter(cells, part[0].dtype, len(cells)))
+    if len(parts[0]) == 1:
+        return NO_EVENTS
     columns: list[Any] = []
     while parts:  # each column's memory is reused for the next
         column = np.concatenate(parts.pop(0))

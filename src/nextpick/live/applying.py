@@ -30,9 +30,10 @@ def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Fie
         (n, partial(fresh.merge, v, into, dropped=same)) for n, v, into, same in changes.merges
     ]
     heard = set().union(*(step(change) for change, step in sorted(steps, key=itemgetter(0))))
-    fresh.add(changes.events, changes.actions)
-    fans = look_up(data.fans, data.items.positions(changes.events.item_id.labels), 0)
-    heard |= fresh.note_audiences(changes.events, fans == 0)
+    if len(changes.events.change):
+        fresh.add(changes.events, changes.actions)
+        fans = look_up(data.fans, data.items.positions(changes.events.item_id.labels), 0)
+        heard |= fresh.note_audiences(changes.events, fans == 0)
     _add_facts(data, fresh, changes.facts, user_fields)
     changed, heard_rows = apply_item_changes(data, changes.items), data.items.positions(heard)
     data.items.pending.update(heard_rows[heard_rows >= 0].tolist())

@@ -89,7 +89,7 @@ function drawHeader(current, state) {
     return el("a", { href: addressOfView(name, description), "aria-current": view === current ? "page" : null }, view.name, count);
   }
   fill($("tabs"), [...VIEWS].map(tab));
-  fill($("summary"), description && `${plural(description.items, "item")} · ${plural(description.users, "user")}`);
+  fill($("summary"), description && `${plural(description.items, description.counts)} · ${plural(description.users, "user")}`);
 }
 
 function drawNotes(notes) {
