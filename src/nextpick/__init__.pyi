@@ -20,6 +20,7 @@ from .models.base import Model as Model
 from .models.charts.hacker_news import HackerNews as HackerNews
 from .models.charts.popular import Popular as Popular
 from .models.charts.steam import Steam as Steam
+from .models.charts.trending import Trending as Trending
 from .models.charts.weighted_rating import WeightedRating as WeightedRating
 from .models.composite.hybrid import Hybrid as Hybrid
 from .models.composite.recent import Recent as Recent

@@ -104,26 +104,26 @@ def load(
         lazily: Read large arrays only when a query first needs them.
     """
     model = read_model(path, lazily=lazily, numbered_ids=True)
-    return with_store(model, path, database, None, placements)
+    return with_store(model, path, database, placements)
 
 
 def with_store(
     model: Recommender,
     path: Place,
     database: Place | bool,
-    only_user: str | None = None,
     placements: Place | None = None,
+    events: bool = True,
 ) -> Recommender:
     """Apply a store's feedback to a loaded model, note its placements file, and return it.
 
-    `path` is the model's file, and `database` and `placements` are as for `load`. With `only_user`,
-    the events of other users are not read.
+    `path` is the model's file, and `database` and `placements` are as for `load`. Without `events`,
+    only the changes to items and users are read.
     """
     model.placements_file = file_for(path, placements)
     if address := store_address(path, database):
         from nextpick.feedback.live import read_feedback
 
-        read_feedback(model, address, was_named=database is not True, only_user=only_user)
+        read_feedback(model, address, was_named=database is not True, events=events)
     return model
 
 
@@ -141,7 +141,7 @@ def results(model: Place, *, database: Place | bool = True, window: float = 24) 
         raise NextpickError(f"{model} has no feedback store. Serve it, or pass --database.")
     served = read_model(model)
     if "product" in served.data.items.roles:  # sizes may have been posted since training
-        with_store(served, model, address, only_user="")
+        with_store(served, model, address, events=False)
     return read_results(served.data, address, window)
 
 

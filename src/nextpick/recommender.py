@@ -371,7 +371,7 @@ class Recommender(Trained, stored_as="recommender"):
         return pd.DataFrame(vectors[kept], pd.Index(self._frame({name: ids[kept]})[name]))
 
     def _rows(self, user: object, request: Request) -> Columns:
-        if not self.model.personal:  # a chart has no other way to count them
+        if not self.model.personal:  # since the counters lack those without a user
             self._merge_added()
         return self.pipeline.run(Askers.of(self.data, [Asker.of(user)], request.at), request).told()
 

@@ -8,6 +8,7 @@ from nextpick.models.base import Model
 from nextpick.models.charts.hacker_news import HackerNews
 from nextpick.models.charts.popular import Popular
 from nextpick.models.charts.steam import Steam
+from nextpick.models.charts.trending import Trending
 from nextpick.models.charts.weighted_rating import WeightedRating
 from nextpick.models.composite.hybrid import Hybrid
 from nextpick.models.composite.recent import Recent
@@ -34,6 +35,7 @@ MODELS: dict[str, type[Model]] = {
     model.name: model
     for model in (
         Popular,
+        Trending,
         HackerNews,
         Steam,
         WeightedRating,

@@ -13,6 +13,8 @@ from fastapi.testclient import TestClient
 from released.questions import Underdog, answer, results_of
 
 import nextpick
+from nextpick.models.base import Chart
+from nextpick.models.charts.live import LiveChart
 from nextpick.models.settings import learned, setting
 from nextpick.records import Record, saved_fields, stored_name
 from nextpick.server.app import create_app
@@ -68,7 +70,9 @@ def served(folder, name, tmp_path):
 
 
 @kept("server")
-def test_a_store_gives_the_answers_that_it_gave(folder, name, tmp_path):
+def test_a_store_gives_the_answers_that_it_gave(folder, name, tmp_path, monkeypatch):
+    # The releases' charts stood still. test_counters.py has today's, on these stores too.
+    monkeypatch.setattr(LiveChart, "scorer", Chart.scorer)
     with served(folder, name, tmp_path) as client:
         for address, then in ANSWERS[folder]["server"][name].items():
             assert_same_answer(client.get(f"{address}&preview=true").json()["items"], then)
@@ -112,6 +116,7 @@ def test_the_newest_release_has_left_a_file_of_each_of_its_records():
     pinned = json.loads(Path(__file__).with_name(f"format-{FORMAT}.json").read_text())
     never_stored = {"buy-again"}
     unreleased = {"findings", "hits", "newest", "offers", "paired-test", "products"}
+    unreleased |= {"live-neighbours", "live-popular", "trending"}
     assert pinned.keys() - found == never_stored | unreleased
 
 

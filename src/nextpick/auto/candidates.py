@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nextpick.auto.features import FeatureSet, history_at
+from nextpick.auto.live_signals import Reading
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
 from nextpick.kernels.candidates import Proposals, Walk, merged, walk_to_candidates, with_walk
@@ -71,6 +72,8 @@ class Evidence:
     def __init__(self, signals: SignalSet, queries: Queries) -> None:
         if queries.histories.focus is not None:
             queries = replace(queries, focus_leads=False)
+        if signals.features.counters and queries.repeat:  # for how long ago each item was picked
+            queries = Reading.of(signals.data, queries).aged(queries)
         self.signals, self.queries = signals, queries
         self.scorers = {name: each.bound_to(queries) for name, each in signals.models.items()}
         # Most signals follow links. One kernel takes all of those, and walks each only once.
@@ -131,15 +134,18 @@ class Evidence:
         return Proposals(items, scores)
 
     def _room_for_scores(self, queries: int, items: int) -> Floats:
-        features = self.signals.features
-        sources = len(features.signals) + len(features.of_history)
-        return np.empty((sources, queries, items), np.float32)
+        return np.empty((self.signals.features.size, queries, items), np.float32)
 
     def _fill(self, scores: Floats, items: Ints, left_out: Container[str] = ()) -> None:
         features, histories = self.signals.features, self.queries.histories
         for place, name in enumerate(features.signals):
             if name not in left_out:
                 scores[place] = self.scorers[name].at(items)
+        if features.counters:
+            counted = Reading.of(self.signals.data, self.queries).at(items)
+            scores[len(features.signals) :][: len(features.counters)] = counted[
+                features.counter_rows
+            ]
         if names := features.of_history:
             history_at(histories, names, items, self.signals.data, scores[-len(names) :])
 

@@ -11,12 +11,13 @@ from nextpick.auto.network import BATCH, Ensemble, RankingNetwork
 from nextpick.auto.validation import K, Validation
 from nextpick.kernels.pool import BLOCK_ROWS, blocks_of, map_blocks
 from nextpick.kernels.select import top_k
-from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.arrays import Array, Bools, Floats, Ints
 from nextpick.validation import metrics
 
 FOLDS = 4
 LINEAR_STEPS = 250
 BLOCKS_A_TURN = 16
+LEADING, THINNED = 16, 32  # candidates
 CASES_AN_EPOCH, MOST_EPOCHS, LEAST_STEPS = 1100, 10, 400  # few cases are soon learned by heart
 
 
@@ -31,7 +32,7 @@ class Examples:
     wanted: Ints  # how many items each has to find, among the candidates or not
     features: Floats  # cases, features, candidates
     liked: Bools
-    real: Bools
+    real: Array  # False for padding, or else how many candidates each stands for
 
     @classmethod
     def of(
@@ -81,10 +82,39 @@ class Examples:
         """Return the cases with only the features at these places."""
         return replace(self, features=self.features.take(kept, axis=1))
 
+    def thinned(self, seed: int) -> Self:
+        """Return the cases with their leading candidates, the liked, and a sample of the others.
+
+        Most are hopeless, so this teaches nearly as much in a fraction of the time.
+        """
+        lots = np.random.default_rng(seed).random(self.liked.shape) + ~self.real
+        lots[self.liked], lots[:, :LEADING] = -1, -2
+        kept = np.argsort(lots, axis=1, kind="stable")[:, :THINNED]
+        liked, real = (np.take_along_axis(each, kept, 1) for each in (self.liked, self.real))
+        others, drawn = (
+            (r & ~lk)[:, LEADING:].sum(axis=1) for r, lk in ((self.real, self.liked), (real, liked))
+        )
+        weights = real * np.where(
+            np.arange(THINNED) < LEADING, 1, (others.clip(1) / drawn.clip(1))[:, None]
+        )
+        features = np.empty((*self.features.shape[:2], THINNED), np.float32)
+
+        def work(block: slice) -> None:
+            features[block] = np.take_along_axis(self.features[block], kept[block, None], 2)
+
+        map_blocks(work, blocks_of(len(kept), 256))
+        return replace(self, features=features, liked=liked, real=weights)
+
     def sample(self) -> Floats:
         """Return the features of some cases' real candidates, (candidates, features)."""
         some = slice(None, None, len(self.users) // 300 + 1)
         return self.features[some].transpose(0, 2, 1)[self.real[some]]
+
+    def limits(self) -> Floats:
+        """Return the least and the most of each feature, (2, features)."""
+        return np.stack(
+            [self.features.min(axis=0).min(axis=1), self.features.max(axis=0).max(axis=1)]
+        )
 
     def standardise(self) -> tuple[Floats, Floats]:
         """Standardise the features in place, and return the centre and the spread that they had."""
@@ -116,21 +146,25 @@ class Examples:
             max(int(effort * epochs * len(taught) / BATCH), LEAST_STEPS) if hidden else LINEAR_STEPS
         )
         return RankingNetwork.trained(
-            self.features, self.liked, self.real, taught, hidden, steps, seed
+            self.features, self.liked, self.real.astype(np.float32), taught, hidden, steps, seed
         )
 
     def learn(
-        self, hidden: Sequence[int], seed: int, label: str = "Learning to rank"
+        self,
+        hidden: Sequence[int],
+        seed: int,
+        label: str = "Learning to rank",
+        taught: Self | None = None,
     ) -> tuple[list[RankingNetwork], Floats]:
         """Return a network for each fold of the users, and each case's NDCG.
 
         A case is judged by the network that has not seen its user. Together the networks are the
-        ranker.
+        ranker. They learn from `taught`, which is the same cases thinned, if that is given.
         """
         fold, ndcgs = self.folds(seed), np.zeros(len(self.users))
 
         def work(one: slice) -> RankingNetwork:
-            network = self.trained(fold != one.start, hidden, seed + one.start)
+            network = (taught or self).trained(fold != one.start, hidden, seed + one.start)
             judged = np.flatnonzero(fold == one.start)
             score = Ensemble([network], self.features.shape[1])
             for rows in (judged[block] for block in blocks_of(len(judged), 64)):

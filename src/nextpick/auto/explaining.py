@@ -5,13 +5,14 @@ which the history does not lead is only said to be popular.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from nextpick.auto.candidates import Evidence
 from nextpick.auto.features import HISTORY, OF_THE_USER, FeatureSet, kind_of
 from nextpick.auto.hits import CHARTS, Hits
+from nextpick.auto.live_signals import COUNTERS, POPULAR
 from nextpick.auto.network import Ensemble
 from nextpick.kernels.features import strongest_sources
 from nextpick.models.base import Model
@@ -21,6 +22,7 @@ from nextpick.support.arrays import Floats, Ints, Texts
 
 # Popularity helps nearly every item, so it is named only where it leads clearly.
 KIND_WEIGHTS = {"charts": 0.3, "basket": 3.0}
+LIVE_WEIGHTS = KIND_WEIGHTS | {"charts": 1.0}  # since what is hot now is no matter of course
 ORDINARY_SHARE = 0.1  # of a chart's leaders, for an item that it does not speak for
 
 
@@ -28,23 +30,36 @@ class Explainer:
     """Chooses the signal that explains each ranked item, and asks it for the reason."""
 
     def __init__(
-        self, signals: Sequence[Model], features: FeatureSet, network: Ensemble, hits: Hits | None
+        self,
+        models: Mapping[str, Model],
+        features: FeatureSet,
+        network: Ensemble,
+        hits: Hits | None,
     ) -> None:
         self._network, self._layout = network.arrays, (features.sources, features.forms)
-        self._names, self._repeats = features.signals, BuyAgain().fitted(signals[0].data)
-        kinds = [*map(_kind, signals), *(HISTORY for _ in features.of_history)]
-        strengths = [*map(_strength, signals), *(0 for _ in features.of_history)]
+        self._repeats = BuyAgain().fitted(next(iter(models.values())).data)
+        self._names = [
+            *features.signals,
+            *(COUNTERS[each].signal or "" for each in features.counters),
+        ]
+        signals = [*map(models.get, self._names), *(None for _ in features.of_history)]
+        kinds = [_kind(each) if each else HISTORY for each in signals]
+        strengths = [_strength(each) if each else 0 for each in signals]
         liked = [at for at, form in enumerate(features.of_history) if form == "taste"]
-        self._liked = len(signals) + liked[0] if liked else None
+        self._liked = len(self._names) + liked[0] if liked else None
         self._strengths = np.array(strengths, np.float32)
         told = sorted({kind for kind, strength in zip(kinds, strengths, strict=True) if strength})
         self._kinds = np.array([told.index(kind) if kind in told else -1 for kind in kinds])
-        self._weights = np.array([KIND_WEIGHTS.get(kind, 1) for kind in told], np.float32)
+        weights = LIVE_WEIGHTS if features.counters else KIND_WEIGHTS
+        self._weights = np.array([weights.get(kind, 1) for kind in told], np.float32)
         forms = np.array([form for _, form in features.layout])
         blanked = np.where(np.isin(forms, OF_THE_USER), -1, self._kinds[features.sources])
         ceilings = np.where(forms == "log share", np.log(ORDINARY_SHARE), np.nan)
         self._blanks = blanked, ceilings.astype(np.float32)
-        self._charts = np.flatnonzero(np.isin(self._names, CHARTS))
+        self._charts = np.flatnonzero(np.isin(self._names, [*CHARTS, POPULAR]))
+        # A signal's counters give one kind of reason, and so are asked together.
+        later = range(len(self._names), len(signals))
+        self._first_of_signal = np.array([*map(self._names.index, self._names), *later, -1])
         self._hits = hits if len(self._charts) else None
 
     def reasons(self, evidence: Evidence, items: Ints, scores: Floats) -> Texts:
@@ -60,7 +75,7 @@ class Explainer:
             np.copyto(sources, self._leading_chart(evidence, scores), "unsafe", hits)
         if self._liked is not None:  # no reason is plainer than having picked it before
             sources[scores[self._liked] > 0] = self._liked
-        reasons = np.empty(items.shape, object)
+        reasons, sources = np.empty(items.shape, object), self._first_of_signal[sources]
         for row, own in enumerate(items.tolist()):
             by_source = defaultdict(list)
             for place, source in enumerate(sources[row].tolist()):

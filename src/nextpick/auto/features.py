@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from nextpick.auto.live_signals import COUNTERS, NEIGHBOURS, POPULAR
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.kernels import features as forms
@@ -28,6 +29,8 @@ FORMS = {
     "raw": forms.RAW,
     "log share": forms.LOG_SHARE,
     "centred": forms.CENTRED,
+    "log": forms.LOG,
+    "plain": forms.PLAIN,
     "likes": forms.LOG,
     "popularity": forms.PLAIN,
     "recent popularity": forms.PLAIN,
@@ -44,13 +47,17 @@ FORMS = {
 
 
 class FeatureSet:
-    """A layout as the kernels take it. Its sources are its signals, and then the history's."""
+    """A layout as the kernels take it. Its sources are signals, counters and the history's."""
 
     def __init__(self, layout: FeatureNames) -> None:
         self.layout = layout
-        self.signals = list(dict.fromkeys(name for name, _ in layout if name != HISTORY))
+        names = dict.fromkeys(name for name, _ in layout if name != HISTORY)
+        self.signals = [name for name in names if name not in COUNTERS]
+        self.counters = [name for name in names if name in COUNTERS]
+        self.counter_rows = np.array([COUNTERS[name].row for name in self.counters], int)
         self.of_history = [form for name, form in layout if name == HISTORY]
-        sources = [*self.signals, *((HISTORY, form) for form in self.of_history)]
+        sources = [*self.signals, *self.counters, *((HISTORY, form) for form in self.of_history)]
+        self.size = len(sources)
         read = [(name, form) if name == HISTORY else name for name, form in layout]
         self.sources = np.array([sources.index(each) for each in read])
         self.forms = np.array([FORMS[form] for _, form in layout])
@@ -64,18 +71,20 @@ def layout_for(signals: Mapping[str, Model], data: Dataset, task: str) -> Featur
             return ["centred"]
         return ["share", "raw"] if signal.personal else ["log share"]
 
-    with_repeats = task != "unseen"
+    with_repeats, is_live = task != "unseen", POPULAR in signals
     is_used = {
         "likes": True,
-        "popularity": True,
-        "recent popularity": data.has_order,
-        "days idle": data.has_times,
+        "popularity": not is_live,  # as training counted it
+        "recent popularity": data.has_order and not is_live,
+        "days idle": data.has_times and not is_live,
         "in focus": task == "basket",
         **dict.fromkeys(["picked", "picks", "taste", "usual picks"], with_repeats),
         "days since": with_repeats and data.has_times,
         **dict.fromkeys(["steps since", "gaps since"], with_repeats and data.has_order),
     }
-    layout = [[name, form] for name, signal in signals.items() for form in forms_of(signal)]
+    trained = {name: each for name, each in signals.items() if name not in (POPULAR, NEIGHBOURS)}
+    layout = [[name, form] for name, signal in trained.items() for form in forms_of(signal)]
+    layout += [[name, form] for name, each in COUNTERS.items() if is_live for form in each.forms]
     return layout + [[HISTORY, form] for form, used in is_used.items() if used]
 
 

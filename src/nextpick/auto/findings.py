@@ -8,7 +8,11 @@ from nextpick.support.errors import listing
 from nextpick.validation.verdict import PairedTest
 
 _LABELS = {"linear": "a linear blend", "ranker": "the learned ranker"}
-_RANKERS = {"repeats": "the ranker for repeats", "basket": "the ranker for baskets"}
+_RANKERS = {
+    "repeats": "the ranker for repeats",
+    "basket": "the ranker for baskets",
+    "live": "played in order, the ranker with live counters",
+}
 
 
 class Findings(Record, stored_as="findings"):

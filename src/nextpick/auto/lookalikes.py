@@ -73,8 +73,16 @@ class Lookalikes(Record, stored_as="lookalikes"):
         self.neighbours = with_rows(wider, self._rows_of(changed), neighbours, len(self.cold_items))
         vars(self).pop("_linked_rows", None)
 
-    def scorer(self, usual: Scorer, queries: Queries) -> SparseScorer:
-        """Return a scorer of the cold items, from the `usual` scores of their neighbours.
+    def are_cold(self, items: Ints) -> Bools:
+        """Return a mask of the items that training never saw liked."""
+        return (items >= self.trained_items) | (self._rows_of(items) >= 0)
+
+    def linked(self) -> Ints:
+        """Return the cold items that have neighbours."""
+        return self.cold_items[self._linked_rows]
+
+    def scorer(self, usual: Scorer, queries: Queries, wanted: Bools | slice) -> SparseScorer:
+        """Return a scorer of the `wanted` of `linked`, from the `usual` scores of their neighbours.
 
         A neighbour that the user liked counts as much as their best unseen item.
         """
@@ -82,7 +90,7 @@ class Lookalikes(Record, stored_as="lookalikes"):
         items, scores = usual.top(SCORED_NEIGHBOURS, all_but(queries.taste._replace(width=width)))
         likes = queries.histories.likes._replace(width=width).scaled(np.nan_to_num(scores[:, 0]))
         given = Sparse.summed([Sparse.of_padded(items, scores, width), likes])
-        rows = np.tile(self._linked_rows, (len(queries), 1))
+        rows = np.tile(self._linked_rows[wanted], (len(queries), 1))
         taken = dots_at(given, self.neighbours, rows, scratch.zeros(width))
         cold_items = np.where(taken > 0, self.cold_items[rows], -1)
         of_cold_items = Sparse.of_padded(cold_items, taken, width)
@@ -167,9 +175,7 @@ def _audience(data: Dataset, items: Ints) -> tuple[Sparse, Sparse]:
             heard += [user for each in product for user in fresh.audience(each, MOST_FRESH_USERS)]
     if not len(users) and not heard:
         return Sparse.empty(len(items), 0), Sparse.empty(0, len(data.items))
-    queries = Queries.of_ids(
-        data, list(dict.fromkeys([*data.users.ids[users], *heard])), muted=False
-    )
+    queries = Queries.for_others(data, list(dict.fromkeys([*data.users.ids[users], *heard])))
     order = np.argsort(items)
     places = np.searchsorted(items, queries.taste.columns, sorter=order).clip(max=len(items) - 1)
     by_user = queries.taste._replace(columns=order[places].astype(np.int32), width=len(items))

@@ -14,14 +14,18 @@ from nextpick.auto.combined_scorers import ByRows, Labelled, Overruled
 from nextpick.auto.features import kind_of
 from nextpick.auto.findings import Findings
 from nextpick.auto.hits import Hits
+from nextpick.auto.live_signals import NEIGHBOURS, POPULAR, live_similarities
 from nextpick.auto.lookalikes import Lookalikes
 from nextpick.auto.plan import make_plan
 from nextpick.auto.ranker import Ranker, RankerScorer, TrainedRanker
-from nextpick.auto.search import Combine, Search
-from nextpick.auto.signal_list import signals_for, takes_baskets
+from nextpick.auto.replay_plans import LIVE_SIGNALS, plan_alone, plan_beside
+from nextpick.auto.search import RIVALS, Combine, Search
+from nextpick.auto.signal_list import DataShape, signals_for, takes_baskets
 from nextpick.auto.signals import Signal, fit_signals, with_parts, with_settings
+from nextpick.data.counters import counters_of
 from nextpick.data.dataset import Dataset
-from nextpick.data.purpose import has_repeats, purpose_of
+from nextpick.data.pace import turns_over
+from nextpick.data.purpose import has_baskets, has_repeats, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.gram import load_lapack
 from nextpick.kernels.pool import serial_blas
@@ -40,6 +44,7 @@ from nextpick.support.errors import note, unknown
 from nextpick.support.progress import progress
 from nextpick.validation.splits import Method, training_part
 
+FEWEST_EVENTS = 3000  # to learn what the counters add
 ONE_TIME_USERS = 1000  # from this many on, a chart is the safer guess
 
 
@@ -64,11 +69,17 @@ class Auto(Composite, stored_as="auto"):
     repeat: bool | None = setting(None, "Learn reorders too. By default where users repeat items.")
     split: Method | None = setting(
         None,
-        "How to validate: time, last, next, sessions or random. By default as the data is used.",
+        "How to validate, as evaluate splits. By default as the data is used.",
+    )
+    live: bool | None = setting(
+        None, "Learn to rank with the live counters. By default where events have dates."
     )
 
     names: list[str] = learned()  # of the parts
     rankers: dict[str, TrainedRanker] = learned()  # by task; without one, a part stands in
+    live_rankers: dict[str, TrainedRanker] = learned(default={})  # which read the counters too
+    # These answer once an event is newer than this. Where items turn over, they always do.
+    live_after: float | None = learned(default=None)
     repeats_first: bool = learned(default=False)  # under --repeat, where no ranker learned them
     purpose: str = learned(default="tastes")
     chosen: str = learned()
@@ -87,7 +98,8 @@ class Auto(Composite, stored_as="auto"):
     def for_test(self, split: Method | None, repeat: bool) -> Self:
         """Return a copy that validates as it is tested, unless its settings say otherwise."""
         repeat = repeat if self.repeat is None else self.repeat
-        return self.copy_with(split=self.split or split, repeat=repeat)
+        live = self.live if split in (None, "replay") else False  # or no event would come
+        return self.copy_with(split=self.split or split, repeat=repeat, live=live)
 
     def lacks(self, data: Dataset) -> str | None:
         return ItemKNN().lacks(data) if data.has_histories else None
@@ -96,26 +108,33 @@ class Auto(Composite, stored_as="auto"):
         self.rankers, self.tried, self.found_settings = {}, {}, {}
         self.lookalikes, self.purpose = Lookalikes.none(data), purpose_of(data)
         self.repeats_first = has_repeats(data) if self.repeat is None else self.repeat
-        search = self._search(data) if data.has_histories else None
+        may_be_live = data.interpretation.dated and data.has_times and self.live is not False
+        is_all_live = may_be_live and self.split in (None, "replay") and turns_over(data)
+        search = self._search(data, is_all_live) if data.has_histories else None
         choice = search.choice() if search else None
         if search is None or choice is None:
             self._choose_unvalidated(data)
             return
         self.chosen, self.found_settings = choice, self.tuned or {}
-        self.rankers, signals = search.rankers(choice), search.plan.signals
+        rankers, signals = search.rankers(choice), search.plan.signals
+        self.rankers, self.live_rankers = ({}, rankers) if is_all_live else (rankers, {})
         self.tried = {name: float(ndcgs.mean()) for name, ndcgs in search.ndcgs.items()}
         # With a ranker, item-knn stays to find similar items and to weigh dislikes.
-        read = [each.signals | {ItemKNN.name} for each in self.rankers.values()]
+        read = [each.signals | {ItemKNN.name} for each in rankers.values()]
         needed = with_parts(signals, {choice, BoughtTogether.name}.union(*read))
+        if is_all_live:
+            needed.append(Signal(ItemKNN.name, "neighbours", DataShape(data).item_knn("candidate")))
         self.findings = search.findings(
             choice, [e.name for e in signals if read and e not in needed]
         )
+        if may_be_live and not is_all_live and (self.live or self.combine in (None, "ranker")):
+            needed += self._learn_live_rankers(search, needed)
         with progress("Fitting on all the data", len(needed)) as advance, serial_blas():
             train = training_part(data)
             fitted = fit_signals(needed, train, self.seed, advance, search.of_catalogue)
         self.names, self.parts = list(fitted), list(fitted.values())
         self.hits = Hits.of(train, fitted) if self.rankers else None
-        if self.rankers.get("unseen"):  # a ranker sees no finer than the rounded links
+        if rankers.get("unseen"):  # a ranker sees no finer than the rounded links
             for part in self.parts:
                 part.round_links()
 
@@ -130,16 +149,23 @@ class Auto(Composite, stored_as="auto"):
 
         def credited(items: Ints) -> Mapping[str, Bools]:
             if chosen and kind_of(chosen) != "histories":
-                return {Content.name if kind_of(chosen) == "content" else chosen.name: items >= 0}
-            return {Content.name: self.data.fans.take(items) == 0}
+                name = Content.name if kind_of(chosen) == "content" else chosen.name
+                return {Popular.name if chosen is self._part(POPULAR) else name: items >= 0}
+            if not self._is_live(queries):
+                return {Content.name: self.data.fans.take(items) == 0}
+            strangers = ~queries.likes_anything()[:, None] & (items >= 0)
+            return {Content.name: self._are_unheard_of(items), Popular.name: strangers}
 
         return Labelled(scorer, credited)
 
     def _scorer(self, queries: Queries, is_focused: bool) -> tuple[Scorer, Model | None]:
         """Return the scorer for these queries, and the part that ranks alone, if one does."""
-        rankers, chosen = self._rankers, self._part(self.chosen)
+        is_live, chosen = self._is_live(queries), self._part(self.chosen)
+        rankers = self._rankers | self._live_rankers if is_live else self._rankers
         ranker = rankers.get("repeats" if queries.repeat and "repeats" in rankers else "unseen")
-        if is_focused and "basket" in rankers:
+        if ranker and ranker.is_live and not queries.is_basket:
+            pass  # it has learned from each step of a visit
+        elif is_focused and "basket" in rankers:
             ranker = rankers["basket"]
         elif is_focused and queries.is_basket and (together := self._part(BoughtTogether.name)):
             ranker, chosen = None, together
@@ -149,20 +175,48 @@ class Auto(Composite, stored_as="auto"):
         if ranker is None:
             assert chosen is not None
             scorer = chosen.bound_to(queries)
-        elif np.count_nonzero(queries.taste.values > 0):
+        elif ranker.is_live or np.count_nonzero(queries.taste.values > 0):
             scorer, chosen = RankerScorer(self, queries, ranker), None
         else:
             scorer, chosen = RankingScorer(self, queries), None
         if len(self.lookalikes.neighbours.columns) and scorer.neutral == 0:
-            scorer = Overruled(scorer, self.lookalikes.scorer(scorer, queries))
+            scorer = self._with_lookalikes(scorer, queries)
         if queries.repeat and self.repeats_first and not (is_focused or "repeats" in rankers):
             chosen, again = None, BuyAgain().fitted(self.data).scorer(queries)
             scorer = Overruled(scorer, again, lambda scores: scores / (1 + np.abs(scores)))
         return scorer, chosen
 
+    def _with_lookalikes(self, scorer: Scorer, queries: Queries) -> Scorer:
+        if not self.live_rankers:
+            return Overruled(scorer, self.lookalikes.scorer(scorer, queries, slice(None)))
+        waiting = self._are_unheard_of(self.lookalikes.linked())  # the counters speak for the rest
+        if not (waiting.any() and queries.likes_anything().any()):
+            return scorer
+        return Overruled(scorer, self.lookalikes.scorer(scorer, queries, waiting))
+
+    def _is_live(self, queries: Queries) -> bool:
+        """Tell whether the counters have moved since training, by the queries' moment."""
+        data, after, at = self.data, self.live_after, queries.scope.at
+        if not self.live_rankers or after is None:
+            return bool(self.live_rankers)
+        newest = counters_of(data).newest if data.fresh else data.newest
+        return (newest if at is None else min(newest, at)) > after
+
+    def _are_unheard_of(self, items: Ints) -> Bools:
+        """Return a mask of the items that nobody has liked yet, for a model with live rankers."""
+        if not self.data.fresh:
+            return np.asarray(self.data.fans.take(items) == 0)
+        return counters_of(self.data).likers(items.ravel(), np.inf).reshape(items.shape) == 0
+
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         usual = self._part("item-knn") or self._part(self.chosen) or self.parts[0]
-        return similarities(usual, item, most)
+        found = similarities(usual, item, most)
+        if self.data.has_times and (self.data.fresh or len(self.lookalikes.linked())):
+            near, cosines = live_similarities(self.data, item)
+            is_new = self.lookalikes.are_cold(np.append(near, item))
+            is_new = (is_new[:-1] | is_new[-1]) & (cosines > 0)  # which training could not link
+            found[near[is_new]] = cosines[is_new]
+        return found
 
     @property
     def doubts_coincidences(self) -> bool:  # type: ignore[override]
@@ -182,7 +236,7 @@ class Auto(Composite, stored_as="auto"):
         self.width = len(self.data.items)
         if self._by_words and self._by_words.described not in self.parts:
             self._by_words.described.items_changed(items, reworded)
-        self.lookalikes.put(self.data, self._by_words, reworded)
+        self._find_lookalikes(reworded)
 
     def events_added(self, users: Ints) -> None:
         if not self.tried and self.chosen != self._without_validation().name:
@@ -190,7 +244,12 @@ class Auto(Composite, stored_as="auto"):
             self.rebind(self.data)
         else:
             seen = self.data.histories.take(users).taste.columns
-            self.lookalikes.put(self.data, self._by_words, np.unique(seen))
+            self._find_lookalikes(np.unique(seen))
+
+    def _find_lookalikes(self, items: Ints) -> None:
+        if self.live_rankers:
+            items = items[self._are_unheard_of(items)]
+        self.lookalikes.put(self.data, self._by_words, items)
 
     def report(self) -> list[str]:
         """Return lines on what was tried, what was chosen, and its gain over popularity."""
@@ -203,17 +262,19 @@ class Auto(Composite, stored_as="auto"):
 
     def as_config(self) -> dict[str, Any]:
         """Return the settings that train the same choice again without the search."""
-        if not (self.rankers or self.repeats_first):
+        rankers = self.rankers | (self.live_rankers if self.live_after is None else {})
+        if not (rankers or self.live_rankers or self.repeats_first):
             chosen = self.parts[self.names.index(self.chosen)]
             if len(self.parts) <= len(chosen.family()):  # it is all that there is
                 return chosen.as_config()
         return {
             "model": self.name,
             "minutes": self.minutes,
-            "combine": self.chosen if "unseen" in self.rankers else "single",
-            "repeat": self.repeats_first or "repeats" in self.rankers,
-            "signals": self.names,
+            "combine": self.chosen if "unseen" in rankers else "single",
+            "repeat": self.repeats_first or "repeats" in rankers,
+            "signals": [name for name in self.names if name not in (POPULAR, NEIGHBOURS)],
             "tuned": self.found_settings,
+            "live": POPULAR in self.names,
         } | ({"split": self.split} if self.split else {})
 
     def _choose_unvalidated(self, data: Dataset) -> None:
@@ -238,23 +299,51 @@ class Auto(Composite, stored_as="auto"):
         fitting = (chart,) if came_once else (ItemKNN(), Content(), chart)
         return next((model for model in fitting if not model.lacks(data)), Knowledge())
 
-    def _search(self, data: Dataset) -> Search:
+    def _search(self, data: Dataset, is_live: bool) -> Search:
         signals = signals_for(training_part(data), on_request=self.signals is not None)
         wanted = self._wanted(with_settings(signals, self.tuned or {}))
         tasks: list[Task] = ["unseen"]
         if self.repeats_first:
             tasks.append("repeats")
-        if takes_baskets(data) and any(each.model.reads_focus for each in wanted):
+        with_baskets = has_baskets(data) if is_live else takes_baskets(data)
+        if with_baskets and any(each.model.reads_focus for each in wanted):
             tasks.append("basket")
         plan = make_plan(data, wanted, self.minutes, tasks)
-        search = Search(data, plan, self.combine, self.seed, self.split, self.signals is None)
+        plan = plan_alone(plan) if is_live else plan
+        method = "replay" if is_live else None if self.split == "replay" else self.split
+        return self._run(Search(data, plan, self.combine, self.seed, method, self.signals is None))
+
+    def _learn_live_rankers(self, search: Search, kept: list[Signal]) -> list[Signal]:
+        """Learn rankers that add the counters to the kept signals. Return the signals they add."""
+        data = search.data
+        if search.was_interrupted or len(data.events) < FEWEST_EVENTS:
+            return []
+        tasks: list[Task] = ["unseen", *(each for each in RIVALS if each in self.rankers)]
+        tasks = [each for each in tasks if each != "basket" or has_baskets(data)]
+        plan = plan_beside(search.plan, kept, self.rankers, tasks)
+
+        def as_trained(fitted: dict[str, Model], train: Dataset) -> Model:
+            return self.copy_with(data=train, names=list(fitted), parts=list(fitted.values()))
+
+        replay = Search(data, plan, "ranker", self.seed, "replay", False, as_trained)
+        replay.of_catalogue = search.of_catalogue
+        rankers = self._run(replay).rankers("ranker")
+        if "unseen" not in rankers:
+            return []
+        assert self.findings is not None
+        self.live_rankers, self.live_after = rankers, data.newest
+        self.findings.tests["live"] = replay.test("unseen")
+        return LIVE_SIGNALS
+
+    def _run(self, search: Search) -> Search:
         load_lapack()
         try:
             with serial_blas():  # rounding that changed with the threads would change the ranker
                 search.run()
         except KeyboardInterrupt:
-            if not search.ndcgs:
+            if not (search.ndcgs or search.rival):
                 raise
+            search.was_interrupted = True
             note("Interrupted: fitting the best so far. Interrupt again to stop.")
         return search
 
@@ -274,10 +363,17 @@ class Auto(Composite, stored_as="auto"):
 
     @cached_property
     def _rankers(self) -> dict[str, Ranker]:
+        return self._joined(self.rankers)
+
+    @cached_property
+    def _live_rankers(self) -> dict[str, Ranker]:
+        return self._joined(self.live_rankers)
+
+    def _joined(self, rankers: Mapping[str, TrainedRanker]) -> dict[str, Ranker]:
         signals = dict(zip(self.names, self.parts, strict=True))
         return {
             task: Ranker(each, signals, task != "unseen", self.hits)
-            for task, each in self.rankers.items()
+            for task, each in rankers.items()
         }
 
     @cached_property

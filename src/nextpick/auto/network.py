@@ -29,7 +29,7 @@ class RankingNetwork(Record, stored_as="ranking-network"):
         cls,
         features: Floats,
         liked: Bools,
-        real: Bools,
+        real: Floats,
         cases: Ints,
         hidden: Sequence[int],
         steps: int,
@@ -38,7 +38,7 @@ class RankingNetwork(Record, stored_as="ranking-network"):
         """Return a network that is trained by `steps` steps of AdamW on the given cases.
 
         `features` is (cases, features, candidates), and standardised. `liked` and `real` are
-        (cases, candidates), and `real` is False for padding.
+        (cases, candidates), and `real` says how many candidates each stands for.
         """
         rng, sizes = np.random.default_rng(seed), np.array([features.shape[1], *hidden, 1])
         start = cls(layers=[_random_layer(rng, *shape) for shape in pairwise(sizes.tolist())])

@@ -1,7 +1,7 @@
 """A budget in minutes as a plan. It rests on sizes, not on a clock, so that a run repeats."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class Plan:
     most_cases: int  # that are looked at, for one task
     teaching: dict[Task, int]  # for each task to learn, how many cases are enough
     spare: float  # how many times that many are taken where they come at little cost
+    room: int  # for one task's cases, in the memory
+    # By task, the retrievers and the number of candidates, where they are settled already.
+    retrieval: Mapping[str, tuple[Sequence[str], int]] = field(default_factory=dict)
 
 
 def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Sequence[Task]) -> Plan:
@@ -57,6 +60,7 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Seque
         left_out=[each.name for each in signals if each not in kept],
         rounds=min(MOST_ROUNDS, affordable),
         most_cases=cases,
+        room=room,
         teaching={task: min(TEACHING[task], room) for task in tasks},
         spare=2 if links < 2 * LINK_BYTES * LINKS and room >= 2 * max(TEACHING.values()) else 1,
     )

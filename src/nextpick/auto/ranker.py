@@ -9,6 +9,7 @@ from nextpick.auto.candidates import Evidence, SignalSet
 from nextpick.auto.explaining import Explainer
 from nextpick.auto.features import FeatureNames, FeatureSet, kind_of
 from nextpick.auto.hits import Hits
+from nextpick.auto.live_signals import COUNTERS
 from nextpick.auto.network import Ensemble, RankingNetwork
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
@@ -22,7 +23,7 @@ from nextpick.kernels.top_scores import top_among
 from nextpick.lists.lists import Lists, any_short
 from nextpick.models.base import Model
 from nextpick.models.scorers import Ranked, Scorer, Scoring
-from nextpick.records import Record
+from nextpick.records import Record, stored
 from nextpick.support.arrays import Floats, Ints, Texts
 from nextpick.support.lazy import lazy
 
@@ -39,10 +40,12 @@ class TrainedRanker(Record, stored_as="ranker"):
     features: FeatureNames  # their inputs
     retrievers: list[str] | None  # None is every signal that can be one
     candidates: int
+    # Of a live ranker's features, the least and the most that it has seen. Traffic can change.
+    limits: Floats | None = stored("ends", "features", default=None)
 
     @property
     def signals(self) -> set[str]:
-        """The names that its features and its retrievers read, which may include HISTORY."""
+        """The names that its features and its retrievers read. Not all are signals'."""
         return {name for name, _ in self.features} | set(self.retrievers or ())
 
 
@@ -59,9 +62,18 @@ class Ranker:
         self.item_knn = signals.get("item-knn")  # for weighing dislikes
         self.hits, self.networks = hits, Ensemble(networks, len(layout))
         used = [signals[name] for name in features.signals]
-        self.signed = np.array([each.signed for each in used])
+        self.limits, self.is_live = trained.limits, bool(features.counters)
+        of_counters = (COUNTERS[name].signal is not None for name in features.counters)
+        self.signed = np.array([*(each.signed for each in used), *of_counters])
         self.of_histories = np.flatnonzero([kind_of(each) == "histories" for each in used])
-        self.explainer = Explainer(used, features, Ensemble(networks[:1], len(layout)), hits)
+        self.explainer = Explainer(signals, features, Ensemble(networks[:1], len(layout)), hits)
+
+    def logits(self, features: Floats) -> Floats:
+        """Return the logits, (queries, items), of features, which it may change."""
+        if self.limits is not None:
+            np.minimum(features, self.limits[1, :, None], out=features)
+            np.maximum(features, self.limits[0, :, None], out=features)
+        return self.networks(features)
 
     def evidence(self, queries: Queries) -> Evidence:
         """Return the queries' candidates and the signals' scores, with dislikes as merely seen.
@@ -84,13 +96,15 @@ class RankerScorer(Scorer):
         super().__init__(model, queries)
         self.ranker, self.evidence = ranker, ranker.evidence(queries)
         candidates, evidence = self.evidence.candidates, self.evidence
-        logits = ranker.networks(evidence.features_of(evidence.scores))
+        logits = ranker.logits(evidence.features_of(evidence.scores))
         chances, self._log_total = chances_of(logits, candidates)
         if ranker.hits and queries.stated and len(queries.stated) == len(queries.taste.columns):
             # A stranger who names what they like is asking for more of that.
             chances = ranker.hits.held_back(queries.taste, candidates, chances)
         # A history that the events link to nothing is left to the fallbacks.
         self._has_opinion = have_support(queries.taste, evidence.scales, ranker.of_histories)
+        if ranker.is_live:  # which ranks for a stranger too
+            self._has_opinion = queries.likes_anything() | queries.are_strangers(model.data)
         self._chances = self._lowered(np.float32(FLOOR) + chances, candidates)
 
     def top(self, n: int, permitted: Bits) -> Ranked:
@@ -157,7 +171,7 @@ class RankerScorer(Scorer):
             size = block.stop - block.start
             some = np.pad(items[:, block], [(0, 0), (0, -size % LANES)], constant_values=-1)
             signals = self.evidence.scores_at(some)
-            logits = self.ranker.networks(self.evidence.features_of(signals))
+            logits = self.ranker.logits(self.evidence.features_of(signals))
             odds = np.exp((logits - self._log_total).clip(-30, 10))
             supported = (signals[: len(self.ranker.signed)][self.ranker.signed] > 0).any(axis=0)
             ranked = self._lowered(np.where(supported, FLOOR * odds / (1 + odds), np.nan), some)

@@ -6,8 +6,10 @@ from functools import partial
 from itertools import islice
 from typing import Literal
 
+import numpy as np
+
 from nextpick.auto.findings import Findings
-from nextpick.auto.learning import FEWEST_USERS, Learner
+from nextpick.auto.learning import AS_TRAINED, FEWEST_USERS, Learner
 from nextpick.auto.network import HIDDEN
 from nextpick.auto.plan import Plan
 from nextpick.auto.ranker import TrainedRanker
@@ -43,7 +45,10 @@ class Search:
     seed: int
     method: Method | None = None
     drops_signals: bool = True
+    # For a replay: given fitted signals, the model that ranks without the counters.
+    rival: Callable[[dict[str, Model], Dataset], Model] | None = None
     description: str = ""
+    was_interrupted: bool = False
     of_catalogue: dict[str, Model] = field(default_factory=dict)  # signals that need no new fit
     learners: dict[Task, Learner] = field(default_factory=dict)
 
@@ -92,13 +97,14 @@ class Search:
     def rankers(self, choice: str) -> dict[str, TrainedRanker]:
         """Return the rankers to keep, by task.
 
-        For unseen items it is the `choice`, if that is a ranker. Another task's is kept unless its
-        rival is measurably better.
+        For unseen items it is the `choice`, if that is a ranker. A ranker that has a rival is kept
+        unless that is measurably better.
         """
         rankers: dict[str, TrainedRanker] = {}
         for task, learner in self.learners.items():
             ranker = learner.rankers.get(choice if task == "unseen" else "ranker")
-            if ranker and (task == "unseen" or not self._is_beaten(task)):
+            has_rival = self.rival or task != "unseen"
+            if ranker and not (has_rival and self._is_beaten(task)):
                 rankers[task] = ranker
         return rankers
 
@@ -107,20 +113,26 @@ class Search:
         charts = (name for name in self.ndcgs if name.startswith("popular"))
         chart = max(charts, key=lambda name: self.ndcgs[name].mean())
         tests = {"unseen": PairedTest.of(self.ndcgs[choice], chart, self.ndcgs[chart])}
-        for task in (each for each in RIVALS if each in self.rankers(choice)):
-            tests[task] = PairedTest.of(self.learners[task].ndcgs["ranker"], *self._rival(task))
+        tests |= {task: self.test(task) for task in RIVALS if task in self.rankers(choice)}
         return Findings(
             held_out=self.description, left_out=self.plan.left_out, dropped=dropped, tests=tests
         )
 
-    def _is_beaten(self, task: Task) -> bool:
-        return measurably_better(self._rival(task)[1], self.learners[task].ndcgs["ranker"])
+    def test(self, task: Task) -> PairedTest:
+        """Return the test of a task's ranker against its rival."""
+        return PairedTest.of(*self._paired(task))
 
-    def _rival(self, task: Task) -> tuple[str, Floats]:
-        ndcgs, name = self.learners[task].ndcgs, RIVALS[task]
+    def _is_beaten(self, task: Task) -> bool:
+        ours, _, theirs = self._paired(task)
+        return measurably_better(theirs, ours)
+
+    def _paired(self, task: Task) -> tuple[Floats, str, Floats]:
+        """Return a task's ranker's NDCGs, its rival's name, and that one's on the same cases."""
+        ndcgs, name = self.learners[task].ndcgs, AS_TRAINED if self.rival else RIVALS[task]
         if name not in ndcgs:
             name = max(ndcgs.keys() - {"ranker"}, key=lambda each: (ndcgs[each].mean(), each))
-        return name.removesuffix(", in basket"), ndcgs[name]
+        judged = ~np.isnan(ndcgs[name])
+        return ndcgs["ranker"][judged], name.removesuffix(", in basket"), ndcgs[name][judged]
 
     def _mean(self, name: str) -> tuple[float, str]:
         return float(self.ndcgs[name].mean()), name
@@ -132,7 +144,9 @@ class Search:
                 continue  # a random part of each history holds neither repeats nor whole baskets
             signals = [each for each in plan.signals if task in each.tasks]
             spare = 1 if task == "basket" else plan.spare
-            self.learners[task] = Learner(task, signals, plan.teaching[task], self.seed, spare)
+            self.learners[task] = Learner(
+                task, signals, plan.teaching[task], self.seed, spare, plan.retrieval.get(task)
+            )
 
     def _try(self, validation: Validation, number: int) -> None:
         signals = self.plan.signals
@@ -143,8 +157,9 @@ class Search:
                 for each in signals
                 if each.group == "content" and "order" not in each.model.needs
             }
+            rival = self.rival(fitted, validation.train) if self.rival else None
             for learner in self.learners.values():
-                learner.add_round(fitted, validation)
+                learner.add_round(fitted, validation, rival)
 
     def _learn(self) -> None:
         """Learn all tasks' rankers side by side, since choosing one's features takes one thread."""

@@ -19,6 +19,7 @@ from nextpick.auto.candidates import (
 )
 from nextpick.auto.examples import Examples
 from nextpick.auto.features import FeatureNames, FeatureSet, kind_of
+from nextpick.auto.live_signals import NEIGHBOURS
 from nextpick.auto.network import HIDDEN, Ensemble, RankingNetwork
 from nextpick.auto.validation import K, Validation
 from nextpick.kernels.candidates import Proposals
@@ -46,10 +47,10 @@ def useful_retrieval(
     """Return the retrievers that are worth keeping, and how many candidates to take.
 
     Charts cost nothing and stay, and so does the retriever with the best lists of its own. Content
-    stays too, since nothing else finds an item without events.
+    and the live neighbours stay too, since nothing else finds a new item.
     """
     trial = _RetrievalTrial(SignalSet(signals, retrievers, FeatureSet([])), validation)
-    kept, staying = list(retrievers), (trial.best_alone(), Repurchase.name)
+    kept, staying = list(retrievers), (trial.best_alone(), Repurchase.name, NEIGHBOURS)
     optional = [n for n in kept[::-1] if kind_of(signals[n]) == "histories" and n not in staying]
     if trial.recall(trial.candidates(kept)) < FEWEST_FOUND:
         optional = []

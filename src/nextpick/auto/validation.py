@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nextpick.data.dataset import Dataset
+from nextpick.data.pace import turns_over
 from nextpick.data.purpose import has_baskets, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.data.titles.series import Series
@@ -16,11 +17,14 @@ from nextpick.lists.permissions import Permissions
 from nextpick.models.base import Model
 from nextpick.support.arrays import Floats, Ints
 from nextpick.validation import metrics
-from nextpick.validation.sequences import rests_of_baskets
+from nextpick.validation.replay import next_steps, play
+from nextpick.validation.sequences import rests_of_baskets, rests_of_steps
 from nextpick.validation.splits import Method, Split, method_by_user, split, training_part
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "next": 0.2, "sessions": 0.12, "random": 0.15}
+REPLAY, LONGEST_REPLAY = 0.3, 0.95  # of the events at most; the longer where items turn over
+EVENTS_A_CASE = 20
 ENOUGH_USERS = 130  # for validation in time, as 200 are for a test part of the usual share
 FEWEST_BUYERS = 55  # from these on, even a small shop is validated in time
 COLD_SHARE = 0.01  # of the items lose their events, so that a ranker learns to place new items
@@ -38,11 +42,17 @@ class Validation:
         """The data that models are fitted on for this validation."""
         return self.split.train
 
+    @property
+    def is_live(self) -> bool:
+        """Whether its cases see the counters as they stood at their own moments."""
+        return self.split.method == "replay"
+
     @cached_property
     def _rows(self) -> Ints:
         split = self.split
         liking = np.append(self.train.histories.likes.lengths, 0)[split.trained_users]
         rows = np.flatnonzero(liking if split.asked is None else split.history_lengths)
+        rows = np.arange(len(split.users)) if self.is_live else rows  # strangers too
         return np.random.default_rng(0).permutation(rows)[: self.most_users]
 
     @cached_property
@@ -66,7 +76,11 @@ class Validation:
     def for_task(self, task: str, seed: int) -> "Validation":
         """Return this validation with a task's own cases, which for baskets are drawn anew."""
         split = replace(self.split, repeat=task != "unseen")
-        if task == "basket":
+        if task == "basket" and split.asked is not None and self.is_live:
+            assert split.askers is not None
+            steps = split.asked, split.askers, split.test.taste
+            split = split.with_cases(*rests_of_steps(self.train, steps, seed))
+        elif task == "basket":
             cases = rests_of_baskets(self.train, split.test_events, seed, self.most_users)
             split = split.with_cases(*cases)
         return replace(self, split=split)
@@ -95,6 +109,9 @@ def validations(
     With an order each lies further back, and without one each is drawn anew. With `cold`, a few
     items lose their events in each.
     """
+    if method == "replay":
+        yield from _replayed(data, most_users, seed)
+        return
     parts = _first_split(data, method, seed)
     while True:
         method, earlier = parts.method, parts.train.events
@@ -105,6 +122,17 @@ def validations(
         if not (data := data if method == "random" else training_part(data, earlier)).has_histories:
             return
         parts = split(data, method, share=SHARES[method], seed=seed)
+
+
+def _replayed(data: Dataset, most_cases: int, seed: int) -> Iterator[Validation]:
+    """Yield one long replay. The counters carry it, so the signals need no fit for each part."""
+    longest = LONGEST_REPLAY if turns_over(data) else REPLAY
+    share = float(np.clip(EVENTS_A_CASE * most_cases / len(data.events), SHARES["time"], longest))
+    parts = split(data, "replay", share=share)
+    if parts.train.fans.any() and len(parts.users):
+        play(parts.train, parts.test_events)
+        cases = next_steps(parts.train, parts.test_events, most_cases, seed)
+        yield Validation(parts.with_cases(*cases), most_cases)
 
 
 def _first_split(data: Dataset, method: Method | None, seed: int) -> Split:

@@ -6,7 +6,6 @@ from typing import Any
 from nextpick.api import read, with_store
 from nextpick.cli.options import Options
 from nextpick.data.dataset import Dataset
-from nextpick.data.entities import id_text
 from nextpick.keywords import ReadOptions
 from nextpick.recommender import Recommender, read_model
 from nextpick.request import OPTIONS
@@ -79,14 +78,9 @@ def placement_of(options: Options) -> dict[str, Any]:
     return {"placement": options.placement, "placements": options.placements}
 
 
-def opened(options: Options, only_user: str | None = None) -> Recommender:
-    """Return the options' model, with its store's feedback applied.
-
-    One list needs only the events of its user, so `only_user` reads just those, and "" reads none.
-    """
-
-    only_user = only_user and id_text(only_user)
-    return with_store(read_model(options.model), options.model, options.database, only_user)
+def opened(options: Options) -> Recommender:
+    """Return the options' model, with its store's feedback applied."""
+    return with_store(read_model(options.model), options.model, options.database)
 
 
 def read_ids(path: str, role: str) -> list[str]:

@@ -142,7 +142,12 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _repeated(group, "--lists", "FILE", "another system's user_id, rank and item_id")
     group = parser.add_argument_group("how")
     how = group.add_mutually_exclusive_group()
-    _choice(how, "--split", ["time", "last", "next", "sessions", "random"], "default: by the data")
+    _choice(
+        how,
+        "--split",
+        ["time", "replay", "last", "next", "sessions", "random"],
+        "default: by the data",
+    )
     _option(how, "--test", "FILE", "test on these events, and train on all of EVENTS")
     _whole(group, "--folds", "rolling in time, or with --split random")
     _option(group, "--split-at", "DATE", "where to cut in time")

@@ -48,7 +48,7 @@ def _batch(options: Options, asked: dict[str, Any]) -> None:
 
 
 def _one_list(options: Options, asked: dict[str, Any]) -> None:
-    recommender = opened(options, options.user or "")
+    recommender = opened(options)
     rows = recommender.recommend(options.user, **asked)
     if options.plot:
         from nextpick.evaluation.report.bars import plot

@@ -9,5 +9,5 @@ def run(options: Options) -> None:
     check_output(options, [options.items_from])
     items = options.item or read_ids(options.items_from, "item")
     asked = list_options(options, OPTIONS_FOR["rerank"]) | placement_of(options)
-    recommender = opened(options, options.user or "")
+    recommender = opened(options)
     emit(recommender.rerank(items, options.user, reasons=options.reasons, **asked), options)

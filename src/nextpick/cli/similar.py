@@ -10,7 +10,7 @@ def run(options: Options) -> None:
     if options.item is None and options.user is None:
         raise NextpickError("Give --item, --user or both. See nextpick similar --help.")
     check_output(options, [options.allow_from, options.exclude_from])
-    recommender = opened(options, "" if options.item is None else options.user or "")
+    recommender = opened(options)
     controls = list_options(options, OPTIONS_FOR["similar"]) | placement_of(options)
     if options.item is not None:
         similar = recommender.similar_items(options.item, options.k, user=options.user, **controls)

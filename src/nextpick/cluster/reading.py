@@ -171,7 +171,13 @@ def _shard(
     workers.finish(parts, "Sharding the events")
     same = "items", "users", "users_written_at", "interpretation", "accounts"
     fields = {name: getattr(known, name) for name in same}
-    fields |= {"log": None, "sessions": None, "workers": workers, "shards": Shards(parts, bounds)}
+    fields |= {
+        "log": None,
+        "sessions": None,
+        "fresh": None,
+        "workers": workers,
+        "shards": Shards(parts, bounds),
+    }
     data = ShardedDataset.restore(fields, {})
     accounts = list(data.of_parts(lambda part: part.accounts[0]))
     accounts += [account for some in workers.each(of_partitions) for account in some]

@@ -4,14 +4,14 @@ import hashlib
 import heapq
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 from zlib import crc32
 
 import numpy as np
 
-from nextpick.data.entities import GUEST, Catalogue
+from nextpick.data.entities import GUEST, Catalogue, Entities
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Value
 from nextpick.data.meaning.interpretation import Interpretation
@@ -23,6 +23,7 @@ from nextpick.support.arrays import Array, Bools, Floats, Ints, Texts, flags, lo
 
 ADDED = sys.maxsize  # in the place of the number of a change that a program made, and no store
 VISIT_GAP = 30 * 60.0  # seconds after its last event for which a visit is still under way
+CLOCK_SKEW = 86_400.0  # seconds by which a posted event may lie ahead
 # Of one user's events since training, lists go by the newest: so many of a browser's, and in all.
 MOST_FROM_BROWSERS, MOST_OF_A_USER = 2000, 20_000
 
@@ -89,6 +90,19 @@ def erased(user_id: str) -> str:
     return f" {digest(user_id)}"
 
 
+def ids_with_digests(users: Entities, digests: Iterable[str]) -> list[str]:
+    """Return the ids of those of a table's users who have these digests.
+
+    The first call indexes the table, which takes a second for a million users.
+    """
+    if "_digests" not in vars(users):
+        starts = np.array([digest(each)[:16] for each in users.ids.tolist()], "S16")
+        vars(users)["_digests"] = starts[order := starts.argsort()], order
+    (starts, order), wanted = vars(users)["_digests"], np.array(list(digests), "S16")
+    places = starts.searchsorted(wanted)
+    return users.ids[order[places[places < starts.searchsorted(wanted, "right")]]].tolist()
+
+
 def in_current_visits(owners: Ints, rows: Array, at: float | None) -> Ints:
     """Return the positions of the rows in each user's newest session, if that is under way.
 
@@ -120,9 +134,7 @@ class FreshEvents:
     """
 
     def __init__(self, trained_items: int = 0, keeps_all: bool = False) -> None:
-        self.by_user: dict[
-            str, bytes
-        ] = {}  # rows of `_ROW`; an array each would take 100 bytes more
+        self.by_user: dict[str, bytes] = {}  # rows of `_ROW`; an array takes 100 bytes more
         self._keeps_all = keeps_all  # for training, where no query has to carry them
         self.facts = PostedFacts()
         self.trained_items = trained_items  # any further ones have been added since
@@ -179,7 +191,7 @@ class FreshEvents:
             self._audiences.setdefault(item, set()).add(user)
         return set(followed)
 
-    def audience(self, item_id: str, most: int) -> list[str]:
+    def audience(self, item_id: str, most: int = sys.maxsize) -> list[str]:
         """Return the ids of up to `most` users that `note_audiences` has recorded for an item.
 
         They are the first in sorted order, so the order in which the events came does not matter.
@@ -238,6 +250,21 @@ class FreshEvents:
     def lost_histories(self) -> int:
         """The number of users who were forgotten, plus that of those merged into another."""
         return len(self._forgotten) + len(self._merged)
+
+    @property
+    def lost_digests(self) -> set[str]:
+        """The digests of those users."""
+        return self._forgotten | self._merged
+
+    def concerned_by(self, digests: Collection[str], trained: Entities) -> set[str]:
+        """Return the ids of the users with these digests, and of any who took over from them."""
+        if not digests:
+            return set()
+        given = self._merged.intersection(digests)
+        takers = self._taken_over.items() if given else ()
+        heirs = (heir for heir, of in takers if not given.isdisjoint(map(digest, of)))
+        ids = {self._ids[each] for each in (*digests, *heirs) if each in self._ids}
+        return ids.union(ids_with_digests(trained, digests))
 
     def have_lost_history(self, user_ids: Sequence[str] | Texts) -> Array:
         """Return a mask of the users whose trained history is forgotten or is now another's."""

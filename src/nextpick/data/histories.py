@@ -162,6 +162,12 @@ class Histories(Record, stored_as="histories"):
         action = _ACTIONS[main_actions(done).item()] if len(done) > 1 else Action[next(iter(done))]
         return action, int(done[action.name][0, 1])
 
+    def first_times(self) -> Floats:
+        """Return the time of each entry's first event. NaN is unknown."""
+        if self.time is None:
+            return np.full(len(self.taste.values), np.nan)
+        return self.time if self.first is None else np.fmin(self.first, self.time)
+
     def action_times(self) -> Floats:
         """Return the time of each entry's rating, dislike or main action. NaN is unknown."""
         if self.acted is not None:
@@ -187,6 +193,13 @@ class Histories(Record, stored_as="histories"):
             position=self.position,
             first=self.first,
         )
+
+    def as_repeats(self) -> Events:
+        """Return as many events for each entry as it counts, which share its weight."""
+        events, counts = self.as_events(), self.counts
+        if events.weight is not None:
+            events.weight = events.weight / counts
+        return events.take(np.arange(len(counts)).repeat(counts.astype(int)))
 
     def extended(
         self, events: Events, interpretation: Interpretation, users: int, items: int

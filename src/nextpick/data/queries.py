@@ -9,7 +9,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.fields import Field
-from nextpick.data.fresh import Say, in_current_visits
+from nextpick.data.fresh import CLOCK_SKEW, FreshEvents, Say, in_current_visits
 from nextpick.data.histories import Histories, taste_of
 from nextpick.data.meaning.interpretation import DISLIKE
 from nextpick.data.quotable import USUAL, Quotable
@@ -17,7 +17,7 @@ from nextpick.data.recipients import ANYONE, Recipients
 from nextpick.data.rules.references import NO_SCOPE, Scope
 from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.sparse_loops import have_positive, row_maxima
-from nextpick.support.arrays import Bools, Floats, Ints, Texts, reciprocal
+from nextpick.support.arrays import Array, Bools, Floats, Ints, Texts, reciprocal
 from nextpick.support.lazy import lazy
 
 Derived = TypeVar("Derived")
@@ -43,6 +43,7 @@ class Queries:
     text: str | None = None
     repeat: bool = False  # seen items are wanted too
     preferences: Sequence[str] = ()
+    has_soft_rules: bool = False  # the owner's, which may prefer some items
     anchor: int | None = None  # the item that the lists are to be like
     is_basket: bool = False  # the focus is in the cart, and is all that the lists must leave out
     focus_leads: bool = True  # False under a ranker, which has learned how far it should
@@ -51,6 +52,7 @@ class Queries:
     quotable: Quotable = USUAL
     scope: Scope = NO_SCOPE  # of their conditions and preferences
     named_offers: Sequence[int] = ()  # of the items that the request names, which tell a size
+    moments: Floats | None = None  # in a replay, each one's own in the place of the scope's
     taste: Sparse = field(init=False)  # the histories'
 
     def __post_init__(self) -> None:
@@ -75,36 +77,20 @@ class Queries:
 
     @classmethod
     def of_ids(
-        cls,
-        data: Dataset,
-        user_ids: Sequence[str] | Texts,
-        muted: bool = True,
-        at: float | None = None,
+        cls, data: Dataset, user_ids: Sequence[str] | Texts, at: float | None = None
     ) -> Self:
         """Return a query for each user's id, with their posted facts and fresh events.
 
         A visit that is under way, now or `at` a moment, is the focus. An unknown or forgotten user
-        has no history but their fresh events. Without `muted`, only the events that have a say for
-        others count.
+        has no history but their fresh events.
         """
-        users, fresh = data.users.positions(user_ids), data.fresh
-        if fresh is None:
-            return cls.of_users(data, users)
-        users[fresh.have_lost_history(user_ids)] = -1
-        queries, (owners, rows) = cls.of_users(data, users), fresh.rows_of(user_ids)
-        if not muted:
-            owners, rows = (each[rows["say"] != Say.MUTED] for each in (owners, rows))
-        if facts := fresh.facts.fields_of(user_ids, data.users, users):
+        if (fresh := data.fresh) is None:
+            return cls.of_users(data, data.users.positions(user_ids))
+        owners, rows = fresh.rows_of(user_ids)
+        queries, events = cls._with_fresh(data, fresh, user_ids, owners, rows)
+        if facts := fresh.facts.fields_of(user_ids, data.users, queries.users):
             queries = queries.for_recipients(facts=facts)
-        heirs, visitors = fresh.merged_into(user_ids)
-        if visitors:
-            earlier = data.histories.take(data.users.positions(visitors)).as_events()
-            queries = queries.followed_by(data, earlier.copy_with(user=heirs[earlier.user]))
-        if not len(rows):
-            return queries
-        events = data.timed(fresh.events(owners, rows, data.items, data.interpretation))
-        queries = queries.followed_by(data, events.take(events.item >= 0))
-        if not len(visit := in_current_visits(owners, rows, at)):
+        if events is None or not len(visit := in_current_visits(owners, rows, at)):
             return queries
         events = events.take(visit)
         events = events.take((events.item >= 0) & (taste_of(events, data.interpretation) > 0))
@@ -113,6 +99,41 @@ class Queries:
         lengths = np.bincount(events.user, minlength=len(queries))
         items = Sparse.of(lengths, events.item, None, likes.width)
         return queries._with_focus(items, is_basket=False) if len(events) else queries
+
+    @classmethod
+    def for_others(cls, data: Dataset, user_ids: Sequence[str] | Texts) -> Self:
+        """Return these users' histories as they count for others: without their muted events.
+
+        An event whose sender's clock runs ahead counts from when it was accepted.
+        """
+        if (fresh := data.fresh) is None:
+            return cls.of_ids(data, user_ids)
+        owners, rows = fresh.rows_of(user_ids)
+        owners, rows = (each[rows["say"] != Say.MUTED] for each in (owners, rows))
+        ahead = rows["time"] - (accepted := rows["change"] / 1e6)
+        np.copyto(rows["time"], accepted, where=(ahead > 0) & (ahead <= CLOCK_SKEW))
+        return cls._with_fresh(data, fresh, user_ids, owners, rows)[0]
+
+    @classmethod
+    def _with_fresh(
+        cls,
+        data: Dataset,
+        fresh: FreshEvents,
+        user_ids: Sequence[str] | Texts,
+        owners: Ints,
+        rows: Array,
+    ) -> tuple[Self, Events | None]:
+        """Return the users' queries with these of their fresh rows, and the rows as events."""
+        users = data.users.positions(user_ids)
+        users[fresh.have_lost_history(user_ids)] = -1
+        queries, (heirs, visitors) = cls.of_users(data, users), fresh.merged_into(user_ids)
+        if visitors:
+            earlier = data.histories.take(data.users.positions(visitors)).as_repeats()
+            queries = queries.followed_by(data, earlier.copy_with(user=heirs[earlier.user]))
+        if not len(rows):
+            return queries, None
+        events = data.timed(fresh.events(owners, rows, data.items, data.interpretation))
+        return queries.followed_by(data, events.take(events.item >= 0)), events
 
     def __len__(self) -> int:
         return len(self.users)
@@ -135,6 +156,7 @@ class Queries:
             users=self.users[rows],
             as_trained=as_trained,
             recipients=self.recipients.take(rows),
+            moments=None if self.moments is None else self.moments[rows],
         )
 
     def for_recipients(self, **parts: Any) -> Self:
@@ -278,6 +300,14 @@ class Queries:
     def has_facts(self) -> bool:
         """Whether a profile or posts give any facts, besides those of the users table."""
         return bool(self.profile or self.recipients.facts)
+
+    def are_strangers(self, data: Dataset) -> Bools:
+        """Return a mask of the queries of which nothing is known: no like, fact or rule."""
+        strangers = ~self.likes_anything() & (not self.has_soft_rules)
+        names = {*self.profile, *self.recipients.facts, *data.users.fields}
+        for name in names if strangers.any() else ():
+            strangers &= (fact := self.user_field(data, name)) is None or ~fact.known
+        return strangers
 
     def user_field(self, data: Dataset, name: str) -> Field | None:
         """Return a fact as a field with a row for each query, or None if there is no such fact.

@@ -1,7 +1,7 @@
 """`evaluate`: models, other systems' lists and the obvious baselines on one split."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -10,9 +10,11 @@ import pandas as pd
 
 from nextpick.auto.quick_validation import with_validated_settings
 from nextpick.data.dataset import Dataset
+from nextpick.data.pace import best_half_life
 from nextpick.data.titles.series import Series
 from nextpick.evaluation.clicks import ClickComparison, compare_on_rows, split_rows
 from nextpick.evaluation.measures import Entry, Measures
+from nextpick.evaluation.replay import Replay
 from nextpick.evaluation.result import Comparison
 from nextpick.kernels import pool
 from nextpick.keywords import ReadOptions, spelled_out
@@ -22,6 +24,7 @@ from nextpick.models.charts.popular import Popular
 from nextpick.models.content.model import content_among
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.sequential.buy_again import BuyAgain
+from nextpick.models.settings import rounded
 from nextpick.reading.added_events import read_test_events
 from nextpick.reading.dataset import as_dataset
 from nextpick.reading.formats.sources import Source
@@ -62,7 +65,8 @@ def evaluate(
         data: What `read` gave, or events for it to read with its options, which follow below.
         models: One or more models or names, or a dict that names each. By default `auto`.
         k: The length of the lists, or several.
-        split: "time", "next", "sessions", "last" or "random". By default the data decides.
+        split: "time", "replay", "next", "sessions", "last" or "random". By default the data
+            decides. With `test`, only "replay" applies.
         split_at: The date at which to cut in time.
         test_share: The share to test on.
         test: A table of events to test on. All of `data` is then for training, and trained
@@ -81,7 +85,9 @@ def evaluate(
             "Lists and trained models may have seen any part of the data, so they need events "
             "that they have not seen. Pass --test FILE."
         )
-    if test is not None and (split or split_at):
+    if split == "replay" and (lists or trained):
+        raise NextpickError("A replay trains its own models, and cannot change finished lists.")
+    if test is not None and (split not in (None, "replay") or split_at):
         raise NextpickError("Give a test file or a split, not both.")
     with pool.threads(threads):
         networks = {
@@ -100,7 +106,9 @@ def evaluate(
             names = data
         else:
             parts, names = _given_split(data, test, repeat)
-        if test is not None or parts.method in ("next", "sessions"):
+            if split == "replay":
+                parts = _given_replay(parts, data, names)
+        if (test is not None and split is None) or parts.method in ("next", "sessions"):
             _note_repeats(parts)
         others = [
             Entry(name, _positions(read_lists(each), parts.checked(), names, max(ks), name))
@@ -121,15 +129,17 @@ def compared(
 
     `others` are finished lists of other systems. `is_own_split` is False for a given test file.
     """
-    trial = SplitTest(parts.checked(), max(ks), seed)
-    baselines = _baselines(parts.train, parts.repeat)
-    entries = [trial.entry(name, model, is_baseline=True) for name, model in baselines.items()]
-    test = parts.method if is_own_split else None, parts.repeat
-    entries += [
-        trial.entry(name, each.for_test(*test) if isinstance(each, Model) else each)
+    replay = Replay(parts.checked(), seed) if parts.method == "replay" else None
+    trial = SplitTest((replay.split if replay else parts).checked(), max(ks), seed)
+    baselines = _baselines(parts.train, parts.repeat, is_live=bool(replay))
+    test = parts.method if is_own_split or replay else None, parts.repeat
+    tried: list[tuple[str, Model | Recommender, bool]] = [(*e, True) for e in baselines.items()]
+    tried += [
+        (name, each.for_test(*test) if isinstance(each, Model) else each, False)
         for name, each in candidates.items()
         if repr(baselines.get(name)) != repr(each)
     ]
+    entries = trial.replayed(tried, replay) if replay else [trial.entry(*each) for each in tried]
     entries += others
     for place, entry in enumerate(entries):
         if entry.name in [earlier.name for earlier in entries[:place]]:
@@ -148,24 +158,37 @@ class SplitTest:
 
     def entry(self, name: str, candidate: Model | Recommender, is_baseline: bool = False) -> Entry:
         """Fit a model, unless it is a Recommender, and return its lists and measurements."""
-        train, timings = self.split.train, {}
-        if isinstance(candidate, Recommender):
-            pairs = (train.items, candidate.data.items), (train.users, candidate.data.users)
-            if not all(np.array_equal(one.ids, other.ids) for one, other in pairs):
-                raise NextpickError(f"{name} was trained on other data than the Dataset given.")
-            recommender = candidate
-        else:
-            started = time.perf_counter()
-            fitted = with_validated_settings(candidate, train, self.seed).fitted(train, self.seed)
-            recommender = Recommender(
-                data=train, model=fitted, fallbacks=self._fallbacks, series=self._series
-            )
-            timings["fit_seconds"] = time.perf_counter() - started
+        recommender, timings = self._trained(name, candidate)
         started = time.perf_counter()
         lists = self.lists(recommender, f"Ranking with {name}")
         timings["query_ms"] = 1000 * (time.perf_counter() - started) / len(lists)
         errors = self.measures.rating_errors(recommender)
         return Entry(name, lists, is_baseline, timings, errors, recommender.model.learning_curve())
+
+    def replayed(
+        self, tried: Sequence[tuple[str, Model | Recommender, bool]], replay: Replay
+    ) -> list[Entry]:
+        """Fit the models, given as `entry` takes each, and play the events to all of them."""
+        trained = [self._trained(name, model) for name, model, _ in tried]
+        lists = replay.lists([each for each, _ in trained], self.k)
+        return [
+            Entry(name, own[self.split.users], is_baseline, timings)
+            for (name, _, is_baseline), own, (_, timings) in zip(tried, lists, trained, strict=True)
+        ]
+
+    def _trained(
+        self, name: str, candidate: Model | Recommender
+    ) -> tuple[Recommender, dict[str, float]]:
+        train, started = self.split.train, time.perf_counter()
+        if isinstance(candidate, Recommender):
+            pairs = (train.items, candidate.data.items), (train.users, candidate.data.users)
+            if not all(np.array_equal(one.ids, other.ids) for one, other in pairs):
+                raise NextpickError(f"{name} was trained on other data than the Dataset given.")
+            return candidate, {}
+        fitted = with_validated_settings(candidate, train, self.seed).fitted(train, self.seed)
+        rest: dict[str, Any] = {"fallbacks": self._fallbacks, "series": self._series}
+        seconds = time.perf_counter() - started
+        return Recommender(data=train, model=fitted, **rest), {"fit_seconds": seconds}
 
     def lists(self, recommender: Recommender, label: str | None = None) -> Ints:
         """Return the best items of each test user or case: shape (queries, k), padded with -1."""
@@ -197,9 +220,13 @@ def named(models: Any) -> dict[str, Model | Recommender]:
     return {label(each, place): each for place, each in enumerate(built, 1)}
 
 
-def _baselines(train: Dataset, repeat: bool) -> dict[str, Model]:
+def _baselines(train: Dataset, repeat: bool, is_live: bool) -> dict[str, Model]:
     baselines: dict[str, Model] = {"popular": Popular()}
-    if (recent := Popular.now(train)).half_life:
+    if is_live:
+        baselines["live-counter"] = Popular(
+            half_life=rounded(best_half_life(train)), skip_pause=True
+        )
+    elif (recent := Popular.now(train)).half_life:
         baselines["recent-popular"] = recent
     return baselines | ({"buy-again": BuyAgain()} if repeat else {})
 
@@ -222,6 +249,16 @@ def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Data
     train = splits.training_part(data).copy_with(interpretation=names.interpretation)
     split = Split.of(train, events.take(names.by_customers(events)), "the test file", repeat)
     return split, names
+
+
+def _given_replay(given: Split, data: Dataset, names: Dataset) -> Split:
+    """Return a test file's split as a replay, whose training part has room for that file's ids."""
+    if not (data.interpretation.dated and data.has_times) or given.test_events.time is None:
+        raise NextpickError("A replay needs the dates of the events. Pass --column time=NAME.")
+    train = splits.training_part(names.copy_with(items=names.items.all_listed()), data.events)
+    return replace(
+        given, train=train, method="replay", description="the test file, played in order"
+    )
 
 
 def _note_repeats(split: Split) -> None:

@@ -25,6 +25,8 @@ class ShownList(NamedTuple):
     test: str | None
     items: str  # a JSON list of ids
     client: int | None = None  # where the public key asked
+    sources: str | None = None  # JSON, for each item
+    probabilities: str | None = None
 
 
 class ListLog:

@@ -15,11 +15,9 @@ SLOW_FAILURE, PAUSE = 0.5, 10.0  # seconds; a store that fails this slowly is le
 
 
 class LiveModel:
-    """A recommender with a store's changes applied. `only_user` limits the events that are read."""
+    """A recommender with a store's changes applied."""
 
-    def __init__(
-        self, recommender: Recommender, store: Store, only_user: str | None = None
-    ) -> None:
+    def __init__(self, recommender: Recommender, store: Store, events: bool = True) -> None:
         self.recommender, self.store = recommender, store
         data = recommender.data
         self.applied = (data.feedback or {}).get(store.identity, 0)  # the number of a change
@@ -28,7 +26,7 @@ class LiveModel:
         self.store_works, self._retry_at = True, 0.0
         self.merges = 0  # that it has applied
         self._announcement = store.database.announcement
-        self._restored = self._catch_up(only_user, is_first=True)
+        self._restored = self._catch_up(events, is_first=True)
         self.is_outdated = False  # it holds changes that the store no longer has
 
     def refresh(self) -> None:
@@ -50,8 +48,8 @@ class LiveModel:
         """Have the next refresh ask the database, even if nothing was announced."""
         self._announcement = None
 
-    def _catch_up(self, only_user: str | None = None, is_first: bool = False) -> int | None:
-        changes, rec = self.store.changes(self.applied, only_user, is_first), self.recommender
+    def _catch_up(self, events: bool = True, is_first: bool = False) -> int | None:
+        changes, rec = self.store.changes(self.applied, events, is_first), self.recommender
         if changes.last > self.applied or changes.items or changes.facts or len(changes.events[0]):
             rec.apply(changes._replace(events=not_in_export(rec.data, changes.events)))
             self.merges += len(changes.merges)
@@ -60,14 +58,12 @@ class LiveModel:
         return changes.restored
 
 
-def read_feedback(
-    recommender: Recommender, address: str, was_named: bool, only_user: str | None
-) -> None:
+def read_feedback(recommender: Recommender, address: str, was_named: bool, events: bool) -> None:
     """Apply what a store holds now, without writing to it."""
     try:
         with closing(Store(address, read_only=True)) as store:
             check_related(recommender.data, store)
-            LiveModel(recommender, store, only_user)
+            LiveModel(recommender, store, events)
     except (NoFeedback, Unrelated) as error:
         if was_named:
             raise

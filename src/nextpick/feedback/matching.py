@@ -100,7 +100,7 @@ def not_in_export(data: Dataset, stored: StoredEvents) -> StoredEvents:
             repeated |= (actions == Action[name]) & (standing[entries, 0] > 0)
     if histories.time is not None and data.interpretation.dated:
         last, times = histories.time[entries], stored.time[rows]
-        first = last if histories.first is None else np.fmin(histories.first[entries], last)
+        first = histories.first_times()[entries]
         repeated &= (times >= first - LONGEST_DELAY) & (times <= last + _most_earlier(last))
     return stored.take(np.delete(np.arange(len(stored.change)), rows[repeated]))
 

@@ -132,6 +132,8 @@ lists = Table(
     Column("test", Text),  # the variants and their shares, while there are several
     Column("items", Text, nullable=False),  # JSON
     Column("client", BigInteger),  # as for an event, where the public key asked
+    Column("sources", Text),  # JSON, for each item
+    Column("probabilities", Text),  # the same, where any was drawn at random; null for the others
 )
 ab_tests = Table(
     "nextpick_tests",
@@ -145,11 +147,17 @@ ab_tests = Table(
 
 # By schema, the columns that it added to tables that were there before.
 _ADDED = {
-    2: [*state.c["restored", "line"], *events.c["quantity", "session", "list_id", "value"]],
-    3: [*state.c["signing_key", "upgraded_at"], *events.c["sender", "say", "client"]],
+    2: [
+        *state.c["restored", "line", "last_list"],
+        *events.c["quantity", "session", "list_id", "value"],
+    ],
+    3: [
+        *state.c["signing_key", "upgraded_at"],
+        *events.c["sender", "say", "client"],
+        *merges.c["dropped", "variant"],
+        *lists.c["client", "sources", "probabilities"],
+    ],
 }
-_ADDED[2] += [state.c.last_list]
-_ADDED[3] += [*merges.c["dropped", "variant"], lists.c.client]
 
 
 def columns_in(version: int, table: Table, *names: str) -> list[Any]:

@@ -184,12 +184,12 @@ class Store:
             if (new := change(before := self._lineage(connection), last > 0)) != before:
                 connection.execute(state.update().values(line=json.dumps(new)))
 
-    def changes(self, after: int, only_user: str | None = None, is_first: bool = False) -> Changes:
+    def changes(self, after: int, with_events: bool = True, is_first: bool = False) -> Changes:
         """Return all the changes with numbers above `after`.
 
         Edits other than merges may be newer than the result's `last`, and then come again in the
-        next call. `only_user` limits the events to one user's. `is_first` adds the earlier facts
-        and muted events too, for a new start, since a model need not hold those.
+        next call. `is_first` adds the earlier facts and muted events too, for a new start, since a
+        model need not hold those.
         """
         with self.database.transaction() as connection:
             last, restored, *newest = list(run(connection, _head(self.version)).one())
@@ -198,9 +198,10 @@ class Store:
         def edits(table: Table) -> Iterable[Any]:
             return self._edits(table, after) if table in news else ()
 
-        earlier = min(after, last) if is_first and self.version > 2 else 0
-        muted = self._events(0, earlier, only_user, only_muted=True)
-        found = _as_columns(chain(muted, self._events(after, last * (events in news), only_user)))
+        earlier = min(after, last) if is_first and with_events and self.version > 2 else 0
+        muted = self._events(0, earlier, only_muted=True)
+        later = self._events(after, last if with_events and events in news else 0)
+        found = _as_columns(chain(muted, later))
         if self.version == 1:
             with self.database.transaction() as connection:
                 old = connection.execute(schema.ITEMS_OF_SCHEMA_1).all()
@@ -231,12 +232,10 @@ class Store:
                 return
             after = rows[-1].change
 
-    def _events(
-        self, after: int, last: int, user: str | None, only_muted: bool = False
-    ) -> Iterator[Sequence[Any]]:
-        query = _next_events(self.version, user is not None, only_muted)
+    def _events(self, after: int, last: int, only_muted: bool = False) -> Iterator[Sequence[Any]]:
+        query = _next_events(self.version, only_muted)
         while after < last:
-            part, count = {"after": after, "last": last, "user": user, "count": ROWS_AT_ONCE}, 0
+            part, count = {"after": after, "last": last, "count": ROWS_AT_ONCE}, 0
             with self.database.transaction() as connection, run(connection, query, part) as result:
                 # The driver's own rows, a few at a time, take a third less time to turn to columns.
                 while rows := result.cursor.fetchmany(1000):
@@ -286,13 +285,11 @@ def _head(version: int) -> Select[Any]:
 
 
 @cache
-def _next_events(version: int, of_one_user: bool, only_muted: bool) -> Select[Any]:
+def _next_events(version: int, only_muted: bool) -> Select[Any]:
     """Return the query for the first `count` events after the change `after`, up to `last`."""
     change = events.c.change
     query = select(*columns_in(version, events, *StoredEvents._fields))
     query = query.where(change > bindparam("after"), change <= bindparam("last"))
-    if of_one_user:
-        query = query.where(events.c.user_id == bindparam("user"))
     if only_muted:
         query = query.where(schema.IS_MUTED, _is_the_latest(bindparam("last")))
     return query.order_by(change).limit(bindparam("count"))

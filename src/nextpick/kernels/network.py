@@ -31,12 +31,12 @@ def mean_logits(networks: Floats, sizes: Ints, features: Floats) -> Floats:
 
 @kernel
 def gradient_of(
-    parameters: Floats, sizes: Ints, features: Floats, liked: Bools, real: Bools, queries: Ints
+    parameters: Floats, sizes: Ints, features: Floats, liked: Bools, real: Floats, queries: Ints
 ) -> Floats:
     """Return the gradient of the liked items' softmax cross-entropy, averaged over `queries`.
 
-    It has the shape of `parameters`. `liked` and `real` are (all queries, items), and `real` is
-    False for padding. The hidden sizes must be multiples of LANES.
+    It has the shape of `parameters`. `liked` and `real` are (all queries, items), and `real` says
+    how many items each stands for, or 0 for padding. The hidden sizes must be multiples of LANES.
     """
     gradient, width = np.zeros_like(parameters), features.shape[2]
     values = np.empty((sizes[1:].sum(), width), np.float32)
@@ -79,7 +79,7 @@ def _forward(parameters: Floats, sizes: Ints, features: Floats, values: Floats) 
 
 
 @kernel
-def _softmax_errors(logits: Floats, liked: Bools, real: Bools, batch: int, errors: Floats) -> None:
+def _softmax_errors(logits: Floats, liked: Bools, real: Floats, batch: int, errors: Floats) -> None:
     """Fill `errors` with the gradient of one query's loss by its logits.
 
     A user with many likes counts for more than one with few, but not in proportion.
@@ -88,7 +88,7 @@ def _softmax_errors(logits: Floats, liked: Bools, real: Bools, batch: int, error
     for item in range(len(logits)):
         highest = max(highest, logits[item]) if real[item] else highest
     for item in range(len(logits)):
-        errors[item] = np.exp(np.float32(max(logits[item] - highest, -30))) if real[item] else 0
+        errors[item] = real[item] * np.exp(np.float32(min(max(logits[item] - highest, -30), 0)))
         total, found = total + errors[item], found + liked[item]
     for item in range(len(logits)):
         errors[item] = (errors[item] / total * found - liked[item]) / (np.sqrt(found) * batch)

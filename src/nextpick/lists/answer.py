@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,12 +12,19 @@ from nextpick.data.fields import Field, Numbers
 from nextpick.data.results import Coded, Columns, rows_of
 from nextpick.lists.askers import Askers
 from nextpick.lists.groups import Group
-from nextpick.lists.lists import Lists
+from nextpick.lists.lists import EXPLORED, Lists
 from nextpick.request import Request, as_list
 from nextpick.support.arrays import Array, Ints, Texts, texts
 from nextpick.support.errors import listing, note, unknown
 
 _USUAL_COLUMNS = "user_id", "rank", "item_id", "title", "score", "source", "reason"
+
+
+class Origins(NamedTuple):
+    """Where each row of one list came from, which cannot be worked out later."""
+
+    sources: list[str]
+    probabilities: list[float | None] | None  # of a row that was drawn at random, if there is one
 
 
 @dataclass(slots=True)
@@ -27,7 +34,7 @@ class Answer:
     data: Dataset
     askers: Askers
     request: Request
-    lists: Lists  # with the scores as users see them
+    lists: Lists  # with the scores as users see them, but an explored row's probability
     offers: Ints  # in the shape of the lists, as are the reasons
     reasons: Array | None
     labels: Texts  # which its `sources` are places among
@@ -52,6 +59,16 @@ class Answer:
                 row[name] = None if offer < 0 else field.plain(offer)
         ends = (self.lists.lengths + len(self.unknown_items)).cumsum().tolist()
         return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    def origins(self, row: int) -> Origins:
+        """Return the origins of one asker's rows."""
+        filled, unknown = self.lists.items[row] >= 0, len(self.unknown_items)
+        places = self.lists.sources[row][filled]
+        sources, chances = self.labels[places].tolist() + ["unknown"] * unknown, None
+        if "explored" in sources:
+            scores = zip(sources, self.lists.scores[row][filled].tolist(), strict=True)
+            chances = [float(f"{p:.6g}") if name == "explored" else None for name, p in scores]
+        return Origins(sources, chances)
 
     def notes(self, rows: slice = slice(None)) -> Iterator[str]:
         """Yield notes on these askers' lists, such as for an unknown user or an empty list."""
@@ -113,6 +130,8 @@ class Answer:
             if self.reasons is None
             else texts(map(str, self.reasons[filled].tolist())),
         }
+        if self.request.explore:
+            columns["score"] = np.where(lists.sources[filled] == EXPLORED, 0, columns["score"])
         if self.request.like is not None:
             return {
                 name: columns[name] for name in ("rank", "item_id", *of_product, "title", "score")

@@ -17,7 +17,7 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
     Those already `fitted` are kept. One that the model makes needless, or that the data cannot
     feed, is left out.
     """
-    kept = {each.name: each for each in fitted}
+    kept = {e.name: e for e in fitted if not isinstance(e, Popular) or e.likes.any()}
     own = content_among(each for each in model.family() if not each.changed_settings())
     needless: dict[type[Model], bool] = {
         Content: model.reads_text,
@@ -34,4 +34,6 @@ def fit_fallbacks(data: Dataset, model: Model, fitted: Sequence[Model]) -> list[
             fallback = Popular.now(data) if kind is Popular else kind()
             if not fallback.lacks(data):
                 kept[kind.name] = fallback.fitted(data)
+            elif kind is Popular:
+                kept[kind.name] = Popular.awaiting_events(data)
     return [kept[kind.name] for kind in needless if kind.name in kept]

@@ -86,16 +86,18 @@ class Lists:
         """Return lists of the entries at `places`, which has a row for each list or one for all."""
         return type(self)(*(np.take_along_axis(each, places, 1) for each in vars(self).values()))
 
-    def insert(self, rows: Ints, place: int, items: Ints | int, source: int) -> None:
+    def insert(
+        self, rows: Ints, place: int, items: Ints | int, source: int, score: float = 0
+    ) -> None:
         """Insert an item into each of `rows`, at `place` or at the end of a shorter list.
 
-        Its score is 0. A full list loses its last entry.
+        A full list loses its last entry.
         """
         lists, every = self.take(rows), np.arange(self.items.shape[1])
         places = np.minimum(lists.lengths, place)[:, None]
         lists, is_new = lists.reordered(every - (every > places)), every == places
         lists.items[:] = np.where(is_new, np.reshape(items, (-1, 1)), lists.items)
-        lists.scores[is_new], lists.sources[is_new] = 0, source
+        lists.scores[is_new], lists.sources[is_new] = score, source
         self.put(rows, lists)
 
     def put(self, rows: Ints | slice, other: "Lists") -> None:

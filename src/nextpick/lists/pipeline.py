@@ -67,6 +67,8 @@ class Pipeline:
         """
         data, common = self.data, Constraints.of(self.data, self.series, request)
         queries = resolved(askers, request, data, self.sources)
+        if not all(rule.is_hard for rule in self.rules):
+            queries = replace(queries, has_soft_rules=True)
         groups = self.groups(queries, askers.ids, request, common.filters)
         sources, reordering = self._sources_for(queries)
         kind, unknown = self._kind_of_retrieval(queries, request, common.filters)
@@ -113,7 +115,7 @@ class Pipeline:
     def best_items(self, queries: Queries, k: int, label: str | None = None) -> Ints:
         """Return the plain lists for a test: a row of k items for each query, padded with -1."""
         ids = look_up(self.data.users.ids, queries.users, "")
-        request = Request(k, explained=0, is_test=True)
+        request = Request(k, explained=0, is_test=True, at=queries.scope.at)
         return self.run(Askers(queries, ids, ids), request, label).lists.items
 
     def likeness(self, items: Ints) -> Floats:

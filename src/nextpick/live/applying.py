@@ -1,6 +1,7 @@
 """What changes do to a Dataset: for a server, a command, the library and retraining."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from operator import itemgetter
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Value
-from nextpick.data.fresh import FreshEvents
+from nextpick.data.fresh import FreshEvents, digest, erased
 from nextpick.data.products.offers import split_key
 from nextpick.live.changes import EXISTS, HIDDEN, Changes, FactChange, FieldChange, change_at
 from nextpick.reading.typed_values import field_kinds, typed
@@ -24,6 +25,29 @@ def apply_changes(data: Dataset, changes: Changes, user_fields: Mapping[str, Fie
     The result is the same in any batches. An item with its first events becomes pending.
     """
     data.fresh = fresh = data.fresh or FreshEvents(len(data.items))
+    if (counters := vars(data).get("counters")) is None:  # they will count all when first read
+        return _apply(data, fresh, changes, user_fields)
+    ids = list({split_key(each.item_id)[0] for each in changes.items})
+    products = data.items.positions(ids)
+    waiting = (each for each, product in zip(ids, products, strict=True) if product < 0)
+    users = _users_of(changes, fresh, data).union(*map(fresh.audience, waiting))
+    with counters.recounting(list(users)) if users else nullcontext():
+        changed = _apply(data, fresh, changes, user_fields)
+    if ((data.items.positions(ids) != products) & (products >= 0)).any():
+        del vars(data)["counters"]  # an item has taken its events to another product
+    return changed
+
+
+def _users_of(changes: Changes, fresh: FreshEvents, data: Dataset) -> set[str]:
+    """Return the ids of the users whose events these changes add, move or erase."""
+    merged = {user for each in changes.merges for user in (each.visitor, each.customer)}
+    digests = {*changes.forgotten, *(digest(each) for each in merged if each == erased(each))}
+    return merged.union(changes.events.user_id.labels, fresh.concerned_by(digests, data.users))
+
+
+def _apply(
+    data: Dataset, fresh: FreshEvents, changes: Changes, user_fields: Mapping[str, Field]
+) -> Ints:
     # These are for the rows that are held already. The store has applied them to the new ones.
     steps = [(change, partial(fresh.forget, user)) for user, change in changes.forgotten.items()]
     steps += [

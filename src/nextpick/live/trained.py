@@ -9,7 +9,7 @@ from nextpick.data.added import AddedEvents, merged_with
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Field
-from nextpick.data.fresh import ADDED
+from nextpick.data.fresh import ADDED, NO_EVENTS, ids_with_digests
 from nextpick.data.meaning.interpretation import EventWeights
 from nextpick.data.rules.user_rules import facts_for, in_words
 from nextpick.data.titles.series import Series
@@ -70,7 +70,8 @@ class Trained(Record):
         self._tell_models(apply_changes(self.data, changes, self.user_fields))
 
     def warm_up(self) -> None:
-        """Do now what the first change to an item would have to do."""
+        """Do now what the first change would have to do."""
+        ids_with_digests(self.data.users, ())
         self.data.items.prepare_for_changes()
         self.data.items.pending.add(0)
         self._tell_models()
@@ -78,7 +79,10 @@ class Trained(Record):
     def _change_items(self, changes: Sequence[FieldChange], new: Catalogue) -> None:
         """Apply changes to items, after adding the fields of `new`, which the catalogue lacks."""
         self.data.items.add_fields(new)
-        self._tell_models(apply_item_changes(self.data, changes))
+        if self.data.fresh:  # whose events may have waited for these items
+            self.apply(Changes(0, None, NO_EVENTS, list(changes), [], [], {}))
+        else:
+            self._tell_models(apply_item_changes(self.data, changes))
         if new.fields:  # which may feed another fallback
             self._widen(self.data)
             self.fallbacks = fit_fallbacks(self.data, self.model, self.fallbacks)

@@ -6,6 +6,7 @@ from typing import Any
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field
+from nextpick.data.fresh import CLOCK_SKEW
 from nextpick.data.meaning.event_types import UNKNOWN
 from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.data.products.offers import IN_MARKET, offer_key
@@ -21,7 +22,6 @@ from nextpick.reading.typed_values import (
 from nextpick.support.errors import NextpickError, listing, naming, unknown
 from nextpick.values.kinds import Kind
 
-CLOCK_SKEW = 86_400.0
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 Row = Mapping[str, Any]

@@ -339,4 +339,9 @@ class Chart(Model):
 
     @cached_property
     def _ranking(self) -> Ranking:
-        return Ranking(self.scores, 0.0 if self.signed else -np.inf)
+        return Ranking(self.scores, self.neutral)
+
+    @property
+    def neutral(self) -> float:
+        """The score above which it speaks for an item."""
+        return 0.0 if self.signed else -np.inf

@@ -14,6 +14,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
 from nextpick.kernels.graph import values_at, walk_at, walk_terms, walk_top
+from nextpick.kernels.growing import grown
 from nextpick.kernels.masks import Bits, first_set, unpacked
 from nextpick.kernels.pool import blocks_of, rows_per_block
 from nextpick.kernels.products import (
@@ -36,6 +37,8 @@ Ranked = tuple[Ints, Floats]  # items, best first and padded with -1, and their 
 
 # A large batch may go over all links at once. For each query, this many cost as one that is walked.
 PULLED_LINKS = 8
+HEAD = 2048
+FEW_SCANS = 8  # of a whole ranking take less time than sorting it
 
 
 class Scoring(Protocol):
@@ -238,17 +241,62 @@ class FactorScorer(Scorer):
 
 
 class Ranking:
-    """One score for each item, whoever asks."""
+    """One score for each item, whoever asks. Only its head is kept in order."""
 
     def __init__(self, scores: Floats, neutral: float = 0.0) -> None:
         # The last place is for -1, and for items that came after these.
         self.scores, self._neutral = np.append(scores, np.nan).astype(np.float32), neutral
+        self._is_changing = self._is_all_head = False
 
     @cached_property
-    def order(self) -> Ints:
-        """The items that score above neutral, best first."""
-        favoured = np.flatnonzero(self.scores > self._neutral).astype(np.int32)
-        return favoured[np.argsort(-self.scores[favoured], kind="stable")]
+    def head(self) -> Ints:
+        """Up to HEAD of the items that score above neutral, best first."""
+        favoured = np.flatnonzero(self.scores > self._neutral)
+        self._is_all_head, scores = len(favoured) <= HEAD, self.scores[favoured]
+        if not self._is_all_head:
+            favoured = favoured[scores >= np.partition(scores, -HEAD)[-HEAD]]
+        return self._in_order(favoured)[:HEAD]
+
+    def top(self, n: int, permitted: Bits) -> Ints:
+        """Return each row's n best permitted items, (rows, n), padded with -1."""
+        items = first_set(permitted, self.head, n)
+        if self._is_all_head or not len(short := np.flatnonzero(items[:, -1] < 0)):
+            return items
+        if self._is_changing and len(short) <= FEW_SCANS:
+            scores = self.scores[:-1][: 8 * permitted.shape[1]]
+            scores = np.tile(scores, (len(short), 1))
+            allowed = unpacked(permitted[short], scores.shape[1])
+            items[short] = top_k(scores, allowed, n, self._neutral)[0]
+        else:
+            items[short] = first_set(permitted[short], self._order, n)
+        return items
+
+    def change(self, items: Ints, scores: Floats) -> None:
+        """Give some items, in order, new scores, in a time that follows their number."""
+        if len(items) and items[-1] >= len(self.scores) - 1:
+            self.scores = grown(self.scores, items[-1] + 2, np.nan)
+        head, self._is_changing = vars(self).pop("head", None), True
+        last = None if head is None or self._is_all_head else (self.scores[head[-1]], head[-1])
+        self.scores[items] = scores
+        vars(self).pop("_order", None)
+        if head is None:
+            return
+        head = np.union1d(head, items)
+        scores = self.scores[head]
+        if last is None:
+            head = head[scores > self._neutral]
+        else:  # what is now behind the old last may be behind others too
+            head = head[(scores > last[0]) | ((scores == last[0]) & (head <= last[1]))]
+        if last is None or len(head) > HEAD // 2:
+            self.head = self._in_order(head)[:HEAD]
+            self._is_all_head &= len(head) <= HEAD
+
+    @cached_property
+    def _order(self) -> Ints:
+        return self._in_order(np.flatnonzero(self.scores > self._neutral))
+
+    def _in_order(self, items: Ints) -> Ints:
+        return items[np.argsort(-self.scores[items], kind="stable")].astype(np.int32)
 
 
 NO_OPINION = Ranking(np.empty(0))
@@ -259,12 +307,12 @@ class RankingScorer(Scorer):
 
     def __init__(self, model: Scoring, queries: Queries, ranking: Ranking = NO_OPINION) -> None:
         super().__init__(model, queries)
-        self._ranking = ranking
+        self.ranking = ranking
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        items = first_set(permitted, self._ranking.order, n)
-        return items, self._ranking.scores.take(items)
+        items = self.ranking.top(n, permitted)
+        return items, self.ranking.scores.take(items)
 
     def at(self, items: Ints) -> Floats:
-        scores = self._ranking.scores
+        scores = self.ranking.scores
         return scores.take(np.minimum(items, len(scores) - 1))

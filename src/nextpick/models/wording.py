@@ -47,6 +47,7 @@ WORDING = {
     "popular now": "popular now: {popularity}, {lately:,} of them lately",
     "popular only now": "popular now: {popularity} lately",
     "often lately": "often {verb} lately",
+    "trending": "trending: {verb} by about {users} lately, where {usual:,} would be usual",
     "hot": "{events}, {age} old",
     "published": "published on {day}",
     "reviews": "{share:.0%} positive in {reviews}",

@@ -9,17 +9,19 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import renumbered
 from nextpick.data.events import Events
+from nextpick.data.pace import turns_over
 from nextpick.data.queries import Queries
+from nextpick.evaluation.replay import Replay
 from nextpick.kernels.sparse import Sparse
 from nextpick.recommender import Recommender
 from nextpick.retraining.collapse import has_pairs
-from nextpick.support.arrays import Bools, Floats, Ints, look_up
+from nextpick.support.arrays import Bools, Ints, look_up
 from nextpick.support.errors import plural
 from nextpick.validation import metrics
 from nextpick.validation.splits import Split
 
 K = 10
-FEWEST_USERS, MOST_USERS = 30, 20_000
+FEWEST_USERS, MOST_USERS, MOST_CASES = 30, 20_000, 2000
 MOST_HELD_OUT = 0.15  # of the events
 TOLERANCE = 0.01  # of the served model's score, since two trainings differ by about that
 NIGHTS = 50  # over which a 5% risk is spread, or chance would refuse a good export every month
@@ -53,23 +55,25 @@ def trial(
         return TrialResult(
             False, f"Too little is new to compare the two models: {having} to test on."
         )
-    rows = np.sort(np.random.default_rng(0).permutation(len(split.users))[:MOST_USERS])
-    users, relevant = split.users[rows], split.relevant.take(rows)
-
-    def ndcgs(lists: Ints) -> Floats:
-        return metrics.ndcg(metrics.hits_of(lists, relevant), relevant.lengths, K)
-
     new = train(earlier)
-    queries = Queries.of_users(new.data, users).for_recipients(
-        excluded=_seen(served.data, data, users)
-    )
-    ours = ndcgs(new.pipeline.best_items(queries, K))
-    theirs = ndcgs(_lists_of_served(served, data, users, log.take(is_new & ~is_held)))
-    gain = metrics.estimate(ours - theirs, NIGHTS)
+    if is_replay := turns_over(data):  # where frozen lists would both be stale
+        replay = Replay(replace(split, test_events=log.take(is_held)), 0, MOST_CASES)
+        users, relevant = replay.events.user[replay.cases], replay.split.test.taste
+        fresh = log.take((is_new | (log.filled("time") > served.data.newest)) & ~is_held)
+        lists = [*replay.lists([new], K), *replay.lists([served], K, before=fresh)]
+    else:
+        rows = np.sort(np.random.default_rng(0).permutation(len(split.users))[:MOST_USERS])
+        users, relevant = split.users[rows], split.relevant.take(rows)
+        seen, fresh = _seen(served.data, data, users), log.take(is_new & ~is_held)
+        queries = Queries.of_users(new.data, users).for_recipients(excluded=seen)
+        lists = [new.pipeline.best_items(queries, K), _lists_of_served(served, data, users, fresh)]
+    ours, theirs = (metrics.ndcg(metrics.hits_of(e, relevant), relevant.lengths, K) for e in lists)
+    gain = metrics.pooled_estimate(ours - theirs, users, NIGHTS)
+    played = ", played in order" if is_replay else ""
     text = (
-        f"On the newest events of {plural(len(users), 'user')}, a new training has NDCG@{K} "
-        f"{ours.mean():.4f} and the served model {theirs.mean():.4f} (99.9% interval of the "
-        f"difference {gain.low:+.4f} to {gain.high:+.4f})."
+        f"On the newest events of {plural(len(set(users)), 'user')}{played}, a new training has "
+        f"NDCG@{K} {ours.mean():.4f} and the served model {theirs.mean():.4f} (99.9% interval of "
+        f"the difference {gain.low:+.4f} to {gain.high:+.4f})."
     )
     return TrialResult(bool(gain.high < -TOLERANCE * theirs.mean()), text)
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 from nextpick.feedback.experiments.variants import CONTROL
 from nextpick.feedback.store import Store
 from nextpick.kernels.pool import serial_blas, threads
+from nextpick.lists.answer import Origins
 from nextpick.lists.askers import Asker
 from nextpick.recommender import Recommender
 from nextpick.server.browsers import Browser
@@ -40,6 +41,7 @@ class Listed(NamedTuple):
     """The answer to one request for a list."""
 
     rows: Rows
+    origins: Origins
     notes: list[str]
     user_id: str  # whose history it is for; blank for nobody
     assignment: Assignment
@@ -170,8 +172,8 @@ def _answer_alike(served: Served, rec: Recommender, group: list[_Assigned]) -> N
         if isinstance(outcome, Exception):
             job.outcome = outcome
         else:
-            rows, own_notes = outcome[0][place]
-            job.outcome = Listed(rows, own_notes + outcome[1], user_id, assignment)
+            rows, origins, own_notes = outcome[0][place]
+            job.outcome = Listed(rows, origins, own_notes + outcome[1], user_id, assignment)
 
 
 def _attempt(

@@ -11,6 +11,7 @@ from pydantic_core import to_json
 from nextpick.data.fresh import digest
 from nextpick.feedback.database import Database, Unavailable
 from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
+from nextpick.lists.answer import Origins
 from nextpick.live.changes import change_at
 from nextpick.server import metrics, paging
 from nextpick.server.impressions import REMEMBERED_LISTS, Impressions
@@ -44,13 +45,16 @@ class ListLogger(threading.Thread):
         placement: str | None,
         variant: tuple[str, str | None],
         item_ids: list[str],
+        origins: Origins,
         client: int | None = None,
     ) -> None:
         """Queue a list for the log, if one is kept. `variant` is a name and a test's label."""
         if not self._days:
             return
-        items = to_json(item_ids).decode()
-        shown = ShownList(list_id, time.time(), user_id or None, placement, *variant, items, client)
+        items, sources = (to_json(each).decode() for each in (item_ids, origins.sources))
+        chances = to_json(origins.probabilities).decode() if origins.probabilities else None
+        whose = list_id, time.time(), user_id or None, placement, *variant
+        shown = ShownList(*whose, items, client, sources, chances)
         self.impressions.add(shown)
         if len(self._waiting) < MOST_WAITING:
             self._waiting.append(shown)

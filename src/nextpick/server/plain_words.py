@@ -10,8 +10,11 @@ METHODS = {
     "auto": "The method that did best on your own data",
     "ranker": "Several methods, weighed case by case",
     "linear": "Several methods in a fixed mix",
+    "the choice without them": "The same method, standing still",
     "hybrid": "Several methods in a mix that was set by hand",
     "popular": "The most popular items",
+    "trending": "What is rising above its usual level",
+    "live neighbours": "What people have just picked next",
     "hacker-news": "What is drawing attention now",
     "steam": "The items with the largest share of good reviews",
     "weighted-rating": "The best rated items",
@@ -34,7 +37,12 @@ METHODS = {
     "recent": "Another method, led by the newest events",
     "strongest": "The closest match to one item of a history",
 }
-_PERIODS = {"just now": "right now", "now": "of late", "lately": "over a longer while"}
+_PERIODS = {
+    "just now": "right now",
+    "now": "of late",
+    "lately": "over a longer while",
+    "live": "at each moment",
+}
 
 
 def method_in_words(name: str) -> str:

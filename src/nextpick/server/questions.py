@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Self
 
+from nextpick.lists.answer import Origins
 from nextpick.lists.askers import Asker, Askers
 from nextpick.lists.exclusions import Exclusions
 from nextpick.lists.option_types import LARGEST_K
@@ -58,8 +59,8 @@ class Question:
 
     def answers(
         self, served: Served, rec: Recommender, askers: Sequence[Asker]
-    ) -> list[tuple[Rows, list[str]]]:
-        """Return each asker's rows and notes."""
+    ) -> list[tuple[Rows, Origins, list[str]]]:
+        """Return each asker's rows, where those came from, and notes."""
         placement = served.placements.named(self.asked.placement)
         request, found = self._request(placement, rec), []
         if self.is_public:  # by default it gets no reasons, since they tell what a user has done
@@ -76,7 +77,8 @@ class Question:
             with collected_notes() if self.is_public else nullcontext():
                 answer = rec.pipeline.run(batch, request)
             for row, rows in enumerate(answer.as_json()):
-                found.append((rows, [] if self.is_public else [*answer.notes(slice(row, row + 1))]))
+                notes = [] if self.is_public else [*answer.notes(slice(row, row + 1))]
+                found.append((rows, answer.origins(row), notes))
         return found
 
     def _request(self, placement: Placement, rec: Recommender) -> Request:

@@ -71,12 +71,18 @@ def next_clicks(train: Dataset, test: Events, seed: int) -> Cases:
     asked = (np.arange(len(test)) > firsts) & (taste_of(test, train.interpretation) > 0)
     ends = np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(asked))[:MOST_CLICKS])
     lengths = np.minimum(ends - firsts[ends], LONGEST_PREFIX)
-    rows = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
-    cases = np.repeat(np.arange(len(ends), dtype=np.int32), lengths)
-    before = test.take(rows).copy_with(user=cases)
-    queries = _of_known(train, test.user[ends]).followed_by(train, before)
+    queries = with_earlier_events(train, test.user[ends], test, ends, lengths)
     wanted = Sparse.of(np.ones_like(ends), test.item[ends], None, len(train.items))
     return queries, test.user[ends], wanted
+
+
+def with_earlier_events(
+    train: Dataset, users: Ints, test: Events, ends: Ints, lengths: Ints
+) -> Queries:
+    """Return a query for each user, with so many of the test's rows before each of `ends`."""
+    rows = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
+    cases = np.repeat(np.arange(len(ends), dtype=np.int32), lengths)
+    return _of_known(train, users).followed_by(train, test.take(rows).copy_with(user=cases))
 
 
 def rests_of_baskets(train: Dataset, test: Events, seed: int, most: int) -> Cases:
@@ -91,9 +97,29 @@ def rests_of_baskets(train: Dataset, test: Events, seed: int, most: int) -> Case
     baskets = Sparse.of(np.bincount(visits[is_new]), test.item[is_new], None, len(train.items))
     chosen = rng.permutation(np.flatnonzero(baskets.lengths > 1))[:most]
     users, baskets = test.user[is_new][baskets.starts[chosen]], baskets.take(chosen)
-    counts = rng.integers(1, np.minimum(baskets.lengths, MOST_SHOWN + 1))
-    shown = np.arange(len(baskets.columns)) - baskets.starts[baskets.rows] < counts[baskets.rows]
+    counts = _shown_counts(baskets, rng)
     queries = _of_known(train, np.where(rng.random(len(users)) < STRANGERS, -1, users))
+    return _partly_shown(train, (queries, users, baskets), counts)
+
+
+def rests_of_steps(train: Dataset, cases: Cases, seed: int) -> Cases:
+    """Return those cases that have several items to find, with some of them shown as a basket."""
+    rng, (queries, users, baskets) = np.random.default_rng(seed), cases
+    baskets = baskets.take(rows := np.flatnonzero(baskets.lengths > 1))
+    shuffled = np.argsort(baskets.rows + rng.random(len(baskets.columns)))
+    baskets = baskets._replace(columns=baskets.columns[shuffled])
+    return _partly_shown(
+        train, (queries.take(rows), users[rows], baskets), _shown_counts(baskets, rng)
+    )
+
+
+def _shown_counts(baskets: Sparse, rng: np.random.Generator) -> Ints:
+    return rng.integers(1, np.minimum(baskets.lengths, MOST_SHOWN + 1))
+
+
+def _partly_shown(train: Dataset, cases: Cases, counts: Ints) -> Cases:
+    queries, users, baskets = cases
+    shown = np.arange(len(baskets.columns)) - baskets.starts[baskets.rows] < counts[baskets.rows]
     wanted = baskets.where(~shown).transposed().transposed()  # which sorts each row
     return queries.focused_on(train, baskets.where(shown), is_basket=True), users, wanted
 

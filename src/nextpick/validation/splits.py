@@ -9,6 +9,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.histories import Histories
+from nextpick.data.pace import turns_over
 from nextpick.data.purpose import Purpose, has_baskets, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
@@ -17,7 +18,7 @@ from nextpick.support.errors import NextpickError, plural, unknown
 from nextpick.validation.sequences import last_steps, later_sessions, next_clicks
 from nextpick.values.dates import format_day, parse_dates
 
-Method = Literal["time", "last", "next", "sessions", "random"]
+Method = Literal["time", "last", "next", "sessions", "random", "replay"]
 
 TEST_SHARE = 0.2
 ENOUGH_KNOWN_USERS = 200  # for a cut in time to be the default
@@ -141,6 +142,8 @@ def usual_method(data: Dataset, by_time: Split | None = None) -> Method:
     Passing the cut in time as `by_time` spares making it again.
     """
     purpose = purpose_of(data)
+    if turns_over(data):
+        return "replay"
     if purpose == "sessions":
         return "sessions"
     if data.histories.time is not None:
@@ -179,12 +182,14 @@ def split(
     if not timed and (at or method == "time"):
         other = "last" if ordered else "random"
         raise NextpickError(f"That split needs times. Pass --column time=NAME, or --split {other}.")
+    if method == "replay" and not (timed and data.interpretation.dated):
+        raise NextpickError("A replay needs the dates of the events. Pass --column time=NAME.")
     if not ordered and method not in (None, "random"):
         raise NextpickError(
             "That split needs times or positions. Pass --column time=NAME, --column "
             "position=NAME, or --split random."
         )
-    if at and method not in (None, "time"):
+    if at and method not in (None, "time", "replay"):
         raise NextpickError(f"--split-at is for a cut in time, not for --split {method}.")
     if not 0 < share < 1:
         raise NextpickError(f"The test share must be between 0 and 1, not {share}.")
@@ -193,13 +198,17 @@ def split(
         return Split.cut(data, ~tested, tested, description, repeat, way)
 
     by_time, why = None, ""
-    if timed and method in (None, "time"):
+    if timed and method in (None, "time", "replay"):
         moment = moment_of(log.filled("time")[data.by_customers(log)], share, at)
         is_dated = data.interpretation.dated
         when = format_day(moment) if is_dated else f"the last {share:.0%} of events"
         by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
-    method = method or ("time" if at else usual_method(data, by_time))
+    method = method or ("time" if at and not turns_over(data) else usual_method(data, by_time))
     if by_time is not None:
+        if method == "replay":  # guests' events and anonymous ones move the counters too
+            later = log.copy_with(context=None).take(log.filled("time") >= moment)
+            about = f"the events from {when} on, played in order"
+            return replace(by_time, description=about, method=method, test_events=later)
         if method == "time":
             return by_time
         known = plural(int(by_time.are_known.sum()), "known user")

@@ -5,6 +5,7 @@
 C is the mean of R over items, and m a quantile of v. It works from a catalogue alone.
 """
 
+from collections.abc import Hashable
 from functools import cached_property
 
 import numpy as np
@@ -12,13 +13,16 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.base import Chart
+from nextpick.models.charts.live import LiveChart, Tally
+from nextpick.models.scorers import RankingScorer, Scorer
 from nextpick.models.settings import fraction, learned
 from nextpick.models.wording import Count, Reason
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Array, Floats, Ints
+
+FEW_ITEMS = 20_000  # among more, new ratings hardly move C and m, which stay as they were trained
 
 
-class WeightedRating(Chart, stored_as="weighted-rating"):
+class WeightedRating(LiveChart, stored_as="weighted-rating"):
     signed = False
 
     quantile: float = fraction(
@@ -43,36 +47,57 @@ class WeightedRating(Chart, stored_as="weighted-rating"):
         found = _catalogue_ratings(data) if self.of_catalogue else None
         self.votes, self.means = found or _means(*data.total(_votes_and_totals))
         vars(self).pop("_prior", None)
-        self.scores = self._weighted(slice(None))
+        self.scores = _weighted(self.votes, self.means, *self._prior)
+
+    def scorer(self, queries: Queries) -> Scorer:
+        if self.of_catalogue:
+            return RankingScorer(self, queries, self._ranking)
+        return super().scorer(queries)
+
+    def trained_sums(self, basis: Hashable) -> Floats:
+        return np.column_stack([self.votes, np.nan_to_num(self.votes * self.means)])
+
+    def parts_of(self, pairs: Array, basis: Hashable) -> Floats:
+        return np.column_stack([~np.isnan(pairs["rating"]), np.nan_to_num(pairs["rating"])])
+
+    def terms(self, tally: Tally, at: float | None) -> Hashable:
+        return tally.done if len(tally.sums) <= FEW_ITEMS else None
+
+    def scores_of(self, tally: Tally, items: Ints | slice) -> Floats:
+        prior = self._prior_of(*_means(*tally.sums.T)) if tally.terms else self._prior
+        return _weighted(*_means(*tally.sums[items].T), *prior)
 
     def items_changed(self, items: Ints, reworded: Ints) -> None:
         """Rescore the changed items alone, since the prior stays until new events come."""
-        if self.of_catalogue is False:
-            return
-        if found := _catalogue_ratings(self.data, items):
+        if self.of_catalogue is not False and (found := _catalogue_ratings(self.data, items)):
             prior = self._prior
             self.widen()  # which drops what is cached
             self._prior = prior
             self.votes[items], self.means[items] = found
-            self.scores[items] = self._weighted(items)
-
-    def _weighted(self, items: Ints | slice) -> Floats:
-        prior_votes, prior_mean = self._prior
-        votes = self.votes[items]
-        return (votes * self.means[items] + prior_votes * prior_mean) / (votes + prior_votes)
+            self.scores[items] = _weighted(*found, *prior)
 
     @cached_property
     def _prior(self) -> tuple[float, float]:
-        if not (rated := ~np.isnan(self.means)).any():
+        return self._prior_of(self.votes, self.means)
+
+    def _prior_of(self, votes: Floats, means: Floats) -> tuple[float, float]:
+        if not (rated := ~np.isnan(means)).any():
             return 1e-9, 0.0
-        votes = float(np.quantile(self.votes[rated], self.quantile)) or 1e-9
-        return votes, float(self.means[rated].mean())
+        return float(np.quantile(votes[rated], self.quantile)) or 1e-9, float(means[rated].mean())
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
+        if self.data.fresh and not self.of_catalogue:
+            votes, means = _means(*self.tally().sums[items].T)
+        else:
+            votes, means = self.votes[items], self.means[items]
         return [
-            Reason("votes", mean=mean, votes=Count(votes, "vote"))
-            for mean, votes in zip(self.means[items], self.votes[items], strict=True)
+            Reason("votes", mean=mean, votes=Count(count, "vote"))
+            for mean, count in zip(means, votes, strict=True)
         ]
+
+
+def _weighted(votes: Floats, means: Floats, prior_votes: float, prior_mean: float) -> Floats:
+    return (votes * means + prior_votes * prior_mean) / (votes + prior_votes)
 
 
 def weighted_ratings(data: Dataset) -> Floats | None:

@@ -97,13 +97,12 @@ async def _list(request: Request, question: Question) -> Response:
         user_id = asker.id_in(model_of(request).data)
         recent = await _written(queue, user_id) if question.offset else []
         question = replace(question, paged=shown_by_rank(mark, recent))
-    rows, notes, user_id, assignment = await queue.list_for(asker, question, browser)
+    rows, origins, notes, user_id, assignment = await queue.list_for(asker, question, browser)
     list_id = logger.new_id(mark)
     if not asked.preview:
         client = browser.client if browser and browser.key == "public" else None
-        logger.add(
-            list_id, user_id, asked.placement, assignment, [r["item_id"] for r in rows], client
-        )
+        item_ids = [row["item_id"] for row in rows]
+        logger.add(list_id, user_id, asked.placement, assignment, item_ids, origins, client)
     if mark and question.is_page:  # another worker may be asked for the next one at once
         await _written(queue)
     if question.use == "one" and not asked.preview:

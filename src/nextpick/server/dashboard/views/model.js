@@ -11,7 +11,7 @@ const HOW = {
   untested: "Too few users like several items for methods to be compared, so nextpick took the one that suits such data. Train again when there is more.",
   named: "Whoever trained this model asked for this method, so nextpick made no choice. If no method is named, it tries several and keeps the best.",
 };
-const TASKS = { lists: "Personal lists", repeats: "Reorders", basket: "Cart suggestions" };
+const TASKS = { lists: "Personal lists", repeats: "Reorders", basket: "Cart suggestions", live: "Following live events" };
 const GREY = "var(--faint)";
 
 export const model = {

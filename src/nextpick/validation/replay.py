@@ -1,0 +1,74 @@
+"""The newest events played in order: each is a case, asked just before it happened."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from nextpick.data.counters import as_likes, counters_of
+from nextpick.data.dataset import Dataset
+from nextpick.data.events import Events
+from nextpick.data.histories import taste_of
+from nextpick.data.pace import JUST_BEFORE
+from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Bools
+from nextpick.validation.sequences import STRANGERS, Cases, with_earlier_events
+
+ENTRIES_A_CASE = 150  # of its history on average, beyond which fewer are drawn
+
+
+def play(train: Dataset, later: Events) -> None:
+    """Put the likes of later events in the timelines of `train`.
+
+    A reading stops at its own moment, so it sees them as they stood then. What is undone later
+    stays, since leaving it out would tell of the future.
+    """
+    later = later.take(np.argsort(later.filled("time"), kind="stable"))
+    later = later.take(taste_of(later, train.interpretation) > 0)
+    later = later.take((later.user < 0) | are_first(train, later))
+    likes, counters = as_likes(later.filled("time"), later.user + 1, later.item), counters_of(train)
+    if len(likes):
+        counters.add_likes(counters.in_order(likes), np.ones(len(likes), bool))
+
+
+def are_first(train: Dataset, later: Events) -> Bools:
+    """Return a mask of the later events, in order of time, that are their pair's first."""
+    firsts = np.unique(later.user * np.int64(len(train.items)) + later.item, return_index=True)[1]
+    is_first = np.zeros(len(later), bool)
+    is_first[firsts] = ~train.histories.taste.has(later.user[firsts].clip(0), later.item[firsts])
+    return is_first
+
+
+def next_steps(train: Dataset, later: Events, most: int, seed: int) -> Cases:
+    """Return up to `most` cases, each for what a user liked at one moment.
+
+    Some come a second time, as a stranger's.
+    """
+    rng, later = np.random.default_rng(seed), later.take(later.user >= 0)
+    later = later.take(np.lexsort((later.filled("time"), later.user)))
+    users, times = later.user, later.filled("time")
+    step = ((np.diff(users, prepend=-1) != 0) | (np.diff(times, prepend=np.nan) != 0)).cumsum() - 1
+    liked = taste_of(later, train.interpretation) > 0
+    pairs = np.unique(step[liked] * np.int64(len(train.items)) + later.item[liked])
+    steps, items = np.divmod(pairs, len(train.items))
+    wanted = Sparse.of(np.bincount(steps), items, None, len(train.items))
+    steps = np.flatnonzero(wanted.lengths)
+    again = steps[rng.random(len(steps)) < STRANGERS]
+    drawn = rng.permutation(len(steps) + len(again))[:most]
+    steps, is_known = np.append(steps, again)[drawn], drawn < len(steps)
+    ends = step.searchsorted(steps)
+    lengths = (ends - users.searchsorted(users[ends])) * is_known
+    sizes = lengths + train.histories.taste.lengths[users[ends]] * is_known
+    some = sizes.cumsum() <= ENTRIES_A_CASE * most
+    steps, ends, lengths, is_known = steps[some], ends[some], lengths[some], is_known[some]
+    train, later = _without_idle_actions(train, later)
+    queries = with_earlier_events(train, np.where(is_known, users[ends], -1), later, ends, lengths)
+    return replace(queries, moments=times[ends] - JUST_BEFORE), users[ends], wanted.take(steps)
+
+
+def _without_idle_actions(train: Dataset, later: Events) -> tuple[Dataset, Events]:
+    """Drop the actions if none takes another back. They change no taste, and are slow to merge."""
+    weights = later.filled("weight"), train.histories.as_events().filled("weight")
+    if later.undoes.any() or any(each.min(initial=0) < 0 for each in weights):
+        return train, later
+    histories = train.histories.copy_with(by_action=None, latest=None, acted=None)
+    return train.copy_with(histories=histories), later.copy_with(action=None)
