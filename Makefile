@@ -44,6 +44,7 @@ bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/release.py
 	$(BENCH)/live.py
 	$(BENCH)/products.py
+	$(BENCH)/streams.py
 	$(BENCH)/speed.py
 	$(BENCH)/reading.py
 	$(BENCH)/limits.py

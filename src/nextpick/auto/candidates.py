@@ -72,7 +72,9 @@ class Evidence:
     def __init__(self, signals: SignalSet, queries: Queries) -> None:
         if queries.histories.focus is not None:
             queries = replace(queries, focus_leads=False)
-        if signals.features.counters and queries.repeat:  # for how long ago each item was picked
+        if signals.features.counters and (
+            queries.repeat or "days idle" in signals.features.of_history
+        ):
             queries = Reading.of(signals.data, queries).aged(queries)
         self.signals, self.queries = signals, queries
         self.scorers = {name: each.bound_to(queries) for name, each in signals.models.items()}

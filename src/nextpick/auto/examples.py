@@ -134,7 +134,12 @@ class Examples:
         return (np.random.default_rng(seed).permutation(user.max() + 1) % FOLDS)[user]
 
     def trained(
-        self, cases: Bools, hidden: Sequence[int], seed: int, effort: float = 1
+        self,
+        cases: Bools,
+        hidden: Sequence[int],
+        seed: int,
+        effort: float = 1,
+        start: RankingNetwork | None = None,
     ) -> RankingNetwork:
         """Return a network that is trained on the marked cases, for steps that follow their number.
 
@@ -146,7 +151,14 @@ class Examples:
             max(int(effort * epochs * len(taught) / BATCH), LEAST_STEPS) if hidden else LINEAR_STEPS
         )
         return RankingNetwork.trained(
-            self.features, self.liked, self.real.astype(np.float32), taught, hidden, steps, seed
+            self.features,
+            self.liked,
+            self.real.astype(np.float32),
+            taught,
+            hidden,
+            steps,
+            seed,
+            start,
         )
 
     def learn(
@@ -155,16 +167,21 @@ class Examples:
         seed: int,
         label: str = "Learning to rank",
         taught: Self | None = None,
+        starts: Sequence[RankingNetwork] = (),
     ) -> tuple[list[RankingNetwork], Floats]:
         """Return a network for each fold of the users, and each case's NDCG.
 
         A case is judged by the network that has not seen its user. Together the networks are the
-        ranker. They learn from `taught`, which is the same cases thinned, if that is given.
+        ranker. They go on from any `starts`, and learn from `taught` where that has the same cases
+        thinned.
         """
         fold, ndcgs = self.folds(seed), np.zeros(len(self.users))
 
         def work(one: slice) -> RankingNetwork:
-            network = (taught or self).trained(fold != one.start, hidden, seed + one.start)
+            start = starts[one.start] if starts else None
+            network = (taught or self).trained(
+                fold != one.start, hidden, seed + one.start, 1, start
+            )
             judged = np.flatnonzero(fold == one.start)
             score = Ensemble([network], self.features.shape[1])
             for rows in (judged[block] for block in blocks_of(len(judged), 64)):

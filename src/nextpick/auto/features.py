@@ -46,6 +46,9 @@ FORMS = {
 }
 
 
+COUNTER_FEATURES = [[name, form] for name, each in COUNTERS.items() for form in each.forms]
+
+
 class FeatureSet:
     """A layout as the kernels take it. Its sources are signals, counters and the history's."""
 
@@ -84,7 +87,7 @@ def layout_for(signals: Mapping[str, Model], data: Dataset, task: str) -> Featur
     }
     trained = {name: each for name, each in signals.items() if name not in (POPULAR, NEIGHBOURS)}
     layout = [[name, form] for name, signal in trained.items() for form in forms_of(signal)]
-    layout += [[name, form] for name, each in COUNTERS.items() if is_live for form in each.forms]
+    layout += COUNTER_FEATURES if is_live else []
     return layout + [[HISTORY, form] for form, used in is_used.items() if used]
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from nextpick.auto.candidates import SignalSet
+from nextpick.auto.candidates import CANDIDATES, SignalSet
 from nextpick.auto.examples import Examples
-from nextpick.auto.features import FeatureNames, FeatureSet, layout_for
-from nextpick.auto.live_signals import POPULAR
+from nextpick.auto.features import COUNTER_FEATURES, FeatureNames, FeatureSet, layout_for
+from nextpick.auto.live_signals import NEIGHBOURS, POPULAR
 from nextpick.auto.ranker import TrainedRanker
 from nextpick.auto.selection import useful_features, useful_retrieval
 from nextpick.auto.signals import Signal, retrievers_among
@@ -37,7 +37,7 @@ class Learner:
     enough: int  # cases that teach
     seed: int
     spare: float = 1  # times as many are taken, where a round has them
-    retrieval: tuple[Sequence[str], int] | None = None  # if it is settled already
+    base: TrainedRanker | None = None  # whose features and retrievers a live ranker adds to
     ndcgs: dict[str, Floats] = field(default_factory=dict)  # for each case, of what was tried
     rankers: dict[str, TrainedRanker] = field(default_factory=dict)
     _retrieval: tuple[Sequence[str], int] = (), 0  # the retrievers, and the number of candidates
@@ -63,11 +63,12 @@ class Learner:
         if len(validation := validation.for_task(self.task, self.seed)) < FEWEST_USERS:
             return
         fitted = {each.name: fitted[each.name] for each in self.signals}
-        if not self._examples:
+        if base := self.base:
+            self._layout = base.features + COUNTER_FEATURES
+            self._retrieval = [POPULAR, NEIGHBOURS, *(base.retrievers or ())], CANDIDATES
+        elif not self._examples:
             self._layout = layout_for(fitted, validation.train, self.task)
-            self._retrieval = self.retrieval or useful_retrieval(
-                fitted, retrievers_among(self.signals), validation
-            )
+            self._retrieval = useful_retrieval(fitted, retrievers_among(self.signals), validation)
         retrievers, count = self._retrieval
         signals = SignalSet(fitted, retrievers, FeatureSet(self._layout), count)
         most = self.wanted + int((self.spare - 1) * self.enough)
@@ -102,10 +103,15 @@ class Learner:
             limits = None if limits is None else limits.take(kept, axis=1)
         teaching = np.concatenate(self._teaching)
         thinned = None if limits is None else examples.thinned(self.seed)
+        starts = (
+            [e.for_standard_features(centre, spread) for e in self.base.networks]
+            if self.base
+            else []
+        )
         for name, hidden in layers.items():
             ndcgs = np.zeros(len(teaching))
             networks, ndcgs[teaching] = examples.learn(
-                hidden, self.seed, PROGRESS[self.task], thinned
+                hidden, self.seed, PROGRESS[self.task], thinned, starts
             )
             self.rankers[name] = TrainedRanker(
                 networks=[each.for_raw_features(centre, spread) for each in networks],

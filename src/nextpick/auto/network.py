@@ -19,6 +19,7 @@ from nextpick.support.errors import NextpickError
 HIDDEN = (32, 16)
 BATCH = 32  # users
 RATE, DECAY = 8e-3, 0.1
+GOING_ON = 0.25  # of the rate, for a network that is trained already
 
 
 class RankingNetwork(Record, stored_as="ranking-network"):
@@ -34,15 +35,20 @@ class RankingNetwork(Record, stored_as="ranking-network"):
         hidden: Sequence[int],
         steps: int,
         seed: int,
+        start: Self | None = None,
     ) -> Self:
         """Return a network that is trained by `steps` steps of AdamW on the given cases.
 
         `features` is (cases, features, candidates), and standardised. `liked` and `real` are
-        (cases, candidates), and `real` says how many candidates each stands for.
+        (cases, candidates), and `real` says how many candidates each stands for. It goes on
+        from `start`, if that is given.
         """
         rng, sizes = np.random.default_rng(seed), np.array([features.shape[1], *hidden, 1])
-        start = cls(layers=[_random_layer(rng, *shape) for shape in pairwise(sizes.tolist())])
-        parameters, rate = start.parameters, RATE if hidden else 4 * RATE
+        rate = RATE * (GOING_ON if start else 1 if hidden else 4)
+        start = start or cls(
+            layers=[_random_layer(rng, *each) for each in pairwise(sizes.tolist())]
+        )
+        parameters = start.parameters
         mean, square = np.zeros((2, len(parameters)), np.float32)
         for step, batch in enumerate(rng.choice(cases, (steps, BATCH)), 1):  # of AdamW
             gradient = gradient_of(parameters, sizes, features, liked, real, batch)
@@ -72,6 +78,12 @@ class RankingNetwork(Record, stored_as="ranking-network"):
         """Return a copy whose first layer also standardises the features."""
         weights = self.layers[0].weights / spread[:, None]
         return self.with_first(weights, self.layers[0].biases - centre @ weights)
+
+    def for_standard_features(self, centre: Floats, spread: Floats) -> Self:
+        """Return a copy that takes the features standardised. It ignores those that it lacks."""
+        first = self.layers[0]
+        weights = np.pad(first.weights, [(0, len(centre) - len(first.weights)), (0, 0)])
+        return self.with_first(weights * spread[:, None], first.biases + centre @ weights)
 
 
 class Ensemble:

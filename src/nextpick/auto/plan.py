@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nextpick.auto.ranker import TrainedRanker
 from nextpick.auto.signal_list import LINKS
 from nextpick.auto.signals import Signal, without_orphans
 from nextpick.data.dataset import Dataset
@@ -30,8 +31,7 @@ class Plan:
     teaching: dict[Task, int]  # for each task to learn, how many cases are enough
     spare: float  # how many times that many are taken where they come at little cost
     room: int  # for one task's cases, in the memory
-    # By task, the retrievers and the number of candidates, where they are settled already.
-    retrieval: Mapping[str, tuple[Sequence[str], int]] = field(default_factory=dict)
+    bases: Mapping[str, TrainedRanker] = field(default_factory=dict)  # for live rankers, by task
 
 
 def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Sequence[Task]) -> Plan:

@@ -22,6 +22,7 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.top_scores import top_among
 from nextpick.lists.lists import Lists, any_short
 from nextpick.models.base import Model
+from nextpick.models.charts.live import LiveChart
 from nextpick.models.scorers import Ranked, Scorer, Scoring
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Floats, Ints, Texts
@@ -56,6 +57,8 @@ class Ranker:
         self, trained: TrainedRanker, signals: Mapping[str, Model], repeat: bool, hits: Hits | None
     ) -> None:
         networks, layout = trained.networks, trained.features
+        if trained.limits is not None:  # it has learned what the counters add to the charts
+            signals = {n: e.frozen() if isinstance(e, LiveChart) else e for n, e in signals.items()}
         features, count = FeatureSet(layout), -(-trained.candidates // LANES) * LANES
         retrievers = trained.retrievers or [name for name, each in signals.items() if each.signed]
         self.signals, self.repeat = SignalSet(signals, retrievers, features, count), repeat

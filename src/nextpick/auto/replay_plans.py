@@ -33,25 +33,11 @@ def plan_alone(plan: Plan) -> Plan:
 def plan_beside(
     plan: Plan, kept: Iterable[Signal], rankers: Mapping[str, TrainedRanker], tasks: Iterable[Task]
 ) -> Plan:
-    """Return the plan that adds the counters to the signals and retrievers of other rankers.
-
-    The charts of popularity are fitted for those alone, since the counters know more.
-    """
-    signals = [replace(each, tasks=()) if _is_chart(each.name) else each for each in kept]
-    retrieval = {
-        task: (
-            [POPULAR, NEIGHBOURS, *(n for n in each.retrievers or () if not _is_chart(n))],
-            each.candidates,
-        )
-        for task, each in rankers.items()
-    }
+    """Return the plan that adds the counters to other rankers, and goes on from their networks."""
+    bases = {task: each for task, each in rankers.items() if len(each.networks[0].layers) > 1}
     teaching = {task: plan.teaching[task] for task in tasks}
-    plan = replace(plan, signals=LIVE_SIGNALS + signals, retrieval=retrieval, teaching=teaching)
+    plan = replace(plan, signals=[*LIVE_SIGNALS, *kept], bases=bases, teaching=teaching)
     return _with_cases(plan, BESIDE)
-
-
-def _is_chart(name: str) -> bool:
-    return name.startswith("popular")
 
 
 def _with_cases(plan: Plan, wanted: Mapping[Task, int]) -> Plan:

@@ -145,7 +145,7 @@ class Search:
             signals = [each for each in plan.signals if task in each.tasks]
             spare = 1 if task == "basket" else plan.spare
             self.learners[task] = Learner(
-                task, signals, plan.teaching[task], self.seed, spare, plan.retrieval.get(task)
+                task, signals, plan.teaching[task], self.seed, spare, plan.bases.get(task)
             )
 
     def _try(self, validation: Validation, number: int) -> None:

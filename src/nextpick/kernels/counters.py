@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextpick.kernels.clock import Clock, on_clock
-from nextpick.kernels.jit import helper, kernel
+from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.rows import entries
 from nextpick.kernels.sparse import Sparse
@@ -121,38 +121,40 @@ def read_counters(
     `zeros` has MARKS numbers for each user.
     """
     found, own = np.zeros((ROWS, *items.shape), np.float32), np.zeros(ROWS, np.float32)
-    clock, by_item = counts.clock, counts.by_item
+    clock, room = counts.clock, np.zeros((4, FANS), np.float32)
     for query, moment in enumerate(moments):
         last, now = _last_entries(taste, times, query, COMPARED), on_clock(clock, moment)
-        left = min(times[last[0]], moment) if len(last) else moment
-        _faded(counts.of_site, 0, clock, moment, own)
+        left, cut = min(times[last[0]], moment) if len(last) else moment, _cut(counts, moment)
+        _faded(counts.of_site, 0, clock, cut, now, room, own)
         own[SITE_NOW], own[SITE_TODAY] = own[1], own[4]
         own[OWN_IDLE], pace, ages = (now - on_clock(clock, left)) / 60, 0.0, 0.0
         for entry in last[:16]:
             then = on_clock(clock, min(times[entry], moment))
             pace += np.exp2((then - now) / VISIT)
-            ages += np.log1p(max(then - _began(counts, taste.columns[entry], moment), 0) / 60)
+            ages += np.log1p(max(then - _began(counts, taste.columns[entry], cut, moment), 0) / 60)
         own[OWN_PACE], own[OWN_AGES] = pace, np.expm1(ages / max(len(last[:16]), 1))
         spans = _seconds_for(counts.of_site, 4, moment), _seconds_for(counts.of_site, 32, moment)
         marked = _mark_fans(counts, taste, last, moment, zeros)
-        for place, item in enumerate(items[query]):
-            start, end = until(by_item, item, moment)
-            _faded(by_item, item, clock, moment, own)
-            own[USERS] = end - start + (counts.older[item] if 0 <= item < len(counts.older) else 0)
-            own[AGE] = own[IDLE] = own[PUBLISHED] = max(now - _began(counts, item, moment), 0) / 60
-            if end > start:
-                own[IDLE] = (now - on_clock(clock, by_item.likes[end - 1].time)) / 60
-            if 0 <= item < len(published) and published[item] <= moment:
-                own[PUBLISHED] = (now - on_clock(clock, published[item])) / 60
-            own[SINCE_VISIT] = (end - until(by_item, item, left)[1]) / (own[USERS] + 1)
-            _hear_fans(by_item.likes[max(start, end - FANS) : end], moment, spans, zeros, own)
-            for row in range(ROWS if item >= 0 else 0):
-                found[row, query, place] = own[row]
+        _of_items(
+            counts,
+            published,
+            items[query],
+            (moment, left),
+            spans,
+            zeros,
+            room,
+            own,
+            found[:, query],
+        )
+        ages_now = found[AGE, query]
         for place in range(items.shape[1]):
-            for age in found[AGE, query]:
-                found[NEWER, query, place] += 0 < age < found[AGE, query, place]
+            newer, age = np.int32(0), ages_now[place]
+            for other in span(0, len(ages_now)):
+                newer = np.int32(newer + np.int32((ages_now[other] > 0) & (ages_now[other] < age)))
+            found[NEWER, query, place] = newer
         for user in marked:
-            zeros[MARKS * user : MARKS * (user + 1)] = 0
+            for at in range(MARKS * user, MARKS * (user + 1)):
+                zeros[at] = 0
     return found
 
 
@@ -201,19 +203,71 @@ def _last_entries(taste: Sparse, times: Floats, row: int, most: int) -> Ints:
     return last[:count]
 
 
+@kernel
+def _of_items(
+    counts: Counts,
+    published: Floats,
+    items: Ints,
+    moments: tuple[float, float],
+    spans: Any,
+    marks: Floats,
+    room: Floats,
+    own: Floats,
+    found: Floats,
+) -> None:
+    """Fill `found`, (ROWS, items), for one query. `own` comes with the query's own rows.
+
+    `moments` has the query's, and that of its history's last like.
+    """
+    (moment, left), clock, by_item = moments, counts.clock, counts.by_item
+    now, cut = on_clock(clock, moment), _cut(counts, moment)
+    for place, item in enumerate(items):
+        if item < 0:
+            continue
+        start, end = until(by_item, item, cut)
+        _faded(by_item, item, clock, cut, now, room, own)
+        own[USERS] = end - start + (counts.older[item] if item < len(counts.older) else 0)
+        age = max(now - _began(counts, item, cut, moment), 0)
+        own[AGE] = own[IDLE] = own[PUBLISHED] = age / 60
+        if end > start:
+            own[IDLE] = (now - on_clock(clock, by_item.likes[end - 1].time)) / 60
+        if item < len(published) and published[item] <= moment:
+            own[PUBLISHED] = (now - on_clock(clock, published[item])) / 60
+        own[SINCE_VISIT] = (end - until(by_item, item, left)[1]) / (own[USERS] + 1)
+        _hear_fans(by_item.likes[max(start, end - FANS) : end], moment, spans, marks, room, own)
+        for row in range(ROWS):
+            found[row, place] = own[row]
+
+
 @helper
-def _faded(timelines: Timelines, row: int, clock: Clock, moment: float, sums: Floats) -> None:
+def _cut(counts: Counts, moment: float) -> float:
+    """Return the moment for `until`, or infinity if no like is later, which is quicker."""
+    return np.inf if until(counts.of_site, 0, moment)[1] == counts.of_site.bounds[0, 1] else moment
+
+
+@kernel
+def _faded(
+    timelines: Timelines, row: int, clock: Clock, cut: float, now: float, room: Floats, sums: Floats
+) -> None:
     """Fill the start of `sums` with a row's likes, each halved for every half-life since."""
-    (start, end), now, back = until(timelines, row, moment), on_clock(clock, moment), 0
-    for pace in range(_PACES):
-        sums[pace] = 0
-    while back < end - start:
+    (start, end), back, count = until(timelines, row, cut), 0, 0
+    left, steps, resumed, behind = room[0], room[1], np.inf, 0.0
+    while back < end - start and count < len(steps):
         step = min(1 + back // 3, end - start - back)  # its middle like stands for them all
         time = timelines.likes[end - 1 - back - step // 2].time
-        left, back = np.exp2((on_clock(clock, time) - now) / HALF_LIVES[-1]), back + step
-        for pace in range(_PACES - 1, -1, -1):
-            sums[pace] += step * left
-            left = (left * left) ** 2 if left > 1e-4 else 0
+        if time < resumed:  # before the pause that the last one came after
+            resumed = clock.ends[np.searchsorted(clock.starts, time) - 1]
+            behind = time - on_clock(clock, time)
+        left[count], steps[count] = (time - behind - now) / HALF_LIVES[-1], step
+        back, count = back + step, count + 1
+    for at in span(0, count):
+        left[at] = np.exp2(left[at])
+    for pace in range(_PACES - 1, -1, -1):
+        total = np.float32(0)
+        for at in span(0, count):
+            total, square = total + steps[at] * left[at], left[at] * left[at]
+            left[at] = square * square if square > np.float32(1e-8) else np.float32(0)
+        sums[pace] = total
 
 
 @helper
@@ -226,9 +280,9 @@ def _seconds_for(of_site: Timelines, count: int, moment: float) -> Any:
 
 
 @helper
-def _began(counts: Counts, item: int, moment: float) -> float:
+def _began(counts: Counts, item: int, cut: float, moment: float) -> float:
     """Return the clock's time at an item's first event, or at the moment if it has had none."""
-    start, end = until(counts.by_item, item, moment)
+    start, end = until(counts.by_item, item, cut)
     began = counts.by_item.likes[start].time if end > start else moment
     earlier = counts.began[item] if 0 <= item < len(counts.began) else np.inf
     return on_clock(counts.clock, min(began, earlier))
@@ -241,44 +295,59 @@ def _mark_fans(counts: Counts, taste: Sparse, last: Ints, moment: float, marks: 
     A fan's marks are their likeness to the history, the same to its very last items, and the
     seconds since they liked its last one.
     """
-    marked, count = np.empty(len(last) * FANS, np.int64), 0
+    marked, count = np.empty(len(last) * FANS + 1, np.int64), 0
+    cut = _cut(counts, moment)
     for back, entry in enumerate(last):
-        start, end = until(counts.by_item, taste.columns[entry], moment)
-        rarity, recency = 1 / np.sqrt(end - start + 1), 0.5**back
+        start, end = until(counts.by_item, taste.columns[entry], cut)
+        rarity = np.float32(1 / np.sqrt(end - start + 1))
         for like in counts.by_item.likes[max(start, end - FANS) : end]:
-            at = MARKS * like.user
+            at = np.uint64(MARKS * like.user)
             marked[count], count = like.user, count + (marks[at] == 0)
             marks[at] += rarity
-            marks[at + 1] += rarity * recency
+            if back < 12:
+                marks[at + np.uint64(1)] += rarity / np.float32(1 << back)
             if not back:
-                marks[at + 2] = moment - like.time + 1
+                marks[at + np.uint64(2)] = moment - like.time + 1
     for user in marked[:count]:
-        first, stop = until(counts.by_user, user, moment)
-        for at in range(MARKS * user, MARKS * user + 2):
-            marks[at] *= 1 / np.sqrt(stop - first) if stop > first else 0
+        first, stop = until(counts.by_user, user, cut)
+        weight = 1 / np.sqrt(np.float32(stop - first)) if stop > first else 0
+        marks[MARKS * user] *= weight
+        marks[MARKS * user + 1] *= weight
     return marked[:count]
 
 
-@helper
-def _hear_fans(likes: Any, moment: float, spans: Any, marks: Floats, own: Floats) -> None:
+@kernel
+def _hear_fans(
+    likes: Any, moment: float, spans: Any, marks: Floats, room: Floats, own: Floats
+) -> None:
     """Set the counters that tell when an item's newest fans came, and how like the history.
 
     `spans` has the seconds that the site's last few likes took, and its last dozens.
     """
     after = together = of_last = likeness = now = today = of_few = of_many = np.float32(0)
-    few, many = spans
-    for like in likes:
-        at, ago = np.uint64(MARKS * like.user), np.float32(moment - like.time + 1)
-        alike, then = marks[at], marks[at + np.uint64(2)]
-        likeness, of_last = likeness + alike, of_last + marks[at + np.uint64(1)]
-        now += (alike * np.float32(7200) / (ago + np.float32(7200))) ** 2
-        today += (alike * np.float32(172_800) / (ago + np.float32(172_800))) ** 2
-        of_few, of_many = of_few + (few / (ago + few)) ** 4, of_many + (many / (ago + many)) ** 4
-        is_near = (alike > 0) & (then > 0) & (abs(then - ago) < VISIT)
+    (few, many), hours, days = spans, np.float32(7200), np.float32(172_800)
+    for fan in span(0, len(likes)):  # gathered first, so that the rest takes vector instructions
+        at = np.uint64(MARKS * likes[fan].user)
+        room[0, fan], room[1, fan] = moment - likes[fan].time + 1, marks[at]
+        room[2, fan], room[3, fan] = marks[at + np.uint64(1)], marks[at + np.uint64(2)]
+    for fan in span(0, len(likes)):
+        ago, alike, then = room[0, fan], room[1, fan], room[3, fan]
+        likeness, of_last = likeness + alike, of_last + room[2, fan]
+        now, today = now + _squared(alike, hours, ago), today + _squared(alike, days, ago)
+        of_few += _squared(few / (ago + few), few, ago)
+        of_many += _squared(many / (ago + many), many, ago)
+        is_near = (alike > 0) & (then > 0) & (abs(then - ago) < np.float32(VISIT))
         after, together = after + np.float32(is_near & (ago < then)), together + np.float32(is_near)
     own[OF_FEW], own[OF_MANY] = of_few, of_many
     own[AFTER], own[WITH], own[OF_LAST_ITEMS] = after, together, of_last
     own[LIKENESS], own[ALIKE_NOW], own[ALIKE_TODAY] = likeness / (len(likes) + 2), now, today
+
+
+@helper
+def _squared(weight: Any, seconds: Any, ago: Any) -> Any:
+    """Return the square of a weight that has fallen to a half after so many seconds."""
+    fallen = weight * seconds / (ago + seconds)
+    return fallen * fallen
 
 
 @helper

@@ -59,6 +59,8 @@ def until(timelines: Timelines, row: int, moment: float) -> tuple[int, int]:
     if not 0 <= row < len(timelines.bounds):
         return 0, 0
     likes, start, end = timelines.likes, timelines.bounds[row, 0], timelines.bounds[row, 1]
+    if moment == np.inf:  # which spares a look at the row
+        return start, end
     low = end if end == start or likes[end - 1].time <= moment else start
     while low < end:
         middle = (low + end) // 2

@@ -10,7 +10,7 @@ from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
 from nextpick.data.pace import JUST_BEFORE
 from nextpick.kernels.sparse import Sparse
-from nextpick.support.arrays import Bools
+from nextpick.support.arrays import Bools, Ints
 from nextpick.validation.sequences import STRANGERS, Cases, with_earlier_events
 
 ENTRIES_A_CASE = 150  # of its history on average, beyond which fewer are drawn
@@ -41,28 +41,42 @@ def are_first(train: Dataset, later: Events) -> Bools:
 def next_steps(train: Dataset, later: Events, most: int, seed: int) -> Cases:
     """Return up to `most` cases, each for what a user liked at one moment.
 
-    Some come a second time, as a stranger's.
+    Of several events at one moment, as in an order, each may also begin a case, with the earlier
+    rows in its history. Some cases come a second time, as a stranger's.
     """
     rng, later = np.random.default_rng(seed), later.take(later.user >= 0)
     later = later.take(np.lexsort((later.filled("time"), later.user)))
     users, times = later.user, later.filled("time")
-    step = ((np.diff(users, prepend=-1) != 0) | (np.diff(times, prepend=np.nan) != 0)).cumsum() - 1
-    liked = taste_of(later, train.interpretation) > 0
-    pairs = np.unique(step[liked] * np.int64(len(train.items)) + later.item[liked])
-    steps, items = np.divmod(pairs, len(train.items))
-    wanted = Sparse.of(np.bincount(steps), items, None, len(train.items))
-    steps = np.flatnonzero(wanted.lengths)
-    again = steps[rng.random(len(steps)) < STRANGERS]
-    drawn = rng.permutation(len(steps) + len(again))[:most]
-    steps, is_known = np.append(steps, again)[drawn], drawn < len(steps)
-    ends = step.searchsorted(steps)
+    begins = (np.diff(users, prepend=-1) != 0) | (np.diff(times, prepend=np.nan) != 0)
+    step, firsts = begins.cumsum() - 1, np.flatnonzero(begins)
+    sizes = np.diff(firsts, append=len(later))
+    within = (firsts + 1 + rng.random(len(firsts)) * (sizes - 1)).astype(int)[sizes > 1]
+    again = firsts[rng.random(len(firsts)) < STRANGERS]
+    drawn = rng.permutation(len(firsts) + len(within) + len(again))[:most]
+    ends, is_known = (
+        np.concatenate([firsts, within, again])[drawn],
+        drawn < len(firsts) + len(within),
+    )
     lengths = (ends - users.searchsorted(users[ends])) * is_known
-    sizes = lengths + train.histories.taste.lengths[users[ends]] * is_known
-    some = sizes.cumsum() <= ENTRIES_A_CASE * most
-    steps, ends, lengths, is_known = steps[some], ends[some], lengths[some], is_known[some]
+    entries = lengths + train.histories.taste.lengths[users[ends]] * is_known
+    ends, lengths, is_known = (
+        e[entries.cumsum() <= ENTRIES_A_CASE * most] for e in (ends, lengths, is_known)
+    )
+    wanted = _liked_between(train, later, ends, (firsts + sizes)[step[ends]])
     train, later = _without_idle_actions(train, later)
     queries = with_earlier_events(train, np.where(is_known, users[ends], -1), later, ends, lengths)
-    return replace(queries, moments=times[ends] - JUST_BEFORE), users[ends], wanted.take(steps)
+    return replace(queries, moments=times[ends] - JUST_BEFORE), users[ends], wanted
+
+
+def _liked_between(train: Dataset, later: Events, starts: Ints, ends: Ints) -> Sparse:
+    """Return the items that are liked in each span of rows, with a sorted row for each span."""
+    lengths, size = ends - starts, len(train.items)
+    rows = np.arange(lengths.sum()) + np.repeat(ends - lengths.cumsum(), lengths)
+    pairs = np.arange(len(ends)).repeat(lengths) * size + later.item[rows]
+    spans, items = np.divmod(
+        np.unique(pairs[taste_of(later, train.interpretation)[rows] > 0]), size
+    )
+    return Sparse.of(np.bincount(spans, minlength=len(ends)), items, None, size)
 
 
 def _without_idle_actions(train: Dataset, later: Events) -> tuple[Dataset, Events]:

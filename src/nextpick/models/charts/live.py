@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -55,8 +56,19 @@ class LiveChart(Chart):
         """Return what else the scores depend on. When that changes, they are all made again."""
         return None
 
+    @property
+    def is_live(self) -> bool:
+        """Whether there may be events since training, which it is to count."""
+        return self.data.fresh is not None and "_is_frozen" not in vars(self)
+
+    def frozen(self) -> Self:
+        """Return a copy that stays as it was trained."""
+        copy = self.copy_with()
+        vars(copy)["_is_frozen"] = True
+        return copy
+
     def scorer(self, queries: Queries) -> Scorer:
-        if self.data.fresh is None:
+        if not self.is_live:
             return super().scorer(queries)
         return self.live_scorer(queries)
 

@@ -126,7 +126,7 @@ class Popular(LiveChart, stored_as="popular"):
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         is_recent = bool(self.half_life and self.half_life <= LATELY / 2)
-        if self.data.fresh:
+        if self.is_live:
             likes, lately, _ = self.tally().sums[items].T
         else:
             likes, lately = self.likes[items], self.lately[items]

@@ -86,7 +86,7 @@ class WeightedRating(LiveChart, stored_as="weighted-rating"):
         return float(np.quantile(votes[rated], self.quantile)) or 1e-9, float(means[rated].mean())
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
-        if self.data.fresh and not self.of_catalogue:
+        if self.is_live and not self.of_catalogue:
             votes, means = _means(*self.tally().sums[items].T)
         else:
             votes, means = self.votes[items], self.means[items]
