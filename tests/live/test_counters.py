@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -263,3 +264,21 @@ def test_the_log_keeps_each_rows_source_and_the_probability_of_a_draw(model, con
     assert sum(each[3] for each in chances.values()) == pytest.approx(0.4, abs=1e-4)
     assert (items.str[3] == "new0").mean() == pytest.approx(chances["new0"][3], abs=0.1)
     assert all(each["score"][each["source"] == "explored"].sum() == 0 for each in answers)
+
+
+def test_a_large_batch_is_applied_in_parts_and_wholly_before_it_is_confirmed(model, connect):
+    client, sizes = connect(), []
+    live = client.app.state.queue.served.control
+    apply = live.recommender.apply
+    live.recommender.apply = lambda changes: (
+        sizes.append(len(changes.events.change)),
+        apply(changes),
+    )
+    with ThreadPoolExecutor(3) as pool:
+        for item in "3", "4", "5":  # which overlap, so that some are applied at once
+            pool.submit(client.post, "/v1/events", json=burst(item, range(500, 800), END))
+    assert sum(sizes) == 900
+    sizes.clear()
+    client.post("/v1/events", json=burst("6", range(500, 1000), END)).raise_for_status()
+    assert sum(sizes) == 500 > 10 * max(sizes)
+    assert ids(listed(client, k=4)) == ids(listed(connect(), k=4)) == ["6", "3", "4", "5"]

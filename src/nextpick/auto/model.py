@@ -16,20 +16,19 @@ from nextpick.auto.findings import Findings
 from nextpick.auto.hits import Hits
 from nextpick.auto.live_signals import NEIGHBOURS, POPULAR, live_similarities
 from nextpick.auto.lookalikes import Lookalikes
-from nextpick.auto.plan import make_plan
 from nextpick.auto.ranker import Ranker, RankerScorer, TrainedRanker
-from nextpick.auto.replay_plans import LIVE_SIGNALS, plan_alone, plan_beside
-from nextpick.auto.search import RIVALS, Combine, Search
-from nextpick.auto.signal_list import DataShape, signals_for, takes_baskets
-from nextpick.auto.signals import Signal, fit_signals, with_parts, with_settings
+from nextpick.auto.replay_plans import LIVE_SIGNALS
+from nextpick.auto.search import Combine
+from nextpick.auto.searches import first_search, live_search
+from nextpick.auto.signal_list import DataShape, takes_baskets
+from nextpick.auto.signals import Signal, fit_signals, with_parts
 from nextpick.data.counters import counters_of
 from nextpick.data.dataset import Dataset
 from nextpick.data.pace import turns_over
-from nextpick.data.purpose import has_baskets, has_repeats, purpose_of
+from nextpick.data.purpose import has_repeats, purpose_of
 from nextpick.data.queries import Queries
-from nextpick.kernels.gram import load_lapack
 from nextpick.kernels.pool import serial_blas
-from nextpick.models.base import Composite, Model, Task, similarities
+from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.charts.popular import Popular
 from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.content.model import Content, content_among
@@ -40,11 +39,9 @@ from nextpick.models.sequential.bought_together import BoughtTogether
 from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.models.settings import Configurable, learned, setting
 from nextpick.support.arrays import Bools, Floats, Ints
-from nextpick.support.errors import note, unknown
 from nextpick.support.progress import progress
 from nextpick.validation.splits import Method, training_part
 
-FEWEST_EVENTS = 3000  # to learn what the counters add
 ONE_TIME_USERS = 1000  # from this many on, a chart is the safer guess
 
 
@@ -110,7 +107,7 @@ class Auto(Composite, stored_as="auto"):
         self.repeats_first = has_repeats(data) if self.repeat is None else self.repeat
         may_be_live = data.interpretation.dated and data.has_times and self.live is not False
         is_all_live = may_be_live and self.split in (None, "replay") and turns_over(data)
-        search = self._search(data, is_all_live) if data.has_histories else None
+        search = first_search(self, data, is_all_live) if data.has_histories else None
         choice = search.choice() if search else None
         if search is None or choice is None:
             self._choose_unvalidated(data)
@@ -127,8 +124,13 @@ class Auto(Composite, stored_as="auto"):
         self.findings = search.findings(
             choice, [e.name for e in signals if read and e not in needed]
         )
-        if may_be_live and not is_all_live and (self.live or self.combine in (None, "ranker")):
-            needed += self._learn_live_rankers(search, needed)
+        may_add = (
+            may_be_live and not is_all_live and (self.live or self.combine in (None, "ranker"))
+        )
+        if may_add and (replay := live_search(self, search, needed)):
+            self.live_rankers, self.live_after = replay.rankers("ranker"), data.newest
+            self.findings.tests["live"] = replay.test("unseen")
+            needed += LIVE_SIGNALS
         with progress("Fitting on all the data", len(needed)) as advance, serial_blas():
             train = training_part(data)
             fitted = fit_signals(needed, train, self.seed, advance, search.of_catalogue)
@@ -298,65 +300,6 @@ class Auto(Composite, stored_as="auto"):
         came_once = np.count_nonzero(lengths == 1) >= max(ONE_TIME_USERS, 0.8 * len(lengths))
         fitting = (chart,) if came_once else (ItemKNN(), Content(), chart)
         return next((model for model in fitting if not model.lacks(data)), Knowledge())
-
-    def _search(self, data: Dataset, is_live: bool) -> Search:
-        signals = signals_for(training_part(data), on_request=self.signals is not None)
-        wanted = self._wanted(with_settings(signals, self.tuned or {}))
-        tasks: list[Task] = ["unseen"]
-        if self.repeats_first:
-            tasks.append("repeats")
-        with_baskets = has_baskets(data) if is_live else takes_baskets(data)
-        if with_baskets and any(each.model.reads_focus for each in wanted):
-            tasks.append("basket")
-        plan = make_plan(data, wanted, self.minutes, tasks)
-        plan = plan_alone(plan) if is_live else plan
-        method = "replay" if is_live else None if self.split == "replay" else self.split
-        return self._run(Search(data, plan, self.combine, self.seed, method, self.signals is None))
-
-    def _learn_live_rankers(self, search: Search, kept: list[Signal]) -> list[Signal]:
-        """Learn rankers that add the counters to the kept signals. Return the signals they add."""
-        data = search.data
-        if search.was_interrupted or len(data.events) < FEWEST_EVENTS:
-            return []
-        tasks: list[Task] = ["unseen", *(each for each in RIVALS if each in self.rankers)]
-        tasks = [each for each in tasks if each != "basket" or has_baskets(data)]
-        plan = plan_beside(search.plan, kept, self.rankers, tasks)
-
-        def as_trained(fitted: dict[str, Model], train: Dataset) -> Model:
-            return self.copy_with(data=train, names=list(fitted), parts=list(fitted.values()))
-
-        replay = Search(data, plan, "ranker", self.seed, "replay", False, as_trained)
-        replay.of_catalogue = search.of_catalogue
-        rankers = self._run(replay).rankers("ranker")
-        if "unseen" not in rankers:
-            return []
-        assert self.findings is not None
-        self.live_rankers, self.live_after = rankers, data.newest
-        self.findings.tests["live"] = replay.test("unseen")
-        return LIVE_SIGNALS
-
-    def _run(self, search: Search) -> Search:
-        load_lapack()
-        try:
-            with serial_blas():  # rounding that changed with the threads would change the ranker
-                search.run()
-        except KeyboardInterrupt:
-            if not (search.ndcgs or search.rival):
-                raise
-            search.was_interrupted = True
-            note("Interrupted: fitting the best so far. Interrupt again to stop.")
-        return search
-
-    def _wanted(self, signals: list[Signal]) -> list[Signal]:
-        if self.signals is None:
-            return signals
-        known = [name for each in signals for name in (each.name, each.group)]
-        for name in self.signals:
-            if name not in known:
-                raise unknown("signal", name, known)
-        asked = set(self.signals)
-        named = (each.name for each in signals if {each.name, each.group} & asked)
-        return with_parts(signals, {"popular", *named})
 
     def _part(self, name: str) -> Model | None:
         return self.parts[self.names.index(name)] if name in self.names else None

@@ -29,14 +29,19 @@ class LiveModel:
         self._restored = self._catch_up(events, is_first=True)
         self.is_outdated = False  # it holds changes that the store no longer has
 
-    def refresh(self) -> None:
-        """Apply the store's new changes. If it cannot be reached, the model stays as it is."""
+    def refresh(self, more: int = 0) -> None:
+        """Apply the store's new changes. If it cannot be reached, the model stays as it is.
+
+        Of the events whose sender this worker has yet to answer, it applies only `more`.
+        """
         started, announcement = time.monotonic(), self.store.database.announcement
         if (announcement and announcement == self._announcement) or started < self._retry_at:
             return
+        own = self.store.unconfirmed
+        later = own[max(self.applied + 1 - own.start, 0) + more :]
         try:
-            self.is_outdated |= self._catch_up() != self._restored
-            self.store_works, self._announcement = True, announcement
+            self.is_outdated |= self._catch_up(later=later) != self._restored
+            self.store_works, self._announcement = True, None if later else announcement
         except Unavailable as error:
             if self.store_works:
                 log.warning(printable(f"{error}. Lists go on without fresh feedback."))
@@ -44,12 +49,22 @@ class LiveModel:
             if time.monotonic() - started > SLOW_FAILURE:
                 self._retry_at = time.monotonic() + PAUSE
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether it still lacks some events whose sender this worker has yet to answer."""
+        return self.store_works and self.applied < self.store.unconfirmed.stop - 1
+
     def doubt(self) -> None:
         """Have the next refresh ask the database, even if nothing was announced."""
         self._announcement = None
 
-    def _catch_up(self, events: bool = True, is_first: bool = False) -> int | None:
-        changes, rec = self.store.changes(self.applied, events, is_first), self.recommender
+    def _catch_up(
+        self, events: bool = True, is_first: bool = False, later: range = range(0)
+    ) -> int | None:
+        changes, rec = (
+            self.store.changes(self.applied, events, is_first, later),
+            self.recommender,
+        )
         if changes.last > self.applied or changes.items or changes.facts or len(changes.events[0]):
             rec.apply(changes._replace(events=not_in_export(rec.data, changes.events)))
             self.merges += len(changes.merges)

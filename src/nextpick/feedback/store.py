@@ -61,6 +61,7 @@ class Store:
         self.database = database = Database(address, read_only)
         self.name, self._write_failed = database.name, False
         self.known_change = 0  # the store has had this one, unless a backup has replaced it
+        self.unconfirmed = range(0)  # the last events written here, until their sender is answered
         self.earliest = 0  # later changes get higher numbers, whatever the clock says
         dialect = sqlite if database.path else postgresql
         self._add_event = dialect.insert(events).on_conflict_do_nothing()
@@ -90,11 +91,15 @@ class Store:
         """Whether the last write failed or, for SQLite, the disk is nearly full."""
         return self.database.is_full if self.database.path else self._write_failed
 
-    def add_events(self, new: Sequence[Event]) -> int:
-        """Store events, and return how many were new. An id that its user repeats counts once."""
+    def add_events(self, new: Sequence[Event], confirms_later: bool = False) -> int:
+        """Store events, and return how many were new. An id that its user repeats counts once.
+
+        With `confirms_later` they become `unconfirmed`, which the caller must clear.
+        """
         if not new:
             return 0
         with self._changing(len(new)) as (connection, first):
+            self.unconfirmed = range(first, first + len(new)) if confirms_later else range(0)
             unseen = with_say(connection, users.not_sent_before_merging(connection, new))
             rows = [event._asdict() | {"change": n} for n, event in enumerate(unseen, first)]
             if not rows:
@@ -184,15 +189,20 @@ class Store:
             if (new := change(before := self._lineage(connection), last > 0)) != before:
                 connection.execute(state.update().values(line=json.dumps(new)))
 
-    def changes(self, after: int, with_events: bool = True, is_first: bool = False) -> Changes:
+    def changes(
+        self, after: int, with_events: bool = True, is_first: bool = False, later: range = range(0)
+    ) -> Changes:
         """Return all the changes with numbers above `after`.
 
         Edits other than merges may be newer than the result's `last`, and then come again in the
         next call. `is_first` adds the earlier facts and muted events too, for a new start, since a
-        model need not hold those.
+        model need not hold those. If the changes `later` are the store's last, they are
+        left for later.
         """
         with self.database.transaction() as connection:
             last, restored, *newest = list(run(connection, _head(self.version)).one())
+        if later and last == later[-1]:
+            last = later.start - 1
         news = {table for table, n in zip(_CHANGED, newest, strict=False) if (n or 0) > after}
 
         def edits(table: Table) -> Iterable[Any]:
@@ -200,8 +210,8 @@ class Store:
 
         earlier = min(after, last) if is_first and with_events and self.version > 2 else 0
         muted = self._events(0, earlier, only_muted=True)
-        later = self._events(after, last if with_events and events in news else 0)
-        found = _as_columns(chain(muted, later))
+        new = self._events(after, last if with_events and events in news else 0)
+        found = _as_columns(chain(muted, new))
         if self.version == 1:
             with self.database.transaction() as connection:
                 old = connection.execute(schema.ITEMS_OF_SCHEMA_1).all()

@@ -27,10 +27,10 @@ _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 Row = Mapping[str, Any]
 
 
-def validate_events(data: Dataset, rows: Iterable[Row]) -> list[Event]:
-    """Return the rows as events, or raise an error that names the first bad one."""
+def validate_events(data: Dataset, rows: Iterable[Row], first: int = 0) -> list[Event]:
+    """Return the rows as events, or raise an error that names the first bad one, from `first`."""
     events, now = [], time.time()
-    for place, row in enumerate(rows):
+    for place, row in enumerate(rows, first):
         with naming(f"Event {place}:"):
             seconds = now
             if row["time"] is not None:

@@ -6,8 +6,9 @@ import queue
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +17,7 @@ from nextpick.feedback.store import Store
 from nextpick.kernels.pool import serial_blas, threads
 from nextpick.lists.answer import Origins
 from nextpick.lists.askers import Asker
+from nextpick.live.changes import Event
 from nextpick.recommender import Recommender
 from nextpick.server.browsers import Browser
 from nextpick.server.descriptions import Rows
@@ -27,6 +29,7 @@ Result = TypeVar("Result")
 
 MOST_WAITING, MOST_WRITING = 512, 128
 BATCH = 64
+AT_A_TIME = 48  # events of a large batch are applied, and then lists have a turn
 LONGEST_WAIT, IDLE = 10.0, 2.0  # seconds
 
 _NOBODY = Asker()
@@ -120,6 +123,21 @@ class RequestQueue:
             return await self._loop.run_in_executor(self._writer, in_time)
         finally:
             self._writing -= 1
+
+    async def add_events(self, events: Sequence[Event]) -> int:
+        """Store events, and return how many were new.
+
+        A large batch is applied in parts before this returns, so that no list waits for all of it.
+        """
+        is_large, served = len(events) > AT_A_TIME, self.served
+        try:
+            added = await self.write(lambda store: store.add_events(events, is_large))
+            with suppress(Overloaded):
+                while is_large and served.control.is_behind:
+                    await self.ask(lambda _: served.apply_more(AT_A_TIME))
+        finally:
+            served.store.unconfirmed = range(0)
+        return added
 
     def _serve(self) -> None:
         with threads(1), serial_blas():  # the other cores are for the other workers

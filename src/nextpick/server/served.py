@@ -90,6 +90,11 @@ class Served:
                 self._merges_seen = seen
         return models
 
+    def apply_more(self, count: int) -> None:
+        """Apply so many more of the events whose sender this worker has yet to answer."""
+        for each in self.watchers.values():
+            each.live.refresh(count)
+
     def assign(self, user_id: str) -> Assignment:
         """Return a user's variant and the test's label. While it is paused, all get the control."""
         if self.is_paused:

@@ -1,5 +1,6 @@
 """The routes that read and change events, items and users."""
 
+import asyncio
 import time
 from contextlib import suppress
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from nextpick.feedback.deleting import delete_events
 from nextpick.feedback.list_log import ListLog
 from nextpick.feedback.store import Store
+from nextpick.kernels.pool import blocks_of
 from nextpick.lists.askers import Asker
 from nextpick.lists.option_types import LARGEST_BATCH, Id, Text
 from nextpick.live import validating
@@ -31,6 +33,7 @@ from nextpick.support.errors import NextpickError, naming
 
 routes = APIRouter(responses=PROBLEMS)
 _BATCH = Body(max_length=LARGEST_BATCH)
+VALIDATED_AT_A_TIME, TURN = 250, 0.002  # events, and seconds between, which are for lists
 EVENTS_A_MERGE = 50  # as which it counts in a rate limit
 
 
@@ -48,8 +51,11 @@ async def add_events(
         added = await queue.write(lambda store: store.add_events(kept))
         metrics.EVENTS.inc(added)
         return as_json({"accepted": added, "duplicates": len(kept) - added}, notes)
-    typed = validating.validate_events(data, rows)
-    added = await queue.write(lambda store: store.add_events(typed))
+    typed = []
+    for block in blocks_of(len(rows), VALIDATED_AT_A_TIME):
+        await asyncio.sleep(TURN * (len(rows) > VALIDATED_AT_A_TIME))
+        typed += validating.validate_events(data, rows[block], block.start)
+    added = await queue.add_events(typed)
     metrics.EVENTS.inc(added)
     if notes := validating.notes_on(data, typed):
         # In the queue, the model first takes in the items that have just been posted.
