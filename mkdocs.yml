@@ -30,6 +30,7 @@ nav:
       - scale.md
   - Recommend:
       - lists.md
+      - live.md
       - cold-start.md
       - placements.md
   - Serve:
