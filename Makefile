@@ -45,6 +45,7 @@ bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/live.py
 	$(BENCH)/products.py
 	$(BENCH)/streams.py
+	$(BENCH)/words.py
 	$(BENCH)/speed.py
 	$(BENCH)/reading.py
 	$(BENCH)/limits.py

@@ -37,6 +37,7 @@ from nextpick.request import (
     ListOptions,
     Request,
     RerankOptions,
+    SearchOptions,
     SimilarOptions,
     Use,
     as_list,
@@ -121,6 +122,38 @@ class Recommender(Trained, stored_as="recommender"):
         """
         whom: dict[str, Any] = {"users": users, "histories": histories, "columns": columns}
         return self._frame(self.batch(k, reasons=reasons, **whom, **options))
+
+    @spelled_out(SearchOptions)
+    def search(
+        self,
+        text: str | Iterable[str] | None = None,
+        user: object = None,
+        k: int | None = None,
+        *,
+        queries_from: Source | None = None,
+        reasons: bool | None = None,
+        **options: Unpack[SearchOptions],
+    ) -> pd.DataFrame:
+        """The items that match a text, the best first. Typos and half-typed words are understood.
+
+        Args:
+            text: What is wanted, or several texts for a list each.
+            user: An id. Their taste decides among the items that match about equally.
+            k: The length of a list. By default the placement's, or 10.
+            queries_from: In the place of `text`, a table with the column `query`.
+            reasons: Explain each row. By default a single text's rows are explained.
+        """
+        if (text is None) == (queries_from is None) or is_many(user):
+            raise NextpickError("Give either a text or queries_from, and one user at most.")
+        if queries_from is not None:
+            from nextpick.reading.pairs import read_queries
+
+            text = read_queries(queries_from)
+        if not (searches := list(dict.fromkeys(map(str, as_list(text))))):
+            raise NextpickError("There is no text to search for.")
+        request = replace(self.request(k, options, "search"), searches=searches)
+        explains = not is_many(text) if reasons is None else reasons
+        return self._frame(self._rows(user, request if explains else replace(request, explained=0)))
 
     @spelled_out(SimilarOptions)
     def similar_items(

@@ -26,9 +26,9 @@ Kind = Literal[
     "share",
     "time",
 ]
-# Where an option applies: to one list, to a batch of them, to similar items, or to a reranking.
+# Where an option applies: to one list, a batch of them, similar items, a reranking or a search.
 # It is public if a request with the public key may give it.
-Use = Literal["one", "batch", "similar", "rerank", "public"]
+Use = Literal["one", "batch", "similar", "rerank", "search", "public"]
 # What holds where both a placement and a request give an option.
 Narrowing = Literal["both", "common", "smaller", "larger", "placement's", "request's"]
 
@@ -49,7 +49,7 @@ def _option(kind: Kind, narrowing: Narrowing, uses: str, placeholder: str, help:
 
 
 Facts = Mapping[str, object] | None
-_PERSONAL, _ANY = "one rerank public", "one batch similar"
+_PERSONAL, _ANY = "one rerank search public", "one batch similar search"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,14 +67,14 @@ class Request:
     )
     # It is not public, since it could lift a hard rule.
     profile: Facts = _option(
-        "facts", "both", "one rerank", "FIELD=VALUE", "facts about the user, by field"
+        "facts", "both", "one rerank search", "FIELD=VALUE", "facts about the user, by field"
     )
     prefer: Any = _option(
-        "conditions", "both", "one", "PREFERENCE", "a wish, such as 'price near 20'"
+        "conditions", "both", "one search", "PREFERENCE", "a wish, such as 'price near 20'"
     )
     text: str | None = _option("text", "request's", "one", "TEXT", "what is wanted, in words")
     context: Facts = _option(
-        "facts", "both", "one batch rerank", "FIELD=VALUE", "a circumstance, for deepfm"
+        "facts", "both", "one batch rerank search", "FIELD=VALUE", "a circumstance, for deepfm"
     )
     repeat: bool = _option("switch", "smaller", "one batch rerank", "", "permit items already seen")
     sequels: bool = _option(
@@ -131,6 +131,8 @@ class Request:
     # The rest are no options.
     like: object = None  # the list is of the items most like this one
     among: Sequence[object] | None = None  # the list is all of these ids, in their best order
+    searches: Sequence[str] = ()  # there is a list of matches for each of these texts
+    is_for_browser: bool = False
     explained: int = sys.maxsize  # rows of each list get a reason
     is_public: bool = False  # a browser reads the reasons, so none names a hidden item
     offset: int = 0  # the list is a page, which starts after this many rows
@@ -217,6 +219,11 @@ class BatchOptions(SimilarOptions, _Situation, total=False):
 class ListOptions(BatchOptions, _Opinions, total=False):
     prefer: Texts
     text: str | None
+
+
+class SearchOptions(SimilarOptions, _Opinions, total=False):
+    prefer: Texts
+    context: Mapping[str, object] | None
 
 
 class RerankOptions(_Opinions, _Situation, _Steering, total=False):

@@ -105,9 +105,9 @@ def test_ratings_settle_ties_and_rerank_the_nearest_whatever_k_is():
     assert ids(reranking.recommend(liked="a", k=1)) == ["d"]
 
 
-def test_text_is_answered_by_content_whatever_the_model(films):
+def test_text_is_answered_by_the_search_whatever_the_model(films):
     lists = nextpick.train(films, "item-knn").recommend(7, text="a haunted farmhouse", k=3)
-    assert set(lists["source"]) == {"fallback:content"}
+    assert set(lists["source"]) == {"search"}
     assert lists["reason"].str.contains("haunted").all()
 
 

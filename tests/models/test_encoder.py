@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 
 import nextpick
 from nextpick import Content, NextpickError
-from nextpick.models.content import encoder
+from nextpick.models.content import embeddings, encoder
 from nextpick.models.content.embeddings import DEFAULT_ENCODER
 from nextpick.models.content.encoder_files import TOKENIZER, WEIGHTS, EncoderSettings, files_to_run
 
@@ -179,3 +179,24 @@ def test_only_a_new_description_is_encoded_again(monkeypatch):
     assert (encoded, rec.item("b")["price"]) == ([], 4)
     rec.add_items([{"id": "a", "description": "Cake"}, {"id": "b", "price": 5}])
     assert encoded == ["Cake"]
+
+
+def test_auto_searches_by_meaning_and_a_retraining_encodes_only_new_texts(tmp_path, monkeypatch):
+    items, events = tmp_path / "items.csv", tmp_path / "events.csv"
+    events.write_text("user_id,item_id\nann,a\nann,b\n")
+    items.write_text("id,title\na,Sourdough bread\nb,Rocket to Mars\n")
+    assert nextpick.train(events, items=items).search("baking a loaf").empty
+    auto = nextpick.Auto(encoder=DEFAULT_ENCODER)
+    rows = nextpick.train(events, auto, items=items, out=tmp_path / "m").search("baking a loaf")
+    assert rows[["item_id", "reason"]].values.tolist() == [
+        ["a", "is close in meaning to your text"]
+    ]
+    encoded = []
+    monkeypatch.setattr(
+        embeddings, "encode", lambda e, *rest: encoded.extend(e) or encoder.encode(e, *rest)
+    )
+    items.write_text(items.read_text() + "c,A kitten naps\n")
+    rec = nextpick.retrain(tmp_path / "m", force=True)
+    assert encoded == ["A kitten naps"]
+    rec.add_items([{"id": "d", "title": "Puppy"}])
+    assert [rec.search(each)["item_id"][0] for each in ("sleepy cat", "dog")] == ["c", "d"]

@@ -9,6 +9,7 @@ import numpy as np
 
 from nextpick.auto.features import FeatureSet, history_at
 from nextpick.auto.live_signals import Reading
+from nextpick.auto.new_items import NEW_ITEMS, NewItems
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
 from nextpick.kernels.candidates import Proposals, Walk, merged, walk_to_candidates, with_walk
@@ -82,6 +83,9 @@ class Evidence:
         walking = {name: each for name, each in self.scorers.items() if type(each) is GraphScorer}
         permitted, extra = all_but(self._hidden()), self._repeats()
         self.proposals = self._proposed(signals.count, permitted, walking)
+        if isinstance(new := signals.models.get(NEW_ITEMS), NewItems) and new.has_any:
+            own, permitted = new.proposed(queries, permitted), new.without_new(permitted)
+            extra = Sparse.summed([extra, own]) if extra.height else own
         self.scores = self._room_for_scores(len(queries), signals.count)
         if walking:
             zeros = scratch.zeros((len(signals.retrievers) + 1) * 8 * permitted.shape[1])

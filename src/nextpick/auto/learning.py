@@ -9,6 +9,7 @@ from nextpick.auto.candidates import CANDIDATES, SignalSet
 from nextpick.auto.examples import Examples
 from nextpick.auto.features import COUNTER_FEATURES, FeatureNames, FeatureSet, layout_for
 from nextpick.auto.live_signals import NEIGHBOURS, POPULAR
+from nextpick.auto.new_items import NEW_ITEMS
 from nextpick.auto.ranker import TrainedRanker
 from nextpick.auto.selection import useful_features, useful_retrieval
 from nextpick.auto.signals import Signal, retrievers_among
@@ -95,7 +96,9 @@ class Learner:
             return
         limits = examples.limits() if POPULAR in retrievers else None
         centre, spread = examples.standardise()
-        optional = [each.name for each in self.signals[::-1] if each.name not in retrievers]
+        optional = [
+            each.name for each in self.signals[::-1] if each.name not in (*retrievers, NEW_ITEMS)
+        ]
         if drops_signals and optional and len(set(examples.users)) >= FEWEST_TO_DROP:
             kept = np.flatnonzero(useful_features(examples, layout, optional, self.seed))
             examples, layout = examples.with_features(kept), [layout[at] for at in kept]

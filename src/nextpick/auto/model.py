@@ -20,7 +20,7 @@ from nextpick.auto.ranker import Ranker, RankerScorer, TrainedRanker
 from nextpick.auto.replay_plans import LIVE_SIGNALS
 from nextpick.auto.search import Combine
 from nextpick.auto.searches import first_search, live_search
-from nextpick.auto.signal_list import DataShape, takes_baskets
+from nextpick.auto.signal_list import MEANING, DataShape, by_meaning, takes_baskets
 from nextpick.auto.signals import Signal, fit_signals, with_parts
 from nextpick.data.counters import counters_of
 from nextpick.data.dataset import Dataset
@@ -30,6 +30,7 @@ from nextpick.data.queries import Queries
 from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Composite, Model, similarities
 from nextpick.models.charts.popular import Popular
+from nextpick.models.content.embeddings import DEFAULT_ENCODER
 from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.content.model import Content, content_among
 from nextpick.models.knowledge.model import Knowledge
@@ -72,6 +73,10 @@ class Auto(Composite, stored_as="auto"):
         None, "Learn to rank with the live counters. By default where events have dates."
     )
 
+    encoder: str | None = setting(
+        None, f"Match by meaning too, with this Hugging Face model or folder, as {DEFAULT_ENCODER}."
+    )
+
     names: list[str] = learned()  # of the parts
     rankers: dict[str, TrainedRanker] = learned()  # by task; without one, a part stands in
     live_rankers: dict[str, TrainedRanker] = learned(default={})  # which read the counters too
@@ -96,6 +101,7 @@ class Auto(Composite, stored_as="auto"):
         """Return a copy that validates as it is tested, unless its settings say otherwise."""
         repeat = repeat if self.repeat is None else self.repeat
         live = self.live if split in (None, "replay") else False  # or no event would come
+        split = None if split == "items" else split
         return self.copy_with(split=self.split or split, repeat=repeat, live=live)
 
     def lacks(self, data: Dataset) -> str | None:
@@ -118,7 +124,7 @@ class Auto(Composite, stored_as="auto"):
         self.tried = {name: float(ndcgs.mean()) for name, ndcgs in search.ndcgs.items()}
         # With a ranker, item-knn stays to find similar items and to weigh dislikes.
         read = [each.signals | {ItemKNN.name} for each in rankers.values()]
-        needed = with_parts(signals, {choice, BoughtTogether.name}.union(*read))
+        needed = with_parts(signals, {choice, BoughtTogether.name, MEANING}.union(*read))
         if is_all_live:
             needed.append(Signal(ItemKNN.name, "neighbours", DataShape(data).item_knn("candidate")))
         self.findings = search.findings(
@@ -277,7 +283,7 @@ class Auto(Composite, stored_as="auto"):
             "signals": [name for name in self.names if name not in (POPULAR, NEIGHBOURS)],
             "tuned": self.found_settings,
             "live": POPULAR in self.names,
-        } | ({"split": self.split} if self.split else {})
+        } | {name: each for name in ("split", "encoder") if (each := getattr(self, name))}
 
     def _choose_unvalidated(self, data: Dataset) -> None:
         self.lookalikes = Lookalikes.none(data)
@@ -286,6 +292,9 @@ class Auto(Composite, stored_as="auto"):
         if data.has_histories and takes_baskets(data) and not BoughtTogether().lacks(data):
             self.parts.insert(0, BoughtTogether().fitted(data))
         self.names = [each.name for each in self.parts]
+        if self.encoder:
+            self.names.append(MEANING)
+            self.parts.append(by_meaning(self.encoder).fitted(data))
         self.findings = None
 
     def _without_validation(self) -> Model:
@@ -329,6 +338,8 @@ class Auto(Composite, stored_as="auto"):
         data = self.data
         if not data.has_histories or Content().lacks(data):
             return None
-        described = content_among(self.parts) or Content().fitted(data)
+        described = content_among(
+            e for e in self.parts if not e.reads_meanings
+        ) or Content().fitted(data)
         trained = np.flatnonzero(self.lookalikes.are_trained(data))
         return Likenesses(described, trained[np.argsort(-data.fans[trained], kind="stable")])

@@ -11,6 +11,7 @@ from nextpick.auto.features import FeatureNames, FeatureSet, kind_of
 from nextpick.auto.hits import Hits
 from nextpick.auto.live_signals import COUNTERS
 from nextpick.auto.network import Ensemble, RankingNetwork
+from nextpick.auto.new_items import NEW_ITEMS
 from nextpick.data.queries import Queries
 from nextpick.kernels import scratch
 from nextpick.kernels.features import among, chances_of, have_support
@@ -66,17 +67,36 @@ class Ranker:
         self.hits, self.networks = hits, Ensemble(networks, len(layout))
         used = [signals[name] for name in features.signals]
         self.limits, self.is_live = trained.limits, bool(features.counters)
+        sources = {name: at for at, name in enumerate([*features.signals, *features.counters])}
+        self._new_items, self._users = sources.get(NEW_ITEMS), sources.get("users in all")
         of_counters = (COUNTERS[name].signal is not None for name in features.counters)
         self.signed = np.array([*(each.signed for each in used), *of_counters])
         self.of_histories = np.flatnonzero([kind_of(each) == "histories" for each in used])
         self.explainer = Explainer(signals, features, Ensemble(networks[:1], len(layout)), hits)
 
-    def logits(self, features: Floats) -> Floats:
-        """Return the logits, (queries, items), of features, which it may change."""
+    def logits(self, evidence: Evidence, scores: Floats) -> Floats:
+        """Return the logits, (queries, items), of the sources' scores of some items."""
+        features = evidence.features_of(scores)
         if self.limits is not None:
             np.minimum(features, self.limits[1, :, None], out=features)
             np.maximum(features, self.limits[0, :, None], out=features)
-        return self.networks(features)
+        logits = self.networks(features)
+        if self._new_items is not None:
+            self._order_new_items(logits, scores)
+        return logits
+
+    def _order_new_items(self, logits: Floats, scores: Floats) -> None:
+        """Deal the new items' logits out among them in the order of their own signal.
+
+        The few that validation holds out teach the networks how high such items stand, but order
+        them worse than that signal does.
+        """
+        own = scores[self._new_items]
+        are_new = own == own if self._users is None else (own == own) & (scores[self._users] == 0)
+        rows, places = np.nonzero(are_new)
+        if len(rows) > 1:
+            by_signal, by_logit = (np.lexsort((-e[rows, places], rows)) for e in (own, logits))
+            logits[rows, places[by_signal]] = logits[rows, places[by_logit]]
 
     def evidence(self, queries: Queries) -> Evidence:
         """Return the queries' candidates and the signals' scores, with dislikes as merely seen.
@@ -99,7 +119,7 @@ class RankerScorer(Scorer):
         super().__init__(model, queries)
         self.ranker, self.evidence = ranker, ranker.evidence(queries)
         candidates, evidence = self.evidence.candidates, self.evidence
-        logits = ranker.logits(evidence.features_of(evidence.scores))
+        logits = ranker.logits(evidence, evidence.scores)
         chances, self._log_total = chances_of(logits, candidates)
         if ranker.hits and queries.stated and len(queries.stated) == len(queries.taste.columns):
             # A stranger who names what they like is asking for more of that.
@@ -174,7 +194,7 @@ class RankerScorer(Scorer):
             size = block.stop - block.start
             some = np.pad(items[:, block], [(0, 0), (0, -size % LANES)], constant_values=-1)
             signals = self.evidence.scores_at(some)
-            logits = self.ranker.logits(self.evidence.features_of(signals))
+            logits = self.ranker.logits(self.evidence, signals)
             odds = np.exp((logits - self._log_total).clip(-30, 10))
             supported = (signals[: len(self.ranker.signed)][self.ranker.signed] > 0).any(axis=0)
             ranked = self._lowered(np.where(supported, FLOOR * odds / (1 + odds), np.nan), some)

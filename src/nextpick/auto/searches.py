@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from nextpick.auto.plan import make_plan
 from nextpick.auto.replay_plans import plan_alone, plan_beside
 from nextpick.auto.search import RIVALS, Search
-from nextpick.auto.signal_list import signals_for, takes_baskets
+from nextpick.auto.signal_list import MEANING, by_meaning, signals_for, takes_baskets
 from nextpick.auto.signals import Signal, with_parts, with_settings
 from nextpick.data.dataset import Dataset
 from nextpick.data.purpose import has_baskets
@@ -24,6 +24,8 @@ FEWEST_EVENTS = 3000  # to learn what the counters add
 def first_search(auto: "Auto", data: Dataset, is_live: bool) -> Search:
     """Run and return the search among all signals or, if `is_live`, among the counters."""
     signals = signals_for(training_part(data), on_request=auto.signals is not None)
+    if auto.encoder:
+        signals.insert(2, Signal(MEANING, "content", by_meaning(auto.encoder)))
     wanted = _wanted(with_settings(signals, auto.tuned or {}), auto.signals)
     tasks: list[Task] = ["unseen"]
     if auto.repeats_first:
@@ -33,7 +35,7 @@ def first_search(auto: "Auto", data: Dataset, is_live: bool) -> Search:
         tasks.append("basket")
     plan = make_plan(data, wanted, auto.minutes, tasks)
     plan = plan_alone(plan) if is_live else plan
-    method = "replay" if is_live else None if auto.split == "replay" else auto.split
+    method = "replay" if is_live else None if auto.split in ("replay", "items") else auto.split
     return _run(Search(data, plan, auto.combine, auto.seed, method, auto.signals is None))
 
 
@@ -75,4 +77,4 @@ def _wanted(signals: list[Signal], names: list[str] | None) -> list[Signal]:
         if name not in known:
             raise unknown("signal", name, known)
     named = (each.name for each in signals if {each.name, each.group} & set(names))
-    return with_parts(signals, {"popular", *named})
+    return with_parts(signals, {"popular", MEANING, *named})

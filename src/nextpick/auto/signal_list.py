@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from nextpick.auto.new_items import NEW_ITEMS, NewItems
 from nextpick.auto.own_signals import OnFocus, Picks, PopularLast, RepeatRate
 from nextpick.auto.signals import Role, Signal, fed_by
 from nextpick.data.dataset import Dataset
@@ -30,6 +31,7 @@ from nextpick.models.sequential.repurchase import Repurchase
 from nextpick.models.sequential.session_knn import SessionKNN
 from nextpick.models.settings import rounded
 
+MEANING = "content, by meaning"
 LINKS = 2.5e7  # that one signal keeps at most, so each item of a large catalogue has fewer
 SCANNED = 8e6  # numbers that a signal may read for one query
 FEW_FANS, SPARSE = 25, 0.005  # of an item on average, and as a share of the users
@@ -45,6 +47,11 @@ def signals_for(data: Dataset, on_request: bool = True) -> list[Signal]:
     groups = _basic, _of_order, _of_repeats_and_baskets, _finer
     signals = (signal for group in groups for signal in group(shape))
     return fed_by(data, (each for each in signals if on_request or each.role != "on request"))
+
+
+def by_meaning(encoder: str) -> Content:
+    """Return the unfitted signal of an encoder."""
+    return Content(vectors="embedding", encoder=encoder)
 
 
 def takes_baskets(data: Dataset) -> bool:
@@ -107,6 +114,7 @@ def _basic(shape: DataShape) -> Iterator[Signal]:
     yield shape.strongest("ease", "retriever")
     yield Signal("content", "content", Content(), 2e-5 * shape.items)
     yield shape.strongest("content", "retriever", "content")
+    yield Signal(NEW_ITEMS, NEW_ITEMS, NewItems(), 1e-5 * shape.items, "content")
     role = _only(not shape.has_long_tail, "retriever")
     yield Signal("random-walk", "neighbours", walk, shape.to_count, role=role)
 

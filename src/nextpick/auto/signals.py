@@ -54,7 +54,7 @@ def retrievers_among(signals: Iterable[Signal]) -> list[str]:
 
     They are the signed ones with that role or, if none of those is personal, all the signed ones.
     """
-    able = [each for each in signals if each.model.signed]
+    able = [each for each in signals if each.model.signed and each.model.proposes]
     usual = [each for each in able if each.role == "retriever"]
     return [each.name for each in (usual if any(e.model.personal for e in usual) else able)]
 

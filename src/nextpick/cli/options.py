@@ -145,7 +145,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _choice(
         how,
         "--split",
-        ["time", "replay", "last", "next", "sessions", "random"],
+        ["time", "replay", "last", "next", "sessions", "random", "items"],
         "default: by the data",
     )
     _option(how, "--test", "FILE", "test on these events, and train on all of EVENTS")
@@ -202,6 +202,15 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
 def _similar(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--item", help="an id or a title")
     _option(parser, "--user", "ID", "alone: similar users; with --item: like it, for this user")
+
+
+def _search(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True)
+    _option(what, "text", "TEXT", "what is wanted, in words", nargs="?")
+    _option(what, "--queries-from", "FILE", "a table with the column query")
+    _option(parser, "--user", "ID", "whose taste decides among equal matches")
+    _list_options(parser, (e for e in OPTIONS_FOR["search"] if e not in OPTIONS_FOR["similar"]))
+    _switch(parser, "--reasons", "with --queries-from, explain the rows too")
 
 
 def _list_controls(parser: argparse.ArgumentParser) -> None:
@@ -320,6 +329,7 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "train": ("Train a model and write it to one file.", _data, _train),
     "evaluate": ("Compare models with the obvious baselines.", _data, _evaluate, _output),
     "recommend": ("List the best items for someone.", *_asking(_recommend, _list_controls)),
+    "search": ("List the items that match a text.", *_asking(_search, _list_controls)),
     "similar": ("List similar items or users.", *_asking(_similar, _list_controls)),
     "rerank": ("Put given items in order for someone.", *_asking(_rerank)),
     "audience": ("List the users most likely to want an item.", *_asking(_audience)),

@@ -298,6 +298,7 @@ class Dataset(Record, stored_as="dataset"):
         offered = ~flags(map(self.is_hidden, named))
         offered &= offers.listed is None or offers.listed[rows]
         products = products.union(items.products_of(rows).tolist()) - {-1}
+        items.note_new_words(products, {name for _, own in values for name in own})
         eligibility.change(rows, offered, np.fromiter(products, np.int32))
         if self.item_histories is not None and self.item_histories.taste.width < len(offers):
             self.item_histories = self.item_histories.widened(len(offers))

@@ -1,7 +1,7 @@
 """Users and items: ids, the facts known about them, and changes to items."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import Self
@@ -10,7 +10,10 @@ import numpy as np
 
 from nextpick.data.fields import Field, Labels, Numbers, Value, labels_in
 from nextpick.data.titles.search import TitleIndex
+from nextpick.data.words.index import PUBLIC, TextIndex
+from nextpick.data.words.queries import terms_of
 from nextpick.kernels.growing import grown
+from nextpick.kernels.masks import packed
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
@@ -165,6 +168,7 @@ class Catalogue(Entities, stored_as="catalogue"):
         self.roles = other.roles | self.roles
         if other.fields:
             vars(self).pop("searchable", None)
+            vars(self).pop("_text_index", None)
 
     def copy(self) -> Self:
         """Return a copy that `put` can change without changing this catalogue."""
@@ -314,8 +318,26 @@ class Catalogue(Entities, stored_as="catalogue"):
         return found[0]
 
     def search(self, text: str, most: int) -> list[int]:
-        """Return the positions of up to `most` items with titles near to `text`, nearest first."""
-        return self._title_index.nearest(text, most)
+        """Return the positions of up to `most` items that match a text, the best first."""
+        index, everything = self.text_index, packed(np.ones((1, len(self)), bool))
+        (found,), _ = index.top(terms_of(index, [text], [PUBLIC]), most, everything)
+        return list(found[found >= 0].tolist())
+
+    @property
+    def text_index(self) -> TextIndex:
+        """The index of its words, up to date. It is built when it is first asked for."""
+        self._text_index.update()
+        return self._text_index
+
+    def note_new_words(self, products: Iterable[int], fields: Collection[str]) -> None:
+        """Tell the text index that these products are new, or have new values in these fields."""
+        if index := vars(self).get("_text_index"):
+            are_read = not {self.title_field, *index.fields}.isdisjoint(fields)
+            index.outdate(each for each in products if are_read or each >= index.size)
+
+    @cached_property
+    def _text_index(self) -> TextIndex:
+        return TextIndex(self)
 
     def _named(self, rows: list[int]) -> str:
         return listing(f"{self.titles[row]!r} (id {self.ids[row]})" for row in rows)

@@ -40,7 +40,8 @@ class Queries:
     # These hold for every query of the batch; each field has one row.
     profile: Mapping[str, Field] = field(default_factory=dict)
     context: Mapping[str, Field] = field(default_factory=dict)
-    text: str | None = None
+    texts: Texts | None = None  # but here each has its own, which it searches for
+    is_for_browser: bool = False  # so a search reads only the fields that anyone may see
     repeat: bool = False  # seen items are wanted too
     preferences: Sequence[str] = ()
     has_soft_rules: bool = False  # the owner's, which may prefer some items
@@ -143,6 +144,11 @@ class Queries:
         """Whether any of the histories holds a dislike."""
         return bool(np.count_nonzero(self.taste.values < 0))
 
+    @property
+    def has_text(self) -> bool:
+        """Whether they search for texts."""
+        return self.texts is not None
+
     def likes_anything(self) -> Bools:
         """Return a mask of the queries that like at least one item."""
         return have_positive(self.taste)
@@ -156,6 +162,7 @@ class Queries:
             users=self.users[rows],
             as_trained=as_trained,
             recipients=self.recipients.take(rows),
+            texts=None if self.texts is None else self.texts[rows],
             moments=None if self.moments is None else self.moments[rows],
         )
 

@@ -21,7 +21,7 @@ from nextpick.keywords import ReadOptions, spelled_out
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.models.base import Model
 from nextpick.models.charts.popular import Popular
-from nextpick.models.content.model import content_among
+from nextpick.models.content.model import Content, content_among
 from nextpick.models.deepfm.model import DeepFM
 from nextpick.models.sequential.buy_again import BuyAgain
 from nextpick.models.settings import rounded
@@ -65,8 +65,8 @@ def evaluate(
         data: What `read` gave, or events for it to read with its options, which follow below.
         models: One or more models or names, or a dict that names each. By default `auto`.
         k: The length of the lists, or several.
-        split: "time", "replay", "next", "sessions", "last" or "random". By default the data
-            decides. With `test`, only "replay" applies.
+        split: "time", "replay", "next", "sessions", "last", "random" or "items". By default
+            the data decides. With `test`, only "replay" applies.
         split_at: The date at which to cut in time.
         test_share: The share to test on.
         test: A table of events to test on. All of `data` is then for training, and trained
@@ -132,6 +132,8 @@ def compared(
     replay = Replay(parts.checked(), seed) if parts.method == "replay" else None
     trial = SplitTest((replay.split if replay else parts).checked(), max(ks), seed)
     baselines = _baselines(parts.train, parts.repeat, is_live=bool(replay))
+    if parts.method == "items" and not Content().lacks(parts.train):  # which no chart has met
+        baselines = {Content.name: Content()}
     test = parts.method if is_own_split or replay else None, parts.repeat
     tried: list[tuple[str, Model | Recommender, bool]] = [(*e, True) for e in baselines.items()]
     tried += [
@@ -193,7 +195,7 @@ class SplitTest:
     def lists(self, recommender: Recommender, label: str | None = None) -> Ints:
         """Return the best items of each test user or case: shape (queries, k), padded with -1."""
         queries = replace(self.split, train=recommender.data).queries()
-        return recommender.pipeline.best_items(queries, self.k, label)
+        return recommender.pipeline.best_items(queries, self.k, label, self.split.among)
 
 
 def list_lengths(k: int | Iterable[int]) -> list[int]:

@@ -86,7 +86,12 @@ class Answer:
             yield f"{what} is not known: only a condition with !=, not in or lacks passes."
         if request.offset or request.among is not None or not len(items):
             return
-        if items[:, 0].max() < 0:
+        if len(request.searches) > 1:
+            if empty := [
+                repr(request.searches[n]) for n in np.flatnonzero(items.max(axis=1) < 0).tolist()
+            ]:
+                yield f"No item matches {listing(empty, 3)}."
+        elif items[:, 0].max() < 0:
             yield self.why_empty(rows.start or 0)
         elif request.text and sources[items >= 0].all():
             yield f"No item matches the text {request.text!r}."
@@ -130,6 +135,8 @@ class Answer:
             if self.reasons is None
             else texts(map(str, self.reasons[filled].tolist())),
         }
+        if searches := self.request.searches:
+            columns = {"query": Coded(texts(searches), rows)} | columns
         if self.request.explore:
             columns["score"] = np.where(lists.sources[filled] == EXPLORED, 0, columns["score"])
         if self.request.like is not None:

@@ -69,6 +69,12 @@ class Askers(NamedTuple):
         users = np.flatnonzero(data.is_customer)
         return cls(_by_item_too(data, lambda each: Queries.of_users(each, users)), ids, ids)
 
+    def repeated(self, times: int) -> Self:
+        """Return the ids of one asker so many times over, as for several searches."""
+        rows = np.zeros(times, np.int32)
+        queries = self.queries.take(rows) if times > 1 else self.queries
+        return self._replace(queries=queries, ids=self.ids[rows], users=self.users[rows])
+
     def having_ignored(self, data: Dataset, shown: Sequence[list[str]]) -> Self:
         """Return them with the items that each was often shown. Those not liked will give way."""
         items = Sparse.from_rows([data.items.positions(e).tolist() for e in shown], len(data.items))

@@ -29,13 +29,13 @@ from nextpick.lists.permissions import Permissions
 from nextpick.lists.reranking import Reranking, with_each_given
 from nextpick.lists.resolving import note_unknown_items, resolved
 from nextpick.lists.retrieval import Retrieval
+from nextpick.lists.searching import Search, Searching
 from nextpick.models.base import Model, members_of
 from nextpick.models.knowledge.model import rules_of
 from nextpick.models.reasons import preferences_met
 from nextpick.models.wording import Reason
 from nextpick.request import Request
 from nextpick.support.arrays import Array, Floats, Ints, Texts, look_up, texts
-from nextpick.support.errors import NextpickError
 
 LAST_RESORT = "fallback:catalogue"
 CREDITED = ("content", "knowledge", "popular")  # fallbacks that a scorer may credit its rows to
@@ -67,10 +67,11 @@ class Pipeline:
         """
         data, common = self.data, Constraints.of(self.data, self.series, request)
         queries = resolved(askers, request, data, self.sources)
+        askers = askers.repeated(len(request.searches)) if request.searches else askers
         if not all(rule.is_hard for rule in self.rules):
             queries = replace(queries, has_soft_rules=True)
         groups = self.groups(queries, askers.ids, request, common.filters)
-        sources, reordering = self._sources_for(queries)
+        sources, reordering = self._sources_for(queries, request)
         kind, unknown = self._kind_of_retrieval(queries, request, common.filters)
 
         def work(block: Queries, group: Group) -> Found:
@@ -96,7 +97,9 @@ class Pipeline:
             common.within(groups[0].scope, (), ())  # so that even an empty batch meets any mistake
             found = _in_blocks(work, queries, groups, common.k, bool(request.explained), label)
         labels = self._usual_labels if sources is self.sources else self._labels(sources)
-        why_empty = partial(self._why_empty, queries, groups, common.filters)
+        why_empty = partial(
+            self._why_empty, queries, groups, common.filters, bool(request.searches)
+        )
         return Answer(data, askers, request, *found, labels, unknown, groups, why_empty)
 
     def groups(
@@ -112,16 +115,25 @@ class Pipeline:
             return groups
         return [about_items(each, request, filters) for each in groups]
 
-    def best_items(self, queries: Queries, k: int, label: str | None = None) -> Ints:
-        """Return the plain lists for a test: a row of k items for each query, padded with -1."""
+    def best_items(
+        self, queries: Queries, k: int, label: str | None = None, among: Texts | None = None
+    ) -> Ints:
+        """Return the plain lists for a test: a row of k items for each query, padded with -1.
+
+        `among` has the ids of the only items that they may hold.
+        """
         ids = look_up(self.data.users.ids, queries.users, "")
-        request = Request(k, explained=0, is_test=True, at=queries.scope.at)
+        request = Request(k, allow=among, explained=0, is_test=True, at=queries.scope.at)
         return self.run(Askers(queries, ids, ids), request, label).lists.items
 
     def likeness(self, items: Ints) -> Floats:
         """Return the similarity of each pair of these items, by descriptions if there are any."""
         model = next((each for each in self.sources if each.reads_text), self.sources[0])
         return model.likeness(np.where(items < model.width, items, -1))
+
+    @cached_property
+    def _search(self) -> Search:
+        return Search.of(self.data, self.sources)
 
     @cached_property
     def _facts(self) -> Mapping[str, Field]:
@@ -132,6 +144,8 @@ class Pipeline:
     ) -> tuple[Callable[..., Retrieval], list[str]]:
         """Return the class that retrieves, and the ids to rerank that are not in the catalogue."""
         data = self.data
+        if request.searches:
+            return Searching, []
         if request.among is None or filters.given is None:
             is_for_user = queries.anchor is not None and queries.histories.focus is not None
             return SimilarForUser if is_for_user else Retrieval, []
@@ -166,29 +180,40 @@ class Pipeline:
 
     def _labels(self, sources: list[Model]) -> Texts:
         own = (
-            each.name if each is self.sources[0] else f"fallback:{each.name}" for each in sources
+            each.name
+            if each is self.sources[0] or each is self._search
+            else f"fallback:{each.name}"
+            for each in sources
         )
         return texts([*own, LAST_RESORT, *(f"fallback:{name}" for name in CREDITED), *UNCHOSEN])
 
-    def _sources_for(self, queries: Queries) -> tuple[list[Model], Sequence[str]]:
+    def _sources_for(self, queries: Queries, request: Request) -> tuple[list[Model], Sequence[str]]:
         """Return the sources in the order to ask them, and the preferences that reorder their list.
 
-        A text or a preference is answered first by the source that reads it. Where there is a
-        history or a text to go by, a preference only reorders.
+        A text is answered first by the search, and a preference by the source that reads it. Where
+        there is a history or a text to go by, a preference only reorders.
         """
         sources, model = self.sources, self.sources[0]
         preferences: Sequence[str] = ()
         if queries.anchor is not None:
             return [model, *(each for each in sources[1:] if each.reads_text)], []
         if queries.preferences and not model.reads_preferences:
-            if queries.text or (model.personal and queries.likes_anything().any()):
+            if queries.has_text or (model.personal and queries.likes_anything().any()):
                 preferences = queries.preferences
             else:
-                sources = _led_by("reads_preferences", sources)
-        return (_led_by("reads_text", sources) if queries.text else sources), preferences
+                leader = next(each for each in members_of(sources) if each.reads_preferences)
+                sources = [leader, *(each for each in sources if each is not leader)]
+        if queries.has_text and (request.searches or not model.reads_meanings):
+            sources = [self._search, *(() if request.searches else sources)]
+        return sources, preferences
 
-    def _why_empty(self, queries: Queries, groups: list[Group], filters: Filters, row: int) -> str:
+    def _why_empty(
+        self, queries: Queries, groups: list[Group], filters: Filters, is_search: bool, row: int
+    ) -> str:
         query, size = queries.row(row), len(self.data.items)
+        if is_search and query.texts is not None:
+            which = " that meets the conditions" if filters.narrow else ""
+            return f"No item{which} matches {query.texts[0]!r}."
         if query.anchor is not None:
             which = "that meets the conditions " if filters.narrow else ""
             what = "item" if query.histories.focus is None else "unseen item"
@@ -228,13 +253,6 @@ def _in_blocks(
 
     map_blocks(put, blocks_of(len(parts), 1), label)
     return Found(lists, offers, reasons)
-
-
-def _led_by(ability: str, sources: list[Model]) -> list[Model]:
-    leader = next((m for m in (*sources, *members_of(sources)) if getattr(m, ability)), None)
-    if leader is None:
-        raise NextpickError("A text query needs a catalogue with text. Train with --items.")
-    return [leader, *(each for each in sources if each is not leader)]
 
 
 def _display(lists: Lists, retrieval: Retrieval, is_fused: bool) -> None:

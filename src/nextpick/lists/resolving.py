@@ -18,6 +18,7 @@ from nextpick.lists.askers import Askers
 from nextpick.models.base import Model, members_of
 from nextpick.models.knowledge.model import rules_of
 from nextpick.request import Request, as_list
+from nextpick.support.arrays import texts
 from nextpick.support.errors import NextpickError, listing, naming, note, unknown
 from nextpick.values.numbers import caseless
 
@@ -50,9 +51,9 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
         known = context_fields(sources)
         queries = replace(queries, context=_facts(data, request.context, known, "context field"))
     preferences = as_list(request.prefer or None)
-    if request.text or request.repeat or preferences:
+    if request.repeat or preferences:
         repeat = request.repeat or queries.is_basket
-        queries = replace(queries, text=request.text, preferences=preferences, repeat=repeat)
+        queries = replace(queries, preferences=preferences, repeat=repeat)
     if request.show or preferences or request.is_public:
         shown = frozenset(str(name).casefold() for name in as_list(request.show or None))
         asked = frozenset(preferences).difference(request.owners_preferences)
@@ -61,6 +62,10 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
         names = request.liked, request.recent, request.basket, request.like
         named = items.offers.positions(id_text(name) for each in names for name in as_list(each))
         queries = replace(queries, named_offers=named[named >= 0].tolist())
+    if typed := request.searches or ([request.text] if request.text else ()):
+        queries = queries.take(np.zeros(len(typed), np.int32)) if len(typed) > 1 else queries
+        searched = texts(typed).repeat(len(queries) // len(typed))
+        queries = replace(queries, texts=searched, is_for_browser=request.is_for_browser)
     return queries if request.at is None else replace(queries, scope=Scope(request.at))
 
 

@@ -244,7 +244,7 @@ def _add_the_rest(lists: Lists, scorers: list[Scorer], left: Bits) -> None:
 def _only_dislikes(queries: Queries) -> Bools | None:
     """Return a mask of the queries that have only dislikes to go by, or None if there are none."""
     taste = queries.taste
-    if not queries.has_dislikes or queries.text or all(liking := queries.likes_anything()):
+    if not queries.has_dislikes or queries.has_text or all(liking := queries.likes_anything()):
         return None
     disliking = ~liking & (taste.row_sums() < 0)
     if (focus := queries.histories.focus) is not None:  # which leads, whatever was said of it

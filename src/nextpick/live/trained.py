@@ -70,8 +70,9 @@ class Trained(Record):
         self._tell_models(apply_changes(self.data, changes, self.user_fields))
 
     def warm_up(self) -> None:
-        """Do now what the first change would have to do."""
+        """Do now what the first change or search would have to do."""
         ids_with_digests(self.data.users, ())
+        self.data.items.search("", 1)
         self.data.items.prepare_for_changes()
         self.data.items.pending.add(0)
         self._tell_models()

@@ -35,8 +35,9 @@ class Model(Configurable):
     needs: ClassVar[tuple[Need, ...]] = ()
     personal: ClassVar[bool] = True  # False for a chart, which is the same for everyone
     signed: ClassVar[bool] = True  # a score of 0 is no evidence, and less is evidence against
+    proposes: ClassVar[bool] = True  # False if its scorer has `at` alone, as a ranker's feature may
     reads_focus: ClassVar[bool] = False  # it weighs a basket or a visit against the rest by itself
-    reads_text: ClassVar[bool] = False  # it goes by descriptions, and so answers a query's text
+    reads_text: ClassVar[bool] = False  # it goes by descriptions
     reads_preferences: ClassVar[bool] = False
     predicts_clicks: ClassVar[bool] = False  # from labelled rows, with `chances`
     doubts_coincidences: ClassVar[bool] = False  # good descriptions go before one user's link
@@ -266,6 +267,11 @@ class Model(Configurable):
     def rebind(self, data: Dataset) -> None:
         """Hold this Dataset in the place of its own, and drop what is cached."""
         self.__dict__ = vars(self.copy_with(data=data)) | {"width": len(data.items)}
+
+    @property
+    def reads_meanings(self) -> bool:
+        """Whether it answers a query's text itself, in the place of the search."""
+        return False
 
     def family(self) -> list["Model"]:
         """Return the models that this one is made of, at any depth, and then itself."""

@@ -40,6 +40,15 @@ def read_pairs(
     return users, ids_by_row(table, roles["item"][0]), read_context(table, context)
 
 
+def read_queries(source: Source) -> list[str]:
+    """Return the texts in a table's column `query`, less the blank ones."""
+    table = read_table(source, known=["query"])
+    if not (named := headers.surest(table.names, ["query"])):
+        raise NextpickError(f"{table.source} needs the column query.")
+    table.note_rejections()
+    return list(filter(None, ids_by_row(table, named[0]).tolist()))
+
+
 def read_lists(source: Source) -> pd.DataFrame:
     """Return another system's lists as user, item and rank.
 

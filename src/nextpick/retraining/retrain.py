@@ -11,6 +11,7 @@ from nextpick.feedback.forgotten import without_their_rejections
 from nextpick.feedback.lineage import check_related
 from nextpick.feedback.store import NoFeedback, Store
 from nextpick.feedback.training_data import with_feedback, without_forgotten
+from nextpick.models.content.embeddings import reusing
 from nextpick.reading.dataset import read
 from nextpick.reading.plan import ReadPlan
 from nextpick.recipe import Recipe, exports_in, unfitted
@@ -49,7 +50,8 @@ def retrain(model: Place, *, force: bool = False, database: Place | bool = True)
     if address is None and database is True and "feedback" in (served.recipe or ()):
         address = with_password(recipe_in(served, path)["feedback"], os.environ.get(PASSWORD))
     try:
-        new = _trained_again(served, path, force, address)
+        with reusing(getattr(each, "space", None) for each in served.model.family()):
+            new = _trained_again(served, path, force, address)
         with replacing(previous := f"{path}.previous") as partial:  # only once the new one is saved
             shutil.copy2(path, partial)
             new.save(path)

@@ -1,42 +1,18 @@
-"""What the dashboard and the title search are told of a model."""
+"""What the dashboard is told of a model."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Labels
-from nextpick.data.results import rows_of
-from nextpick.lists.askers import Asker, Askers
-from nextpick.lists.choosing import best_offers
-from nextpick.lists.constraints import Constraints
-from nextpick.lists.resolving import offers_meant
 from nextpick.recommender import Recommender
-from nextpick.request import Request
 from nextpick.server.cards import card_layout
 from nextpick.server.plain_words import choice_of
 
 LISTED_VALUES = 200
 
 Rows = list[dict[str, Any]]
-
-
-def titles_like(rec: Recommender, text: str, k: int) -> Rows:
-    """Return the id and title of up to `k` items nearest to `text` that anyone may be shown."""
-    data, items, anyone = rec.data, rec.data.items, Askers.of(rec.data, [Asker()])
-    named = offers_meant(items, [text])
-    common = Constraints.of(data, rec.series, Request())
-    (group,) = rec.pipeline.groups(anyone.queries, anyone.ids, Request(), common.filters)
-    constraints = common.within(group.scope, group.rules, ())
-    found = dict.fromkeys([*items.matches(text), *items.search(text, len(items))])
-    products = np.array([each for each in found if constraints.allowed[each]][:k], np.int32)
-    queries = replace(anyone.queries, named_offers=named if text in items.offers.position else ())
-    (offers,) = best_offers(data, queries, products[None], constraints)
-    rows = {"item_id": items.offers.ids[offers], "title": items.titles[products]}
-    return rows_of(
-        rows | ({"product_id": items.product_ids[products]} if "product" in items.roles else {})
-    )
 
 
 def description(rec: Recommender) -> dict[str, Any]:

@@ -24,6 +24,7 @@ PUBLIC_ROUTES = frozenset(
         ("GET", "/v1/recommend"),
         ("POST", "/v1/recommend"),
         ("GET", "/v1/similar"),
+        ("GET", "/v1/search"),
         ("POST", "/v1/events"),
     ]
 )

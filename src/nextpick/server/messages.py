@@ -94,6 +94,11 @@ class SimilarQuery(ListQuery):
     exclude: list[Text] = Field(default_factory=list, max_length=200)
 
 
+class SearchQuery(ListQuery):
+    q: Text = ""
+    offset: Annotated[int, Field(ge=0, lt=LARGEST_K)] = 0
+
+
 class AudienceQuery(Strict):
     item: Text
     k: Annotated[int, Field(ge=1, le=LARGEST_AUDIENCE)] = 10
@@ -193,11 +198,6 @@ class SimilarUser(BaseModel):
     score: float
 
 
-class Title(BaseModel):
-    item_id: str
-    title: str
-
-
 class Answer(BaseModel):
     notes: list[str] = Field(default_factory=list, description="Present only when there are any.")
 
@@ -226,10 +226,6 @@ class Results(BaseModel):
     tests: list[dict[str, Any]] = Field(
         description="The comparisons of every test, with its dates."
     )
-
-
-class Titles(Answer):
-    items: list[Title]
 
 
 class Accepted(Answer):

@@ -19,7 +19,8 @@ def page_mark(asked: Any, options: Iterable[str], offset: int) -> str:
     """Return the end of a page's id. The pages of one list differ only in its last digits."""
     given = [(name, value) for name in sorted(options) if (value := getattr(asked, name))]
     shaping = [each for each in given if each[0] not in _FREE_BETWEEN_PAGES]
-    return f"{stable_hash(repr((asked.placement, shaping))) % 2**24:06x}{offset:0{_OFFSET}x}"
+    which = stable_hash(repr((asked.placement, vars(asked).get("q"), shaping)))
+    return f"{which % 2**24:06x}{offset:0{_OFFSET}x}"
 
 
 def shown_by_rank(mark: str, newest_first: Iterable[ShownList]) -> dict[int, str]:

@@ -66,6 +66,8 @@ class Question:
         if self.is_public:  # by default it gets no reasons, since they tell what a user has done
             explained = request.explained if placement.public_reasons else 0
             request = replace(request, is_public=bool(explained), explained=explained)
+        if self.use == "search":
+            request = replace(request, searches=[self.asked.q], is_for_browser=self.is_public)
         is_for_one = any(getattr(request, name) for name in FOR_ONE_ALONE)
         for some in ([each] for each in askers) if is_for_one else [askers]:
             batch = Askers.of(rec.data, some, request.at)

@@ -13,12 +13,12 @@ from nextpick.data.pace import turns_over
 from nextpick.data.purpose import Purpose, has_baskets, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
-from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.arrays import Bools, Floats, Ints, Texts
 from nextpick.support.errors import NextpickError, plural, unknown
 from nextpick.validation.sequences import last_steps, later_sessions, next_clicks
 from nextpick.values.dates import format_day, parse_dates
 
-Method = Literal["time", "last", "next", "sessions", "random", "replay"]
+Method = Literal["time", "last", "next", "sessions", "random", "replay", "items"]
 
 TEST_SHARE = 0.2
 ENOUGH_KNOWN_USERS = 200  # for a cut in time to be the default
@@ -38,6 +38,7 @@ class Split:
     # Where a user is tested several times, each row of `test` is a case: its query, and its user.
     asked: Queries | None = None
     askers: Ints | None = None
+    among: Texts | None = None  # the ids of the only items that the lists may hold
 
     @classmethod
     def of(
@@ -184,7 +185,7 @@ def split(
         raise NextpickError(f"That split needs times. Pass --column time=NAME, or --split {other}.")
     if method == "replay" and not (timed and data.interpretation.dated):
         raise NextpickError("A replay needs the dates of the events. Pass --column time=NAME.")
-    if not ordered and method not in (None, "random"):
+    if not ordered and method not in (None, "random", "items"):
         raise NextpickError(
             "That split needs times or positions. Pass --column time=NAME, --column "
             "position=NAME, or --split random."
@@ -213,6 +214,11 @@ def split(
             return by_time
         known = plural(int(by_time.are_known.sum()), "known user")
         why = f" (a cut in time would leave only {known} to test on)"
+    if method == "items":
+        liked = np.random.default_rng(seed).permutation(np.flatnonzero(data.fans))
+        new = liked[: round(share * len(liked))]
+        about = f"{plural(len(new), 'item')} held out whole, ranked among themselves"
+        return replace(cut(method, np.isin(log.item, new), about), among=data.items.ids[new])
     if method == "sessions":
         tested = later_sessions(data, share)
         parts = cut(method, tested, f"each next click of the last {share:.0%} of sessions")

@@ -56,20 +56,6 @@ class TitleIndex:
         exact = [row for row in caseless if titles[row] == text]
         return exact or caseless or similar or self._loosely(text, titles)
 
-    def nearest(self, text: str, most: int) -> list[int]:
-        """Return the positions of up to `most` items with titles near to `text`, nearest first."""
-        from rapidfuzz import fuzz, process
-
-        wanted, titles = bare_title(text), self._bare
-        roughly = process.extract(wanted, titles, scorer=fuzz.WRatio, limit=500, score_cutoff=60)
-        # WRatio alone ranks a one-letter title first for any text that holds the letter.
-        closeness = {
-            row: score + fuzz.token_sort_ratio(wanted, title) + 20 * (wanted in title)
-            for title, score, row in roughly
-        }
-        ranked = sorted(closeness, key=lambda row: (-closeness[row], row))
-        return [row for row in ranked if closeness[row] > 110][:most]
-
     def _loosely(self, text: str, titles: Texts) -> list[int]:
         """Return the items with the text's bare title, and with any year or aside that it has."""
         if not any(map(str.isalpha, text)):  # an unknown id must not find a film called 1984

@@ -15,9 +15,10 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
-from nextpick.data.products.availability import STOCK_ROLES
 from nextpick.data.queries import Queries
 from nextpick.data.quotable import USUAL
+from nextpick.data.words.described import described_fields
+from nextpick.data.words.terms import english_stop_words
 from nextpick.kernels.growing import grown
 from nextpick.kernels.select import top_k
 from nextpick.models.base import Model
@@ -25,16 +26,13 @@ from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.models.content.embeddings import DEFAULT_ENCODER, Embeddings
 from nextpick.models.content.quotes import Quotes, Terms
 from nextpick.models.content.term_vectors import TermVectors
-from nextpick.models.content.terms import english_stop_words
 from nextpick.models.reasons import History, because_of_history
 from nextpick.models.scorers import DenseScorer, RankingScorer, Scorer
 from nextpick.models.settings import learned, setting
 from nextpick.models.wording import Quoted, Reason
-from nextpick.support.arrays import Floats, Ints
+from nextpick.support.arrays import Floats, Ints, unit_rows
 from nextpick.support.errors import NextpickError, unknown
 
-ROLE_WEIGHTS = {"text": 1.0, "tags": 1.0, "title": 1.0}
-OTHER_WEIGHT = 0.5
 TIE_BREAK = 1e-4  # the most that the weighted rating changes a score, as a share of it
 NAMED_TERMS = 3
 
@@ -71,7 +69,7 @@ class Content(Model, stored_as="content"):
     ratings: Floats | None = learned("items", blanks=True)
 
     def lacks(self, data: Dataset) -> str | None:
-        if self.fields or _usual_fields(data.items):
+        if self.fields or described_fields(data.items):
             return None
         return (
             "text, tags or categories. Give a catalogue with --items, and --item-column "
@@ -79,7 +77,7 @@ class Content(Model, stored_as="content"):
         )
 
     def fit(self, data: Dataset) -> None:
-        weights = self._checked_fields(data.items) or _usual_fields(data.items)
+        weights = self._checked_fields(data.items) or described_fields(data.items)
         if self.vectors == "embedding":
             self.space = Embeddings.of(data.items, list(weights), self.encoder)
         else:
@@ -125,13 +123,27 @@ class Content(Model, stored_as="content"):
         return scores
 
     def scorer(self, queries: Queries) -> Scorer:
-        if not len(queries.taste.columns) and not queries.text:
+        if not len(queries.taste.columns) and not self._reads(queries):
             return RankingScorer(self, queries)
         return DenseScorer(self, queries) if self.rerank else _ContentScorer(self, queries)
 
     def profiles(self, queries: Queries) -> Any:
         """Return each query's unit vector, from its history and text. It is made once a batch."""
-        return queries.derived(self, lambda: self.space.profiles(queries.taste, queries.text))
+
+        def make() -> Any:
+            profiles: Any = self.space.profiles(queries.taste)
+            if not isinstance(self.space, Embeddings) or queries.texts is None:
+                return profiles
+            return unit_rows(profiles + self.space.of_texts(queries.texts.tolist()))
+
+        return queries.derived(self, make)
+
+    @property
+    def reads_meanings(self) -> bool:
+        return self.vectors == "embedding"
+
+    def _reads(self, queries: Queries) -> bool:
+        return queries.has_text and self.reads_meanings
 
     def tie_breaks(self, items: Ints | slice) -> Floats | float:
         """Return a factor near 1 for each item, by which the weighted rating settles ties."""
@@ -152,17 +164,10 @@ class Content(Model, stored_as="content"):
         def alike(place: int, entry: int) -> Reason:
             return self._likeness(history.items.item(entry), items.item(place), quotable)
 
-        def of_text(item: int, usual: Reason) -> Reason:
-            assert query.text
-            if terms := self.space.shared_with_text(query.text, item):
-                named = Quoted(_among(terms, quotable(item).shown)[:NAMED_TERMS])
-                return Reason("matches" if named else "matches the text", terms=named)
-            is_unexplained = usual.kind in ("no cause", "for most people")
-            return Reason("means the text") if is_unexplained else usual
-
         shares = query.taste.values[:, None] * self.space.between(history.items, items)
         reasons = because_of_history(data, query, items, shares, alike)
-        return list(map(of_text, items.tolist(), reasons)) if query.text else reasons
+        vague = ("no cause", "for most people") if self._reads(query) else ()
+        return [Reason("means the text") if each.kind in vague else each for each in reasons]
 
     def _likeness(self, source: int, item: int, quotable: Callable[[int], Terms]) -> Reason:
         """Return the reason that `item` is like `source`, naming the terms that they share.
@@ -219,24 +224,11 @@ class _ContentScorer(DenseScorer):
 
     def at(self, items: Ints) -> Floats:
         model, space, queries = self.model, self.model.space, self.queries
-        if isinstance(space, TermVectors) and not queries.text:
+        if isinstance(space, TermVectors):
             cosines = space.cosines_of_tastes(queries.taste, items)
         else:
             cosines = space.cosines_at(model.profiles(queries), items)
         return cosines if model.ratings is None else cosines * model.tie_breaks(items)
-
-
-def _usual_fields(items: Catalogue) -> dict[str, float]:
-    weights = {
-        name: weight for role, weight in ROLE_WEIGHTS.items() for name in items.roles.get(role, [])
-    }
-    of_stock = {name for role in STOCK_ROLES for name in items.roles.get(role, [])}
-    for name, field in items.fields.items():
-        if name not in weights and name not in of_stock and isinstance(field, Labels):
-            recurring = len(field.labels) <= 0.75 * len(field.members.columns)
-            if field.kind == "text" or (recurring and len(field.labels) > 1):
-                weights[name] = OTHER_WEIGHT
-    return {name: weight for name, weight in weights.items() if name in items.fields}
 
 
 def _among(terms: list[str], quotable: set[str]) -> list[str]:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
-from nextpick.models.content.terms import english_stop_words, label_terms, plain_text, words
+from nextpick.data.words.language import language_of, stop_words_of
+from nextpick.data.words.terms import english_stop_words, label_terms, plain_text, words
 
 REMEMBERED_ITEMS = 2000
-SAMPLED_TEXTS = 300  # of each field, to tell the language by
 PROSE = 0.15  # of a text's words are fillers, at least, unless it is a list of keywords
 
 # Words of titles that say nothing of their subject.
@@ -32,15 +32,7 @@ class Quotes:
     """Finds the terms to quote in one catalogue, whose language says which words are fillers."""
 
     def __init__(self, items: Catalogue, fields: Iterable[str]) -> None:
-        import stopwordsiso
-
-        labelled = (
-            each.labels for each in map(items.fields.get, fields) if isinstance(each, Labels)
-        )
-        some = (labels[:: len(labels) // SAMPLED_TEXTS + 1] for labels in labelled)
-        used = {word for labels in some for label in labels for word in words(label[:500])}
-        lists = map(stopwordsiso.stopwords, ["en", *sorted(stopwordsiso.langs())])
-        of_language = max(lists, key=lambda each: len(each & used))
+        of_language = stop_words_of(language_of(map(items.fields.get, fields)))
         self._fillers = {*of_language, *english_stop_words(), *_OF_TITLES.split()}
         self.remembered: dict[object, Terms] = {}  # to be cleared when an item's words change
 

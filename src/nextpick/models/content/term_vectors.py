@@ -9,16 +9,14 @@ import numpy as np
 
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Labels
+from nextpick.data.words.terms import as_text, counted, label_terms, phrases, plain_text
 from nextpick.kernels import scratch
 from nextpick.kernels.graph import cosines_of_sums, dots_at
 from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.content.terms import as_text, counted, label_terms, phrases, plain_text, words
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Floats, Ints, Texts, texts
-from nextpick.values.numbers import caseless
 
-LONGEST_TAG = 3  # in words, that a free-text query can match
 LEAST_SHARE = 0.1  # of the strongest term that two items share, for another to be worth naming
 
 
@@ -91,20 +89,11 @@ class TermVectors(Record, stored_as="term-vectors"):
         """Return these items' vectors, (items, terms). The item -1 gives an empty row."""
         return self.vectors.take(self._rows(items))._replace(width=len(self.terms))
 
-    def profiles(self, tastes: Sparse, text: str | None) -> Sparse:
-        """Return a unit vector for each row of tastes, (rows, terms).
-
-        It is the direction of the sum of its items' vectors by taste, to which a text counts
-        equally.
-        """
+    def profiles(self, tastes: Sparse) -> Sparse:
+        """Return the direction of each row's sum of items' vectors by taste, (rows, terms)."""
         rows = self._row_of[tastes.columns]
         by_row = Sparse(tastes.starts, rows, tastes.values, self.vectors.height).where(rows >= 0)
-        profiles = by_row.sparse_product(self.vectors).unit_rows()
-        if text:
-            with_text = [[row, tastes.height] for row in range(tastes.height)]
-            both = Sparse.stack([profiles, self._of_text(text)])
-            profiles = Sparse.from_rows(with_text, both.height).sparse_product(both).unit_rows()
-        return profiles
+        return by_row.sparse_product(self.vectors).unit_rows()
 
     def cosines_at(self, profiles: Sparse, items: Ints) -> Floats:
         """Return each profile's cosines with its `items`, in their shape.
@@ -140,28 +129,15 @@ class TermVectors(Record, stored_as="term-vectors"):
 
     def shared(self, one: int, other: int) -> list[str]:
         """Return the terms that do most to make two items alike, the strongest first."""
-        return self._strongest(dict(self._terms_of(one)), other, LEAST_SHARE)
-
-    def shared_with_text(self, text: str, item: int) -> list[str]:
-        """Return the item's terms that a text has, the strongest first."""
-        return self._strongest(dict(_entries(self._of_text(text), 0)), item, 0)
-
-    def _strongest(self, vector: dict[int, float], item: int, least: float) -> list[str]:
-        products = sorted([(-vector[t] * w, t) for t, w in self._terms_of(item) if t in vector])
-        return [self.terms[term] for product, term in products if product <= least * products[0][0]]
+        own = dict(self._terms_of(one))
+        products = sorted([(-own[t] * w, t) for t, w in self._terms_of(other) if t in own])
+        return [self.terms[t] for product, t in products if product <= LEAST_SHARE * products[0][0]]
 
     def _terms_of(self, item: int) -> Iterable[tuple[int, float]]:
         return _entries(self.vectors, row) if (row := self._row_of.item(item)) >= 0 else ()
 
     def _rows(self, items: Ints) -> Ints:
         return np.where(items < 0, np.int32(-1), self._row_of[items])
-
-    def _of_text(self, text: str) -> Sparse:
-        longest = max(self.ngrams, LONGEST_TAG)
-        asked = {*phrases(text, longest, self._stop_words), *caseless(text).split()}
-        asked |= {word.removesuffix("s") for word in words(text) if word not in self._vocabulary}
-        known = sorted(self._vocabulary[term] for term in asked if term in self._vocabulary)
-        return self._weighted(Sparse.from_rows([known], len(self.terms)))
 
     def _weighted(self, counts: Sparse) -> Sparse:
         return counts.with_values(counts.values * self.rarity[counts.columns]).unit_rows()

@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from nextpick.data.fields import Field, Labels, Numbers
+from nextpick.data.words.terms import counted, words
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.content.terms import counted, words
 from nextpick.records import Record, stored
 from nextpick.support.arrays import Array, Floats, Ints, Texts, look_up, tally, texts
 

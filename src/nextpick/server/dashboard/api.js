@@ -63,7 +63,7 @@ function orIfUnknown(standIn) {
 
 export const model = () => askOnce("model");
 export const results = (hours) => askOnce(`results?${query({ window: hours })}`);
-export const search = (text) => ask(`search?${query({ q: text, k: 6 })}`);
+export const search = (text) => ask(`search?${query({ q: text, k: 6, preview: true })}`);
 export const recommend = (options) => ask("recommend", { ...options, preview: true });
 export const similar = (options) => ask(`similar?${query({ ...options, preview: true })}`);
 export const user = (id) => askOnce(`users?${query({ user: id })}`).catch(orIfUnknown(null));

@@ -10,9 +10,8 @@ from nextpick.data.results import rows_of
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.list_log import ShownList
 from nextpick.lists.askers import Asker
-from nextpick.lists.option_types import Length, Text
 from nextpick.request import Request as Defaults
-from nextpick.server import descriptions, messages, metrics
+from nextpick.server import messages, metrics
 from nextpick.server.batching import Overloaded, RequestQueue
 from nextpick.server.browsers import NOT_PUBLIC, Forbidden, check_question
 from nextpick.server.paging import page_mark, shown_by_rank
@@ -75,11 +74,10 @@ async def audience(request: Request, asked: Annotated[messages.AudienceQuery, Qu
     return as_json({"items": rows_of(users)}, notes)
 
 
-@routes.get("/v1/search", response_model=messages.Titles)
-async def search(request: Request, q: Text, k: Length = 10) -> Response:
-    """The items whose titles are nearest to a text."""
-    rows, _ = await queue_of(request).ask(lambda rec: descriptions.titles_like(rec, q, k))
-    return as_json({"items": rows})
+@routes.get("/v1/search", response_model=messages.Recommendations)
+async def search(request: Request, asked: Annotated[messages.SearchQuery, Query()]) -> Response:
+    """The items that match a text. The user's taste decides among those that match alike."""
+    return await _list(request, Question.of(asked, "search"))
 
 
 async def _list(request: Request, question: Question) -> Response:
@@ -91,7 +89,7 @@ async def _list(request: Request, question: Question) -> Response:
         check_question(data, placement, question.options, (asked.k or 0) + question.offset)
         await refuse_users_as_sessions(request, [] if browser.user else [asker.session])
     mark, is_logged = "", bool(queue.served.setup.log_days and any(asker) and not asked.preview)
-    if is_logged and question.use == "one":
+    if is_logged and question.use in ("one", "search"):
         mark = page_mark(asked, question.options, question.offset)
     if mark and question.is_page:
         user_id = asker.id_in(model_of(request).data)

@@ -13,11 +13,11 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.values.numbers import caseless
 
 _HAN = "\u3400-\u9fff"
-_UNSPACED = f"{_HAN}\u3040-\u30ff\uac00-\ud7af\u0e00-\u0e7f"  # with kana, Hangul and Thai
-_MARKS = "\u0300-\u036f\u0900-\u0dff"  # \w leaves out the vowel signs of Indian scripts
-_WORD = re.compile(rf"[{_UNSPACED}]+|(?:(?![{_UNSPACED}])[\w{_MARKS}]){{2,}}")
+UNSPACED = f"{_HAN}\u3040-\u30ff\uac00-\ud7af\u0e00-\u0e7f"  # with kana, Hangul and Thai
+MARKS = "\u0300-\u036f\u0900-\u0dff"  # \w leaves out the vowel signs of Indian scripts
+_WORD = re.compile(rf"[{UNSPACED}]+|(?:(?![{UNSPACED}])[\w{MARKS}]){{2,}}")
 _ASCII_WORD = re.compile(r"\w\w+")
-_IS_UNSPACED, _ONE_HAN = re.compile(f"[{_UNSPACED}]"), re.compile(f"[{_HAN}]")
+IS_UNSPACED, _ONE_HAN = re.compile(f"[{UNSPACED}]"), re.compile(f"[{_HAN}]")
 _MARKUP = re.compile(r"</?[a-z][a-z0-9]*(?:\s[^<>]*|/)?>|&#?\w+;", re.I)
 _SHORTCODE = re.compile(r"\[(?:/[a-z][\w-]*|[a-z]+_\w[^\[\]]*|[a-z][\w-]* [\w-]+=[^\[\]]*)\]")
 _OF_AN_ADDRESS = re.compile(r"://|\.(?:jpe?g|png|gif|webp|avif|svg)\b", re.I)
@@ -60,13 +60,16 @@ def words(text: str) -> list[str]:
     """
     if text.isascii():
         return _ASCII_WORD.findall(text.lower())
-    found = []
+    found: list[str] = []
     for word in _WORD.findall(caseless(text)):
-        if len(word) > 1 and _IS_UNSPACED.match(word):
-            found += [word[at : at + 2] for at in range(len(word) - 1)] + _ONE_HAN.findall(word)
-        else:
-            found.append(word)
+        found += in_pairs(word) if IS_UNSPACED.match(word) else [word]
     return found
+
+
+def in_pairs(run: str) -> list[str]:
+    """Return each pair of characters of a run without spaces, and then each Han character."""
+    pairs = [run[at : at + 2] for at in range(len(run) - 1)]
+    return pairs + _ONE_HAN.findall(run) if pairs else [run]
 
 
 def phrases(text: str, longest: int, stop_words: Collection[str]) -> list[str]:
