@@ -30,6 +30,7 @@ nav:
       - scale.md
   - Recommend:
       - lists.md
+      - search.md
       - live.md
       - cold-start.md
       - placements.md

@@ -264,3 +264,10 @@ def test_cells_find_nearly_all_the_nearest_vectors(monkeypatch):
     exact = np.argsort(-(vectors[:50] @ vectors.T) * allowed, axis=1)[:, :10]
     assert 5 in found[0]
     assert np.mean([len(set(a) & set(b)) for a, b in zip(found, exact, strict=True)]) > 9.7
+
+
+def test_a_best_seller_leads_among_hundreds_of_equal_matches():
+    items = [{"item_id": n, "title": f"dress {n}"} for n in range(300)]
+    rec = nextpick.train([{"user_id": n, "item_id": 299} for n in range(5)], "popular", items=items)
+    assert ids(rec.search("dress"))[0] == ids(rec.search("dress", k=300))[0] == "299"
+    assert ids(rec.search("dress", k=300))[:70] == ids(rec.search("dress", k=70))

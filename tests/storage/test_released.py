@@ -59,7 +59,11 @@ def test_a_model_file_gives_the_answers_that_it_gave(folder, name, tmp_path):
     opened.save(tmp_path / "again")
     for recommender in opened, nextpick.load(tmp_path / "again"):
         for method, arguments, then in ANSWERS[folder]["models"][name]:
-            assert_same_answer(answer(recommender, method, arguments), then)
+            now = answer(recommender, method, arguments)
+            if "text" in arguments and "search" in now["source"]:  # which the releases lacked
+                assert set(now["item_id"]) & set(then["item_id"])
+            else:
+                assert_same_answer(now, then)
 
 
 def served(folder, name, tmp_path):
@@ -116,7 +120,7 @@ def test_the_newest_release_has_left_a_file_of_each_of_its_records():
     pinned = json.loads(Path(__file__).with_name(f"format-{FORMAT}.json").read_text())
     never_stored = {"buy-again"}
     unreleased = {"findings", "hits", "newest", "offers", "paired-test", "products"}
-    unreleased |= {"live-neighbours", "live-popular", "trending"}
+    unreleased |= {"live-neighbours", "live-popular", "new-items", "trending"}
     assert pinned.keys() - found == never_stored | unreleased
 
 

@@ -27,8 +27,10 @@ from nextpick.models.scorers import Ranked, Scorer
 from nextpick.models.settings import learned
 from nextpick.models.wording import Quoted, Reason
 from nextpick.support.arrays import Bools, Floats, Ints
+from nextpick.support.lazy import lazy
 
 POOL = 48  # of the best matches may change places; any further ones follow in their order
+PERSONAL, POPULAR = 128, 500  # items of the user's list and of a chart, whose matches join those
 TASTE, POPULARITY = 0.25, 0.2  # the most by which each raises a score, as a share of it
 LEAST_RELEVANCE = 0.2  # of the best match's
 MEANING, LEAST_COSINE = 1.0, 0.3  # an encoder's weight beside the best match's 1; and its match
@@ -113,13 +115,20 @@ class _SearchScorer(Scorer):
 
     def top(self, n: int, permitted: Bits) -> Ranked:
         items, scores = self.index.top(self.terms, max(n, POOL), permitted)
-        scores /= scores[:, :1]
+        best = scores[:, :1].copy()
+        pool: Ranked = items[:, :POOL], scores[:, :POOL] / best
+        later: Ranked = items[:, POOL:], scores[:, POOL:] / best
+        if (are_broad := pool[1][:, -1] > 1 / (1 + TASTE + POPULARITY)).any():
+            favoured = self._favourites(permitted) * are_broad[:, None]
+            items, scores = self.index.top(self.terms, 2 * POOL, favoured)
+            pool = _joined(pool, (items, scores / best))
         if self.model.embeddings:
-            items, scores = self._with_meanings(self.model.embeddings, items, scores, permitted)
-        items[~(scores >= LEAST_RELEVANCE)] = -1
-        pool = np.ascontiguousarray(items[:, :POOL])
-        scores[:, :POOL] *= 1 + POPULARITY * self._popularity(pool) + TASTE * self._taste(pool)
-        items, scores = _in_order(items, scores)
+            pool = self._with_meanings(self.model.embeddings, pool, permitted)
+        pool, later = (
+            (np.where(s >= LEAST_RELEVANCE, i, np.int32(-1)), s) for i, s in (pool, later)
+        )
+        lifts = POPULARITY * self._popularity(pool[0]) + TASTE * self._taste(pool[0])
+        items, scores = _in_order(*_joined((pool[0], pool[1] * (1 + lifts)), later))
         for row, text in enumerate(self.texts):
             if (item := self.model.data.items.position.get(text.strip())) is not None:
                 _add_named(
@@ -128,30 +137,35 @@ class _SearchScorer(Scorer):
                     item,
                     are_permitted(permitted[[row]], np.array([item])).item(),
                 )
-        return np.ascontiguousarray(items[:, :n]), np.ascontiguousarray(scores[:, :n])
+        return np.ascontiguousarray(items[:, :n]), np.ascontiguousarray(scores[:, :n], np.float32)
 
     def at(self, items: Ints) -> Floats:
         return np.full(items.shape, np.nan, np.float32)  # what it does not list is for the others
 
-    def _with_meanings(
-        self, embeddings: Embeddings, items: Ints, scores: Floats, permitted: Bits
-    ) -> Ranked:
-        """Return the matches with the cosines added, and with items that match by meaning alone."""
-        asked, width = embeddings.of_texts(self.texts), len(self.model.data.items)
-        near, cosines = embeddings.nearest(
-            asked,
-            POOL,
-            without(permitted, Sparse.of_padded(items[:, :POOL], scores[:, :POOL], width)),
+    def _favourites(self, permitted: Bits) -> Bits:
+        """Return the bits of the user's best items and the charts', for when many match alike."""
+        charts = [each for each in self.model.sources if not each.personal]
+        found = [each.bound_to(self.queries).top(POPULAR, permitted) for each in charts]
+        found += [self._personal.top(PERSONAL, permitted)] if self._personal else []
+        others, width = permitted, len(self.model.data.items)
+        for each in found:
+            others = without(others, Sparse.of_padded(*each, width))
+        return permitted & ~others
+
+    def _with_meanings(self, embeddings: Embeddings, pool: Ranked, permitted: Bits) -> Ranked:
+        """Return the matches with their cosines added, and items that match by meaning alone."""
+        asked, (items, scores) = embeddings.of_texts(self.texts), pool
+        scores = scores + MEANING * np.fmax(embeddings.cosines_at(asked, items.copy()), 0)
+        near, cosines = embeddings.nearest(asked, POOL, permitted)
+        return _joined(
+            (items, scores), (np.where(cosines >= LEAST_COSINE, near, -1), MEANING * cosines)
         )
-        near[~(cosines >= LEAST_COSINE)] = -1
-        scores[:, :POOL] += MEANING * np.fmax(
-            embeddings.cosines_at(asked, np.ascontiguousarray(items[:, :POOL])), 0
-        )
-        later = items[:, POOL:]
-        later[(later[:, :, None] == near[:, None]).any(axis=2)] = -1
-        # Those that follow the pool keep their order, behind all of it.
-        scores[:, POOL:] = np.where(scores[:, POOL:] >= LEAST_RELEVANCE, LEAST_RELEVANCE, 0)
-        return _in_order(np.hstack([items, near]), np.hstack([scores, MEANING * cosines]))
+
+    @lazy
+    def _personal(self) -> Scorer | None:
+        model, queries = self.model.sources[0], self.queries
+        is_known = model.personal and queries.likes_anything().any()
+        return model.bound_to(replace(queries, texts=None)) if is_known else None
 
     def _popularity(self, items: Ints) -> Floats | float:
         """Return each item's likes or else its votes, from 0 to 1 for the most in its row."""
@@ -166,11 +180,9 @@ class _SearchScorer(Scorer):
 
     def _taste(self, items: Ints) -> Floats | float:
         """Return each item's place in its row by the user's own scores, from 0 to 1."""
-        model = self.model.sources[0]
-        if not (model.personal and self.queries.likes_anything().any()):
+        if not (scorer := self._personal):
             return 0.0
-        queries = replace(self.queries, texts=None)
-        scorer = model.bound_to(queries)
+        queries = self.queries
         scores = scorer.at(items)
         is_liked = queries.histories.likes.has(
             np.arange(len(items)).repeat(items.shape[1]), items.clip(0).ravel()
@@ -180,6 +192,15 @@ class _SearchScorer(Scorer):
         return np.where(
             is_liked.reshape(items.shape), 0.5, (scores > -np.inf) / np.sqrt(1 + better)
         )
+
+
+def _joined(first: Ranked, second: Ranked) -> Ranked:
+    """Return two sets of lists side by side. An item that is in both stays in the first."""
+    if not second[0].size:
+        return first
+    rows = np.arange(len(first[0]))[:, None] << 32
+    others = np.where(np.isin(rows + second[0], rows + first[0]), -1, second[0])
+    return np.hstack([first[0], others], dtype=np.int32), np.hstack([first[1], second[1]])
 
 
 def _in_order(items: Ints, scores: Floats) -> Ranked:
