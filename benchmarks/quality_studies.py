@@ -1,6 +1,7 @@
 """The parts of quality.py that each answer one question, outside the splits' protocols."""
 
 import json
+import os
 import time
 
 import numpy as np
@@ -132,7 +133,10 @@ def overhead():
 
 
 def fashion():
-    """Six days teach, and each order of the seventh is asked for its last product."""
+    """Six days teach, and each order of the seventh is asked for its last product.
+
+    $SEED is that of the trainings.
+    """
     orders, articles = (
         pd.read_csv(shared(f"data/fashion/{name}.csv.gz"), dtype=str)
         for name in ("orders", "articles")
@@ -155,7 +159,7 @@ def fashion():
     }
     print_head("Trained on", "Hit rate@12", "MRR@12", "Right colour", "The best-seller's")
     for ids, (events, items) in sides.items():
-        rec = nextpick.train(events, items=items)
+        rec = nextpick.train(events, items=items, seed=int(os.environ.get("SEED", 0)))
         rows = pd.concat(
             rec.recommend(user, 12, basket=list(baskets.get_group(user)[ids]))
             for user in wanted["customer_id"]

@@ -115,7 +115,10 @@ def test_each_step_does_what_it_says(steps, shared, model):
     assert "Perhaps no products" not in kept
     assert re.search(r"For \d+ known users, .* the best baseline", next(steps))
     assert "Trained auto" in next(steps)
-    assert "because you bought" in next(steps)
+    bought = lines["Description"][lines["CustomerID"] == 12347].str.strip()
+    causes = re.findall(r"(?:because you bought|bought with) (.*?)(?: and .*)?$", next(steps), re.M)
+    assert len(causes) == 3
+    assert set(causes) <= set(bought)
     assert "PINK REGENCY TEACUP AND SAUCER" in next(steps)
     assert '"item_id": "22699"' in next(steps)
     assert '"accepted":2' in next(steps)

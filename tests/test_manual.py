@@ -39,7 +39,9 @@ def sections(page):
 def test_every_public_name_and_parameter_is_there(site):
     page = site / "reference/python.html"
     found = sections(page)
-    methods = "recommend recommend_all similar_items similar_users rerank audience item user "
+    methods = (
+        "recommend recommend_all search similar_items similar_users rerank audience item user "
+    )
     methods += "item_vectors user_vectors predict add_items add_events save"
     public = {name: getattr(nextpick, name) for name in nextpick.__all__}
     public |= {f"Recommender.{m}": getattr(nextpick.Recommender, m) for m in methods.split()}

@@ -21,6 +21,7 @@ from nextpick.validation.folds import random_folds, rolling_folds
 RATINGS, FILMS, _ = nextpick.sample_tables(viewers=300)
 METHODS = ["recommend", "recommend_all", "similar_items", "similar_users", "rerank", "audience"]
 METHODS += [
+    "search",
     "item",
     "user",
     "item_vectors",

@@ -60,6 +60,13 @@ def test_a_text_that_matches_nothing_says_so_and_is_not_filled(text, caplog):
     assert "No item matches" in caplog.text
 
 
+def test_a_reason_names_the_words_as_they_were_typed():
+    assert (
+        catalogue(TITLES).search("Bronce shower head")["reason"][0]
+        == "matches 'bronce', 'shower' and 'head'"
+    )
+
+
 def test_one_word_scores_as_bm25(monkeypatch):
     monkeypatch.setattr(index, "OF_COVER", 0)
     monkeypatch.setattr(index, "OF_WHOLE", 0)
@@ -232,6 +239,10 @@ def test_a_product_is_found_once_by_any_of_its_items():
     ]
     rec = nextpick.train(None, items=rows)
     assert rec.search("red dress")["product_id"].tolist() == ["linen", "wool"]
+    assert [ids(rec.search(f"{each} linen"))[0] for each in ("red", "blue")] == [
+        "linen-red",
+        "linen-blue",
+    ]
     rec.add_items([{"sku": "wool-teal", "item_group_id": "wool", "color": "teal", "stock": 1}])
     assert rec.search("teal")["product_id"].tolist() == ["wool"]
 

@@ -18,8 +18,8 @@ from nextpick.auto.live_signals import NEIGHBOURS, POPULAR, live_similarities
 from nextpick.auto.lookalikes import Lookalikes
 from nextpick.auto.ranker import Ranker, RankerScorer, TrainedRanker
 from nextpick.auto.replay_plans import LIVE_SIGNALS
-from nextpick.auto.search import Combine
 from nextpick.auto.searches import first_search, live_search
+from nextpick.auto.settings import AutoSettings
 from nextpick.auto.signal_list import MEANING, DataShape, by_meaning, takes_baskets
 from nextpick.auto.signals import Signal, fit_signals, with_parts
 from nextpick.data.counters import counters_of
@@ -28,9 +28,8 @@ from nextpick.data.pace import turns_over
 from nextpick.data.purpose import has_repeats, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.pool import serial_blas
-from nextpick.models.base import Composite, Model, similarities
+from nextpick.models.base import Model, similarities
 from nextpick.models.charts.popular import Popular
-from nextpick.models.content.embeddings import DEFAULT_ENCODER
 from nextpick.models.content.likenesses import Likenesses
 from nextpick.models.content.model import Content, content_among
 from nextpick.models.knowledge.model import Knowledge
@@ -38,7 +37,7 @@ from nextpick.models.neighbours.item_knn import ItemKNN
 from nextpick.models.scorers import RankingScorer, Scorer
 from nextpick.models.sequential.bought_together import BoughtTogether
 from nextpick.models.sequential.buy_again import BuyAgain
-from nextpick.models.settings import Configurable, learned, setting
+from nextpick.models.settings import Configurable, learned
 from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.support.progress import progress
 from nextpick.validation.splits import Method, training_part
@@ -46,43 +45,9 @@ from nextpick.validation.splits import Method, training_part
 ONE_TIME_USERS = 1000  # from this many on, a chart is the safer guess
 
 
-class Auto(Composite, stored_as="auto"):
+class Auto(AutoSettings, stored_as="auto"):
     reads_focus = True
 
-    minutes: float = setting(
-        10.0,
-        "The most time to plan for, on two cores. Most data needs far less.",
-        above=0,
-        most=10_000,
-    )
-    combine: Combine | None = setting(
-        None, "single, linear or ranker. By default validation decides."
-    )
-    signals: list[str] | None = setting(
-        None, "The signals, or groups of them, to use. By default all that fit."
-    )
-    tuned: dict[str, dict[str, Any]] | None = setting(
-        None, "Settings by signal, in the place of those that follow from the data."
-    )
-    repeat: bool | None = setting(None, "Learn reorders too. By default where users repeat items.")
-    split: Method | None = setting(
-        None,
-        "How to validate, as evaluate splits. By default as the data is used.",
-    )
-    live: bool | None = setting(
-        None, "Learn to rank with the live counters. By default where events have dates."
-    )
-
-    encoder: str | None = setting(
-        None, f"Match by meaning too, with this Hugging Face model or folder, as {DEFAULT_ENCODER}."
-    )
-
-    names: list[str] = learned()  # of the parts
-    rankers: dict[str, TrainedRanker] = learned()  # by task; without one, a part stands in
-    live_rankers: dict[str, TrainedRanker] = learned(default={})  # which read the counters too
-    # These answer once an event is newer than this. Where items turn over, they always do.
-    live_after: float | None = learned(default=None)
-    repeats_first: bool = learned(default=False)  # under --repeat, where no ranker learned them
     purpose: str = learned(default="tastes")
     chosen: str = learned()
     tried: dict[str, float] = learned()  # NDCG@10 on validation

@@ -30,6 +30,7 @@ from nextpick.support.arrays import Floats, Ints, Texts
 from nextpick.support.lazy import lazy
 
 FLOOR = 1e-6  # every candidate scores above it, and every other item below
+LEAST_LINK = 1e-4
 DISLIKE_PENALTY = 2.0  # off the log of a score, times the similarity to what was disliked
 ALL_RANKED = 2048  # up to this many other permitted items are ranked; of more, the best retrieved
 MOST_CELLS = 2**17  # queries times items, whose features are held at once
@@ -80,23 +81,14 @@ class Ranker:
         if self.limits is not None:
             np.minimum(features, self.limits[1, :, None], out=features)
             np.maximum(features, self.limits[0, :, None], out=features)
-        logits = self.networks(features)
-        if self._new_items is not None:
-            self._order_new_items(logits, scores)
-        return logits
+        return self.networks(features)
 
-    def _order_new_items(self, logits: Floats, scores: Floats) -> None:
-        """Deal the new items' logits out among them in the order of their own signal.
-
-        The few that validation holds out teach the networks how high such items stand, but order
-        them worse than that signal does.
-        """
+    def new_items(self, scores: Floats) -> Floats | None:
+        """Return any signal of the items that nobody has liked, with NaN for the others."""
+        if self._new_items is None:
+            return None
         own = scores[self._new_items]
-        are_new = own == own if self._users is None else (own == own) & (scores[self._users] == 0)
-        rows, places = np.nonzero(are_new)
-        if len(rows) > 1:
-            by_signal, by_logit = (np.lexsort((-e[rows, places], rows)) for e in (own, logits))
-            logits[rows, places[by_signal]] = logits[rows, places[by_logit]]
+        return own if self._users is None else np.where(scores[self._users] == 0, own, np.nan)
 
     def evidence(self, queries: Queries) -> Evidence:
         """Return the queries' candidates and the signals' scores, with dislikes as merely seen.
@@ -120,6 +112,7 @@ class RankerScorer(Scorer):
         self.ranker, self.evidence = ranker, ranker.evidence(queries)
         candidates, evidence = self.evidence.candidates, self.evidence
         logits = ranker.logits(evidence, evidence.scores)
+        self._logits = _in_order_of(ranker.new_items(evidence.scores), logits)
         chances, self._log_total = chances_of(logits, candidates)
         if ranker.hits and queries.stated and len(queries.stated) == len(queries.taste.columns):
             # A stranger who names what they like is asking for more of that.
@@ -195,6 +188,8 @@ class RankerScorer(Scorer):
             some = np.pad(items[:, block], [(0, 0), (0, -size % LANES)], constant_values=-1)
             signals = self.evidence.scores_at(some)
             logits = self.ranker.logits(self.evidence, signals)
+            if (new := self.ranker.new_items(signals)) is not None:
+                logits = np.where(new == new, self._level_of_new + np.log(new + LEAST_LINK), logits)
             odds = np.exp((logits - self._log_total).clip(-30, 10))
             supported = (signals[: len(self.ranker.signed)][self.ranker.signed] > 0).any(axis=0)
             ranked = self._lowered(np.where(supported, FLOOR * odds / (1 + odds), np.nan), some)
@@ -212,9 +207,30 @@ class RankerScorer(Scorer):
         return scores.astype(np.float32, copy=False)
 
     @lazy
+    def _level_of_new(self) -> Floats:
+        """What makes a new item's logit of its signal's log, as for the last new candidate."""
+        new, rows = self.ranker.new_items(self.evidence.scores), np.arange(len(self._logits))
+        assert new is not None
+        last = np.where(new > 0, new, np.inf).argmin(axis=1)
+        levels = self._logits[rows, last] - np.log(new[rows, last] + LEAST_LINK)
+        return np.where(levels == levels, levels, self._logits.min(axis=1))[:, None]
+
+    @lazy
     def _against(self) -> Scorer | None:
         tastes, similar = self.queries.taste.values, self.ranker.item_knn
         if similar is None or not self.queries.has_dislikes:
             return None
         dislikes = self.queries.with_tastes(np.minimum(tastes, 0))
         return similar.bound_to(replace(dislikes, focus_leads=False))
+
+
+def _in_order_of(signal: Floats | None, logits: Floats) -> Floats:
+    """Deal the new candidates' logits out among them in the order of their signal, in place.
+
+    The few items that validation holds out teach the networks how high such items stand, but the
+    networks order them worse than the signal does.
+    """
+    if signal is not None and len((new := np.nonzero(signal == signal))[0]) > 1:
+        by_signal, by_logit = (np.lexsort((-each[new], new[0])) for each in (signal, logits))
+        logits[new[0], new[1][by_signal]] = logits[new[0], new[1][by_logit]]
+    return logits

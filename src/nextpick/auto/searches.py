@@ -1,10 +1,9 @@
 """The searches that `auto` runs under its settings: for how to rank, and for what counters add."""
 
-from typing import TYPE_CHECKING
-
 from nextpick.auto.plan import make_plan
 from nextpick.auto.replay_plans import plan_alone, plan_beside
 from nextpick.auto.search import RIVALS, Search
+from nextpick.auto.settings import AutoSettings
 from nextpick.auto.signal_list import MEANING, by_meaning, signals_for, takes_baskets
 from nextpick.auto.signals import Signal, with_parts, with_settings
 from nextpick.data.dataset import Dataset
@@ -15,13 +14,10 @@ from nextpick.models.base import Model, Task
 from nextpick.support.errors import note, unknown
 from nextpick.validation.splits import training_part
 
-if TYPE_CHECKING:
-    from nextpick.auto.model import Auto
-
 FEWEST_EVENTS = 3000  # to learn what the counters add
 
 
-def first_search(auto: "Auto", data: Dataset, is_live: bool) -> Search:
+def first_search(auto: AutoSettings, data: Dataset, is_live: bool) -> Search:
     """Run and return the search among all signals or, if `is_live`, among the counters."""
     signals = signals_for(training_part(data), on_request=auto.signals is not None)
     if auto.encoder:
@@ -39,7 +35,7 @@ def first_search(auto: "Auto", data: Dataset, is_live: bool) -> Search:
     return _run(Search(data, plan, auto.combine, auto.seed, method, auto.signals is None))
 
 
-def live_search(auto: "Auto", first: Search, kept: list[Signal]) -> Search | None:
+def live_search(auto: AutoSettings, first: Search, kept: list[Signal]) -> Search | None:
     """Run the search that adds the counters to the first one's choice. Return it if they help."""
     data = first.data
     if first.was_interrupted or len(data.events) < FEWEST_EVENTS:

@@ -1,6 +1,6 @@
 """A batch of queries. A known user, a stranger's basket and a newcomer are all just histories."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
 
@@ -148,6 +148,10 @@ class Queries:
     def has_text(self) -> bool:
         """Whether they search for texts."""
         return self.texts is not None
+
+    def searched(self, fields: Iterable[str]) -> list[str]:
+        """Return those of some fields without a public role that their searches may read."""
+        return [e for e in fields if not self.is_for_browser or e.casefold() in self.quotable.shown]
 
     def likes_anything(self) -> Bools:
         """Return a mask of the queries that like at least one item."""

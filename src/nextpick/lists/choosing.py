@@ -1,15 +1,19 @@
 """Which offer stands for each product of a list. Of those that pass the conditions, it is
 
-1. one that a pin names, or that a boost or a preference favours;
+1. one that a pin names, that a boost or a preference favours, or whose options were searched for;
 2. the very item that the user last bought or, failing that, last looked at;
 3. the best-seller, unless their history shows a usual size, colour or other option.
 """
+
+from functools import cache
 
 import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.products.offers import Offers
 from nextpick.data.queries import Queries
+from nextpick.data.words.language import tokens
+from nextpick.data.words.queries import meanings_of
 from nextpick.kernels.choosing import best_candidates
 from nextpick.kernels.sparse import Sparse
 from nextpick.lists.constraints import Constraints
@@ -27,7 +31,10 @@ def best_offers(data: Dataset, queries: Queries, products: Ints, constraints: Co
     candidates = candidates.where(constraints.offers[candidates.columns])
     rows, (picks, recency) = candidates.columns, _picks(queries, len(offers))
     items = offers.item[rows]
-    facts = [constraints.favour(rows), items, *_options(offers, rows)]
+    favour = constraints.favour(rows)
+    if queries.has_text:
+        favour = favour + _searched(data, queries, candidates.rows // products.shape[1], rows)
+    facts = [favour, items, *_options(offers, rows)]
     others = len(offers.options) - len(offers.sizes)
     worth = [
         SIZE_WORTH if each in offers.sizes else OPTION_WORTH / others for each in offers.options
@@ -56,6 +63,20 @@ def _picks(queries: Queries, width: int) -> tuple[Sparse, Floats]:
         picks = Sparse.of(np.array([len(columns)]), columns, values, width)
         recency = np.append(recency, 2 + np.arange(len(named)))
     return picks, recency
+
+
+def _searched(data: Dataset, queries: Queries, asking: Ints, rows: Ints) -> Floats:
+    """Return how many words of its query's text each of some offers has among its options."""
+    offers, index, counts = data.items.offers, data.items.text_index, np.zeros(len(rows))
+    assert isinstance(offers, Offers) and queries.texts is not None
+    texts = meanings_of(index, queries.texts.tolist())
+    wanted = [{stem for _, meaning in words for stem in meaning.read_as} for words in texts]
+    fields = [offers.fields[name] for name in queries.searched(offers.options)]
+    stems_of = cache(lambda label: index.vocabulary.stems_of(tokens(label)))
+    for place, (query, row) in enumerate(zip(asking.tolist(), rows.tolist(), strict=True)):
+        own = {stem for field in fields for label in field.shown(row) for stem in stems_of(label)}
+        counts[place] = len(own & wanted[query] - {-1})
+    return counts
 
 
 def _options(offers: Offers, rows: Ints) -> list[Floats]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -59,12 +60,18 @@ class Search(Model):
         assert query.texts is not None
         catalogue, index, text = self.data.items, self.data.items.text_index, query.texts[0]
         meant = {word: set(each.weights) for word, each in meanings_of(index, [text])[0]}
-        quotable = query.quotable.fields_of(catalogue)
-        fields = [catalogue.fields[name] for name in index.fields if name in quotable]
+        stem_of, quotable = index.vocabulary.stem_of, query.quotable.fields_of(catalogue.offers)
+        fields = [catalogue.offers.fields[name] for name in index.fields if name in quotable]
+        for pair in pairwise(list(meant)):
+            for word in pair if "".join(pair) in stem_of else ():
+                meant[word].add(stem_of["".join(pair)])
 
         def reason(item: int) -> Reason:
-            shown = [catalogue.titles[item], *(e for field in fields for e in field.shown(item))]
-            own = set(map(index.vocabulary.stem_of.get, tokens(plain_text(" ".join(shown)))))
+            offers = catalogue.offers_of(np.array([item])).columns.tolist()
+            shown = {label for field in fields for row in offers for label in field.shown(row)}
+            own = set(
+                map(stem_of.get, tokens(plain_text(" ".join([catalogue.titles[item], *shown]))))
+            )
             found = {word for word, stems in meant.items() if not own.isdisjoint(stems)}
             named = dict.fromkeys(_quoted(text, found - index.vocabulary.stop_words))
             if named:
@@ -109,9 +116,8 @@ class _SearchScorer(Scorer):
         super().__init__(model, queries)
         assert queries.texts is not None
         self.texts, self.index = queries.texts.tolist(), model.data.items.text_index
-        shown, fields = queries.quotable.shown, self.index.fields
-        readable = (n for n in fields if not queries.is_for_browser or n.casefold() in shown)
-        self.terms = terms_of(self.index, self.texts, {PUBLIC, *map(fields.__getitem__, readable)})
+        groups = (self.index.fields[name] for name in queries.searched(self.index.fields))
+        self.terms = terms_of(self.index, self.texts, {PUBLIC, *groups})
 
     def top(self, n: int, permitted: Bits) -> Ranked:
         items, scores = self.index.top(self.terms, max(n, POOL), permitted)

@@ -1,18 +1,33 @@
 """Which fields of a catalogue describe its items in words."""
 
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from nextpick.data.fields import Labels
+from nextpick.data.fields import Field, Labels
 from nextpick.data.products.availability import STOCK_ROLES
-
-if TYPE_CHECKING:
-    from nextpick.data.entities import Catalogue
+from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Ints, Texts
 
 ROLE_WEIGHTS = {"text": 1.0, "tags": 1.0, "title": 1.0}
 OTHER_WEIGHT = 0.5
 
 
-def described_fields(items: "Catalogue") -> dict[str, float]:
+class Described(Protocol):
+    """What the words need of a catalogue."""
+
+    fields: dict[str, Field]
+    roles: dict[str, list[str]]
+
+    @property
+    def offers(self) -> "Described": ...
+    @property
+    def title_field(self) -> str: ...
+    @property
+    def titles(self) -> Texts: ...
+    def offers_of(self, products: Ints) -> Sparse: ...
+    def __len__(self) -> int: ...
+
+
+def described_fields(items: Described) -> dict[str, float]:
     """Return the usual weights of the title, texts, tags, and other labels that recur."""
     weights = {
         name: weight for role, weight in ROLE_WEIGHTS.items() for name in items.roles.get(role, [])

@@ -6,13 +6,13 @@ is its own.
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextpick.data.fields import Labels
 from nextpick.data.titles.search import without_asides
-from nextpick.data.words.described import described_fields
+from nextpick.data.words.described import Described, described_fields
 from nextpick.data.words.language import language_of, tokens
 from nextpick.data.words.terms import plain_text
 from nextpick.data.words.vocabulary import Vocabulary
@@ -21,9 +21,6 @@ from nextpick.kernels.graph import walk_top
 from nextpick.kernels.masks import Bits, packed
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Floats, Ints
-
-if TYPE_CHECKING:
-    from nextpick.data.entities import Catalogue
 
 K1, B = 0.6, 0.3  # of BM25
 OF_TEXT, OF_LABELS = 0.2, 0.5  # the weights of other fields, beside the title's 1
@@ -69,7 +66,7 @@ class Terms(NamedTuple):
 class TextIndex:
     """The index of a catalogue. Items that change are indexed apart from the rest."""
 
-    def __init__(self, items: "Catalogue") -> None:
+    def __init__(self, items: Described) -> None:
         self.items, self.fields = items, _searched_fields(items)
         public = [items.title_field, *(n for n, group in self.fields.items() if group == PUBLIC)]
         self.vocabulary = Vocabulary(language_of(map(items.offers.fields.get, public)))
@@ -200,7 +197,7 @@ def _walked(postings: Postings, terms: Terms, n: int, permitted: Bits) -> tuple[
     return walk_top(asked, items, False, permitted, n, scratch.zeros(items.width))
 
 
-def _searched_fields(items: "Catalogue") -> dict[str, int]:
+def _searched_fields(items: Described) -> dict[str, int]:
     """Return the group of each field but the title. A free text without a role may be a note."""
     fields, public = (
         items.offers.fields,
