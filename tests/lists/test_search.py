@@ -282,3 +282,16 @@ def test_a_best_seller_leads_among_hundreds_of_equal_matches():
     rec = nextpick.train([{"user_id": n, "item_id": 299} for n in range(5)], "popular", items=items)
     assert ids(rec.search("dress"))[0] == ids(rec.search("dress", k=300))[0] == "299"
     assert ids(rec.search("dress", k=300))[:70] == ids(rec.search("dress", k=70))
+
+
+def test_an_item_with_all_the_words_leads_one_with_only_the_main_one():
+    items = [{"item_id": n, "title": f"Style{'abcdef'[n]} dress", "color": "red"} for n in range(6)]
+    items += [
+        {"item_id": f"o{n}", "title": "Sock", "color": "red" if n < 10 else "black"}
+        for n in range(60)
+    ]
+    rec = nextpick.train(
+        None, items=[{"item_id": "plain", "title": "Dress", "color": "black"}, *items]
+    )
+    assert ids(rec.search("dress"))[0] == "plain"
+    assert ids(rec.search("red dress"))[6] == "plain"

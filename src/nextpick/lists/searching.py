@@ -13,7 +13,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.data.words.index import PUBLIC
 from nextpick.data.words.language import tokens
-from nextpick.data.words.queries import meanings_of, terms_of
+from nextpick.data.words.queries import coverage_of, meanings_of, terms_of
 from nextpick.data.words.terms import UNSPACED, plain_text
 from nextpick.kernels.masks import Bits, packed, without
 from nextpick.kernels.sparse import Sparse
@@ -33,6 +33,7 @@ from nextpick.support.lazy import lazy
 POOL = 48  # of the best matches may change places; any further ones follow in their order
 PERSONAL, POPULAR = 128, 500  # items of the user's list and of a chart, whose matches join those
 TASTE, POPULARITY = 0.25, 0.2  # the most by which each raises a score, as a share of it
+WHOLLY = 0.5  # the same for having all the words
 LEAST_RELEVANCE = 0.2  # of the best match's
 MEANING, LEAST_COSINE = 1.0, 0.3  # an encoder's weight beside the best match's 1; and its match
 NAMED_WORDS = 4
@@ -117,7 +118,8 @@ class _SearchScorer(Scorer):
         assert queries.texts is not None
         self.texts, self.index = queries.texts.tolist(), model.data.items.text_index
         groups = (self.index.fields[name] for name in queries.searched(self.index.fields))
-        self.terms = terms_of(self.index, self.texts, {PUBLIC, *groups})
+        self.groups = {PUBLIC, *groups}
+        self.terms = terms_of(self.index, self.texts, self.groups)
 
     def top(self, n: int, permitted: Bits) -> Ranked:
         items, scores = self.index.top(self.terms, max(n, POOL), permitted)
@@ -133,8 +135,11 @@ class _SearchScorer(Scorer):
         pool, later = (
             (np.where(s >= LEAST_RELEVANCE, i, np.int32(-1)), s) for i, s in (pool, later)
         )
+        coverage = coverage_of(self.index, self.texts, self.groups, pool[0])
         lifts = POPULARITY * self._popularity(pool[0]) + TASTE * self._taste(pool[0])
-        items, scores = _in_order(*_joined((pool[0], pool[1] * (1 + lifts)), later))
+        raised = pool[1] * (1 + WHOLLY * coverage**4) * (1 + lifts)
+        items, scores = _in_order(*_joined((pool[0], raised), later))
+        scores /= 1 + WHOLLY
         for row, text in enumerate(self.texts):
             if (item := self.model.data.items.position.get(text.strip())) is not None:
                 _add_named(

@@ -17,7 +17,7 @@ from nextpick.data.words.language import language_of, tokens
 from nextpick.data.words.terms import plain_text
 from nextpick.data.words.vocabulary import Vocabulary
 from nextpick.kernels import scratch
-from nextpick.kernels.graph import walk_top
+from nextpick.kernels.graph import walk_at, walk_top
 from nextpick.kernels.masks import Bits, packed
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Floats, Ints
@@ -112,6 +112,18 @@ class TextIndex:
         best = np.lexsort((items, -scores))[:, :n]
         return np.take_along_axis(items, best, 1), np.take_along_axis(scores, best, 1)
 
+    def at(self, terms: Terms, items: Ints) -> Floats:
+        """Return each text's scores of its own `items`, in their shape."""
+        scores = np.zeros(items.shape, np.float32)
+        for postings, has in (
+            (self._main, self._is_in_main),
+            (self._changed, np.ones(self._changed.items.width, bool)),
+        ):
+            if len(postings.keys):
+                asked, zeros = _asked(postings, terms, len(items)), scratch.zeros(len(has))
+                scores += np.nan_to_num(walk_at(asked, postings.items, False, has, items, zeros))
+        return scores
+
     def _postings(self, rows: Ints) -> Postings:
         """Return the postings of some items. The first call settles what is usual and rare."""
         items, vocabulary = self.items, self.vocabulary
@@ -190,10 +202,15 @@ def _counted(stems: Sparse) -> Sparse:
     return Sparse.summed([stems, Sparse.empty(stems.height, stems.width)])
 
 
+def _asked(postings: Postings, terms: Terms, texts: int) -> Sparse:
+    """Return the weights of the postings' rows, with a row for each text."""
+    rows = postings.rows_of(terms.keys)
+    lengths = np.bincount(terms.texts[rows >= 0], minlength=texts)
+    return Sparse.of(lengths, rows[rows >= 0], terms.weights[rows >= 0], postings.items.height)
+
+
 def _walked(postings: Postings, terms: Terms, n: int, permitted: Bits) -> tuple[Ints, Floats]:
-    rows, items = postings.rows_of(terms.keys), postings.items
-    lengths = np.bincount(terms.texts[rows >= 0], minlength=len(permitted))
-    asked = Sparse.of(lengths, rows[rows >= 0], terms.weights[rows >= 0], items.height)
+    asked, items = _asked(postings, terms, len(permitted)), postings.items
     return walk_top(asked, items, False, permitted, n, scratch.zeros(items.width))
 
 

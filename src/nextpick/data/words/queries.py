@@ -9,6 +9,7 @@ import numpy as np
 from nextpick.data.words.index import GROUPS, Terms, TextIndex, keys_of
 from nextpick.data.words.language import tokens
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.arrays import Floats, Ints, reciprocal
 
 MOST_WORDS, REMEMBERED_WORDS = 64, 50_000  # of a text, and of all
 # The weights of what a word may mean, beside its own stem's 1.
@@ -74,6 +75,32 @@ def terms_of(index: TextIndex, texts: Sequence[str], groups: Collection[int]) ->
     values = np.append(np.tile(weights, len(groups)), np.ones(len(pairs) + len(texts)))
     order = np.argsort(rows, kind="stable")
     return Terms(rows[order], np.concatenate(keys)[order], values[order])
+
+
+def coverage_of(
+    index: TextIndex, texts: Sequence[str], groups: Collection[int], items: Ints
+) -> Floats:
+    """Return the share of each text's words that each of its `items` has, by their rarity.
+
+    Stop words, and words that no item has, play no part.
+    """
+    vocabulary = index.vocabulary
+    found = [
+        (text, meaning)
+        for text, words in enumerate(meanings_of(index, texts))
+        for word, meaning in words
+        if meaning.weights and word not in vocabulary.stop_words
+    ]
+    owners = np.array([text for text, _ in found], int)
+    stems = Sparse.from_rows([[*each.weights] for _, each in found], 0)
+    keys = np.column_stack([keys_of(stems.columns, GROUPS + each) for each in groups]).ravel()
+    terms = Terms(stems.rows.repeat(len(groups)), keys, np.ones(len(keys)))
+    worth = vocabulary.rarity[[each.read_as[0] for _, each in found]]
+    by_text = Sparse.of(
+        np.bincount(owners, minlength=len(texts)), np.arange(len(found)), worth, len(found)
+    )
+    are_had = index.at(terms, items[owners]) > 0
+    return by_text.scaled(reciprocal(by_text.row_sums())).dense_product(are_had.astype(np.float32))
 
 
 def _meaning(index: TextIndex, word: str, is_open: bool, stem: int) -> Meaning:
