@@ -34,8 +34,10 @@ nav:
       - live.md
       - cold-start.md
       - placements.md
+      - shelves.md
   - Serve:
       - serving.md
+      - widget.md
       - browsers.md
       - dashboard.md
       - results.md

@@ -26,7 +26,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Their options are checked here; the server's and the cluster's own tests run them.
 NEEDS_A_SERVICE = {"serve", "--serve", "--feedback", "--cluster"}
 # On these pages, a block with curl in it is run by a shell, against a server.
-ASKING = {"tutorial", "recipes", "serving", "placements", "results", "browsers"}
+ASKING = {"tutorial", "recipes", "serving", "placements", "shelves", "results", "browsers"}
 SAMPLE = "ratings.csv", "--items", "films.csv", "--users", "viewers.csv"
 
 pytestmark = pytest.mark.xdist_group("docs")

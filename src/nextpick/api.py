@@ -4,6 +4,7 @@
 """
 
 import os
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
@@ -120,11 +121,20 @@ def with_store(
     only the changes to items and users are read.
     """
     model.placements_file = file_for(path, placements)
+    if database is not False:
+        named = usual_address(path) if database is True else os.fspath(database)
+        model.log_lists = partial(_log_lists, Path(path).expanduser(), named)
     if address := store_address(path, database):
         from nextpick.feedback.live import read_feedback
 
         read_feedback(model, address, was_named=database is not True, events=events)
     return model
+
+
+def _log_lists(path: Path, address: str, model: Recommender, *lists: Any) -> Any:
+    from nextpick.feedback.batch_log import log_lists
+
+    return log_lists(model, path, address, *lists)
 
 
 def results(model: Place, *, database: Place | bool = True, window: float = 24) -> "Results":

@@ -54,6 +54,8 @@ def spelled_out(keywords: type) -> Callable[[Function], Function]:
         signature, lines = inspect.signature(function), []
         *parameters, _ = signature.parameters.values()
         for name, kind in keywords.__annotations__.items():
+            if name in signature.parameters:
+                continue
             if name in OPTIONS:
                 said = OPTIONS[name].help
                 default, about = getattr(Request, name), f"{said[0].upper()}{said[1:]}."

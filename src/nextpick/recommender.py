@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -17,14 +17,16 @@ from nextpick.data.entities import id_text
 from nextpick.data.fresh import ADDED
 from nextpick.data.meaning.interpretation import EventWeights
 from nextpick.data.report.describing import described_item, described_user
-from nextpick.data.results import Columns, frame_of, joined, joined_by, with_numbered_ids
+from nextpick.data.results import Coded, Columns, frame_of, joined, joined_by, with_numbered_ids
 from nextpick.keywords import spelled_out
 from nextpick.lists.askers import Asker, Askers
 from nextpick.lists.audience import audience
+from nextpick.lists.capping import capped
 from nextpick.lists.exclusions import users_excluded_by
-from nextpick.lists.placements import Placements
+from nextpick.lists.placements import NO_PLACEMENT, Placements
 from nextpick.lists.predicting import predictions
 from nextpick.lists.resolving import context_fields
+from nextpick.lists.shelves import Page, as_columns
 from nextpick.lists.similar_users import similar_users
 from nextpick.live.trained import Trained
 from nextpick.live.validating import validate_items
@@ -33,6 +35,7 @@ from nextpick.models.factors.base import Factors, factors_among
 from nextpick.records import unsaved
 from nextpick.request import (
     FOR_ONE_ALONE,
+    OPTIONS,
     BatchOptions,
     ListOptions,
     Request,
@@ -40,7 +43,9 @@ from nextpick.request import (
     SearchOptions,
     SimilarOptions,
     Use,
+    applying_to,
     as_list,
+    check_options,
     is_many,
     positive,
 )
@@ -62,6 +67,7 @@ class Recommender(Trained, stored_as="recommender"):
     forced: bool = False  # it may replace a model with other data, or with more hard rules
     recipe: dict[str, Any] | None = None  # how to train it again, if it came from files
     placements_file: str | None = unsaved()  # the one to use where none is named
+    log_lists: Callable[..., Texts] | None = unsaved()  # writes an answer to its store
 
     def __repr__(self) -> str:
         users, items = plural(len(self.data.users), "user"), self.data.items.counted
@@ -108,6 +114,8 @@ class Recommender(Trained, stored_as="recommender"):
         histories: Source | None = None,
         columns: Chosen | None = None,
         reasons: bool = False,
+        cap: str | None = None,
+        log: bool = False,
         **options: Unpack[BatchOptions],
     ) -> pd.DataFrame:
         """A list for every known user, or for some.
@@ -119,9 +127,49 @@ class Recommender(Trained, stored_as="recommender"):
                 that the model has, and nothing is stored.
             columns: The roles of that table's columns, where its headers do not tell.
             reasons: Explain each row, which takes longer.
+            cap: A field, such as the stock. An item goes to no more users than that says: to
+                those who want it most.
+            log: Write the lists to the feedback store, and give each row its `list_id`.
         """
         whom: dict[str, Any] = {"users": users, "histories": histories, "columns": columns}
-        return self._frame(self.batch(k, reasons=reasons, **whom, **options))
+        return self._frame(self.batch(k, reasons=reasons, cap=cap, log=log, **whom, **options))
+
+    @spelled_out(ListOptions)
+    def shelves(
+        self,
+        placement: str,
+        user: object = None,
+        k: int | None = None,
+        *,
+        item: object = None,
+        query: str | None = None,
+        **options: Any,
+    ) -> pd.DataFrame:
+        """The lists of one page, each with its heading. No product stands in two of them.
+
+        Args:
+            placement: One with `shelves`, or any other for a single shelf.
+            user: An id, or None for someone unknown.
+            k: The most rows of a shelf. By default its placement's, or 10.
+            item: The id or title of the item that the page is about.
+            query: The text that the page is a search for.
+        """
+        if is_many(user):
+            raise NextpickError("Shelves are for one user.")
+        asked, data = dict(options), self.data
+        placements = self._placements(asked.pop("placements", None)).shelves_of(placement)
+        check_options(asked, OPTIONS)
+        page = Page(
+            self.pipeline,
+            lambda each, use: each.request(k, applying_to(use, asked), data, use),
+            cache(lambda at: Askers.of(data, [Asker.of(user)], at)),
+            None if item is None else data.items.id_of(item),
+            query,
+        )
+        shelves = page.shelves(placements)
+        for each in page.notes(shelves):
+            note(each)
+        return self._frame(as_columns(shelves, page.left_out))
 
     @spelled_out(SearchOptions)
     def search(
@@ -351,9 +399,7 @@ class Recommender(Trained, stored_as="recommender"):
         """Return the request of these options, and of their `placement` from `placements`."""
         options = dict(options)
         name, file = options.pop("placement", None), options.pop("placements", None)
-        file = name is not None and (file or self.placements_file)
-        placements = Placements.read(file) if file else Placements({})
-        placement = placements.named(None if name is None else str(name))
+        placement = NO_PLACEMENT if name is None else self._placements(file).named(str(name))
         return placement.request(k, options, self.data, use)
 
     def batch(
@@ -364,9 +410,13 @@ class Recommender(Trained, stored_as="recommender"):
         histories: Source | None = None,
         columns: Chosen | None = None,
         reasons: bool = False,
+        cap: str | None = None,
+        log: bool = False,
         **options: Any,
     ) -> Columns:
         """Return the rows of `recommend_all` as columns, which are quicker to write."""
+        if log and not self.log_lists:
+            raise NextpickError("To log lists, load the model from its file, with a store.")
         if not self.model.personal or (users is None and histories is None):
             self._merge_added()
         request, data = self.request(k, options, "batch"), self.data
@@ -383,9 +433,17 @@ class Recommender(Trained, stored_as="recommender"):
             askers = Askers.of_ids(data, texts(map(id_text, as_list(users))), request.at)
         elif not len((askers := Askers.everyone(data, request.at)).ids):
             raise NextpickError("The model knows no users. Ask for one list, or name some.")
-        return self.pipeline.run(
-            askers, request if reasons else replace(request, explained=0)
-        ).told()
+        request, pipeline = request if reasons else replace(request, explained=0), self.pipeline
+        answer = capped(pipeline, askers, request, cap) if cap else pipeline.run(askers, request)
+        rows = answer.told()
+        if log and self.log_lists:
+            list_ids = self.log_lists(self, answer, options.get("placement"))
+            return {**rows, "list_id": Coded(list_ids, (answer.lists.items >= 0).nonzero()[0])}
+        return rows
+
+    def _placements(self, file: Any) -> Placements:
+        file = file or self.placements_file
+        return Placements.read(file) if file else Placements({})
 
     def _frame(self, columns: Columns) -> pd.DataFrame:
         return with_numbered_ids(frame_of(**columns), self.data.numbered_ids)
@@ -434,7 +492,8 @@ def read_model(
     Unless `numbered_ids` is set it gives ids as text, whatever the file says, as the commands and
     the server need.
     """
-    import_module("nextpick.registry")  # the file names models by their classes
+    for module in "registry", "data.products.catalogue":  # the file names records by their classes
+        import_module(f"nextpick.{module}")
     recommender = model_file.read(path, lazily)
     if not isinstance(recommender, Recommender):
         raise NextpickError(f"{path} is not a nextpick model.")

@@ -25,7 +25,10 @@ Kind = Literal[
     "switch",
     "share",
     "time",
+    "source",
+    "wording",
 ]
+Source = Literal["personal", "popular", "trending", "newest", "again", "viewed", "because"]
 # Where an option applies: to one list, a batch of them, similar items, a reranking or a search.
 # It is public if a request with the public key may give it.
 Use = Literal["one", "batch", "similar", "rerank", "search", "public"]
@@ -75,6 +78,14 @@ class Request:
     text: str | None = _option("text", "request's", "one", "TEXT", "what is wanted, in words")
     context: Facts = _option(
         "facts", "both", "one batch rerank search", "FIELD=VALUE", "a circumstance, for deepfm"
+    )
+    # It is not public, since it could tell what a user has done.
+    source: Source | None = _option(
+        "source",
+        "request's",
+        "one batch",
+        "SOURCE",
+        "personal (the default), popular, trending, newest, again, viewed or because",
     )
     repeat: bool = _option("switch", "smaller", "one batch rerank", "", "permit items already seen")
     sequels: bool = _option(
@@ -127,6 +138,9 @@ class Request:
     at: Any = _option(
         "time", "request's", f"{_ANY} rerank", "TIME", "the moment of the list; by default, now"
     )
+    wording: Any = _option(
+        "wording", "request's", f"{_ANY} rerank", "FILE.toml", "your own words for the reasons"
+    )
 
     # The rest are no options.
     like: object = None  # the list is of the items most like this one
@@ -139,6 +153,11 @@ class Request:
     paged: Collection[str] = ()  # the ids that its earlier pages have shown, as far as known
     owners_preferences: Collection[str] = ()  # those of `prefer` that a placement has added
     is_test: bool = False  # against past events, of which today's stock says nothing
+    is_shelf: bool = False  # so similar items have all the columns of a list
+    taken: Collection[int] = ()  # the products that other shelves of the page have
+    past_anchors: Collection[int] = ()  # those that `because` has been about there
+    having: tuple[str, str] | None = None  # a field, and the value of it that every item has
+    sold_out: Any = None  # a mask of the offers that a batch has given away
 
     @classmethod
     def of(cls, k: int | None, options: Mapping[str, Any]) -> Self:
@@ -147,6 +166,8 @@ class Request:
             is_share = name in OPTIONS and OPTIONS[name].kind == "share"
             if is_share and not (isinstance(share, Real) and 0 <= float(share) <= 1):
                 raise NextpickError(f"{name} must be from 0 to 1, not {share!r}.")
+        if (source := options.get("source")) not in (None, *get_args(Source)):
+            raise unknown("source", str(source), get_args(Source))
         return cls(cls.k if k is None else positive(k, "k"), **options)
 
     @property
@@ -181,6 +202,7 @@ class _Steering(TypedDict, total=False):
     pin: Mapping[Any, int] | None
     show: Texts
     at: Any
+    wording: str | os.PathLike[str] | Mapping[str, Mapping[str, str]] | None
     placement: Annotated[str | None, None, "The name of a placement, whose options then hold."]
     placements: Annotated[
         str | os.PathLike[str] | None,
@@ -212,6 +234,7 @@ class SimilarOptions(_Steering, total=False):
 
 
 class BatchOptions(SimilarOptions, _Situation, total=False):
+    source: Source | None
     sequels: bool
     explore: float
 
@@ -228,6 +251,11 @@ class SearchOptions(SimilarOptions, _Opinions, total=False):
 
 class RerankOptions(_Opinions, _Situation, _Steering, total=False):
     pass
+
+
+def applying_to(use: Use, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return those of some options that a kind of list has."""
+    return {name: each for name, each in options.items() if name in OPTIONS_FOR[use]}
 
 
 def check_options(given: Iterable[str], known: Collection[str]) -> None:

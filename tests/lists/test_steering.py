@@ -156,7 +156,7 @@ def test_a_request_narrows_a_placement_and_never_widens_it(rec, tmp_path, caplog
     [
         ("[home]\nwher = 'x'", "placement home: .*Did you mean 'where'"),
         ("[home]\nk = 0", "placement home: k"),
-        ("k = 3", "must be a table"),
+        ("k = 3", "has no placement"),
         ("[home", "not valid TOML"),
         ("[hom]", "Did you mean 'hom'"),
     ],

@@ -31,6 +31,8 @@ def test_rows_equal_the_command_lines(connect, cli, model):
         answer = client.get(f"/v1/{address}").json()
         if "similar?user" not in address:
             assert (answer.pop("variant"), len(answer.pop("list_id"))) == ("control", 33)
+        for row in answer["items"] if name == "recommend" else ():
+            assert row.pop("reason_data")["kind"]
         assert answer == {"items": json.loads(cli(name, model, *options, "--format", "json").out)}
 
 

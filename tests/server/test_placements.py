@@ -96,10 +96,12 @@ def test_the_public_key_gets_placements_and_nothing_else(connect, file):
         {"where": ["price < 5 and blurb has x"]},
     ):
         assert client.post("/v1/recommend", json={"placement": "home"} | more).status_code == 403
-    allowed = {("post", "/v1/events"), ("get", "/health")}
+    allowed = {("post", "/v1/events"), ("post", "/v1/shelves"), ("get", "/health")}
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         for method in (each for each in methods if (each, path) not in allowed):
-            body = {"json": {}} if method == "post" else {}
+            body = (
+                {"json": {"item": 1} if path == "/v1/similar" else {}} if method == "post" else {}
+            )
             assert client.request(method, path, **body).status_code == 403, path
     asking = {"origin": "https://shop.example", "access-control-request-method": "POST"}
     assert (

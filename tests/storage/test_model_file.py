@@ -1,7 +1,11 @@
 import io
 import json
+import subprocess
+import sys
 import zipfile
+from pathlib import Path
 
+import boutique
 import numpy as np
 import pytest
 from cases import assert_same_lists, small
@@ -123,3 +127,16 @@ def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch, failure)
         rec.save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_reading_a_model_needs_no_other_import(tmp_path):
+    boutique.trained().save(tmp_path / "m.nextpick")
+    code = (
+        "import sys, nextpick.records as r, nextpick.recommender as m; m.read_model(sys.argv[1]);"
+        "print(*r.Record.kinds)"
+    )
+    known = subprocess.check_output(
+        [sys.executable, "-c", code, tmp_path / "m.nextpick"], text=True
+    )
+    stored = json.loads(Path(__file__).with_name("format-3.json").read_text())
+    assert set(stored) <= set(known.split())

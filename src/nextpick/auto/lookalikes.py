@@ -17,6 +17,7 @@ from nextpick.kernels.masks import all_but
 from nextpick.kernels.select import largest_entries
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.content.likenesses import Likenesses
+from nextpick.models.reasons import named
 from nextpick.models.scorers import Scorer, Scoring, SparseScorer
 from nextpick.models.wording import Reason
 from nextpick.records import Record, stored
@@ -151,10 +152,10 @@ class _FromNeighbours(SparseScorer):
         reasons, catalogue = np.empty(items.shape, object), self.model.data.items
         for at in zip(*np.nonzero(items >= 0), strict=True):
             neighbour = self._lookalikes.nearest_neighbour(items.item(at))
-            named = catalogue.titles[neighbour]
+            other = named(self.model.data, neighbour)
             may_name = self.queries.quotable.hidden_items or self.model.data.shown[neighbour]
-            is_told = may_name and named != catalogue.titles[items[at]]
-            reasons[at] = Reason("new and alike", item=named) if is_told else Reason("new")
+            is_told = may_name and other.title != catalogue.titles[items[at]]
+            reasons[at] = Reason("new and alike", item=other) if is_told else Reason("new")
         return reasons
 
 

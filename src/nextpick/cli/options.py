@@ -197,6 +197,29 @@ def _recommend(parser: argparse.ArgumentParser) -> None:
     about = "with --all: Dask workers write --out as a Parquet folder"
     _option(group, "--cluster", "ADDRESS", about)
     _switch(group, "--reasons", "explain batch lists too")
+    _option(
+        group, "--cap", "FIELD", "in batch lists, offer an item to no more users than this says"
+    )
+    _switch(group, "--log", "log batch lists in the feedback store, and give each a list_id")
+
+
+def _shelves(parser: argparse.ArgumentParser) -> None:
+    _option(parser, "--placement", "NAME", "the page, such as home", required=True)
+    _placements(parser)
+    _option(parser, "--user", "ID", "for whom; default: a newcomer")
+    _option(parser, "--item", "ITEM", "the id or title that the page is about")
+    _option(parser, "--query", "TEXT", "what the page is a search for")
+    _option(parser, "-k", "N", "the most rows of a shelf", type=int)
+    _list_options(parser, OPTIONS)
+    _option(parser, "--allow-from", "FILE", "only the items in a table")
+
+
+def _new_file(usual: str, default: str | None) -> Any:
+    def add(parser: argparse.ArgumentParser) -> None:
+        _option(parser, "--out", "FILE.toml", f"default: {usual}", default=default)
+        _switch(parser, "--force", "replace the file if it exists")
+
+    return add
 
 
 def _similar(parser: argparse.ArgumentParser) -> None:
@@ -290,6 +313,7 @@ def _serve(parser: argparse.ArgumentParser) -> None:
     _whole(parser, "--log-days", "how long shown lists are kept; 0 keeps none; default: 30", 30)
     _whole(parser, "--visitor-days", "how long visitors' events are kept; default: 30", None)
     _whole(parser, "--event-days", "how long any event is kept; default: for ever", None)
+    _switch(parser, "--storefront", "also serve a small shop, made of the widget, at /shop")
     _option(parser, "--retrain-every", "TIME", "such as 24h", type=duration)
 
 
@@ -330,10 +354,20 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "evaluate": ("Compare models with the obvious baselines.", _data, _evaluate, _output),
     "recommend": ("List the best items for someone.", *_asking(_recommend, _list_controls)),
     "search": ("List the items that match a text.", *_asking(_search, _list_controls)),
+    "shelves": ("List the shelves of a page.", *_asking(_shelves)),
     "similar": ("List similar items or users.", *_asking(_similar, _list_controls)),
     "rerank": ("Put given items in order for someone.", *_asking(_rerank)),
     "audience": ("List the users most likely to want an item.", *_asking(_audience)),
     "predict": ("Predict ratings for pairs.", *_asking(_predict)),
+    "placements": (
+        "Write placements for home, product, cart and search that suit a model.",
+        _model_file,
+        _new_file("placements.toml beside the model", None),
+    ),
+    "wording": (
+        "Write the words of reasons and headings, for you to change.",
+        _new_file("wording.toml", "wording.toml"),
+    ),
     "serve": ("Answer over HTTP, with live feedback and a page to explore.", _serve, _port),
     "results": ("Show what a server's lists have achieved.", *_asking(_results)),
     "retrain": ("Train a model again, and replace it if that is safe.", _retrain, _store),

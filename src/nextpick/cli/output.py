@@ -7,10 +7,12 @@ import math
 import os
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from nextpick.cli.options import Options
 from nextpick.data.results import Columns, columns_of, frame_of, height_of
+from nextpick.storage.atomic import replacing
 from nextpick.storage.tables import check_table_path, for_spreadsheets, write_table
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError, log, plural, printable
@@ -44,6 +46,15 @@ def write(columns: Columns, path: str) -> None:
     """Write columns to a file, and log how many rows it has."""
     write_table(columns, path)
     tell(f"Wrote {plural(height_of(columns), 'row')} to {path}")
+
+
+def write_new_text(text: str, path: str | Path, force: bool) -> None:
+    """Write a file that its user will edit, and so replace one only if forced to."""
+    if Path(path).expanduser().exists() and not force:
+        raise NextpickError(f"{path} exists. Give --out another name, or pass --force.")
+    with replacing(path) as partial:
+        partial.write_text(text, "utf-8")
+    tell(f"Wrote {path}")
 
 
 def emit(frame: pd.DataFrame, options: Options) -> None:

@@ -19,6 +19,14 @@ def run(options: Options) -> None:
                 f"--{name} is for one list, so it cannot go with --all, --users-from or "
                 "--histories-from."
             )
+    batch_only = {name: each for name in ("cap", "log") if (each := getattr(options, name))}
+    if batch_only and (options.cluster or not is_batch):
+        raise NextpickError(
+            f"--{min(batch_only)} goes with --all, --users-from or --histories-from, and not with "
+            "--cluster."
+        )
+    if options.log and options.database is False:
+        raise NextpickError("--log writes to a store. Leave out --database none.")
     if options.column and not options.histories_from:
         raise NextpickError("--column goes with --histories-from.")
     if not options.cluster:
@@ -32,7 +40,7 @@ def run(options: Options) -> None:
         raise NextpickError("--cluster goes with --all and --out FOLDER.")
     asked = {"k": options.k} | list_options(options, OPTIONS_FOR["batch"]) | placement_of(options)
     if is_batch:
-        _batch(options, asked | {"reasons": options.reasons})
+        _batch(options, asked | batch_only | {"reasons": options.reasons})
     else:
         _one_list(options, asked | personal)
 

@@ -15,7 +15,7 @@ from nextpick.data.words.queries import terms_of
 from nextpick.kernels.growing import grown
 from nextpick.kernels.masks import packed
 from nextpick.kernels.sparse import Sparse
-from nextpick.records import Record, stored
+from nextpick.records import Record, stored, unsaved
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, flags, look_up, texts
 from nextpick.support.errors import NextpickError, listing, note, plural
 
@@ -97,6 +97,7 @@ class Catalogue(Entities, stored_as="catalogue"):
     # When its table was last written, and when it was read; 0 where there was no table.
     written_at: float = 0.0
     read_at: float = 0.0
+    first_added: int | None = unsaved()  # the first row of those that have come since it was read
 
     @property
     def offers(self) -> "Catalogue":
@@ -197,6 +198,7 @@ class Catalogue(Entities, stored_as="catalogue"):
         known, titles = len(self), self.titles
         self.pending.update(r for r, own in values.items() if r >= known or self._rewords(r, own))
         for row, item in enumerate(new_ids, known):
+            self.first_added = self.first_added or row
             self.position.setdefault(item, row)
         self.ids = grown(self.ids, known + len(new_ids), texts(new_ids))
         by_field: dict[str, dict[int, Value]] = defaultdict(dict)

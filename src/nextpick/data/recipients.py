@@ -18,6 +18,7 @@ class Recipients:
     ids: Array | None = None
     facts: Mapping[str, Field] = field(default_factory=dict)  # in the place of the users table's
     excluded: Sparse | None = None
+    only: Sparse | None = None  # all that each may be given
     ignored: Sparse | None = None  # shown many times in vain, so others come first
     by_item: Histories | None = None  # their histories, where the queries' are by product
 
@@ -31,6 +32,7 @@ class Recipients:
             None if self.ids is None else self.ids[rows],
             {name: each.take(rows) for name, each in self.facts.items()},
             self.excluded and self.excluded.take(rows),
+            self.only and self.only.take(rows),
             self.ignored and self.ignored.take(rows),
             None if self.by_item is None else self.by_item.take(rows),
         )

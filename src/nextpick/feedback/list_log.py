@@ -14,6 +14,7 @@ from nextpick.feedback.users import as_merge
 from nextpick.live.changes import Merge, change_at
 
 ROWS_AT_ONCE = 10_000  # so that no event waits long to be written
+BATCH = "batch"  # starts the id of a list that no server showed
 
 
 class ShownList(NamedTuple):

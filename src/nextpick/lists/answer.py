@@ -9,10 +9,12 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
 from nextpick.data.fields import Field, Numbers
+from nextpick.data.queries import Queries
 from nextpick.data.results import Coded, Columns, rows_of
 from nextpick.lists.askers import Askers
 from nextpick.lists.groups import Group
 from nextpick.lists.lists import EXPLORED, Lists
+from nextpick.models.wording import Reason
 from nextpick.request import Request, as_list
 from nextpick.support.arrays import Array, Ints, Texts, texts
 from nextpick.support.errors import listing, note, unknown
@@ -33,6 +35,7 @@ class Answer:
 
     data: Dataset
     askers: Askers
+    queries: Queries  # theirs, with all that the request says of them
     request: Request
     lists: Lists  # with the scores as users see them, but an explored row's probability
     offers: Ints  # in the shape of the lists, as are the reasons
@@ -46,14 +49,22 @@ class Answer:
         """Make the notes on the whole batch, and return the rows of all lists as columns."""
         for each in self.notes():
             note(each)
+        return self.as_columns()
+
+    def as_columns(self) -> Columns:
+        """Return the rows of all lists as columns."""
         columns = self._columns()
         for name, field in shown_fields(self.data.items, self.request.show).items():
             columns[name] = _column(field, self._offers_of_rows())
         return columns
 
     def as_json(self) -> list[list[dict[str, Any]]]:
-        """Return each asker's rows, with the shown fields as JSON has them."""
+        """Return each asker's rows, with the reasons as data too, and the fields as in JSON."""
         rows = rows_of(self._columns())
+        reasons = () if self.reasons is None else self.reasons[self.lists.items >= 0].tolist()
+        for row, reason in zip(rows, reasons, strict=False):
+            if isinstance(reason, Reason):
+                row["reason_data"] = reason.as_data()
         for name, field in shown_fields(self.data.items, self.request.show).items():
             for row, offer in zip(rows, self._offers_of_rows().tolist(), strict=True):
                 row[name] = None if offer < 0 else field.plain(offer)
@@ -121,6 +132,7 @@ class Answer:
         lists, catalogue, filled = self.lists, self.data.items, self.lists.items >= 0
         items, (rows, places) = lists.items[filled], filled.nonzero()
         offers, of_product = self.offers[filled], {}
+        told = self.request.wording.told if self.request.wording else str
         if "product" in catalogue.roles:
             of_product["product_id"] = Coded(catalogue.product_ids, items)
         columns: dict[str, Array | Coded] = {
@@ -133,13 +145,13 @@ class Answer:
             "source": Coded(self.labels, lists.sources[filled]),
             "reason": Coded(texts([""]), np.zeros_like(items, np.int8))
             if self.reasons is None
-            else texts(map(str, self.reasons[filled].tolist())),
+            else texts(map(told, self.reasons[filled].tolist())),
         }
         if searches := self.request.searches:
             columns = {"query": Coded(texts(searches), rows)} | columns
         if self.request.explore:
             columns["score"] = np.where(lists.sources[filled] == EXPLORED, 0, columns["score"])
-        if self.request.like is not None:
+        if self.request.like is not None and not self.request.is_shelf:
             return {
                 name: columns[name] for name in ("rank", "item_id", *of_product, "title", "score")
             }

@@ -10,7 +10,7 @@ from nextpick.data.entities import id_text
 from nextpick.data.events import Events
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
-from nextpick.support.arrays import Array, Texts, texts
+from nextpick.support.arrays import Array, Ints, Texts, texts
 
 
 class Asker(NamedTuple):
@@ -71,9 +71,16 @@ class Askers(NamedTuple):
 
     def repeated(self, times: int) -> Self:
         """Return the ids of one asker so many times over, as for several searches."""
-        rows = np.zeros(times, np.int32)
-        queries = self.queries.take(rows) if times > 1 else self.queries
+        return self.take(np.zeros(times, np.int32)) if times > 1 else self
+
+    def take(self, rows: Ints) -> Self:
+        """Return the askers in these rows."""
+        queries = self.queries.take(rows)
         return self._replace(queries=queries, ids=self.ids[rows], users=self.users[rows])
+
+    def excluding(self, items: Sparse) -> Self:
+        """Return them with a row of items for each, which their list must not have."""
+        return self._replace(queries=self.queries.for_recipients(excluded=items))
 
     def having_ignored(self, data: Dataset, shown: Sequence[list[str]]) -> Self:
         """Return them with the items that each was often shown. Those not liked will give way."""

@@ -78,7 +78,7 @@ class Constraints:
             [_boost(data, text) for text in as_list(request.boost or None)],
             _pins(data, request.pin),
             offers_meant(items, request.pin) if request.pin else (),
-            request.explore,
+            request.explore if request.source in (None, "personal") else 0,
             request.offset,
             tuple(items.position.get(each, -1) for each in request.paged),
             tuple(items.offers.position.get(each, -1) for each in request.paged),

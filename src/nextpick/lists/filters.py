@@ -28,11 +28,15 @@ class Filters:
     allow: Ints | None = None  # offers
     given: Ints | None = None  # the offers to rerank, which need not be in the catalogue's table
     on_sale: bool = True  # only what is available, and has not expired
+    sold_out: Bools | None = None  # offers
 
     @classmethod
     def of(cls, data: Dataset, request: Request) -> Self:
         """Return a request's filters. A name or a value that no item has gives a note."""
-        items, filters = data.items, cls(data, on_sale=not request.is_test)
+        items, filters = (
+            data.items,
+            cls(data, on_sale=not request.is_test, sold_out=request.sold_out),
+        )
         if request.where:
             filters.where = conditions_in(data, as_list(request.where))
         if request.exclude or request.exclude_from:
@@ -40,6 +44,14 @@ class Filters:
             tables = (each for each in request.exclude_from or () if each.users is None)
             rows = [items.products_of(named), *(items.positions(e.item_ids) for e in tables)]
             filters.excluded = [row for row in np.concatenate(rows).tolist() if row >= 0]
+        if request.taken:
+            filters.excluded = [*filters.excluded, *request.taken]
+        if request.having:
+            name, value = request.having
+            operator = "has" if items.offers.fields[name].kind == "list" else "="
+            filters.where = [*filters.where, Condition(name, operator, f'"{value}"')]
+        if request.source == "newest" and (times := items.roles.get("time")):
+            filters.where = [*filters.where, Condition(times[0], "<=", "now")]
         if request.allow is not None:
             filters.allow = _offers(data, as_list(request.allow), "allow")
         if request.among is not None:
@@ -55,6 +67,8 @@ class Filters:
         found = self.data.eligibility.of(self._tests(scope, rules))
         if self.allow is not None:
             found = self._only(self.allow[found.offers[self.allow]])
+        if self.sold_out is not None:
+            found = self._only(np.flatnonzero(found.offers & ~self.sold_out))
         if self.excluded:
             found = Eligible(found.offers, found.products.copy())
             found.products[self.excluded] = False

@@ -28,9 +28,8 @@ class Group(NamedTuple):
     rows: Ints  # among the queries
     scope: Scope
     rules: Sequence[str]  # the conditions of the hard rules that bind it
-    unknown: Sequence[
-        str
-    ]  # the facts that are named and that its users lack, and "this" if that is
+    unknown: Sequence[str]  # the named facts that its users lack, and "this" if that is unknown
+    anchor: int | None = None  # of the source `because`, or -1 if its users like nothing
 
 
 def groups_of(
@@ -64,6 +63,17 @@ def groups_of(
     return [group(key, np.array(rows)) for key, rows in by_key.items()]
 
 
+def by_anchor(groups: list[Group], anchors: Ints) -> list[Group]:
+    """Return the groups split so that each has one of the queries' anchors."""
+    split = []
+    for group in groups:
+        rows = group.rows[np.argsort(anchors[group.rows], kind="stable")]
+        distinct, starts = np.unique(anchors[rows], return_index=True)
+        parts = zip(distinct.tolist(), np.split(rows, starts[1:]), strict=False)
+        split += [group._replace(rows=own, anchor=anchor) for anchor, own in parts]
+    return split or groups
+
+
 def about_items(group: Group, request: Request, filters: Filters) -> Group:
     """Return the group with the offers that `this.X` means in its scope.
 
@@ -72,6 +82,8 @@ def about_items(group: Group, request: Request, filters: Filters) -> Group:
     """
     data, items = filters.data, filters.data.items
     names = as_list(request.like) or as_list(request.basket) or as_list(request.recent)[-1:]
+    if group.anchor is not None:
+        names = [items.ids[group.anchor]] if group.anchor >= 0 else []
     if not len(rows := np.array(offers_meant(items, names), np.int32)):
         return group._replace(unknown=[*group.unknown, "this"])
     fields, markets = items.offers.searchable, items.roles.get("market", ())

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from nextpick.data.entities import id_text
-from nextpick.request import OPTIONS, Kind, Request
+from nextpick.request import OPTIONS, Kind, Request, Source
 from nextpick.support.errors import unknown
 
 LARGEST_BATCH = 1000
@@ -81,6 +81,8 @@ _TYPES: dict[Kind, Any] = {
     "table": Annotated[list[ExcludedPair], Field(max_length=10 * LARGEST_BATCH, fail_fast=True)],
     "text": Text,
     "time": Text | float | datetime | date,
+    "source": Source,
+    "wording": dict[Text, dict[Text, Text]],  # never a path either
     "switch": bool,
     "share": Annotated[float, Field(ge=0, le=1)],
 }

@@ -37,6 +37,8 @@ class Permissions:
             permitted = permitted_items(hidden, seen, usual, _UNLOCKS_NOTHING)
         if queries.recipients.excluded is not None:
             permitted = without(permitted, queries.recipients.excluded)
+        if queries.recipients.only is not None:
+            permitted &= ~without(permitted, queries.recipients.only)
         return permitted
 
     @cached_property

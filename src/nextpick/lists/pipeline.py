@@ -1,7 +1,7 @@
 """The one way from a request to its answer: resolve, retrieve, arrange and explain."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -23,19 +23,21 @@ from nextpick.lists.choosing import best_offers
 from nextpick.lists.constraints import Constraints
 from nextpick.lists.filters import Filters
 from nextpick.lists.for_user import SimilarForUser
-from nextpick.lists.groups import Group, about_items, groups_of
+from nextpick.lists.groups import Group, about_items, by_anchor, groups_of
 from nextpick.lists.lists import Lists
 from nextpick.lists.permissions import Permissions
 from nextpick.lists.reranking import Reranking, with_each_given
 from nextpick.lists.resolving import note_unknown_items, resolved
 from nextpick.lists.retrieval import Retrieval
 from nextpick.lists.searching import Search, Searching
+from nextpick.lists.sources import WHY_EMPTY, Because, OneSource, SourceModels, anchors_of
 from nextpick.models.base import Model, members_of
 from nextpick.models.knowledge.model import rules_of
 from nextpick.models.reasons import preferences_met
 from nextpick.models.wording import Reason
 from nextpick.request import Request
 from nextpick.support.arrays import Array, Floats, Ints, Texts, look_up, texts
+from nextpick.support.errors import NextpickError
 
 LAST_RESORT = "fallback:catalogue"
 CREDITED = ("content", "knowledge", "popular")  # fallbacks that a scorer may credit its rows to
@@ -49,6 +51,7 @@ class Pipeline:
     data: Dataset
     sources: list[Model]  # the model, and then its fallbacks
     series: Series
+    source_models: SourceModels = field(default_factory=SourceModels)
 
     @cached_property
     def permissions(self) -> Permissions:
@@ -80,6 +83,8 @@ class Pipeline:
             if preferences or group.scope is not block.scope:
                 wishes = () if preferences else block.preferences
                 block = replace(block, preferences=wishes, scope=group.scope)
+            if group.anchor is not None:
+                block = replace(block, anchor=group.anchor)
             retrieval = kind(sources, self.permissions, block, constraints.sequels)
             lists = arranged(retrieval, constraints, preferences, self.likeness)
             offers = best_offers(data, block, lists.items, constraints)
@@ -87,7 +92,7 @@ class Pipeline:
                 ids = map(id_text, request.among)
                 lists, offers = with_each_given(lists, offers, data.items, ids, constraints.offers)
             reasons = self._reasons(retrieval, lists, preferences, request.explained)
-            if queries.anchor is None:
+            if block.anchor is None:
                 _display(lists, retrieval, is_fused=bool(preferences))
             return Found(lists, offers, reasons)
 
@@ -96,11 +101,11 @@ class Pipeline:
         else:
             common.within(groups[0].scope, (), ())  # so that even an empty batch meets any mistake
             found = _in_blocks(work, queries, groups, common.k, bool(request.explained), label)
-        labels = self._usual_labels if sources is self.sources else self._labels(sources)
-        why_empty = partial(
-            self._why_empty, queries, groups, common.filters, bool(request.searches)
+        labels = (
+            self._usual_labels if sources is self.sources else self._labels(sources, request.source)
         )
-        return Answer(data, askers, request, *found, labels, unknown, groups, why_empty)
+        why_empty = partial(self._why_empty, queries, groups, common.filters, request)
+        return Answer(data, askers, queries, request, *found, labels, unknown, groups, why_empty)
 
     def groups(
         self, queries: Queries, ids: Texts, request: Request, filters: Filters
@@ -111,6 +116,8 @@ class Pipeline:
         if named and data.users.fields:
             check_facts(named, [*data.users.fields, *queries.profile])
         groups = groups_of(data, queries, ids, self.rules, self._facts, named)
+        if request.source == "because":
+            groups = by_anchor(groups, anchors_of(queries, data, request.past_anchors))
         if not any("this." in each.lower() for each in written):
             return groups
         return [about_items(each, request, filters) for each in groups]
@@ -146,6 +153,8 @@ class Pipeline:
         data = self.data
         if request.searches:
             return Searching, []
+        if request.source not in (None, "personal"):
+            return Because if request.source == "because" else OneSource, []
         if request.among is None or filters.given is None:
             is_for_user = queries.anchor is not None and queries.histories.focus is not None
             return SimilarForUser if is_for_user else Retrieval, []
@@ -178,7 +187,9 @@ class Pipeline:
     def _usual_labels(self) -> Texts:
         return self._labels(self.sources)
 
-    def _labels(self, sources: list[Model]) -> Texts:
+    def _labels(self, sources: list[Model], named: str | None = None) -> Texts:
+        if named not in (None, "personal"):
+            return texts([named] * (len(sources) + 1) + list(UNCHOSEN))
         own = (
             each.name
             if each is self.sources[0] or each is self._search
@@ -195,8 +206,14 @@ class Pipeline:
         """
         sources, model = self.sources, self.sources[0]
         preferences: Sequence[str] = ()
-        if queries.anchor is not None:
-            return [model, *(each for each in sources[1:] if each.reads_text)], []
+        if queries.has_text and request.source not in (None, "personal"):
+            raise NextpickError(f"A text cannot go with the source {request.source}.")
+        if queries.anchor is not None or request.source == "because":
+            alike = [model, *(each for each in sources[1:] if each.reads_text)]
+            return alike, queries.preferences
+        if request.source and request.source != "personal":
+            own = self.source_models.named(request.source, self.data, sources)
+            return [own], queries.preferences
         if queries.preferences and not model.reads_preferences:
             if queries.has_text or (model.personal and queries.likes_anything().any()):
                 preferences = queries.preferences
@@ -208,10 +225,10 @@ class Pipeline:
         return sources, preferences
 
     def _why_empty(
-        self, queries: Queries, groups: list[Group], filters: Filters, is_search: bool, row: int
+        self, queries: Queries, groups: list[Group], filters: Filters, request: Request, row: int
     ) -> str:
         query, size = queries.row(row), len(self.data.items)
-        if is_search and query.texts is not None:
+        if request.searches and query.texts is not None:
             which = " that meets the conditions" if filters.narrow else ""
             return f"No item{which} matches {query.texts[0]!r}."
         if query.anchor is not None:
@@ -221,6 +238,8 @@ class Pipeline:
             return f"No {what} {which}has anything in common with {title!r}."
         group = next(each for each in groups if row in each.rows)
         (unseen,) = unpacked(self.permissions.permitted(query, self.data.shown), size)
+        if request.source in WHY_EMPTY:
+            return WHY_EMPTY[request.source]
         return filters.why_empty(group.scope, group.rules, unseen)
 
 

@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -12,13 +13,16 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.entities import Catalogue
 from nextpick.data.rules.references import seconds_from_now
 from nextpick.lists.exclusions import exclusions_in
+from nextpick.lists.own_wording import check_heading, wording_in
 from nextpick.lists.resolving import offers_meant
 from nextpick.request import OPTIONS, OPTIONS_FOR, Request, Use, as_list, check_options, positive
-from nextpick.support.errors import NextpickError, naming, note, unknown
+from nextpick.support.errors import NextpickError, listing, naming, note, unknown
 from nextpick.support.toml_files import read_toml
 
 USUAL_NAME = "placements.toml"
 EXPLORE, GIVE_WAY_AFTER = 0.02, 10
+MOST_SHELVES = 20
+OWN_KEYS = "shelves", "heading", "per", "source"  # which no other placement hands down
 
 
 @dataclass(frozen=True)
@@ -28,10 +32,20 @@ class Placement:
     options: Mapping[str, Any]
     give_way_after: int  # showings in vain; 0 is never
     public_reasons: bool  # they tell what a user has done, so the public key gets none by default
+    shelves: tuple[str, ...] = ()  # the placements that it answers together
+    heading: str | None = None
+    per: str | None = None  # a field, for a shelf of each of the user's leading values
 
     def request(self, k: int | None, asked: Mapping[str, Any], data: Dataset, use: Use) -> Request:
         """Return the placement's request, narrowed by what is asked, for one use."""
         check_options(asked, known := OPTIONS_FOR[use])
+        if self.shelves:
+            raise NextpickError(
+                f"The placement {self.name} has several lists. Ask for its shelves, or for one of "
+                f"{listing(self.shelves)}."
+            )
+        if "wording" in asked:
+            asked = {**asked, "wording": wording_in(asked["wording"])}
         if "exclude_from" in asked:
             asked = {**asked, "exclude_from": exclusions_in(asked["exclude_from"])}
         if self is NO_PLACEMENT:
@@ -106,24 +120,38 @@ NO_PLACEMENT = Placement("", None, {}, give_way_after=0, public_reasons=False)
 class Placements:
     by_name: Mapping[str, Placement]
     files: tuple[Path, ...] = ()  # that they were read from
+    by_page: Mapping[str, list[Placement]] = field(default_factory=dict)  # its shelves
 
     @classmethod
     def read(cls, file: str | os.PathLike[str]) -> Self:
-        """Read the placements of a TOML file, and the tables of exclusions that they name."""
-        path, by_name, tables = Path(file).expanduser(), {}, []
-        for name, given in read_toml(path).items():
-            try:
-                placement = _typed(name, given)
-                if (table := placement.options.get("exclude_from")) is not None:
-                    tables.append(path.parent / table)
-                    read = {"exclude_from": exclusions_in(tables[-1])}
-                    placement = replace(placement, options={**placement.options, **read})
-            except NextpickError as error:
-                raise NextpickError(f"In {file}, placement {name}: {error}") from None
-            by_name[name] = placement
-        if not by_name:
+        """Read the placements of a TOML file, and the exclusions and wordings that they name."""
+        files, given = [Path(file).expanduser()], read_toml(Path(file).expanduser())
+        tables = {name: each for name, each in given.items() if isinstance(each, dict)}
+        if not tables:
             raise NextpickError(f"{file} has no placement. Start each with a line such as [home].")
-        return cls(by_name, (path, *tables))
+        with _in(file, "before the first placement"):
+            common = _keys({n: each for n, each in given.items() if n not in tables}, files)
+            if own := common.keys() & {*OWN_KEYS}:
+                raise NextpickError(f"{min(own)} belongs to one placement.")
+        keys, by_name, by_page = {}, {}, {}
+        for name, table in tables.items():
+            with _in(file, f"placement {name}"):
+                keys[name] = _keys(table, files)
+                by_name[name] = _placement(name, _inheriting(keys[name], common))
+        for name, page in by_name.items():
+            with _in(file, f"placement {name}"):
+                _check_shelves(page, by_name)
+            outer = _inheriting(keys[name], common)
+            unpinned = {key: each for key, each in outer.items() if key != "pin"}
+            by_page[name] = [
+                _placement(shelf, _inheriting(keys[shelf], unpinned if place else outer))
+                for place, shelf in enumerate(page.shelves)
+            ]
+        return cls(by_name, tuple(files), by_page)
+
+    def shelves_of(self, name: str | None) -> list[Placement]:
+        """Return a placement's shelves, with its options. One without any is its own shelf."""
+        return self.by_page.get(name or "") or [self.named(name)]
 
     def named(self, name: str | None) -> Placement:
         """Return the placement of this name, or NO_PLACEMENT for None."""
@@ -133,8 +161,8 @@ class Placements:
             return self.by_name[name]
         if not self.files:
             raise NextpickError(
-                f"There is no placement {name!r}, since there is no file of them. Put a "
-                f"{USUAL_NAME} beside the model, or name one with --placements."
+                f"There is no placement {name!r}, since there is no file of them. Write a "
+                f"{USUAL_NAME} with nextpick placements MODEL, or name one with --placements."
             )
         raise unknown("placement", name, self.by_name)
 
@@ -161,19 +189,60 @@ def _timed(request: Request, data: Dataset) -> Request:
         )
 
 
-def _typed(name: str, given: Any) -> Placement:
+@contextmanager
+def _in(file: object, place: str) -> Iterator[None]:
+    try:
+        yield
+    except NextpickError as error:
+        raise NextpickError(f"In {file}, {place}: {error}") from None
+
+
+def _keys(given: Mapping[str, Any], files: list[Path]) -> dict[str, Any]:
+    """Return a table's keys with their types. The files that they name are read, and noted."""
     from pydantic import ValidationError
 
     from nextpick.lists.option_types import in_words
 
-    if not isinstance(given, dict) or not name.strip() or not name.isprintable():
-        raise NextpickError("it must be a table of options, under a line such as [home].")
     try:
         typed = _schema().model_validate(given)
     except ValidationError as error:
         raise NextpickError(in_words(error.errors()[0])) from None
-    options = {"explore": EXPLORE} | {n: getattr(typed, n) for n in given if n in OPTIONS}
-    return Placement(name, typed.k, options, typed.give_way_after, typed.public_reasons)
+    keys = {name: getattr(typed, name) for name in given}
+    for name, read in ("exclude_from", exclusions_in), ("wording", wording_in):
+        if name in keys:
+            files.append(files[0].parent / keys[name])
+            keys[name] = read(files[-1])
+    check_heading(keys.get("heading", ""))
+    return keys
+
+
+def _inheriting(own: Mapping[str, Any], outer: Mapping[str, Any]) -> dict[str, Any]:
+    """Return a placement's keys over those around it. Conditions and exclusions add up."""
+    keys = {name: each for name, each in outer.items() if name not in OWN_KEYS} | dict(own)
+    for name in own.keys() & outer.keys() & OPTIONS.keys():
+        if OPTIONS[name].narrowing == "both":
+            is_table = isinstance(own[name], dict)
+            keys[name] = outer[name] | own[name] if is_table else outer[name] + own[name]
+    return keys
+
+
+def _placement(name: str, keys: Mapping[str, Any]) -> Placement:
+    if not name.strip() or not name.isprintable():
+        raise NextpickError("its name must be printable, and not blank.")
+    options = {"explore": EXPLORE} | {n: each for n, each in keys.items() if n in OPTIONS}
+    giving_way, is_told = keys.get("give_way_after", GIVE_WAY_AFTER), keys.get("public_reasons")
+    as_shelf = tuple(keys.get("shelves", ())), keys.get("heading"), keys.get("per")
+    return Placement(name, keys.get("k"), options, giving_way, bool(is_told), *as_shelf)
+
+
+def _check_shelves(page: Placement, by_name: Mapping[str, Placement]) -> None:
+    if page.shelves and (page.per or page.heading or "source" in page.options):
+        raise NextpickError("give heading, per and source to its shelves.")
+    for name in page.shelves:
+        if name not in by_name:
+            raise unknown("placement", name, by_name)
+        if by_name[name].shelves:
+            raise NextpickError(f"its shelf {name} may not have shelves itself.")
 
 
 @cache
@@ -186,6 +255,10 @@ def _schema() -> Any:
         "k": (Length | None, None),
         "exclude_from": (Text | None, None),
         "give_way_after": (Annotated[int, Field(ge=0, le=100)], GIVE_WAY_AFTER),
+        "wording": (Text | None, None),
         "public_reasons": (bool, False),
+        "shelves": (Annotated[list[Text], Field(min_length=1, max_length=MOST_SHELVES)], ()),
+        "heading": (Text | None, None),
+        "per": (Text | None, None),
     }
     return create_model("Placement", __base__=Strict, **declared_options() | own)

@@ -32,7 +32,8 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
     if request.like is not None:
         queries = _like(askers, items.find(request.like), data)
     if own := [each for each in request.exclude_from or () if each.users is not None]:
-        excluded = Sparse.summed([each.of_users(askers.ids, items) for each in own])
+        tables = [each.of_users(askers.ids, items) for each in own]
+        excluded = Sparse.summed([*tables, *filter(None, [queries.recipients.excluded])])
         queries = queries.for_recipients(excluded=excluded)
     if request.explore:
         queries = queries.for_recipients(ids=askers.ids)
@@ -51,8 +52,8 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
         known = context_fields(sources)
         queries = replace(queries, context=_facts(data, request.context, known, "context field"))
     preferences = as_list(request.prefer or None)
-    if request.repeat or preferences:
-        repeat = request.repeat or queries.is_basket
+    if (repeat := request.repeat or request.source in ("again", "viewed")) or preferences:
+        repeat = repeat or queries.is_basket
         queries = replace(queries, preferences=preferences, repeat=repeat)
     if request.show or preferences or request.is_public:
         shown = frozenset(str(name).casefold() for name in as_list(request.show or None))

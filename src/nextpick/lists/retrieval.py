@@ -24,6 +24,7 @@ from nextpick.lists.coincidences import WELL_DESCRIBED, coincidences
 from nextpick.lists.lists import EXPLORED, PINNED, Lists, any_short
 from nextpick.lists.permissions import Permissions, are_permitted
 from nextpick.models.base import Model, similarities
+from nextpick.models.reasons import named
 from nextpick.models.scorers import Ranked, Scorer
 from nextpick.models.wording import Reason
 from nextpick.support.arrays import Bools, Floats, Ints, Texts, look_up
@@ -61,7 +62,7 @@ class Retrieval:
     def of_rows(self, rows: Ints) -> "Retrieval":
         """Return a new retrieval for these rows of the queries."""
         asked = self.asked.take(rows)
-        return Retrieval(self.sources, self.permissions, asked, not self._holds_sequels)
+        return type(self)(self.sources, self.permissions, asked, not self._holds_sequels)
 
     def in_turn(self, allowed: Bools) -> Bits:
         """Return bits, (queries, bytes), of the items that are permitted and not held back."""
@@ -84,7 +85,7 @@ class Retrieval:
         """Return each query's first k permitted items of `allowed`, in the module's order."""
         in_turn, first = self.in_turn(allowed), self.first
         sure = in_turn if self._doubted is None else in_turn & ~self._doubted
-        if self.asked.anchor is not None and counts_of(sure)[0] >= len(allowed) - 1:
+        if self.asked.anchor is not None and counts_of(sure).min() >= len(allowed) - 1:
             first = self._scorer(self.sources[0], self.queries, k)
         lists = Lists.of(*first.top(k, sure))
         if any_short(lists.items):
@@ -95,6 +96,11 @@ class Retrieval:
 
     def reasons(self, lists: Lists) -> Texts:
         """Return each entry's reason, from its own source, in the shape of the lists."""
+        if self.asked.anchor is not None:
+            reasons = np.full(lists.items.shape, Reason("pinned"), object)
+            for row in np.flatnonzero(lists.lengths).tolist():
+                reasons[row, lists.sources[row] != PINNED] = self.why_alike(row)
+            return reasons
         if not np.count_nonzero(lists.sources):
             return self.first.reasons(lists.items)
         reasons = self.first.reasons(np.where(lists.sources == 0, lists.items, np.int32(-1)))
@@ -109,6 +115,10 @@ class Retrieval:
                 told = scorer.reasons(np.where(own, lists.items, np.int32(-1))[rows])
                 reasons[own] = told[own[rows]]
         return reasons
+
+    def why_alike(self, row: int) -> Reason:
+        """Return the reason for the items that are like the anchor, in one of the lists."""
+        return Reason("similar", item=named(self.permissions.data, self.asked.anchor or 0))
 
     def _filled(self, lists: Lists, rows: Ints, in_turn: Bits, allowed: Bools) -> Lists:
         whole = len(rows) == len(self.queries)
@@ -171,7 +181,7 @@ class _Similar(Scorer):
         self.neutral, self._similarities = 0.0, cache(similarities)
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        scores = self._similarities()[None]
+        scores = np.tile(self._similarities(), (len(permitted), 1))
         return top_k(scores, unpacked(permitted, scores.shape[1]), n, above=0)
 
     def at(self, items: Ints) -> Floats:

@@ -13,8 +13,10 @@ from nextpick.data.fresh import ADDED, NO_EVENTS, ids_with_digests
 from nextpick.data.meaning.interpretation import EventWeights
 from nextpick.data.rules.user_rules import facts_for, in_words
 from nextpick.data.titles.series import Series
+from nextpick.lists.cards import Card
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.pipeline import Pipeline
+from nextpick.lists.sources import SourceModels
 from nextpick.live.applying import apply_changes, apply_item_changes
 from nextpick.live.changes import EXISTS, Changes, FieldChange
 from nextpick.live.validating import notes_on_items
@@ -50,12 +52,17 @@ class Trained(Record):
     @cached_property
     def pipeline(self) -> Pipeline:
         """The pipeline that answers its requests."""
-        return Pipeline(self.data, [self.model, *self.fallbacks], self.series)
+        return Pipeline(self.data, [self.model, *self.fallbacks], self.series, self._source_models)
 
     @cached_property
     def user_fields(self) -> Mapping[str, Field]:
         """The facts that may be given about a user."""
         return facts_for(rules_of([self.model, *self.fallbacks]), self.data)
+
+    @cached_property
+    def card(self) -> Card:
+        """The fields that may stand for an item on a shop's page."""
+        return Card.of(self.data.items.offers)
 
     def knows(self, user_id: str) -> bool:
         """Tell whether it has a history or facts for this user."""
@@ -174,6 +181,10 @@ class Trained(Record):
         """The tables of `add_events` that the histories do not hold yet."""
         return []
 
+    @cached_property
+    def _source_models(self) -> SourceModels:
+        return SourceModels()
+
     @property
     def _models(self) -> list[Model]:
-        return members_of([self.model, *self.fallbacks])
+        return members_of([self.model, *self.fallbacks, *self._source_models.values()])

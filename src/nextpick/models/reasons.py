@@ -11,14 +11,14 @@ from nextpick.data.meaning.actions import Action
 from nextpick.data.queries import Queries
 from nextpick.data.rules.preferences import MET_AT, Preference
 from nextpick.kernels.select import main_causes
-from nextpick.models.wording import Reason
+from nextpick.models.wording import IN_CART, Every, Named, Reason
 from nextpick.support.arrays import Floats, Ints
 from nextpick.values.dates import DAY
 
 SECOND_CAUSE = 0.5  # of the first, for a second item to be named
 FEWEST_FOR_A_HABIT = 4  # picks
 _UNITS = ("month", 30.4, 1.5), ("week", 7, 0.9), ("day", 1, 0.9)  # days, and the least count
-_PHRASES = {each: (each.verb, "") for each in Action} | {Action.CART: ("put", " in your cart")}
+_PHRASES = {each: (each.verb, "") for each in Action} | {Action.CART: ("put", IN_CART)}
 
 # Given the place of a listed item and the entry of the history that adds most to it, this returns
 # a reason of a model's own, or None for the usual one.
@@ -77,10 +77,14 @@ class History:
         """Return what the user did with an entry's item."""
         return self._deeds.get(entry) or self._deeds.setdefault(entry, self._deed(entry))
 
+    def named(self, entry: int) -> Named:
+        """Return an entry's item, as a reason names it."""
+        return named(self.data, self.items.item(entry))
+
     def because_of(self, first: int, second: int = -1) -> Reason:
         """Return the reason that names one entry or, where they read well together, two."""
-        deed, item = self.deed(first), self.titles[first]
-        also, other = (self.deed(second), self.titles[second]) if second >= 0 else (None, None)
+        deed, item = self.deed(first), self.named(first)
+        also, other = (self.deed(second), self.named(second)) if second >= 0 else (None, None)
         if also and deed[:2] == also[:2]:
             kind = "rated both" if deed.rating else "because of both"
             return deed.reason(kind, item=item, other=other)
@@ -101,8 +105,8 @@ class History:
         kind = "before" if times < 2 else "twice" if times == 2 else "many times"
         return deed.reason(kind, count=times)
 
-    def _pace(self, entry: int, times: int) -> str | None:
-        """Return the mean gap between an entry's picks in words, such as "2 weeks".
+    def _pace(self, entry: int, times: int) -> Every | None:
+        """Return the mean gap between an entry's picks, such as "2 weeks".
 
         It is None where the gap is unknown or under a day, or the picks have stopped.
         """
@@ -116,8 +120,7 @@ class History:
         if not (days >= 1 and data.newest - last <= 3 * days * DAY):
             return None
         unit, length = next((u, length) for u, length, least in _UNITS if days >= least * length)
-        count = round(days / length)
-        return unit if count == 1 else f"{count} {unit}s"
+        return Every(round(days / length), unit)
 
     def without_namesakes(self, shares: Floats, items: Ints) -> Floats:
         """Return the shares less those of entries with the listed item's title."""
@@ -125,6 +128,11 @@ class History:
         if set(titles.tolist()).isdisjoint(self.titles.tolist()):
             return shares
         return np.where(self.titles[:, None] == titles, 0, shares)
+
+
+def named(data: Dataset, item: int) -> Named:
+    """Return an item or a product, as a reason names it."""
+    return Named(data.items.product_ids[item], data.items.titles[item])
 
 
 def because_of_history(

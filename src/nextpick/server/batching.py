@@ -15,13 +15,11 @@ from typing import Any, NamedTuple, TypeVar
 from nextpick.feedback.experiments.variants import CONTROL
 from nextpick.feedback.store import Store
 from nextpick.kernels.pool import serial_blas, threads
-from nextpick.lists.answer import Origins
 from nextpick.lists.askers import Asker
 from nextpick.live.changes import Event
 from nextpick.recommender import Recommender
 from nextpick.server.browsers import Browser
-from nextpick.server.descriptions import Rows
-from nextpick.server.questions import Question
+from nextpick.server.questions import Question, Shown
 from nextpick.server.served import Assignment, Served
 from nextpick.support.errors import NextpickError, collected_notes
 
@@ -41,10 +39,9 @@ class Overloaded(NextpickError):
 
 
 class Listed(NamedTuple):
-    """The answer to one request for a list."""
+    """The answer to one request for a list, or for shelves."""
 
-    rows: Rows
-    origins: Origins
+    lists: list[Shown]
     notes: list[str]
     user_id: str  # whose history it is for; blank for nobody
     assignment: Assignment
@@ -190,8 +187,8 @@ def _answer_alike(served: Served, rec: Recommender, group: list[_Assigned]) -> N
         if isinstance(outcome, Exception):
             job.outcome = outcome
         else:
-            rows, origins, own_notes = outcome[0][place]
-            job.outcome = Listed(rows, origins, own_notes + outcome[1], user_id, assignment)
+            lists, own_notes = outcome[0][place]
+            job.outcome = Listed(lists, own_notes + outcome[1], user_id, assignment)
 
 
 def _attempt(

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from nextpick.data.fresh import digest
 from nextpick.feedback.database import Database, Unavailable
-from nextpick.feedback.list_log import ROWS_AT_ONCE, ListLog, ShownList
+from nextpick.feedback.list_log import BATCH, ROWS_AT_ONCE, ListLog, ShownList
 from nextpick.lists.answer import Origins
 from nextpick.live.changes import change_at
 from nextpick.server import metrics, paging
@@ -103,7 +103,7 @@ class ListLogger(threading.Thread):
         for number, lists in self._log.after(self._followed):
             self._followed = number
             for shown in lists:
-                if not shown.list_id.startswith(self._worker):
+                if not shown.list_id.startswith((self._worker, BATCH)):
                     self.impressions.add(shown)
         gone, merged = self._log.changed_users(self._users_followed)
         self.impressions.drop([*gone, *(digest(each.visitor) for each in merged)])

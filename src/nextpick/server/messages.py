@@ -20,13 +20,14 @@ from nextpick.lists.option_types import (
     Id,
     Labels,
     Length,
+    Name,
     Strict,
     Text,
     declared_options,
     storable,
 )
 from nextpick.live.changes import Sender
-from nextpick.request import OPTIONS, OPTIONS_FOR
+from nextpick.request import OPTIONS, OPTIONS_FOR, Source
 from nextpick.server.tokens import MOST_HOURS, USUAL_HOURS
 
 LARGEST_BODY = 2**20  # bytes
@@ -66,6 +67,22 @@ ListRequest: Any = create_model(
     offset=(Annotated[int, Field(ge=0, lt=LARGEST_K)], 0),
     **declared_options(),
 )
+SimilarRequest: Any = create_model(
+    "SimilarRequest",
+    __base__=_Asked,
+    item=(Name, ...),
+    k=(Length | None, None),
+    **declared_options(OPTIONS_FOR["similar"]),
+)
+ShelvesRequest: Any = create_model(
+    "ShelvesRequest",
+    __base__=_Asked,
+    placement=(Text, ...),
+    item=(Name | None, Field(None, description="The id or title that the page is about.")),
+    q=(Text | None, Field(None, description="What the page is a search for.")),
+    k=(Length | None, Field(None, description="The most rows of a shelf.")),
+    **declared_options(),
+)
 RerankRequest: Any = create_model(
     "RerankRequest",
     __base__=_Asked,
@@ -87,6 +104,10 @@ class ListQuery(_Asked):
         if for_post := given.keys() & OPTIONS.keys() - cls.model_fields.keys():
             raise ValueError(f"{min(for_post)} goes in the JSON body of POST /v1/recommend")
         return {name: value for name, value in given.items() if value not in ("", [""])}
+
+
+class RecommendQuery(ListQuery):
+    source: Source | None = None
 
 
 class SimilarQuery(ListQuery):
@@ -181,6 +202,7 @@ class Row(BaseModel):
     score: float
     source: str
     reason: str
+    reason_data: dict[str, Any] | None = Field(None, description="Its kind, and its facts.")
 
 
 class SimilarItem(BaseModel):
@@ -205,6 +227,19 @@ class Answer(BaseModel):
 class Recommendations(Answer):
     items: list[Row]
     list_id: str
+    variant: str
+
+
+class Shelf(BaseModel):
+    placement: str
+    heading: str
+    list_id: str
+    items: list[Row]
+    card: dict[str, Any] = Field(description="Which shown field is the picture, link or price.")
+
+
+class Shelves(Answer):
+    shelves: list[Shelf]
     variant: str
 
 

@@ -6,6 +6,7 @@ from nextpick.feedback.lineage import join_as_variant, join_lineage
 from nextpick.feedback.store import Store
 from nextpick.lists.askers import Asker, Askers
 from nextpick.lists.placements import Placements
+from nextpick.lists.shelves import field_for_shelves
 from nextpick.recommender import Recommender
 from nextpick.server.setup import Setup
 from nextpick.support.errors import NextpickError, collected_notes, log, printable
@@ -24,14 +25,18 @@ def check_placements(placements: Placements, rec: Recommender, quiet: bool = Fal
 
     It makes each one's list, which finds every mistake that a request would meet.
     """
-    for name, placement in placements.by_name.items():
+    newcomer = Askers.of(rec.data, [Asker()])
+    for name in placements.by_name:
         try:
             with collected_notes() as notes:
-                request = placement.request(None, {}, rec.data, "one")
-                answer = rec.pipeline.run(Askers.of(rec.data, [Asker()]), request)
-                answer.as_json()
-                if not any(each.unknown for each in answer.groups):  # or it is no typical list
-                    notes += answer.notes()
+                for placement in placements.shelves_of(name):
+                    if placement.per:
+                        field_for_shelves(rec.data, placement.per)
+                    request = placement.request(None, {}, rec.data, "one")
+                    answer = rec.pipeline.run(newcomer, request)
+                    answer.as_json()
+                    is_typical = not (request.source or any(e.unknown for e in answer.groups))
+                    notes += answer.notes() if is_typical else ()
         except NextpickError as error:
             raise NextpickError(f"In {placements.files[0]}, placement {name}: {error}") from None
         for each in () if quiet else notes:

@@ -31,3 +31,29 @@ class Newest(Chart, stored_as="newest"):
         published = self.data.items.numbers("time")
         assert published is not None
         return [Reason("published", day=format_day(each)) for each in published[items]]
+
+
+class FirstSeen(Chart):
+    """The newest items by their first events. One that is added later is new from then on."""
+
+    needs = ("events", "times")
+    signed = False
+
+    def fit(self, data: Dataset) -> None:
+        first = np.full(len(data.items), np.nan)
+        np.fmin.at(first, data.histories.taste.columns, data.histories.first_times())
+        np.fmin.at(first, data.anonymous.item, data.anonymous.filled("time"))
+        self.scores = (first - data.newest) / DAY
+        self._put_added_first()
+
+    def items_changed(self, items: Ints, reworded: Ints) -> None:
+        if len(self.scores) < len(self.data.items):
+            self.widen()
+            self._put_added_first()
+
+    def reasons(self, query: Queries, items: Ints) -> list[Reason]:
+        return [Reason("new")] * len(items)
+
+    def _put_added_first(self) -> None:
+        trained = self.data.items.first_added or len(self.scores)
+        self.scores[trained:] = 1 + np.arange(len(self.scores) - trained)

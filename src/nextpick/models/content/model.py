@@ -26,7 +26,7 @@ from nextpick.models.charts.weighted_rating import weighted_ratings
 from nextpick.models.content.embeddings import DEFAULT_ENCODER, Embeddings
 from nextpick.models.content.quotes import Quotes, Terms
 from nextpick.models.content.term_vectors import TermVectors
-from nextpick.models.reasons import History, because_of_history
+from nextpick.models.reasons import History, because_of_history, named
 from nextpick.models.scorers import DenseScorer, RankingScorer, Scorer
 from nextpick.models.settings import learned, setting
 from nextpick.models.wording import Quoted, Reason
@@ -175,12 +175,13 @@ class Content(Model, stored_as="content"):
         A bare number, such as the year in a title, is not named.
         """
         titles, shared = self.data.items.titles, self.space.shared(source, item)
+        other = named(self.data, source)
         terms = _among(shared, quotable(item).subjects) if shared else []
         terms = _among(terms, quotable(source).shown) if terms else []
         if terms := [term for term in terms if not _BARE_NUMBER.search(term)]:
-            return Reason("shares", terms=Quoted(terms[:NAMED_TERMS]), item=titles[source])
+            return Reason("shares", terms=Quoted(terms[:NAMED_TERMS]), item=other)
         is_of_year = any(f"({t})" in titles[source] and f"({t})" in titles[item] for t in shared)
-        return Reason("same year" if is_of_year else "described alike", item=titles[source])
+        return Reason("same year" if is_of_year else "described alike", item=other)
 
     @cached_property
     def _quotes(self) -> Quotes:

@@ -69,7 +69,7 @@ class BoughtTogether(StoredLinks, stored_as="bought-together"):
             of_one_order = 1.01 * query.taste.values[entry] / (1 + self.shrink)  # at most
             is_often = rarer >= OFTEN_FANS or shares[entry, place] > of_one_order
             kind = "often with" if is_often else "with"
-            return Reason(kind, verb=crowd_verb(data), item=history.titles[entry])
+            return Reason(kind, verb=crowd_verb(data), item=history.named(entry))
 
         return because_of_history(data, query, items, shares, together)
 

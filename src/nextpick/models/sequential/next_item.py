@@ -88,7 +88,7 @@ class NextItem(StoredLinks, stored_as="next-item"):
         def after(place: int, entry: int) -> Reason | None:
             if not self._is_often_after(history.items.item(entry), items.item(place)):
                 return None
-            return Reason("often after", verb=crowd_verb(data), item=history.titles[entry])
+            return Reason("often after", verb=crowd_verb(data), item=history.named(entry))
 
         return because_of_history(data, query, items, self.contributions(query, items), after)
 
