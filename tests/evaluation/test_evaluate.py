@@ -234,4 +234,6 @@ def test_the_report_is_one_page_in_which_titles_stay_text(cli):
     assert next(line for line in printed.splitlines() if line.startswith("For ")) in page
     assert "&lt;script&gt;" in page
     assert "<script" not in page
-    assert page.count("src=") == page.count('src="data:') == 3
+    assert page.count("src=") == page.count('src="data:') == 2
+    assert page.count('class="bar"') == 4
+    assert "has the best score, but its lead over" in page

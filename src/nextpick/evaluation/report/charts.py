@@ -23,6 +23,7 @@ STYLE: dict[Any, Any] = {
     "svg.hashsalt": "nextpick",
     "text.parse_math": False,
     "font.family": "sans-serif",
+    "font.size": 12,  # a phone shows a chart at about its own size
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
@@ -88,11 +89,11 @@ def of_lists(table: Any, k: int, baselines: set[str], counts: Ints) -> dict[str,
         axes.scatter(table["coverage"], table["ndcg"], color=colours, s=45, clip_on=False)
         top, label_height = 1.15 * (table["ndcg"].max() or 1), np.inf
         for name, x, y in zip(table["model"], table["coverage"], table["ndcg"], strict=True):
-            label_height = min(y, label_height - 0.055 * top)  # so that labels never overlap
-            place = x + 0.06 * table["coverage"].max(), label_height
+            label_height = min(y, label_height - 0.07 * top)  # so that labels never overlap
+            place = 1.1 * table["coverage"].max(), label_height  # to the right of every point
             axes.annotate(name, (x, y), place, va="center", arrowprops=LEADER_LINE)
         axes.set(xlabel="Share of the catalogue recommended", ylabel=metric, ylim=(0, top))
-        axes.set_xlim(0, 1.45 * (table["coverage"].max() or 1))
+        axes.set_xlim(0, 1.75 * (table["coverage"].max() or 1))
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return figures
 
