@@ -17,9 +17,9 @@ from playwright.sync_api import expect, sync_playwright
 
 import nextpick
 from nextpick.auto.model import Auto
+from nextpick.lists.cards import card_layout
 from nextpick.registry import MODELS
 from nextpick.server.app import create_app
-from nextpick.server.cards import card_layout
 from nextpick.server.plain_words import METHODS, choice_of
 
 pytestmark = pytest.mark.xdist_group("page")
@@ -295,7 +295,7 @@ def test_exploring_by_keyboard_alone(page, visit, films):
         raise AssertionError(f"Tab does not reach {target}")
 
     visit()
-    title, first = films.items.titles[films.fans.argmax()], page.locator("#list > li").first
+    title, first = films.items.titles[films.fans.argmax()], page.locator("#list .card").first
     tab_to(page.get_by_label("Search titles"))
     page.keyboard.type(title)
     tab_to(page.locator("#found").get_by_role("button", name=f"Like: {title}", exact=True))
@@ -330,7 +330,7 @@ def test_from_a_placement_to_a_product_and_the_cart_logs_nothing(page, visit, sh
     page.get_by_role("link", name="Preview home as: List").click()
     expect(titles(page)).to_have_text(listed(shop, user=7, placement="home"))
     # The placement does not send the price, but its owner needs to see it.
-    expect(page.locator("#list > li").first).to_contain_text(re.compile("Pinned.*Price"))
+    expect(page.locator("#list .card").first).to_contain_text(re.compile("Pinned.*Price"))
 
     titles(page).first.click()
     similar = listed(shop, "/v1/similar", item=12, user=7, placement="product")
@@ -403,6 +403,9 @@ def test_results_are_charts_with_their_verdicts(page, visit, shop):
     visit(view="results")
     clicks = sum(row["clicks"] for row in found["items"])
     expect(page.locator(".totals .total")).to_have_text(["260", str(clicks), "0", "0"])
+    won = "“control” wins the A/B test, with more clicks per list than “charts”."
+    expect(page.locator(".headline")).to_have_text(won)
+    expect(page.locator("section tbody tr")).to_have_text([f"home 260{clicks}00"])
     expect(page.locator(".verdict")).to_have_text(["Worse", *["Too early to tell"] * 2])
     expect(page.locator(".comparison").first).to_contain_text("−100% against control")
     expect(page.locator(".comparison").last).to_contain_text("must have any revenue")
@@ -411,6 +414,7 @@ def test_results_are_charts_with_their_verdicts(page, visit, shop):
 
     page.get_by_label("A list gets the credit").select_option("for an hour")
     expect(page.locator(".problem")).to_have_text("The split is lopsided.")
+    expect(page.locator(".headline")).to_contain_text("No winner of the A/B test can be named")
     expect(page.locator(".comparison").last).to_contain_text("must have any revenue")
     line = page.locator(".series line")  # only between the two days that follow each other
     assert [line.get_attribute("y1"), line.get_attribute("y2")] == ["0.00%", "66.67%"]
@@ -456,6 +460,12 @@ def test_a_phone_shows_every_figure_of_the_evaluation_report(page, films, tmp_pa
     assert max(edges) <= PHONE["width"]
     label = page.locator("td").nth(1).evaluate("e => getComputedStyle(e, '::before').content")
     assert label == '"NDCG"'
+    expect(page.locator(".winner")).to_have_text(re.compile(r"^Over all \d+ users, item-knn wins"))
+    expect(page.locator(".winner")).to_be_in_viewport(ratio=1)
+    expect(page.locator(".leaders li").first).to_contain_text("item-knn")
+    # The charts' text is 12 points, which are 16 pixels at their own size.
+    scales = page.locator("img").evaluate_all("all => all.map(e => e.width / e.naturalWidth)")
+    assert 16 * min(scales) >= 11
     assert_fits(page)
 
 

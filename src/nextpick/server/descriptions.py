@@ -6,8 +6,8 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Field, Labels
+from nextpick.lists.cards import card_layout
 from nextpick.recommender import Recommender
-from nextpick.server.cards import card_layout
 from nextpick.server.plain_words import choice_of
 
 LISTED_VALUES = 200

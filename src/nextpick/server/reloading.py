@@ -33,13 +33,15 @@ def stamp_of(path: Path) -> tuple[int, ...] | None:
 class PlacementsFile:
     """The placements of a file, which is read again when it changes.
 
-    A changed file that is not valid leaves the earlier placements in force.
+    A changed file that is not valid leaves the earlier placements in force. Without a `path` there
+    are none, until a file appears at `awaited`.
     """
 
-    def __init__(self, path: str | None) -> None:
+    def __init__(self, path: str | None, awaited: Path) -> None:
         self.placements = Placements.read(path) if path else Placements({})
+        self.path = Path(path).expanduser() if path else awaited
         self.refusal: str | None = None
-        self._loaded = self._seen = self._stamps()
+        self.loaded = self._seen = self._stamps() if path else [None]
         self._looked_at = time.monotonic()
 
     def refresh(self, models: Iterable[Recommender]) -> None:
@@ -47,21 +49,23 @@ class PlacementsFile:
 
         Call it on the thread that uses the models.
         """
-        if not self._loaded or time.monotonic() < self._looked_at + INTERVAL:
+        if time.monotonic() < self._looked_at + INTERVAL:
             return
         self._looked_at, before, self._seen = time.monotonic(), self._seen, self._stamps()
         # An editor may be in the middle of writing, unless that was a while ago.
         is_settled = self._seen == before or all(
             stamp and stamp[-1] < time.time_ns() - INTERVAL * 1e9 for stamp in self._seen
         )
+        if self._seen == [None] and not self.placements.files:
+            self.refusal = None
         # A refused file may only have lacked a table that is there by now.
-        if (self._seen == self._loaded and not self.refusal) or not is_settled:
+        if (self._seen == self.loaded and not self.refusal) or not is_settled:
             return
         try:
-            new = Placements.read(self.placements.files[0])
+            new = Placements.read(self.path)
             for rec in models:
                 check_placements(new, rec)
-            self._loaded = self._seen if new.files == self.placements.files else [None]
+            self.loaded = self._seen if new.files == self.placements.files else []
             self.placements, self.refusal = new, None
             log.info(printable(f"Now serving the new {new.files[0]}"))
         except NextpickError as error:
@@ -70,7 +74,7 @@ class PlacementsFile:
             self.refusal, self._looked_at = str(error), time.monotonic() + RETRY
 
     def _stamps(self) -> list[tuple[int, ...] | None]:
-        return list(map(stamp_of, self.placements.files))
+        return list(map(stamp_of, self.placements.files or [self.path]))
 
 
 class Watcher(threading.Thread):

@@ -9,7 +9,7 @@ from nextpick.feedback.experiments import records
 from nextpick.feedback.experiments.variants import CONTROL
 from nextpick.feedback.live import LiveModel
 from nextpick.feedback.store import Store
-from nextpick.lists.placements import Placements
+from nextpick.lists.placements import USUAL_NAME, Placements
 from nextpick.recommender import Recommender
 from nextpick.server.housekeeping import Housekeeper
 from nextpick.server.list_logger import ListLogger
@@ -17,6 +17,7 @@ from nextpick.server.model_checks import admit, check_placements
 from nextpick.server.rate_limits import RateLimits
 from nextpick.server.reloading import PlacementsFile, Watcher
 from nextpick.server.setup import Setup
+from nextpick.support.hashing import stable_hash
 
 
 class Assignment(NamedTuple):
@@ -31,7 +32,7 @@ class Served:
 
     def __init__(self, setup: Setup) -> None:
         self.setup, self.store = setup, Store(setup.database)
-        self.placements_file = PlacementsFile(setup.placements)
+        self.placements_file = PlacementsFile(setup.placements, setup.model.with_name(USUAL_NAME))
         self.watchers = {
             name: Watcher(path, self.store, partial(self._admit, name))
             for name, path in setup.models.items()
@@ -45,7 +46,7 @@ class Served:
         self._kept_variants: dict[str, str] = {}  # of those who have signed in during the test
         self._merges_seen: object = None
         self._last_merge = 0
-        self.is_paused = False  # since a variant lacks a hard rule that the control has gained
+        self.lacked_rules: dict[str, set[str]] = {}  # the control's hard rules, by variant
         for thread in (*self.watchers.values(), self.logger, self.housekeeper):
             thread.start()
 
@@ -68,6 +69,17 @@ class Served:
         """The placements that are in force."""
         return self.placements_file.placements
 
+    @property
+    def is_paused(self) -> bool:
+        """Whether the test waits for a variant to get a hard rule that the control has gained."""
+        return bool(self.lacked_rules)
+
+    @property
+    def revision(self) -> str:
+        """A text that changes with the models, the placements and the feedback that is applied."""
+        models = [(each.written_at, each.live.applied) for each in self.watchers.values()]
+        return f"{stable_hash(repr((models, self.placements_file.loaded))):x}"
+
     def models(self) -> dict[str, Recommender]:
         """Return the models by variant, with the control first."""
         return {name: each.live.recommender for name, each in self.watchers.items()}
@@ -80,7 +92,8 @@ class Served:
         models = dict(zip(self.watchers, (live.recommender for live in lives), strict=True))
         if lives != self._checked:
             self._checked, rules = lives, models[CONTROL].hard_rules()
-            self.is_paused = any(rules - each.hard_rules() for each in models.values())
+            lacked = {name: rules - each.hard_rules() for name, each in models.items()}
+            self.lacked_rules = {name: each for name, each in lacked.items() if each}
         self.placements_file.refresh(models.values())
         seen = id(lives[0]), lives[0].merges
         if self.test and lives[0].store_works and self._merges_seen != seen:

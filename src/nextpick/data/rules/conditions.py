@@ -13,7 +13,7 @@ from nextpick.support.arrays import Bools, Floats
 from nextpick.support.errors import NextpickError, note, unknown
 from nextpick.values.dates import DAY
 from nextpick.values.kinds import NUMERIC
-from nextpick.values.numbers import caseless
+from nextpick.values.numbers import AmbiguousValues, caseless
 
 LONGEST_CONDITION = 100_000
 
@@ -140,7 +140,13 @@ class Condition:
         parsed, _, example = NUMERIC[field.kind]
         if field.kind == "date" and (offset := seconds_from_now(text)) is not None:
             return (moment := time.time() + offset), moment
-        if np.isnan(start := parsed(text, "point", None)):
+        try:
+            start = parsed(text, "point", None)
+        except AmbiguousValues:  # whose advice is for reading a file
+            raise NextpickError(
+                f"In '{self}', {text!r} can be read in two ways. Write it like {example}."
+            ) from None
+        if np.isnan(start):
             raise NextpickError(
                 f"In '{self}', {text!r} is not a {field.kind}. Write one like {example}"
                 + (", or now - 48h." if field.kind == "date" else ".")

@@ -5,6 +5,7 @@ const BLANK = {
   view: "list",
   user: "",
   item: "",
+  q: "",
   placement: "",
   variety: "",
   more: "",
@@ -33,9 +34,11 @@ export function addressWith(changes) {
 
 export function go(changes) {
   const address = addressWith(changes);
-  // Asking for the same again, as after a failure, should not go unanswered.
-  if (address === addressWith({})) dispatchEvent(new Event("hashchange"));
-  else location.hash = address;
+  // Filling the cart is no step for Back to undo. Asking for the same again, as after a failure,
+  // is none either, but should not go unanswered.
+  if (!("cart" in changes) && address !== addressWith({})) return void (location.hash = address);
+  history.replaceState(history.state, "", address);
+  dispatchEvent(new Event("hashchange"));
 }
 
 export const without = (values, value) => values.filter((each) => each !== value);

@@ -57,19 +57,21 @@ function query(parameters) {
 function orIfUnknown(standIn) {
   return (error) => {
     if (error.status !== 422) throw error;
-    return standIn;
+    return standIn(error.message);
   };
 }
 
+export const status = () => ask("status");
 export const model = () => askOnce("model");
-export const results = (hours) => askOnce(`results?${query({ window: hours })}`);
-export const search = (text) => ask(`search?${query({ q: text, k: 6, preview: true })}`);
+export const results = (hours) => ask(`results?${query({ window: hours })}`);
+export const search = (options) => ask(`search?${query({ ...options, preview: true })}`);
 export const recommend = (options) => ask("recommend", { ...options, preview: true });
+export const shelves = (options) => ask("shelves", { ...options, preview: true });
 export const similar = (options) => ask(`similar?${query({ ...options, preview: true })}`);
-export const user = (id) => askOnce(`users?${query({ user: id })}`).catch(orIfUnknown(null));
+export const user = (id) => askOnce(`users?${query({ user: id })}`).catch(orIfUnknown(() => null));
 
-/** An item's fields. They are asked for apart from a list, whose placement may not show them. */
+/** An item's fields, which a list's placement may not show. If there are none, `absence` says why. */
 export const item = (id, title = id) =>
-  askOnce(`items?${query({ item: id })}`).catch(orIfUnknown({ item_id: id, title }));
+  askOnce(`items?${query({ item: id })}`).catch(orIfUnknown((absence) => ({ item_id: id, title, absence })));
 
 export const items = (ids) => Promise.all(ids.map((id) => item(id)));

@@ -25,11 +25,9 @@ export function actionButtons(item, names) {
   return names.length > 0 && el("div.actions", names.map(button));
 }
 
-/** `row` is the list's, and `item` the catalogue's. A filtered field is always shown. */
+/** `row` is the list's, and `item` the catalogue's. */
 export function card(row, item, { model, conditions, actions }) {
-  const filtered = model.fields.map((each) => each.name).filter((name) => conditions.some((text) => mentions(text, name)));
-  const { title, text, fields } = model.card;
-  const names = [...new Set([...fields, ...filtered])].filter((name) => name !== title && name !== text);
+  const [names, { text }] = [cardFields(model, conditions), model.card];
   return el(
     "li.card",
     cover(item, model),
@@ -38,7 +36,7 @@ export function card(row, item, { model, conditions, actions }) {
     el(
       "div.body",
       el("h3", productLink(item, model)),
-      fieldList(names.map((name) => [name, shortened(item[name], conditions)])),
+      fieldList(names.map((name) => [name, shortened(listedValue(row, item, name), conditions)])),
       !isBlank(item[text]) && el("p.blurb", String(item[text])),
       row.reason && el("p.reason", capitalised(row.reason)),
       actionButtons(item, actions),
@@ -51,18 +49,32 @@ export const itemRow = (item, model, detail, actions = []) =>
 
 /** The main fields on one line. */
 export function mainFields(item, model) {
+  if (item.absence) return el("span.mistake", item.absence);
   const known = model.card.fields.filter((name) => !isBlank(item[name]));
   return el("span.quiet", known.map((name) => fieldValue(name, shortened(item[name], []))).join(" · "));
 }
 
 export function fieldList(pairs) {
-  const entry = ([name, value]) => el("div", el("dt", { title: name }, fieldName(name)), el("dd", fieldValue(name, value)));
+  const entry = ([name, value]) => el("div", el("dt", { title: name }, fieldName(name).replace(/ name$/, "")), el("dd", fieldValue(name, value)));
   return pairs.length > 0 && el("dl.fields", pairs.map(entry));
 }
 
 /** A button that takes something back out of the address. */
 export const chip = (text, changes, kind = "plain") =>
   el("li", el(`button.chip.${kind}`, { type: "button", "aria-label": `Remove ${text}`, onclick: () => go(changes) }, el("span", text), "×"));
+
+/** Of an item in several markets, the value of the offer that was listed, or else every offer's. */
+function listedValue(row, item, name) {
+  const values = new Set((item.offers ?? []).map((offer) => fieldValue(name, offer[name])));
+  return values.size < 2 ? item[name] : name in row ? row[name] : [...values];
+}
+
+/** The fields of a card. One that a condition names is always among them. */
+export function cardFields(model, conditions) {
+  const filtered = model.fields.map((each) => each.name).filter((name) => conditions.some((text) => mentions(text, name)));
+  const { title, text, fields } = model.card;
+  return [...new Set([...fields, ...filtered])].filter((name) => name !== title && name !== text);
+}
 
 function mentions(condition, name) {
   return condition.toLowerCase().split(/\sand\s/).some((part) => {

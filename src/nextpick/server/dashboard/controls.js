@@ -3,7 +3,7 @@
 import { currentState, go, without } from "./address.js";
 import * as api from "./api.js";
 import { chip } from "./cards.js";
-import { $, fill, isPhone, onSubmit } from "./dom.js";
+import { $, fill, isPhone, onSubmit, update } from "./dom.js";
 import { fieldName } from "./format.js";
 
 const PRESENCE = { "is known": "is known", "is blank": "is blank" };
@@ -31,13 +31,12 @@ export function startControls() {
 export function showControls(state, model, { hasVariety }) {
   // One that the server lacks is listed too, so that it can be changed.
   const placements = new Set([...model.placements, state.placement].filter(Boolean));
-  fill($("placement"), new Option("None", ""), [...placements].map((name) => new Option(name, name)));
+  update($("placement"), new Option("None", ""), [...placements].map((name) => new Option(name, name)));
   $("placement").value = state.placement;
   $("placement-choice").hidden = !placements.size;
-  $("variety").value = state.variety || 0;
+  if (!$("variety").matches(":active")) $("variety").value = state.variety || 0;
   $("variety-choice").hidden = !hasVariety;
-  fill($("filter-problem"));
-  fill($("filters"), state.where.map((text) => chip(text, { where: without(state.where, text) })));
+  update($("filters"), state.where.map((text) => chip(text, { where: without(state.where, text) })));
   offerFields(model);
 }
 

@@ -21,6 +21,25 @@ export function fill(element, ...children) {
   return element;
 }
 
+const drawn = new WeakMap();
+
+/** As `fill`, but it leaves alone what would come out the same, and keeps open what was opened. */
+export function update(element, ...children) {
+  const fresh = el("div", children);
+  if (drawn.get(element)?.isEqualNode(fresh)) return;
+  drawn.set(element, fresh.cloneNode(true));
+  const wereOpen = [...element.querySelectorAll("details")].map((each) => each.open);
+  fresh.querySelectorAll("details").forEach((each, place) => (each.open = wereOpen[place] ?? each.open));
+  fill(element, [...fresh.childNodes]);
+}
+
+/** As `fill`, for an element that `update` is to follow. */
+export function redraw(element, ...children) {
+  drawn.delete(element);
+  fill(element);
+  update(element, children);
+}
+
 function filled(element, classes, rest) {
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   if (classes.length) element.classList.add(...classes);
@@ -41,7 +60,8 @@ export function onSubmit(id, action) {
   };
 }
 
-export const emptyPanel = (title, ...text) => el("div.empty", el("h3", title), el("p.quiet", text));
+export const emptyPanel = (title, ...parts) =>
+  el("div.empty", el("h3", title), parts.map((part) => (part instanceof Node ? part : el("p.quiet", part))));
 
 export const panel = (title, about, ...children) =>
   el("section.panel", el("h3", title), about && el("p.quiet", about), children);

@@ -3,7 +3,8 @@
 const written = (value, options) => value.toLocaleString("en", options);
 
 export const count = (value) => written(value, { maximumFractionDigits: 0 });
-export const exact = (value) => written(value, { minimumFractionDigits: Number.isInteger(value) ? 0 : 2, maximumFractionDigits: 2 });
+/** With cents, unless it is too large for them to matter. */
+export const amount = (value) => (Number.isInteger(value) || Math.abs(value) >= 10_000 ? count(value) : written(value, { minimumFractionDigits: 2, maximumFractionDigits: 2 }));
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 /** Three digits, but never fewer than the whole part has. */

@@ -28,7 +28,7 @@ let isOpen = !isPhone();
 export async function opinionChips(state) {
   const chips = async (name, word) =>
     (await api.items(state[name])).map((item, place) =>
-      chip(`${word}: ${item.title}`, { [name]: without(state[name], state[name][place]) }, name),
+      chip(`${word}: ${item.title}${item.absence ? " (not in the catalogue)" : ""}`, { [name]: without(state[name], state[name][place]) }, name),
     );
   return Promise.all([chips("like", "Like"), chips("dislike", "Dislike")]);
 }
@@ -55,7 +55,7 @@ async function history(entries, model) {
     const some = entries.slice(list.children.length, list.children.length + length);
     // Only the cover needs the item's fields, so a row can do without them.
     const items = await Promise.all(some.map((entry) => api.item(entry.item_id, entry.title).catch(() => entry)));
-    list.append(...some.map((entry, place) => itemRow(items[place], model, deed(entry))));
+    list.append(...some.map((entry, place) => itemRow(items[place], model, [deed(entry), items[place].absence && el("span.mistake", "Removed")])));
     more.hidden = list.children.length === entries.length;
   }
   more.onclick = async () => {

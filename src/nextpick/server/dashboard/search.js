@@ -29,7 +29,7 @@ export function clearSearch() {
 }
 
 async function find(text, actions) {
-  const [model, found] = await Promise.all([api.model(), api.search(text)]);
+  const [model, found] = await Promise.all([api.model(), api.search({ q: text, k: 6 })]);
   const items = await api.items(found.items.map((row) => row.item_id));
   const status = items.length ? plural(items.length, "title") : `No title matches “${text}”.`;
   return [status, items.map((item) => itemRow(item, model, mainFields(item, model), actions))];

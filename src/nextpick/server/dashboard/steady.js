@@ -28,12 +28,12 @@ export function ignoreRepeatedPresses() {
   document.addEventListener("keydown", onKey, true);
 }
 
-/** If `redraw` removes the control in use, the keyboard goes on from the same place. */
-export function keepingFocus(redraw) {
+/** If `draw` removes the control in use, the keyboard goes on from the same place. */
+export function keepingFocus(draw) {
   const used = document.activeElement;
   const area = used.closest("#tabs, #found, #opinions, #person, #lead, #filters, #view, #problem");
   const place = area && [...area.querySelectorAll(CONTROLS)].indexOf(used);
-  redraw();
+  draw();
   if (used.isConnected || !area) return;
   const successor = { found: $("search"), person: $("user") }[area.id] ?? area.querySelectorAll(CONTROLS)[place];
   // Focusing a text box by touch would bring up the keyboard over the new list.

@@ -1,4 +1,4 @@
-"""The routes that say how the server is doing, and its page."""
+"""The routes that say how the server is doing, and its dashboard."""
 
 import threading
 from typing import Annotated, Any
@@ -9,11 +9,13 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from nextpick.data.results import rows_of
 from nextpick.feedback.experiments.results import LONGEST_WINDOW, results_in
 from nextpick.lists.placements import Placement
+from nextpick.request import OPTIONS_FOR
 from nextpick.retraining.outcome import last_outcome
 from nextpick.server import dashboard_files, descriptions, messages, metrics
 from nextpick.server.batching import LONGEST_WAIT, Overloaded
 from nextpick.server.plain_words import model_in_words
 from nextpick.server.routes.responses import PROBLEMS, as_json, queue_of
+from nextpick.server.troubles import troubles_of
 
 KEEPS_FAILING = 2  # retrainings in a row
 
@@ -57,6 +59,13 @@ async def describe(request: Request) -> dict[str, Any]:
     return described | {
         "placements": [*placements],
         "placement_options": {name: _options_of(each) for name, each in placements.items()},
+        "shelf_options": {
+            name: [*map(_options_of, each)] for name, each in served.placements.by_page.items()
+        },
+        "options_for": {use: OPTIONS_FOR[use] for use in ("similar", "search")},
+        "public_key": served.setup.public_key,
+        "storefront": served.setup.storefront,
+        "log_days": served.setup.log_days,
         "variants": served.setup.shares.everyone,
         "variant_methods": {
             name: model_in_words(each.live.recommender.model) for name, each in watchers.items()
@@ -65,9 +74,19 @@ async def describe(request: Request) -> dict[str, Any]:
 
 
 def _options_of(placement: Placement) -> dict[str, Any]:
-    """Return a placement's options. A table of exclusions may be huge, so it becomes True."""
-    options = {n: True if n == "exclude_from" else each for n, each in placement.options.items()}
-    return {"k": placement.k, "give_way_after": placement.give_way_after} | options
+    """Return a placement's options. Its tables of exclusions and of wording become True."""
+    options = {n: n in ("exclude_from", "wording") or each for n, each in placement.options.items()}
+    own = "k", "give_way_after", "public_reasons", "shelves", "heading", "per"
+    return {name: getattr(placement, name) for name in own} | options
+
+
+@routes.get("/v1/status")
+async def status(request: Request) -> dict[str, Any]:
+    """What is wrong and why, and a revision that changes with the models, the placements and the
+    feedback."""
+    served = queue_of(request).served
+    revision, _ = await queue_of(request).ask(lambda _: served.revision)
+    return {"revision": revision, "troubles": [each._asdict() for each in troubles_of(served)]}
 
 
 @routes.get("/health")
@@ -80,7 +99,7 @@ async def health(request: Request) -> dict[str, str]:
         "feedback_store": store if served.control.store_works else "unavailable",
         "model_file": "refused" if any(w.refusal for w in served.watchers.values()) else "ok",
     }
-    if served.setup.placements:
+    if served.placements.files or served.placements_file.refusal:
         state["placements_file"] = "refused" if served.placements_file.refusal else "ok"
     if served.setup.variants:
         state["variants"] = "paused" if served.is_paused else "ok"

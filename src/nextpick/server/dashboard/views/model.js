@@ -54,5 +54,5 @@ function tried(rows) {
 
 function underTest(variants, methods) {
   const line = ([name, share]) => el("li", el("strong", name), ` gets ${percent(share)} of the users: ${uncapitalised(methods[name])}.`);
-  return panel("An A/B test is running", "The model above is the one called “control”.", el("ul.points", Object.entries(variants).map(line)));
+  return panel("The A/B test", "The model above is the one called “control”.", el("ul.points", Object.entries(variants).map(line)));
 }

@@ -1,73 +1,76 @@
-// Each placement's options in words, with links to its previews.
+// Each placement in words, with links to its previews and the snippet to paste.
 
-import * as api from "../api.js";
-import { el, emptyPanel } from "../dom.js";
-import { fieldValue, listing, percent, plural } from "../format.js";
-import { addressOfView } from "../navigation.js";
+import { el, emptyPanel, panel } from "../dom.js";
+import { addressOfView, viewFor } from "../navigation.js";
+import { scriptTag, snippet, widgetTag } from "../snippets.js";
+import { optionsInWords } from "./options.js";
 
-const NAMED_ITEMS = 3;
-const PREVIEWS = { list: "List", product: "Product page", cart: "Cart" };
+const PREVIEWS = { list: "List", product: "Product page", cart: "Cart", search: "Search" };
+const ROLES = { list: "On a page for the visitor", product: "Beside a product", cart: "Beside the cart", search: "In a search" };
+const EXAMPLE = `[home]
+k = 8
+heading = "Picked for you"
 
-const code = (text) => el("code", text);
-const facts = (given) => listing(Object.entries(given).map(([name, value]) => `${name} is ${fieldValue(name, value)}`));
-
-async function titles(ids) {
-  const named = (await api.items(ids.slice(0, NAMED_ITEMS).map(String))).map((item) => item.title);
-  return listing(ids.length > NAMED_ITEMS ? [...named, plural(ids.length - NAMED_ITEMS, "other")] : named) || "nothing";
-}
-
-function boost(text) {
-  const at = text.lastIndexOf("*");
-  const factor = Number(text.slice(at + 1));
-  return [factor < 1 ? "Moves down" : "Moves up", " items where ", code(text.slice(0, at).trim()), `, by a factor of ${factor}.`];
-}
-
-/** For each option, its sentences. */
-const SENTENCES = {
-  k: (k) => [`Lists ${plural(k ?? 10, "item")}.`],
-  where: (conditions) => conditions.map((text) => ["Only items where ", code(text), "."]),
-  allow: async (ids) => [`Lists only ${await titles(ids)}.`],
-  exclude: async (ids) => [`Never lists ${await titles(ids)}.`],
-  exclude_from: () => ["Leaves out what its table of exclusions names."],
-  pin: (pins) => Promise.all(Object.entries(pins).map(async ([id, rank]) => `Pins ${await titles([id])} at place ${rank}.`)),
-  boost: (boosts) => boosts.map(boost),
-  prefer: (wishes) => wishes.map((text) => ["Leans toward ", code(text), "."]),
-  max_per: (limits) => Object.entries(limits).map(([field, most]) => [`At most ${plural(most, "item")} of the same `, code(field), "."]),
-  diversity: (share) => [share > 0 && `Gives variety a weight of ${percent(share)}.`],
-  repeat: (on) => [on && "May list what the user has had before."],
-  sequels: (on) => [on && "May list the sequels of a series that the user has not started."],
-  liked: async (ids) => [`Assumes that everyone likes ${await titles(ids)}.`],
-  disliked: async (ids) => [`Assumes that everyone dislikes ${await titles(ids)}.`],
-  recent: async (ids) => [`Assumes that everyone has just viewed ${await titles(ids)}.`],
-  basket: async (ids) => [`Assumes a cart with ${await titles(ids)}.`],
-  text: (text) => [`Looks for “${text}”.`],
-  profile: (given) => [`Assumes a user whose ${facts(given)}.`],
-  context: (given) => [`Assumes that ${facts(given)}.`],
-  explore: (share) => [share > 0 && `Gives ${percent(share)} of its places to new items.`],
-  give_way_after: (times) => [times > 0 && `An item gives way once a user has ignored it ${plural(times, "time")} in a week.`],
-  show: (fields) => [fields.length > 0 && `Sends ${listing(fields)} with each item.`],
-};
+[product]
+k = 4
+heading = "You may also like"`;
 
 export const placements = {
   name: "Placements",
   async load(state, model) {
     const about = "A placement is one place where lists are shown, such as the home page or the cart, with its own rules.";
-    const none = emptyPanel("No placements yet", "Describe them in a file called ", code("placements.toml"), " beside the model, and start the server again.");
-    const panels = await Promise.all(model.placements.map((name) => placementPanel(name, model)));
-    return { heading: "Placements", about, content: panels.length ? el("div.columns", panels) : none };
+    if (!model.placements.length) return { heading: "Placements", about, content: noneYet() };
+    const shelves = model.placements.flatMap((name) => model.placement_options[name].shelves);
+    const panels = await Promise.all(model.placements.filter((name) => !shelves.includes(name)).map((name) => placementPanel(name, model)));
+    return { heading: "Placements", about, content: [scriptPanel(model), panels] };
   },
 };
 
+const noneYet = () =>
+  emptyPanel(
+    "No placements yet",
+    "This command writes useful ones for your data, for the home page, a product, the cart and the search:",
+    snippet("nextpick placements MODEL", "the command"),
+    ["Or start a file called ", el("code", "placements.toml"), " beside the model. The server takes it up by itself."],
+    snippet(EXAMPLE, "the example"),
+  );
+
+function scriptPanel(model) {
+  const isLocal = /^(localhost|127\.|\[::1\])/.test(location.hostname);
+  const missing =
+    "This server has no public key, without which it refuses the pages of other sites. Set NEXTPICK_API_KEY and NEXTPICK_PUBLIC_KEY, and start it again.";
+  return panel(
+    "Show them on your site",
+    `Put this tag on each page once, and a placement's tag where its lists belong.${isLocal ? " Only this machine reaches this address." : ""}`,
+    snippet(scriptTag(model), "the script's tag"),
+    el("p.quiet", "Add ", el("code", "data-consent"), " to it once a visitor has agreed to storage. Until then, their lists do not follow them from page to page."),
+    !model.public_key && el("p.mistake", missing),
+  );
+}
+
+/** What holds for all of a placement's shelves is said once. */
+async function shelvesInWords(name, view, model) {
+  const names = model.placement_options[name].shelves;
+  const points = await Promise.all(model.shelf_options[name].map((options) => optionsInWords(options, view, model)));
+  const isCommon = (point) => points.length > 1 && points.every((own) => own.some((each) => each.isEqualNode(point)));
+  const [common, own] = [points[0].filter(isCommon), points.map((each) => each.filter((point) => !isCommon(point)))];
+  return [
+    names.length > 1 && el("p", "No product is on two of these shelves, and one with under 3 items is left out.", common.length > 0 && " Each of them:"),
+    common.length > 0 && el("ul.points", common),
+    el("ol.columns", names.map((shelf, place) => el("li.shelf", el("h4", shelf), el("ul.points", own[place])))),
+  ];
+}
+
 async function placementPanel(name, model) {
+  const view = viewFor(name, model);
   const options = model.placement_options[name];
-  const sentences = await Promise.all(Object.entries(SENTENCES).map(([option, say]) => (option in options ? say(options[option]) : [])));
-  const preview = ([view, label]) =>
-    el("a.button", { href: addressOfView(view, model, { placement: name }), "aria-label": `Preview ${name} as: ${label}` }, label);
+  const preview = ([target, label]) =>
+    el(target === view ? "a.button.primary" : "a.button", { href: addressOfView(target, model, { placement: name }), "aria-label": `Preview ${name} as: ${label}` }, label);
   return el(
     "section.panel.placement",
-    el("h3", name),
-    el("ul.points", sentences.flat().filter(Boolean).map((sentence) => el("li", sentence))),
-    el("p.quiet", "Preview it as"),
-    el("div.actions", Object.entries(PREVIEWS).map(preview)),
+    el("div", el("h3", name), el("p.quiet", ROLES[view])),
+    options.shelves.length ? await shelvesInWords(name, view, model) : el("ul.points", await optionsInWords(options, view, model)),
+    snippet(widgetTag(name, view), `the tag of ${name}`),
+    el("div.actions", el("span.quiet", "Preview as"), Object.entries(PREVIEWS).map(preview)),
   );
 }
