@@ -1,3 +1,4 @@
+import secrets
 import shlex
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -7,6 +8,8 @@ from nextpick.auto.model import Auto
 from nextpick.cli.options import Options
 from nextpick.cli.output import print_table
 from nextpick.feedback.address import usual_address
+from nextpick.lists.placements import USUAL_NAME
+from nextpick.lists.suggested_placements import suggested_placements
 from nextpick.recommender import Recommender
 from nextpick.sample import sample_tables
 from nextpick.storage.tables import write_table
@@ -35,15 +38,10 @@ def run(options: Options) -> None:
         told = recommender.model.report()
         print(*told[:6], "  ...", *told[-2:], sep="\n")
         recommender.save(folder / MODEL)
+        (folder / USUAL_NAME).write_text(suggested_placements(recommender), "utf-8")
         _show_lists(recommender)
         if options.serve:
-            from nextpick.cli.serve import api_key
-            from nextpick.server.running import serve
-            from nextpick.server.setup import Setup
-
-            _step("Explore it in a browser", f"serve {MODEL}")
-            setup = Setup(folder / MODEL, usual_address(folder / MODEL), key=api_key())
-            serve(setup, port=options.port, open_page=True)
+            _serve(folder / MODEL, options.port)
     kept = f"The files are in {folder}." if options.out else "Keep these files with --out FOLDER."
     print(f"\n{kept} For your own: nextpick train FILE --out my.nextpick")
 
@@ -64,13 +62,31 @@ def _show_lists(recommender: Recommender) -> None:
     print_table(recommender.recommend(k=3, text="a heist on a space station")[shown])
 
 
+def _serve(model: Path, port: int) -> None:
+    from nextpick.cli.serve import api_key
+    from nextpick.server.running import serve
+    from nextpick.server.setup import Setup
+
+    _step("Click in a storefront, and see it in the dashboard", f"serve {MODEL} --storefront")
+    key = api_key()
+    setup = Setup(
+        model,
+        usual_address(model),
+        key,
+        public_key=key and secrets.token_hex(16),
+        placements=str(model.with_name(USUAL_NAME)),
+        storefront=True,
+    )
+    serve(setup, port=port, open_page=True)
+
+
 def _step(what: str, command: str) -> None:
     print(f"\n# {what}\n$ nextpick {command}", flush=True)
 
 
 def _empty_folder(name: str) -> Path:
     folder = Path(name)
-    if taken := [file for file in (*FILES, MODEL) if (folder / file).exists()]:
+    if taken := [file for file in (*FILES, MODEL, USUAL_NAME) if (folder / file).exists()]:
         raise NextpickError(f"{folder / taken[0]} exists. Give --out a new folder.")
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -27,6 +27,7 @@ def run(options: Options) -> None:
         token_secret=_key("NEXTPICK_TOKEN_SECRET", options.token_secret_file),
         rate_limit=options.rate_limit,
         trusted_proxies=options.trusted_proxy or PRIVATE_NETWORKS,
+        storefront=options.storefront,
     )
     where = options.host, options.port, options.workers
     serve(setup, *where, force=options.force, retrain_every=options.retrain_every)

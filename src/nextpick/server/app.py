@@ -15,7 +15,7 @@ from nextpick import __version__
 from nextpick.server import metrics
 from nextpick.server.batching import RequestQueue
 from nextpick.server.guard import OPEN_PATHS, Guard
-from nextpick.server.routes import lists, records, status
+from nextpick.server.routes import lists, records, status, widget
 from nextpick.server.routes.responses import refuse
 from nextpick.server.served import Served
 from nextpick.server.setup import Setup
@@ -60,8 +60,10 @@ def create_app(model: Path, database: str, key: str | None = None, **more: Any) 
         title="nextpick", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None
     )
     app.state.has_key = setup.key is not None
-    for part in lists, records, status:
+    for part in lists, records, status, widget:
         app.include_router(part.routes)
+    if setup.storefront:
+        app.include_router(widget.storefront_routes)
     app.add_exception_handler(NextpickError, refuse)
     app.add_exception_handler(RequestValidationError, refuse)
     app.add_middleware(Guard, key=setup.key, public_key=setup.public_key)

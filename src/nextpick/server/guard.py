@@ -14,16 +14,21 @@ from nextpick.server.browsers import NOT_PUBLIC, Browser
 from nextpick.server.messages import LARGEST_BODY
 from nextpick.server.origins import is_proxied, why_not_local
 from nextpick.server.rate_limits import client_at, client_named
+from nextpick.server.routes.widget import SCRIPT_PATH, STOREFRONT_FILES
 from nextpick.server.tokens import user_of
 from nextpick.support.errors import log
 
 # They hold no data, and so need no key.
-OPEN_PATHS = frozenset([*dashboard_files.BY_PATH, "/health", "/openapi.json"])
+OPEN_PATHS = frozenset(
+    [*dashboard_files.BY_PATH, *STOREFRONT_FILES, SCRIPT_PATH, "/health", "/openapi.json"]
+)
 PUBLIC_ROUTES = frozenset(
     [
         ("GET", "/v1/recommend"),
         ("POST", "/v1/recommend"),
+        ("POST", "/v1/shelves"),
         ("GET", "/v1/similar"),
+        ("POST", "/v1/similar"),
         ("GET", "/v1/search"),
         ("POST", "/v1/events"),
     ]
@@ -68,7 +73,9 @@ class Guard:
         browser, has_key = self._caller(scope, headers, served.token_secret)
         try:
             if browser is None or scope["path"] in OPEN_PATHS:
-                if not self._key and (why := why_not_local(scope, headers)):
+                # Any page may load the widget, which then says that it needs keys.
+                is_local_only = not self._key and scope["path"] != SCRIPT_PATH
+                if is_local_only and (why := why_not_local(scope, headers)):
                     raise Refusal(403, why)
                 if browser:
                     await asyncio.sleep(served.limits.hold(browser.client))

@@ -29,6 +29,7 @@ from nextpick.server.connections import KEEP_ALIVE, Connection
 from nextpick.server.model_checks import admit, check_placements
 from nextpick.server.origins import is_loopback
 from nextpick.server.processes import keep_running
+from nextpick.server.routes.widget import STOREFRONT_PLACEMENTS
 from nextpick.server.setup import Setup
 from nextpick.server.tokens import SHORTEST_SECRET
 from nextpick.storage.atomic import check_writable
@@ -64,8 +65,10 @@ def serve(
     if setup.key is None:
         serving += f" {NO_KEY}"
     log.info(printable(f"{serving} Stop with Ctrl-C."))
+    if setup.storefront:
+        log.info(f"Storefront: {address}/shop\nDashboard:  {address}")
     if open_page:
-        opening = threading.Timer(2, webbrowser.open, [address])
+        opening = threading.Timer(2, webbrowser.open, [address + "/shop" * setup.storefront])
         opening.daemon = True
         opening.start()
     with (
@@ -110,6 +113,8 @@ def _check_setup(setup: Setup, host: str) -> None:
             )
     if setup.key and setup.key == setup.public_key:
         raise NextpickError("The public key must differ from the full one.")
+    if setup.storefront and setup.key and not setup.public_key:
+        raise NextpickError("With an API key, --storefront needs NEXTPICK_PUBLIC_KEY too.")
     secret = setup.token_secret
     if secret is not None and (
         len(secret) < SHORTEST_SECRET or secret in (setup.key, setup.public_key)
@@ -135,6 +140,12 @@ def _check_files(setup: Setup, force: bool, retrains: bool) -> str:
     """Check the models and the placements, admit the models to the store, and return its name."""
     models = {name: read_model(setup.models[name]) for name in (CONTROL, *setup.shares.variants)}
     placements = Placements.read(setup.placements) if setup.placements else Placements({})
+    missing = [name for name in STOREFRONT_PLACEMENTS if name not in placements.by_name]
+    if setup.storefront and missing:
+        raise NextpickError(
+            f"--storefront needs placements that are missing: {', '.join(missing)}. "
+            f"`nextpick placements {setup.model}` suggests them."
+        )
     if retrains:
         recipe_in(models[CONTROL], setup.model)
         check_writable(setup.model)

@@ -29,6 +29,7 @@ class Setup:
     rate_limit: float = USUAL_RATE  # 0 is none
     limits_file: Path | None = None  # through which workers share the rate limits
     trusted_proxies: Sequence[str] = PRIVATE_NETWORKS
+    storefront: bool = False  # whether /shop is served
 
     def described(self, models: Mapping[str, Recommender]) -> dict[str, str]:
         """Return each variant's model and file in a few words, for the record of a test."""
