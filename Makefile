@@ -46,6 +46,7 @@ bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/products.py
 	$(BENCH)/streams.py
 	$(BENCH)/words.py
+	$(BENCH)/shelves.py
 	$(BENCH)/speed.py
 	$(BENCH)/reading.py
 	$(BENCH)/limits.py

@@ -127,4 +127,7 @@ def test_each_step_does_what_it_says(steps, shared, model):
         time.sleep(0.1)  # lists are logged twice a second
     assert re.search(r"control +cart +1 +1 +1 +1 +17.70", next(steps))
     assert re.search(r"(?s)2 rows: 2 used.*Replaced shop.nextpick", next(steps))
+    assert "--storefront" in next(steps)
+    headings = nextpick.load(model).shelves("home", 12347)["heading"]
+    assert headings.str.startswith("Because you bought").any()
     assert not list(steps)

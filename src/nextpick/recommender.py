@@ -23,7 +23,7 @@ from nextpick.lists.askers import Asker, Askers
 from nextpick.lists.audience import audience
 from nextpick.lists.capping import capped
 from nextpick.lists.exclusions import users_excluded_by
-from nextpick.lists.placements import NO_PLACEMENT, Placements
+from nextpick.lists.placements import NO_PLACEMENT, Placements, current_placements
 from nextpick.lists.predicting import predictions
 from nextpick.lists.resolving import context_fields
 from nextpick.lists.shelves import Page, as_columns
@@ -443,7 +443,7 @@ class Recommender(Trained, stored_as="recommender"):
 
     def _placements(self, file: Any) -> Placements:
         file = file or self.placements_file
-        return Placements.read(file) if file else Placements({})
+        return current_placements(file) if file else Placements({})
 
     def _frame(self, columns: Columns) -> pd.DataFrame:
         return with_numbered_ids(frame_of(**columns), self.data.numbered_ids)

@@ -157,6 +157,7 @@ class Request:
     taken: Collection[int] = ()  # the products that other shelves of the page have
     past_anchors: Collection[int] = ()  # those that `because` has been about there
     having: tuple[str, str] | None = None  # a field, and the value of it that every item has
+    scorers: dict[str, Any] | None = None  # of the page's earlier shelves, to be used again
     sold_out: Any = None  # a mask of the offers that a batch has given away
 
     @classmethod
@@ -175,6 +176,12 @@ class Request:
         """The texts of its conditions, boosts and preferences."""
         given = filter(None, (self.where, self.boost, self.prefer))
         return [str(text) for each in given for text in as_list(each)]
+
+    @property
+    def query_key(self) -> str:
+        """A text that is equal for requests that ask a model the same, whatever their filters."""
+        shaping = *FOR_ONE_ALONE, "source", "context", "repeat", "show", "at", "is_public"
+        return repr([getattr(self, name) for name in (*shaping, "like", "searches")])
 
     def reranking(self, item_ids: Sequence[object], explains_all: bool) -> Self:
         """Return the request to put these in order. The first ten get reasons in any case."""

@@ -233,7 +233,7 @@ def test_placements_are_written_for_half_of_the_data_too(file, part):
     ratings, items, _ = nextpick.sample_tables(viewers=100)
     given = {"events": ratings[ratings.columns[:3]]} if part == "events" else {"items": items}
     rec = nextpick.train(nextpick.read(**given), "item-knn" if part == "events" else "content")
-    file.write_text(suggested_placements(rec))
+    file.write_text(suggested_placements(rec.data))
     rows = rec.shelves("home", liked=12, placements=file)
     assert rows["item_id"].is_unique
     assert {"for-you", "because"} <= set(rows["shelf"])

@@ -192,10 +192,10 @@ def test_descriptions_say_what_really_happens(page, opened, films):
         expect(side).to_contain_text(["Ends 10% of its full lists with one new", "give way"])
 
 
-def test_a_removed_item_and_a_doubtful_date_are_told_in_words(page, opened, films):
+def test_a_removed_item_and_a_doubtful_date_are_told_in_words(page, opened):
     with opened(None, "view=product&item=40&cart=40") as client:
         client.delete("/v1/items?item=40").raise_for_status()
-        removed = f"The item {films.items.titles[films.items.find(40)]!r} (40) has been removed."
+        removed = "The item '40' has been removed."
         expect(page.locator("#view")).to_contain_text(removed)
         expect(page.get_by_role("button", name="Add to cart")).to_have_count(0)
         page.get_by_role("link", name="Cart (1)").click()

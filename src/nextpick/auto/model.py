@@ -188,7 +188,9 @@ class Auto(AutoSettings, stored_as="auto"):
             near, cosines = live_similarities(self.data, item)
             is_new = self.lookalikes.are_cold(np.append(near, item))
             is_new = (is_new[:-1] | is_new[-1]) & (cosines > 0)  # which training could not link
-            found[near[is_new]] = cosines[is_new]
+            if is_new.any():
+                found = similarities(usual, item).copy()
+                found[near[is_new]] = cosines[is_new]
         return found
 
     @property

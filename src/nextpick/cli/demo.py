@@ -38,9 +38,9 @@ def run(options: Options) -> None:
         told = recommender.model.report()
         print(*told[:6], "  ...", *told[-2:], sep="\n")
         recommender.save(folder / MODEL)
-        (folder / USUAL_NAME).write_text(suggested_placements(recommender), "utf-8")
         _show_lists(recommender)
         if options.serve:
+            (folder / USUAL_NAME).write_text(suggested_placements(data), "utf-8")
             _serve(folder / MODEL, options.port)
     kept = f"The files are in {folder}." if options.out else "Keep these files with --out FOLDER."
     print(f"\n{kept} For your own: nextpick train FILE --out my.nextpick")

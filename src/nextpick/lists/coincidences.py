@@ -19,7 +19,7 @@ def coincidences(model: Model, queries: Queries) -> Bits | None:
     data, likes = model.data, queries.histories.likes
     if queries.anchor is not None:
         likes = Sparse.from_rows([[queries.anchor]] * len(queries), likes.width)
-    fans = likes.dot(data.fans)
+    fans = likes.with_values(data.fans[likes.columns]).row_sums()
     if not (are_few := (fans > 0) & (fans <= FEW_FANS)).any():
         return None
     by_item = model.neighbourhood.by_item

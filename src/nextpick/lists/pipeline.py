@@ -86,6 +86,9 @@ class Pipeline:
             if group.anchor is not None:
                 block = replace(block, anchor=group.anchor)
             retrieval = kind(sources, self.permissions, block, constraints.sequels)
+            if request.scorers is not None and kind is Retrieval and not block.preferences:
+                key = request.query_key
+                retrieval.first = request.scorers[key] = request.scorers.get(key) or retrieval.first
             lists = arranged(retrieval, constraints, preferences, self.likeness)
             offers = best_offers(data, block, lists.items, constraints)
             if request.among is not None and offers is not lists.items:

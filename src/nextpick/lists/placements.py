@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -165,6 +165,24 @@ class Placements:
                 f"{USUAL_NAME} with nextpick placements MODEL, or name one with --placements."
             )
         raise unknown("placement", name, self.by_name)
+
+
+def current_placements(file: str | os.PathLike[str]) -> Placements:
+    """Return a file's placements. They are read again only if it, or a file it names, differs."""
+    path = Path(file).expanduser().absolute()
+    placements, contents = _last_read.get(path, (None, None))
+    with suppress(OSError):
+        if placements and contents == [each.read_bytes() for each in placements.files]:
+            return placements
+    with suppress(OSError):  # before they are read, so that no change is missed
+        contents = [each.read_bytes() for each in (placements.files if placements else [path])]
+    placements = Placements.read(file)
+    _last_read.clear()
+    _last_read[path] = placements, contents
+    return placements
+
+
+_last_read: dict[Path, tuple[Placements, list[bytes] | None]] = {}
 
 
 def file_for(model: str | os.PathLike[str], named: str | os.PathLike[str] | None) -> str | None:

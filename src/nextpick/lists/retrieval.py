@@ -16,7 +16,7 @@ from functools import cache
 import numpy as np
 
 from nextpick.data.queries import Queries
-from nextpick.kernels.masks import Bits, all_but, counts_of, set_items, unpacked, without
+from nextpick.kernels.masks import Bits, all_but, counts_of, set_items, without
 from nextpick.kernels.pool import blocks_of, rows_per_block
 from nextpick.kernels.select import top_k
 from nextpick.kernels.sparse import Sparse
@@ -83,11 +83,13 @@ class Retrieval:
 
     def top(self, k: int, allowed: Bools) -> Lists:
         """Return each query's first k permitted items of `allowed`, in the module's order."""
-        in_turn, first = self.in_turn(allowed), self.first
+        in_turn = self.in_turn(allowed)
         sure = in_turn if self._doubted is None else in_turn & ~self._doubted
-        if self.asked.anchor is not None and counts_of(sure).min() >= len(allowed) - 1:
-            first = self._scorer(self.sources[0], self.queries, k)
-        lists = Lists.of(*first.top(k, sure))
+        if self.asked.anchor is not None:  # the neighbours that the model keeps are mostly enough
+            lists = Lists.of(*self._scorer(self.sources[0], self.queries, k).top(k, sure))
+            if not any_short(lists.items):
+                return lists
+        lists = Lists.of(*self.first.top(k, sure))
         if any_short(lists.items):
             short = np.flatnonzero(lists.items[:, -1] < 0)
             for block in blocks_of(len(short), rows_per_block(len(allowed))):
@@ -181,8 +183,11 @@ class _Similar(Scorer):
         self.neutral, self._similarities = 0.0, cache(similarities)
 
     def top(self, n: int, permitted: Bits) -> Ranked:
-        scores = np.tile(self._similarities(), (len(permitted), 1))
-        return top_k(scores, unpacked(permitted, scores.shape[1]), n, above=0)
+        alike = np.flatnonzero((scores := self._similarities()) > 0).astype(np.int32)
+        places, best = top_k(
+            np.tile(scores[alike], (len(permitted), 1)), are_permitted(permitted, alike), n
+        )
+        return look_up(alike, places, -1), best
 
     def at(self, items: Ints) -> Floats:
         return look_up(self._similarities(), items, np.nan)

@@ -10,7 +10,7 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Labels
 from nextpick.data.meaning.actions import Action
 from nextpick.data.queries import Queries
-from nextpick.data.results import Columns, height_of, joined
+from nextpick.data.results import Columns, height_of
 from nextpick.lists.answer import Answer
 from nextpick.lists.askers import Askers
 from nextpick.lists.own_wording import HEADING_FACTS, USUAL
@@ -55,9 +55,9 @@ class Page:
         items, shelves = self.pipeline.data.items, list[Shelf]()
         is_alone = len(placements) == 1 and not placements[0].per
         taken = [] if self.item is None else [items.find(self.item)]
-        anchors: list[int] = []
+        anchors, scorers = list[int](), dict[str, Any]()
         for place, placement in enumerate(placements):
-            request = self._request(placement)
+            request = replace(self._request(placement), scorers=scorers)
             askers, wanted = self.askers_at(request.at), MOST_PER if placement.per else 1
             if request.like is None and not request.searches:
                 askers = self.giving_way(askers, placement)
@@ -146,15 +146,12 @@ def as_columns(shelves: list[Shelf], left_out: list[Shelf]) -> Columns:
             if name != "query":
                 part[f"item_{name}" if name in part else name] = np.asarray(cells)[:rows]
         parts.append(part)
-    blanks = {n: "" if each.dtype == object else np.nan for p in parts for n, each in p.items()}
-    whole = (
-        {
-            n: p.get(n, np.full(height_of(p), blank, object if blank == "" else float))
-            for n, blank in blanks.items()
-        }
-        for p in parts
-    )
-    return joined(whole) if parts else dict.fromkeys(["shelf", "heading"], texts([]))
+    kinds = {name: cells.dtype for part in parts for name, cells in part.items()}
+    for part in parts:
+        for name in kinds.keys() - part.keys():
+            part[name] = np.full(height_of(part), "" if kinds[name] == "O" else np.nan, kinds[name])
+    whole = {name: np.concatenate([part[name] for part in parts]) for name in kinds}
+    return whole or dict.fromkeys(["shelf", "heading"], texts([]))
 
 
 def field_for_shelves(data: Dataset, name: str) -> str:

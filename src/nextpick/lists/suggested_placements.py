@@ -9,7 +9,6 @@ from nextpick.data.dataset import Dataset
 from nextpick.data.fields import Labels
 from nextpick.data.purpose import has_repeats
 from nextpick.lists.cards import Card
-from nextpick.live.trained import Trained
 from nextpick.models.charts.newest import Newest
 from nextpick.models.charts.trending import Trending
 
@@ -19,9 +18,9 @@ FEWEST_VALUES, LEAST_ITEMS_A_VALUE = 3, 10  # of a field for `per`
 _GROUPING = re.compile(r"genre|categor|topic|type|department|section|brand|author|artist", re.I)
 
 
-def suggested_placements(rec: Trained) -> str:
+def suggested_placements(data: Dataset) -> str:
     """Return a TOML file with the placements home, product, cart and search."""
-    data, group = rec.data, _grouping_field(rec.data)
+    group = _grouping_field(data)
     shelves: dict[str, dict[str, object]] = {"for-you": {}}
     if has_repeats(data):
         shelves["again"] = {"source": "again"}

@@ -84,7 +84,7 @@ class Model(Configurable):
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         """Return each item's similarity to this one.
 
-        With `most`, only the best so many need be right.
+        With `most`, it may give 0 for all but the best so many, or more.
         """
         return self.neighbourhood.similar_items(item)
 
@@ -327,7 +327,8 @@ def similarities(model: Model, item: int, most: int | None = None) -> Floats:
     An item that was added after the model's arrays were made has NaN, and gives only NaN.
     """
     found = model.similar_items(item, most) if item < model.width else np.empty(0, np.float32)
-    return np.append(found, np.full(len(model.data.items) - len(found), np.nan, np.float32))
+    lacking = len(model.data.items) - len(found)
+    return np.append(found, np.full(lacking, np.nan, np.float32)) if lacking else found
 
 
 class Chart(Model):

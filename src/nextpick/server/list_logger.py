@@ -27,7 +27,7 @@ class ListLogger(threading.Thread):
     def __init__(self, database: Database, days: int, follows_others: bool) -> None:
         super().__init__(daemon=True)
         self.impressions = Impressions()
-        self._log, self._days, self._follows_others = ListLog(database), days, follows_others
+        self._log, self._days, self.follows_others = ListLog(database), days, follows_others
         self._worker = secrets.token_hex(4)  # starts each of its ids
         self._waiting: deque[ShownList] = deque()
         self._writing, self._stopping = threading.Lock(), threading.Event()
@@ -96,7 +96,7 @@ class ListLogger(threading.Thread):
 
     def _follow(self) -> None:
         """Add to `impressions` the lists that other workers, and earlier ones, have shown."""
-        if not (self._follows_others and self._days):
+        if not (self.follows_others and self._days):
             return
         if self._followed is None:
             self._followed = self._log.number_before_newest(REMEMBERED_LISTS)

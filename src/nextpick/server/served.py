@@ -95,6 +95,7 @@ class Served:
             lacked = {name: rules - each.hard_rules() for name, each in models.items()}
             self.lacked_rules = {name: each for name, each in lacked.items() if each}
         self.placements_file.refresh(models.values())
+        self.logger.follows_others = bool(self.placements.by_name)
         seen = id(lives[0]), lives[0].merges
         if self.test and lives[0].store_works and self._merges_seen != seen:
             with suppress(Unavailable):

@@ -21,9 +21,7 @@ def described_item(data: Dataset, item: object) -> dict[str, Any]:
     items, offers, name = data.items, data.items.offers, data.items.id_of(item)
     rows = [row for row in items.offers_named(name) if offers.ids[row] not in data.removed]
     if not rows:
-        title = items.titles[items.position[name]]
-        called = repr(name) if title == name else f"{title!r} ({name})"
-        raise NextpickError(f"The item {called} has been removed.")
+        raise NextpickError(f"The item {name!r} has been removed.")
     tests, shown = data.eligibility.on_sale(time.time()), data.eligibility.shown.offers
 
     def described(row: int, is_on_sale: bool) -> dict[str, Any]:
