@@ -19,7 +19,7 @@ SLOW_WHOLE_RUNS = example_notebook or kill_9 or a_lost_database
 LOWEST_TOOLS = httpx hypothesis ipykernel nbclient openpyxl polars pytest pytest-xdist
 LOWEST_UV = VIRTUAL_ENV=.venv-lowest .venv-lowest/bin/uv --quiet pip
 
-.PHONY: demo test test-lowest lint bench quality
+.PHONY: usual-calls demo test test-lowest lint bench quality
 
 demo: .venv-demo/ready
 	.venv-demo/bin/nextpick demo
@@ -39,6 +39,9 @@ lint: $(VENV)/ready
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+usual-calls: $(VENV)/ready
+	$(BIN)/python tests/kernels/recording.py
 
 bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/release.py

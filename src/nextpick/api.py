@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from nextpick.auto import tuning
+from nextpick.auto.model import Auto
 from nextpick.auto.quick_validation import with_validated_settings
 from nextpick.data.dataset import Dataset
 from nextpick.data.titles.series import Series
 from nextpick.feedback.address import usual_address
 from nextpick.kernels import pool
+from nextpick.kernels.ahead import compile_ahead
 from nextpick.keywords import ReadOptions, spelled_out
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.placements import file_for
@@ -120,6 +122,8 @@ def with_store(
     `path` is the model's file, and `database` and `placements` are as for `load`. Without `events`,
     only the changes to items and users are read.
     """
+    if isinstance(model.model, Auto) and (model.model.rankers or model.model.live_rankers):
+        compile_ahead("recommend")
     model.placements_file = file_for(path, placements)
     if database is not False:
         named = usual_address(path) if database is True else os.fspath(database)

@@ -158,7 +158,7 @@ def test_kernels_work_where_no_folder_can_hold_them(monkeypatch):
     def nowhere(function):
         raise RuntimeError("no locator available")
 
-    monkeypatch.setattr(jit, "_Cache", nowhere)
+    monkeypatch.setattr(jit, "KernelCache", nowhere)
     monkeypatch.setattr(jit._FirstCompilation, "message", "")
     assert jit.kernel(lambda number: number + 1)(1) == 2
     assert "NUMBA_CACHE_DIR" in jit._FirstCompilation.message

@@ -8,6 +8,7 @@ from nextpick.auto.signal_list import MEANING, by_meaning, signals_for, takes_ba
 from nextpick.auto.signals import Signal, with_parts, with_settings
 from nextpick.data.dataset import Dataset
 from nextpick.data.purpose import has_baskets
+from nextpick.kernels.ahead import compile_ahead
 from nextpick.kernels.gram import load_lapack
 from nextpick.kernels.pool import serial_blas
 from nextpick.models.base import Model, Task
@@ -19,6 +20,7 @@ FEWEST_EVENTS = 3000  # to learn what the counters add
 
 def first_search(auto: AutoSettings, data: Dataset, is_live: bool) -> Search:
     """Run and return the search among all signals or, if `is_live`, among the counters."""
+    compile_ahead("train")
     signals = signals_for(training_part(data), on_request=auto.signals is not None)
     if auto.encoder:
         signals.insert(2, Signal(MEANING, "content", by_meaning(auto.encoder)))

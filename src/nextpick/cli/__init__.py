@@ -67,5 +67,13 @@ def _run(options: Options) -> None:
     from nextpick.kernels.pool import threads
 
     with threads(options.threads):
+        if _trains_auto_here(options):  # so that compiling starts beside importing and reading
+            import_module("nextpick.kernels.ahead").compile_ahead("train")
         import_module(f"nextpick.cli.{options.command}").run(options)
     sys.stdout.flush()
+
+
+def _trains_auto_here(options: Options) -> bool:
+    if options.command != "train":
+        return bool(options.command == "demo")
+    return options.model in (None, "auto") and not (options.config or options.cluster)

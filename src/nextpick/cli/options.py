@@ -372,5 +372,6 @@ _COMMANDS: dict[str, tuple[Any, ...]] = {
     "results": ("Show what a server's lists have achieved.", *_asking(_results)),
     "retrain": ("Train a model again, and replace it if that is safe.", _retrain, _store),
     "erase": ("Erase forgotten users from a model's files now.", _model_file, _store),
+    "compile": ("Compile the usual kernels now, so that no later command waits.",),
     "models": ("List the models and their settings.", _models),
 }

@@ -7,6 +7,7 @@ wipe out what was popular before it.
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numba.extending import overload
 
 from nextpick.kernels.jit import helper_or_python
 from nextpick.support.arrays import Floats
@@ -38,9 +39,26 @@ class Clock(NamedTuple):
 RUNNING = Clock(np.array([_LONG_AGO]), np.array([_LONG_AGO]), np.zeros(1))  # which never stands
 
 
+def last_pause(clock: Clock, times: Any) -> Any:
+    """Return the last span that starts before each time or, in a kernel, before one time."""
+    return np.searchsorted(clock.starts, times) - 1
+
+
+@overload(last_pause)
+def _last_pause(clock, times):  # type: ignore[no-untyped-def]  # Numba wants two equal signatures
+    def bisect(clock, times):  # type: ignore[no-untyped-def]
+        low, high = 0, len(clock.starts)
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if clock.starts[middle] >= times else (middle, high)
+        return low
+
+    return bisect
+
+
 @helper_or_python
 def on_clock(clock: Clock, times: Any) -> Any:
     """Return what the clock shows at some times. It depends on no later event."""
-    span = np.searchsorted(clock.starts, times) - 1
+    span = last_pause(clock, times)
     stood = np.minimum(times, clock.ends[span]) - clock.starts[span]
     return times - clock.skipped[span] - stood

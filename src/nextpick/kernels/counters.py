@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.kernels.clock import Clock, on_clock
+from nextpick.kernels.clock import Clock, last_pause, on_clock
 from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.masks import Bits, is_set
 from nextpick.kernels.rows import entries
@@ -225,7 +225,7 @@ def _of_items(
         if item < 0:
             continue
         start, end = until(by_item, item, cut)
-        _faded(by_item, item, clock, cut, now, room, own)
+        _faded(by_item, np.int64(item), clock, cut, now, room, own)
         own[USERS] = end - start + (counts.older[item] if item < len(counts.older) else 0)
         age = max(now - _began(counts, item, cut, moment), 0)
         own[AGE] = own[IDLE] = own[PUBLISHED] = age / 60
@@ -247,7 +247,7 @@ def _cut(counts: Counts, moment: float) -> float:
 
 @kernel
 def _faded(
-    timelines: Timelines, row: int, clock: Clock, cut: float, now: float, room: Floats, sums: Floats
+    timelines: Timelines, row: Any, clock: Clock, cut: float, now: float, room: Floats, sums: Floats
 ) -> None:
     """Fill the start of `sums` with a row's likes, each halved for every half-life since."""
     (start, end), back, count = until(timelines, row, cut), 0, 0
@@ -256,7 +256,7 @@ def _faded(
         step = min(1 + back // 3, end - start - back)  # its middle like stands for them all
         time = timelines.likes[end - 1 - back - step // 2].time
         if time < resumed:  # before the pause that the last one came after
-            resumed = clock.ends[np.searchsorted(clock.starts, time) - 1]
+            resumed = clock.ends[last_pause(clock, time)]
             behind = time - on_clock(clock, time)
         left[count], steps[count] = (time - behind - now) / HALF_LIVES[-1], step
         back, count = back + step, count + 1

@@ -95,12 +95,12 @@ def user_features(
                 popularity = _log(np.float32(1 + fans[column(taste, entry)]))
                 likes, total = likes + 1, total + popularity
                 weight, weighted = weight + recency[entry], weighted + recency[entry] * popularity
-        found[0, row] = likes
-        found[1, row] = total / max(likes, 1)
-        found[2, row] = weighted / weight
+        found[0, row, 0] = likes
+        found[1, row, 0] = total / max(likes, 1)
+        found[2, row, 0] = weighted / weight
     if times is not None:
         for row, last in enumerate(row_maxima(taste.starts, times)):
-            found[3, row] = (now - last) / _DAY if last < now else 0
+            found[3, row, 0] = (now - last) / _DAY if last < now else 0
     return found
 
 
@@ -119,8 +119,9 @@ def chances_of(logits: Floats, items: Ints) -> tuple[Floats, Floats]:
             if items[row, place] >= 0:
                 chances[row, place] = np.exp(logits[row, place] - highest)
                 total += chances[row, place]
-        chances[row] /= total
-        log_totals[row] = highest + np.log(total)
+        for place in span(0, logits.shape[1]):
+            chances[row, place] /= total
+        log_totals[row, 0] = highest + np.log(total)
     return chances, log_totals
 
 

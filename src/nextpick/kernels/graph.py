@@ -118,10 +118,11 @@ def cosines_of_sums(
     `row_of` gives each item's row of `vectors`, or -1. The result has the shape of `items`, with
     NaN for an item that has no vector.
     """
-    for item in weights.columns:
-        assert item < len(row_of)
-    rows = row_of[weights.columns]
-    known = Sparse(weights.starts, np.maximum(rows, np.int32(0)), weights.values * (rows >= 0), 0)
+    known = Sparse(weights.starts, weights.columns.copy(), weights.values.copy(), 0)
+    for entry in range(len(known.columns)):
+        assert weights.columns[entry] < len(row_of)
+        own = row_of[weights.columns[entry]]
+        known.columns[entry], known.values[entry] = max(own, 0), known.values[entry] * (own >= 0)
     cosines = np.full(items.shape, np.nan, np.float32)
     for row in range(len(items)):
         walk(known, row, vectors, False, sums)
@@ -134,7 +135,9 @@ def cosines_of_sums(
             for entry in entries(vectors, column(known, outer)):
                 square += sums[column(vectors, entry)] ** 2
                 sums[column(vectors, entry)] = 0
-        cosines[row] *= np.float32(1 / np.sqrt(square) if square > 0 else 0)
+        scale = np.float32(1 / np.sqrt(square) if square > 0 else 0)
+        for place in span(0, items.shape[1]):
+            cosines[row, place] *= scale
     return cosines
 
 

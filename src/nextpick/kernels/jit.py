@@ -1,20 +1,20 @@
 """How kernels are compiled: serial, without the GIL, and cached on disk where that is possible.
 
-A kernel that answers lists avoids array methods such as `sum` and `max`. Loading one that has any
-imports SciPy's linear algebra, which is a tenth of a command's time.
+Every library function that a kernel calls is compiled too. So kernels avoid the costly ones:
+sorting, `searchsorted`, array expressions, assigning an array to a slice, and array methods such as
+`sum` and `max`. Loading a kernel that has such a method also imports SciPy's linear algebra.
 """
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.core.runtime.nrt import rtsys
+from numba.core import event, types
+from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
+from nextpick.kernels.cache import KernelCache
+from nextpick.kernels.linking import parts_left_to_callers
 from nextpick.support.errors import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,38 +27,50 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-# Kernels inline helpers from other files, so a change to any file outdates them all.
-_SOURCES = sorted(path.stat().st_mtime for path in Path(__file__).parent.glob("*.py"))
+class _Part(CPUDispatcher):
+    """A function as kernels call it, without the conversions from and to Python's objects."""
+
+    def __init__(self, function: Any, **options: Any) -> None:
+        options |= _OPTIONS | {"nopython": True, "no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=options)
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        # Numba would compile it once more for each constant that it is given.
+        return super().get_call_template(tuple(map(types.unliteral, args)), kws)
 
 
-class _Cache(FunctionCache):
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba's own would first import its whole compiler, which is a quarter of a command's time.
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+class Kernel(CPUDispatcher):
+    """A function as Python calls it."""
 
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        return *super()._index_key(sig, codegen), *_SOURCES[-1:]
+    def __init__(self, function: Any) -> None:
+        self.part = _Part(function)
+        self.cache: KernelCache | None = None
+        super().__init__(function, targetoptions=_OPTIONS | {"nopython": True})
+        try:
+            self._cache = self.cache = KernelCache(function)
+        except RuntimeError:  # no folder is writable, so each process compiles for itself
+            _FirstCompilation.message = (
+                "Compiling kernels for this machine. Point NUMBA_CACHE_DIR at a writable folder "
+                "to keep them between runs."
+            )
+
+    @property
+    def _numba_type_(self) -> Any:
+        return types.Dispatcher(self.part)
+
+    def compile(self, sig: Any) -> Any:
+        with parts_left_to_callers():
+            return super().compile(sig)
 
 
 def kernel(function: Function) -> Function:
     """Return the function as Numba compiles it, at its first call or from the cache on disk."""
-    compiled: Any = numba.njit(**_OPTIONS)(function)
-    try:
-        compiled._cache = _Cache(function)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        _FirstCompilation.message = (
-            "Compiling kernels for this machine. Point NUMBA_CACHE_DIR at a writable folder "
-            "to keep them between runs."
-        )
-    return cast(Function, compiled)
+    return cast(Function, Kernel(function))
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is inlined and cached with its callers."""
-    wrapperless: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, numba.njit(forceinline=True, **wrapperless, **_OPTIONS)(function))
+    return cast(Function, _Part(function, forceinline=True))
 
 
 def helper_or_python(function: Function) -> Function:
@@ -78,7 +90,7 @@ class _FirstCompilation(event.Listener):
     told = False
 
     def on_start(self, started: Any) -> None:
-        if not self.told and started.data["dispatcher"].__module__.startswith("nextpick"):
+        if not self.told and isinstance(started.data["dispatcher"], Kernel):
             self.told = True
             log.info(self.message)
 

@@ -39,9 +39,9 @@ def gradient_of(
     how many items each stands for, or 0 for padding. The hidden sizes must be multiples of LANES.
     """
     gradient, width = np.zeros_like(parameters), features.shape[2]
-    values = np.empty((sizes[1:].sum(), width), np.float32)
+    values = np.empty((sum(sizes[1:]), width), np.float32)
     errors = np.empty_like(values)
-    turned = np.empty(width * sizes[1:].max(), np.float32)
+    turned = np.empty(values.size, np.float32)
     for query in queries:
         _forward(parameters, sizes, features[query], values)
         errors[:] = 0

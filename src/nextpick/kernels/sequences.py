@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nextpick.kernels.jit import kernel
+from nextpick.kernels.jit import kernel, span
 from nextpick.kernels.pool import gathered, thread_count
 from nextpick.kernels.rows import column, entries
 from nextpick.kernels.select import keep_best, pack, position_of, score_of
@@ -18,14 +18,40 @@ def by_row_and_moment(rows: Ints, moments: Floats, height: int) -> Ints:
     ends, order = np.zeros(height + 1, np.int64), np.empty(len(rows), np.int64)
     for row in rows:
         ends[row + 1] += 1
-    ends = np.cumsum(ends)
+    for row in range(height):
+        ends[row + 1] += ends[row]
     for at, row in enumerate(rows):
         order[ends[row]] = at
         ends[row] += 1
+    room = np.empty(len(rows), np.int64)
     for row in range(height):
-        own = order[ends[row - 1] if row else 0 : ends[row]]
-        own[:] = own[np.argsort(moments[own], kind="mergesort")]
+        _sort(order[ends[row - 1] if row else 0 : ends[row]], moments, room, False)
     return order
+
+
+@kernel
+def _sort(places: Ints, moments: Floats, room: Ints, unknown_first: bool) -> None:
+    """Merge-sort places by their moments, stably. NaN comes last, unless `unknown_first`."""
+    given, merged, run, count = places, room, 1, len(places)
+    unknown = -np.inf if unknown_first else np.inf
+    while run < count:
+        for start in range(0, count, 2 * run):
+            middle, stop = min(start + run, count), min(start + 2 * run, count)
+            left, right = start, middle
+            for at in span(start, stop):
+                is_right = left == middle
+                if left < middle and right < stop:
+                    one, other = moments[given[left]], moments[given[right]]
+                    one, other = (
+                        one if one == one else unknown,
+                        other if other == other else unknown,
+                    )
+                    is_right = other < one
+                merged[at] = given[right if is_right else left]
+                left, right = left + (not is_right), right + is_right
+        given, merged, run = merged, given, 2 * run
+    for at in span(0, count):
+        places[at] = given[at]
 
 
 @kernel
@@ -92,15 +118,20 @@ def links_nearby(
 @kernel
 def later_entries(starts: Ints, moments: Floats) -> Floats:
     """Return, for each entry, how many of its row are newer. Entries of one moment share a mean."""
-    later = np.empty(len(moments), np.float32)
+    later, longest = np.empty(len(moments), np.float32), 0
     for row in range(len(starts) - 1):
-        own = moments[starts[row] : starts[row + 1]]
-        ages = np.array([np.inf if moment != moment else -moment for moment in own])
-        order, first = np.argsort(ages), 0
-        for place in range(1, len(order) + 1):
-            if place == len(order) or ages[order[place]] != ages[order[first]]:
+        longest = max(longest, starts[row + 1] - starts[row])
+    order, room = np.empty(longest, np.int64), np.empty(longest, np.int64)
+    for row in range(len(starts) - 1):
+        count, first = starts[row + 1] - starts[row], 0
+        for place in range(count):
+            order[place] = starts[row] + place
+        _sort(order[:count], moments, room, True)
+        for place in range(1, count + 1):
+            one, other = moments[order[first]], moments[order[min(place, count - 1)]]
+            if place == count or not (one == other or other != other):
                 for tied in range(first, place):
-                    later[starts[row] + order[tied]] = (first + place - 1) / 2
+                    later[order[tied]] = count - 1 - (first + place - 1) / 2
                 first = place
     return later
 

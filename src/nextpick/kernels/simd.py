@@ -5,6 +5,7 @@ them to whatever vector instructions the processor has.
 """
 
 import operator
+import os
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -27,7 +28,9 @@ def size_of(numbers: int) -> Size:
     return (LANES,) * (numbers // LANES)
 
 
-WIDE = 32 if binding.get_host_cpu_features().get("avx512f") else 16  # two registers
+_CHOSEN_CPU = os.environ.get("NUMBA_CPU_NAME")  # as in the container image
+_HAS_AVX512 = binding.get_host_cpu_features().get("avx512f") and not _CHOSEN_CPU
+WIDE = 32 if _HAS_AVX512 or _CHOSEN_CPU == "x86-64-v4" else 16  # two registers
 
 _RELAXED = ("reassoc", "contract")
 

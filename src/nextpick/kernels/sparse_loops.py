@@ -31,9 +31,14 @@ def compress(matrix: Rows, kept: Bools) -> Parts:
 @kernel
 def unpadded(columns: Ints, values: Floats, width: int) -> Parts:
     """Return the matrix of these 2-D columns and values, less the entries whose column is -1."""
-    starts = np.arange(len(columns) + 1) * columns.shape[1]
-    cells = columns.reshape(-1)
-    return compress(Rows(starts, cells, values.reshape(-1), width), cells >= 0)
+    starts, count = np.zeros(len(columns) + 1, np.int64), 0
+    kept, kept_values = np.empty(columns.size, np.int32), np.empty(columns.size, np.float32)
+    for row in range(len(columns)):
+        for place in span(0, columns.shape[1]):
+            kept[count], kept_values[count] = columns[row, place], values[row, place]
+            count += columns[row, place] >= 0
+        starts[row + 1] = count
+    return starts, kept[:count], kept_values[:count], width
 
 
 @kernel

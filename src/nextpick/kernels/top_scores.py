@@ -18,7 +18,7 @@ _SIZE = size_of(LANES)
 _FIRST_STEP = 1 << 24  # down from the highest score; in its bits, that is to a quarter of it
 _LEAST_BITS = int(LEAST_POSITIVE.view(np.int32))
 _MOST_TRIES = 16  # equal scores may leave no good bar to find
-_MOST_COUNTED = 512  # keys, that are quicker ranked by counting than by sorting
+_COUNTED = 256  # keys, that are quicker ranked by counting than by splitting
 
 
 @kernel
@@ -51,11 +51,16 @@ def put_in_order(keys: Ints, positions: Ints, scores: Floats, ordered: int) -> N
     """
     if ordered < len(keys):
         keep_best(keys, len(keys), ordered)
-    best = keys[:ordered]
-    if len(best) > _MOST_COUNTED:
-        best[:] = np.sort(best)[::-1]
-    for place, key in enumerate(keys):
-        rank = _count_above(best, key) if place < len(best) <= _MOST_COUNTED else place
+    best, run = keys[:ordered], _COUNTED
+    while run < len(best):
+        run *= 2
+    while run > _COUNTED:  # split into halves, until each run is short enough to rank by counting
+        for start in range(0, len(best) - run // 2, run):
+            keep_best(best[start:], min(run, len(best) - start), run // 2)
+        run //= 2
+    for place in range(len(keys)):
+        key, start = keys[place], place - place % _COUNTED
+        rank = start + _count_above(best[start : start + run], key) if place < len(best) else place
         positions[rank], scores[rank] = position_of(key), score_of(key)
     for rank in range(len(keys), len(positions)):
         positions[rank], scores[rank] = -1, np.nan

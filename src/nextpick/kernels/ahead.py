@@ -1,0 +1,85 @@
+"""Compiling a job's kernels on the other cores, before it gets to them.
+
+`usual_calls.jsonl` lists the kernels and argument types that each job of `auto` called on the
+sample, in order. `make usual-calls` writes it. A call that it lacks is compiled when it is made.
+"""
+
+import atexit
+import gc
+import json
+import multiprocessing
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, cast
+
+from nextpick.kernels.pool import thread_count
+from nextpick.kernels.signatures import named, typed
+
+Job = Literal["train", "recommend", "all"]
+
+USUAL_CALLS = Path(__file__).with_name("usual_calls.jsonl")
+MOST_PROCESSES = 4  # each takes 250 MB
+
+
+class Call(NamedTuple):
+    kernel: str
+    arguments: list[Any]  # their described types
+
+    def is_compiled(self) -> bool:
+        """Tell whether the cache has this call's code, or could never have it."""
+        kept = named(self.kernel).cache
+        return kept is None or kept.file_for(self.arguments).exists()
+
+
+def usual_calls(job: Job) -> list[Call]:
+    """Return the calls that a job usually makes, in their order."""
+    lines = map(json.loads, USUAL_CALLS.read_text("utf-8").splitlines())
+    return [Call(*call) for jobs, *call in lines if job == "all" or job in jobs]
+
+
+@cache
+def compile_ahead(job: Job) -> None:
+    """Have other processes compile a job's kernels, if the cache lacks most of them."""
+    calls = usual_calls(job)
+    if 2 * sum(map(Call.is_compiled, calls)) < len(calls):
+        _start(job)
+
+
+def compile_all() -> int:
+    """Compile all the usual calls that the cache lacks, on every core, and return their number."""
+    lacking = [call for call in usual_calls("all") if not call.is_compiled()]
+    if lacking:
+        _start("all")
+    _compile(lacking)
+    return len(lacking)
+
+
+def _start(job: Job) -> None:
+    """Start processes that begin at the job's last kernel, while this one begins at its first."""
+    is_python = Path(sys.executable).name.startswith("python")  # and no program that embeds it
+    if is_python and not multiprocessing.parent_process():
+        count, quiet = min(thread_count() - 1, MOST_PROCESSES), subprocess.DEVNULL
+        for place in range(count):
+            command = [sys.executable, "-P", "-m", __name__, job, str(place), str(count)]
+            atexit.register(
+                _end, subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
+            )
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    process.wait()
+
+
+def _compile(calls: list[Call]) -> None:
+    for call in calls:
+        if not call.is_compiled():  # by another process, meanwhile
+            named(call.kernel).compile(tuple(map(typed, call.arguments)))
+
+
+if __name__ == "__main__":
+    gc.set_threshold(500_000)
+    wanted, first, step = sys.argv[1:]
+    _compile(usual_calls(cast(Job, wanted))[::-1][int(first) :: int(step)])
