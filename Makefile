@@ -16,7 +16,7 @@ LOWEST_TESTS ?= tests/reading tests/values tests/data tests/kernels tests/storag
 	tests/server/test_api.py
 NEED_EXTRAS = deepfm or embeddings or another_process_loads
 SLOW_WHOLE_RUNS = example_notebook or kill_9 or a_lost_database
-LOWEST_TOOLS = httpx hypothesis ipykernel nbclient openpyxl polars pytest pytest-xdist
+LOWEST_TOOLS = httpx hypothesis psutil ipykernel nbclient openpyxl polars pytest pytest-xdist
 LOWEST_UV = VIRTUAL_ENV=.venv-lowest .venv-lowest/bin/uv --quiet pip
 
 .PHONY: usual-calls demo test test-lowest lint bench quality
@@ -41,7 +41,7 @@ lint: $(VENV)/ready
 	$(BIN)/lint-imports
 
 usual-calls: $(VENV)/ready
-	$(BIN)/python tests/kernels/recording.py
+	$(BIN)/python tests/recording_calls.py
 
 bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/release.py

@@ -22,7 +22,6 @@ from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.placements import file_for
 from nextpick.models.base import Model
 from nextpick.models.knowledge.model import Knowledge
-from nextpick.reading import dataset
 from nextpick.recipe import recipe_of
 from nextpick.recommender import Recommender, read_model
 from nextpick.registry import DEFAULT_MODEL, build
@@ -46,7 +45,7 @@ def read(events: Any = None, *, cluster: Any = None, **options: Unpack[ReadOptio
     """
     check_options(options, ReadOptions.__annotations__)
     if cluster is None:
-        return dataset.read(events, **options)
+        return _reading().read(events, **options)
     return cluster_module("reading").read_sharded(cluster, events, dict(options))
 
 
@@ -79,7 +78,7 @@ def train(
     if cluster is not None and not _is_sharded(data):
         data = read(data, cluster=cluster, **reading)
     else:
-        data = dataset.as_dataset(data, reading)
+        data = _reading().as_dataset(data, reading)
     with pool.threads(threads):
         if _is_sharded(data):
             fitting = cluster_module("fitting")
@@ -178,7 +177,7 @@ def tune(
         seed: Of everything random.
         cluster: A Dask scheduler's address or a client, to run several trials at a time.
     """
-    data = dataset.as_dataset(data, reading)
+    data = _reading().as_dataset(data, reading)
     if cluster is None and not _is_sharded(data):
         return tuning.tune(data, _as_model(model), trials, seed)
     return cluster_module("trials").tune_on(cluster, data, _as_model(model), trials, seed)
@@ -243,6 +242,10 @@ def cluster_module(name: str) -> Any:
     except ImportError:
         raise missing_extra("--cluster", "cluster") from None
     return import_module(f"nextpick.cluster.{name}")
+
+
+def _reading() -> Any:
+    return import_module("nextpick.reading.dataset")  # which a loaded model never needs
 
 
 def _is_sharded(data: Any) -> bool:

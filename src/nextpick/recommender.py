@@ -103,7 +103,7 @@ class Recommender(Trained, stored_as="recommender"):
         """
         if is_many(user) and options.keys().isdisjoint(FOR_ONE_ALONE):
             return self._frame(self.batch(k, users=as_list(user), reasons=True, **options))
-        return self._for_each(user, self.request(k, options))
+        return self._frame(self.rows_for(user, self.request(k, options)))
 
     @spelled_out(BatchOptions)
     def recommend_all(
@@ -261,7 +261,7 @@ class Recommender(Trained, stored_as="recommender"):
             reasons: Explain every row, and not only the first ten.
         """
         request = self.request(None, options, "rerank")
-        return self._for_each(user, request.reranking(as_list(items), reasons))
+        return self._frame(self.rows_for(user, request.reranking(as_list(items), reasons)))
 
     def audience(
         self, item: object, k: int = 10, *, repeat: bool = False, exclude_from: Source | None = None
@@ -466,9 +466,10 @@ class Recommender(Trained, stored_as="recommender"):
             self._merge_added()
         return self.pipeline.run(Askers.of(self.data, [Asker.of(user)], request.at), request).told()
 
-    def _for_each(self, user: object, request: Request) -> pd.DataFrame:
+    def rows_for(self, user: object, request: Request) -> Columns:
+        """Return the lists of a user, of several or of a stranger as columns, without pandas."""
         users = as_list(user) if is_many(user) else [user]
-        return self._frame(joined(self._rows(each, request) for each in users))
+        return joined(self._rows(each, request) for each in users)
 
     def _mark_as_amended(self) -> None:
         """Note in the recipe that it no longer gives all of the data, which `retrain` must know."""

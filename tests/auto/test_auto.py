@@ -158,7 +158,23 @@ def test_a_signal_that_adds_nothing_is_dropped():
     wanted = (features[:, 0] + features[:, 2] + rng.gumbel(size=(1500, 16))).argmax(axis=1)
     liked, layout = np.arange(16) == wanted[:, None], [[name, "raw"] for name in "abcd"]
     examples = Examples(np.arange(1500), np.ones(1500), features, liked, np.ones_like(liked))
-    assert useful_features(examples, layout, "dcba", 0)[:3].tolist() == [True, False, True]
+    assert useful_features(examples, layout, dict.fromkeys("dcba", 0), 0)[:3].tolist() == [
+        True,
+        False,
+        True,
+    ]
+
+
+def test_a_signal_that_adds_little_is_kept_only_while_it_is_small():
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(4000, 2, 16)).astype(np.float32)
+    wanted = (2 * features[:, 0] + 0.4 * features[:, 1] + rng.gumbel(size=(4000, 16))).argmax(
+        axis=1
+    )
+    liked, layout = np.arange(16) == wanted[:, None], [[name, "raw"] for name in "ab"]
+    examples = Examples(np.arange(4000), np.ones(4000), features, liked, np.ones_like(liked))
+    assert useful_features(examples, layout, {"b": 10**6, "a": 10**6}, 0).tolist() == [True, True]
+    assert useful_features(examples, layout, {"b": 10**9, "a": 10**9}, 0).tolist() == [True, False]
 
 
 @pytest.mark.parametrize("settings", [{"combine": "single"}, {}])

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import rankdata
 
-from nextpick.kernels.sequences import by_row_and_moment
+from nextpick.kernels.sequences import by_row_and_moment, later_entries
 from nextpick.kernels.sparse import Sparse
 from nextpick.kernels.spectrum import leading_eigenvectors
+from nextpick.kernels.top_scores import leading_keys, put_in_order
 
 
 def sparse(matrix):
@@ -48,3 +50,22 @@ def test_the_leading_directions_of_a_larger_matrix_are_found(seed):
     np.testing.assert_allclose(values[:6], exact[::-1][:6], rtol=1e-3)
     leading = directions[:, -6:]
     np.testing.assert_allclose(vectors @ vectors.T, leading @ leading.T, atol=1e-3)
+
+
+@given(st.integers(0, 2**32 - 1))
+def test_later_entries_are_ranks_from_the_newest_with_unknown_moments_oldest(seed):
+    rng = np.random.default_rng(seed)
+    starts = np.append(0, rng.integers(0, 40, 5).cumsum())
+    moments = rng.choice([np.nan, *range(12)], starts[-1])
+    rows = np.split(np.nan_to_num(moments, nan=-1), starts[1:-1])
+    expected = np.concatenate([rankdata(-row) - 1 for row in rows])
+    assert later_entries(starts, moments).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("ordered", [255, 256, 257, 513, 3000, 5000])
+def test_many_keys_are_put_in_order(ordered):
+    scores = np.random.default_rng(ordered).permutation(5000).astype(np.float32) + 1
+    keys, found, best = np.empty(5001, np.int64), np.empty(5000, np.int32), np.empty_like(scores)
+    put_in_order(keys[: leading_keys(scores, None, 5000, keys)], found, best, ordered)
+    assert found[:ordered].tolist() == np.argsort(-scores)[:ordered].tolist()
+    assert sorted(found) == list(range(5000))

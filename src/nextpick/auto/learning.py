@@ -43,6 +43,7 @@ class Learner:
     rankers: dict[str, TrainedRanker] = field(default_factory=dict)
     _retrieval: tuple[Sequence[str], int] = (), 0  # the retrievers, and the number of candidates
     _layout: FeatureNames = field(default_factory=list)
+    _bytes: dict[str, int] = field(default_factory=dict)  # by signal, the least useful first
     _examples: list[Examples] = field(default_factory=list)
     _teaching: list[Bools] = field(default_factory=list)
 
@@ -64,6 +65,7 @@ class Learner:
         if len(validation := validation.for_task(self.task, self.seed)) < FEWEST_USERS:
             return
         fitted = {each.name: fitted[each.name] for each in self.signals}
+        self._bytes = {name: fitted[name].learned_bytes() for name in reversed(fitted)}
         if base := self.base:
             self._layout = base.features + COUNTER_FEATURES
             self._retrieval = [POPULAR, NEIGHBOURS, *(base.retrievers or ())], CANDIDATES
@@ -96,9 +98,7 @@ class Learner:
             return
         limits = examples.limits() if POPULAR in retrievers else None
         centre, spread = examples.standardise()
-        optional = [
-            each.name for each in self.signals[::-1] if each.name not in (*retrievers, NEW_ITEMS)
-        ]
+        optional = {n: size for n, size in self._bytes.items() if n not in (*retrievers, NEW_ITEMS)}
         if drops_signals and optional and len(set(examples.users)) >= FEWEST_TO_DROP:
             kept = np.flatnonzero(useful_features(examples, layout, optional, self.seed))
             examples, layout = examples.with_features(kept), [layout[at] for at in kept]

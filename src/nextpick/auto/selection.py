@@ -3,7 +3,8 @@
 A retriever stops proposing if the candidates hold nearly as many liked items without it.
 
 A signal goes if a trained network hardly loses when its features are replaced by their best linear
-guess from the others. So of two signals that say the same, one stays.
+guess from the others. So of two signals that say the same, one stays. The larger a signal is, the
+more it must add.
 """
 
 from collections.abc import Mapping, Sequence
@@ -32,6 +33,7 @@ from nextpick.support.arrays import Bools, Floats, Ints
 from nextpick.validation.metrics import hits_of
 
 LOSS_EACH, LOSS_IN_ALL = 1e-3, 4e-3  # in nats for each liked item
+LOSS_A_BYTE = 1e-10  # that a large signal must spare besides, to be worth its memory
 KEPT_EACH, KEPT_IN_ALL = 0.993, 0.96  # of the recall that is left after the factors
 # Of the recall of the leading candidates. Factors read the whole catalogue, and a late candidate
 # that they alone propose is seldom ranked high.
@@ -108,11 +110,11 @@ class _RetrievalTrial:
 
 
 def useful_features(
-    examples: Examples, layout: FeatureNames, optional: Sequence[str], seed: int
+    examples: Examples, layout: FeatureNames, optional: Mapping[str, int], seed: int
 ) -> Bools:
     """Return a mask of the features that are worth keeping, given standardised examples.
 
-    Only the `optional` signals may go, and they are tried in turn.
+    Only the `optional` signals may go. They come with their bytes, and are tried in turn.
     """
     is_judged = examples.folds(seed) == 0
     network = examples.trained(~is_judged, HIDDEN, seed, EFFORT)
@@ -121,11 +123,13 @@ def useful_features(
     covariance = sample.T @ sample / len(sample) + 1e-4 * np.eye(len(layout))
     kept = np.ones(len(layout), bool)
     at_first = so_far = _losses(network, judged)
-    for name in optional:
-        fewer = kept & (owners != name)
+    in_all = LOSS_IN_ALL
+    for name, size in optional.items():
+        fewer, price = kept & (owners != name), LOSS_A_BYTE * size
         losses = _losses(_guessing(network, covariance, fewer), judged)
-        if _at_most(losses - so_far) < LOSS_EACH and _at_most(losses - at_first) < LOSS_IN_ALL:
-            kept, so_far = fewer, losses
+        is_slight = _at_most(losses - so_far) < LOSS_EACH + price
+        if is_slight and _at_most(losses - at_first) < in_all + price:
+            kept, so_far, in_all = fewer, losses, in_all + price
     return kept
 
 

@@ -32,7 +32,9 @@ from nextpick.models.sequential.session_knn import SessionKNN
 from nextpick.models.settings import rounded
 
 MEANING = "content, by meaning"
-LINKS = 2.5e7  # that one signal keeps at most, so each item of a large catalogue has fewer
+LINKS = 1.4e7  # that one signal keeps at most, so each item of a large catalogue has fewer
+VECTOR_NUMBERS = 1e7  # that one signal keeps at most, unless it has the fewest factors
+FEWEST_FACTORS = 16
 SCANNED = 8e6  # numbers that a signal may read for one query
 FEW_FANS, SPARSE = 25, 0.005  # of an item on average, and as a share of the users
 EXACT_ITEMS, EASE_ITEMS = 4000, 50_000  # the most popular that EASE solves as one, and at all
@@ -73,6 +75,8 @@ class DataShape:
         self.is_sparse = likes / liked < max(FEW_FANS, SPARSE * users) and 20 * users <= SCANNED
         # Where most items have one fan, a model that holds back popular items finds only those.
         self.has_long_tail = np.count_nonzero(data.fans == 1) > 0.5 * liked
+        # The links of an item with one fan only repeat that user's history, which user-knn reads.
+        self.least_fans = 2 if self.has_long_tail and self.is_sparse else 1
         self.can_scan = 128 * liked <= SCANNED
         self.to_count = 1e-9 * likes * history * (1 + 8 * min(liked / 1e6, 1)) + 3e-6 * liked
         inverse = min(1 + 1e-4 * min(liked, EASE_ITEMS), 5e-4 * users)  # of items, or of users
@@ -83,9 +87,22 @@ class DataShape:
         """Return how many links each item may keep: `most`, or fewer in a large catalogue."""
         return int(np.clip(LINKS / self.liked, 20, most))
 
+    def factors(self, most: int) -> int:
+        """Return the length of a signal's vectors: `most`, halved while they would be too many."""
+        vectors = self.items + len(self.data.users)
+        while most > FEWEST_FACTORS and most * vectors > VECTOR_NUMBERS:
+            most //= 2
+        return most
+
+    def random_walk(self, **settings: Any) -> RandomWalk:
+        """Return an unfitted random-walk of a size that suits the data."""
+        return RandomWalk(neighbors=self.links(100), least_fans=self.least_fans, **settings)
+
     def item_knn(self, keeper: Literal["candidate", "history"]) -> ItemKNN:
         """Return an unfitted item-knn of a size that suits the data."""
-        return ItemKNN(neighbors=self.links(100), shrink=10, keeper=keeper)
+        return ItemKNN(
+            neighbors=self.links(100), shrink=10, keeper=keeper, least_fans=self.least_fans
+        )
 
     def ease(self, links: int, **settings: Any) -> EASE:
         """Return an unfitted EASE that keeps up to `links` weights for each item.
@@ -104,8 +121,8 @@ class DataShape:
 
 
 def _basic(shape: DataShape) -> Iterator[Signal]:
-    als = ALS(iterations=6, factors=None if shape.pairs < 5e6 else 32)
-    walk = RandomWalk(neighbors=shape.links(100))
+    factors = shape.factors(128 if shape.pairs < 5e6 else 32)
+    als, walk = ALS(iterations=6, factors=None if factors == 128 else factors), shape.random_walk()
     yield Signal("popular", "popularity", Popular(), role="retriever")
     knn = shape.item_knn("candidate")
     yield Signal("item-knn", "neighbours", knn, shape.to_count, role="retriever")
@@ -182,15 +199,14 @@ def _finer(shape: DataShape) -> Iterator[Signal]:
     sharp = shape.ease(100, regularization=usual_regularization(data) / 6)
     yield Signal("ease, sharp", "factors", sharp, shape.to_solve, role=role)
     yield shape.strongest("ease, sharp", _only(role == "retriever"))
-    plain = RandomWalk(neighbors=shape.links(100), alpha=1, beta=0)
+    plain = shape.random_walk(alpha=1, beta=0)
     role = "retriever" if shape.has_long_tail else if_small
     yield Signal("random-walk, plain", "neighbours", plain, shape.to_count, role=role)
-    users, broad = UserKNN(neighbors=150, shrink=3), ALS(iterations=6, factors=16)
+    users, broad = UserKNN(neighbors=150, shrink=3), ALS(iterations=6, factors=FEWEST_FACTORS)
     yield Signal("user-knn", "neighbours", users, role=_only(shape.is_sparse, "retriever"))
-    yield Signal(
-        "als, broad", "factors", broad, shape.to_factorise / 4, role=_only(shape.is_sparse)
-    )
-    smooth = GraphFilter(neighbors=0, factors=128 if shape.can_scan else 48)
+    role = _only(shape.is_sparse and shape.factors(128) > FEWEST_FACTORS)
+    yield Signal("als, broad", "factors", broad, shape.to_factorise / 4, role=role)
+    smooth = GraphFilter(neighbors=0, factors=shape.factors(128 if shape.can_scan else 64))
     yield Signal("graph-filter", "factors", smooth, shape.to_factorise, role=_only(shape.is_sparse))
     yield Signal("svd", "ratings", SVD(), shape.to_factorise)
 

@@ -6,14 +6,17 @@ import json
 import math
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from nextpick.cli.options import Options
-from nextpick.data.results import Columns, columns_of, frame_of, height_of
+from nextpick.data.results import Columns, columns_of, frame_of, height_of, rows_of
 from nextpick.storage.atomic import replacing
 from nextpick.storage.tables import check_table_path, for_spreadsheets, write_table
+from nextpick.support.arrays import Array
 from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError, log, plural, printable
 
@@ -57,58 +60,63 @@ def write_new_text(text: str, path: str | Path, force: bool) -> None:
     tell(f"Wrote {path}")
 
 
-def emit(frame: pd.DataFrame, options: Options) -> None:
-    """Write a frame to `--out`, or else print it in the `--format` that was asked for."""
+def emit(table: pd.DataFrame | Columns, options: Options) -> None:
+    """Write results to `--out`, or else print them in the `--format` that was asked for."""
+    if is_for_people(options):
+        return print_table(table)
+    frame = frame_of(**table) if isinstance(table, Mapping) else table
     if options.out:
         write(columns_of(frame), options.out)
     elif options.format == "json":
-        print(json.dumps(records(frame)))
-    elif options.format == "csv":
+        print(json.dumps(rows_of({name: _cells(each) for name, each in frame.items()})))
+    else:
         frame = _printable(frame) if sys.stdout.isatty() else frame
         escaped = frame_of(**for_spreadsheets(columns_of(frame)))
         escaped.to_csv(sys.stdout, index=False, lineterminator="\n")
-    else:
-        print_table(frame)
+    return None
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, object]]:
-    """Return a frame as a dict for each row, with None for blanks."""
-    columns = [cells.to_numpy(object, na_value=None).tolist() for _, cells in frame.items()]
-    return [dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+def print_table(table: pd.DataFrame | Columns) -> None:
+    """Print results for people, without blank columns or titles that only repeat the ids.
 
-
-def print_table(frame: pd.DataFrame) -> None:
-    """Print a frame for people, without blank columns or titles that only repeat the ids."""
+    Columns are printed without pandas, whose import would be a fifth of a command's time.
+    """
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    if frame.empty:
+    cells = {str(name): list(map(_shown, _cells(each))) for name, each in table.items()}
+    if cells.get("title") == cells.get("item_id"):
+        cells.pop("title", None)
+    if not (cells := {name: each for name, each in cells.items() if any(each)}):
         return
-    blank = [name for name, cells in frame.items() if (cells.isna() | (cells == "")).all()]
-    repeated = ["title"] if "title" in frame and frame["title"].equals(frame.get("item_id")) else []
-    numeric = {name for name, cells in frame.items() if cells.dtype.kind in "if"}
-    frame = _printable(frame.drop(columns=blank + repeated))
-    cells = {name: [_shown(value) for value in column] for name, column in frame.items()}
-    if len(frame) > WRAPPED_ROWS:
+    if height_of(cells) > WRAPPED_ROWS:
         sys.stdout.write(pd.DataFrame(cells).to_string(index=False) + "\n")
         return
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for name in map(str, cells):
+    kinds = {str(name): np.asarray(each).dtype.kind for name, each in table.items()}
+    printed = Table(box=None, pad_edge=False, header_style="bold")
+    for name in cells:
         wraps = name in ("title", "reason", "help", "what for")
-        side: Any = "right" if name in numeric else "left"
-        table.add_column(Text(name), justify=side, no_wrap=not wraps, overflow="fold")
+        side: Any = "right" if kinds[name] in "if" else "left"
+        printed.add_column(Text(name), justify=side, no_wrap=not wraps, overflow="fold")
     for row in zip(*cells.values(), strict=True):
-        table.add_row(*map(Text, row))
+        printed.add_row(*map(Text, row))
     console = Console(width=None if sys.stdout.isatty() else 100_000)
     with console.capture() as captured:
-        console.print(table)
+        console.print(printed)
     sys.stdout.write("".join(line.rstrip() + "\n" for line in captured.get().splitlines()))
+
+
+def _cells(column: Any) -> Array:
+    """Return a column as Python's own values. A frame's blanks become None."""
+    if hasattr(column, "to_numpy"):
+        return np.asarray(column.to_numpy(object, na_value=None))
+    return np.asarray(column).astype(object)
 
 
 def _shown(value: object) -> str:
     if not isinstance(value, float):
-        return str(value)
+        return "" if value is None else printable(str(value))
     if math.isnan(value):
         return ""
     if value.is_integer():

@@ -52,15 +52,15 @@ def _batch(options: Options, asked: dict[str, Any]) -> None:
     users = read_ids(options.users_from, "user") if options.users_from else None
     asked |= {"histories": options.histories_from, "columns": grouped(options.column)}
     lists = opened(options).batch(users=users, **asked)
-    return write(lists, options.out) if options.out else emit(frame_of(**lists), options)
+    return write(lists, options.out) if options.out else emit(lists, options)
 
 
 def _one_list(options: Options, asked: dict[str, Any]) -> None:
     recommender = opened(options)
-    rows = recommender.recommend(options.user, **asked)
+    rows = recommender.rows_for(options.user, recommender.request(asked.pop("k"), asked))
     if options.plot:
         from nextpick.evaluation.report.bars import plot
 
         whom = f" for user {options.user}" if options.user else ""
-        plot(rows, recommender, f"Recommended{whom}", options.plot)
+        plot(frame_of(**rows), recommender, f"Recommended{whom}", options.plot)
     emit(rows, options)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeAlias
@@ -42,7 +42,7 @@ class Coded:
 Columns: TypeAlias = Mapping[str, Array | Coded]
 
 
-def height_of(columns: Columns) -> int:
+def height_of(columns: Mapping[str, Sized]) -> int:
     """Return the number of rows in some columns."""
     return len(next(iter(columns.values())))
 

@@ -79,7 +79,8 @@ class Trained(Record):
     def warm_up(self) -> None:
         """Do now what the first change or search would have to do."""
         ids_with_digests(self.data.users, ())
-        self.data.items.search("", 1)
+        if self.data.has_catalogue:  # bare ids are seldom searched, and their index is large
+            self.data.items.search("", 1)
         self.data.items.prepare_for_changes()
         self.data.items.pending.add(0)
         self._tell_models()

@@ -166,6 +166,9 @@ class Model(Configurable):
         """Return the models that the user made this one of."""
         return []
 
+    def prune(self) -> None:
+        """Drop what is not worth keeping, after a fit here or on a cluster."""
+
     def working_bytes(self) -> int:
         """Return the most memory that fitting may need besides the data and the result."""
         return 0
@@ -211,6 +214,7 @@ class Model(Configurable):
         del vars(model)["_given"]
         model.data, model.seed = data, seed
         (fit or type(self).fit)(model, data)
+        model.prune()
         for field, value in model._learned_arrays():
             numbers = value.values if isinstance(value, Sparse) else value
             must_be_finite = numbers.dtype.kind == "f" and not shape_of(field).blanks
@@ -254,6 +258,13 @@ class Model(Configurable):
                 room = [(0, size - before) for size, before in zip(new, old, strict=True)]
                 value = np.pad(value, room, constant_values=blank)
             setattr(self, field.name, value)
+
+    def learned_bytes(self) -> int:
+        """Return the memory of the arrays that it has learned, without those of its parts."""
+        arrays = (
+            each[:3] if isinstance(each, Sparse) else [each] for _, each in self._learned_arrays()
+        )
+        return sum(array.nbytes for each in arrays for array in each)
 
     def round_links(self) -> None:
         """Round its sparse arrays' values in place, which halves their bytes in a model file.

@@ -1,16 +1,17 @@
 """Models that score by following weighted links from the items of a history."""
 
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
+from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Model
 from nextpick.models.needs import COLLABORATIVE
 from nextpick.models.scorers import Graph, GraphScorer, Scorer
-from nextpick.models.settings import learned
+from nextpick.models.settings import learned, setting
 from nextpick.support.arrays import Floats, Ints
 
 
@@ -45,3 +46,16 @@ class StoredLinks(ItemGraph):
     @cached_property
     def graph(self) -> Graph:
         return Graph(self.links)
+
+
+def least_fans() -> Any:
+    """Declare the setting `least_fans`."""
+    return setting(1, "Items with fewer fans keep no links, which makes a smaller file.", least=1)
+
+
+def among_common(links: Sparse, data: Dataset, fans: int) -> Sparse:
+    """Return the links, (items, items), that have at least so many fans at both ends."""
+    if fans == 1:
+        return links
+    is_common = data.fans >= fans
+    return links.where(np.repeat(is_common, links.lengths) & is_common[links.columns])

@@ -28,6 +28,7 @@ from nextpick.kernels.products import (
     top_dots_of_few,
 )
 from nextpick.kernels.select import top_k
+from nextpick.kernels.sharing import shared
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.wording import Reason
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
@@ -218,7 +219,7 @@ class Factorisation:
     @cached_property
     def quantised(self) -> Quantised:
         """The vectors at a byte a number, for finding the best items of a few queries."""
-        return quantised(self.by_length)
+        return Quantised(*map(shared, quantised(self.by_length)))
 
 
 class FactorScorer(Scorer):

@@ -15,8 +15,10 @@ from typing import (
     Literal,
     Self,
     SupportsFloat,
+    Union,
     dataclass_transform,
     get_args,
+    get_origin,
 )
 
 from nextpick.keywords import argument
@@ -120,14 +122,16 @@ def checked(model_name: str, field: dataclasses.Field[Any], value: Any) -> Any:
 
 
 def _plainly_valid(field: dataclasses.Field[Any], value: Any) -> Any:
-    """Return the value if it is the default or a number within bounds, and otherwise MISSING.
+    """Return the value if it is the default, a choice or a number in bounds, or else MISSING.
 
     This spares most commands the import of pydantic.
     """
     if type(value) is type(default_of(field)) and value == default_of(field):
         return value
     bounds = field.metadata["setting"]
-    kinds = get_args(field.type) if isinstance(field.type, UnionType) else [field.type]
+    kinds = get_args(field.type) if get_origin(field.type) in (Union, UnionType) else [field.type]
+    if any((value is None and kind is type(None)) or _is_choice(kind, value) for kind in kinds):
+        return value
     for kind in {int, float}.intersection(kinds):
         if type(value) in (int, kind) or re.fullmatch(r"[0-9]{1,9}", str(value)):
             number = kind(value)
@@ -135,6 +139,10 @@ def _plainly_valid(field: dataclasses.Field[Any], value: Any) -> Any:
             if low and number <= (1e9 if bounds.most is None else bounds.most):
                 return number
     return dataclasses.MISSING
+
+
+def _is_choice(kind: Any, value: Any) -> bool:
+    return get_origin(kind) is Literal and isinstance(value, str) and value in get_args(kind)
 
 
 @cache

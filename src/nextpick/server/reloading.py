@@ -10,6 +10,7 @@ from nextpick.feedback.database import Unavailable
 from nextpick.feedback.live import LiveModel
 from nextpick.feedback.store import Store
 from nextpick.kernels.pool import threads
+from nextpick.kernels.sharing import sharing_through
 from nextpick.lists.askers import Asker, Askers
 from nextpick.lists.placements import Placements
 from nextpick.recommender import Recommender, read_model
@@ -17,6 +18,7 @@ from nextpick.request import Request
 from nextpick.server.metrics import RELOADS
 from nextpick.server.model_checks import check_placements
 from nextpick.support.errors import NextpickError, collected_notes, log, printable
+from nextpick.support.resources import release_free_memory
 
 INTERVAL, RETRY = 0.5, 2.0  # seconds
 
@@ -78,13 +80,18 @@ class PlacementsFile:
 
 
 class Watcher(threading.Thread):
-    """The thread that keeps `live` loaded from a model's file. `admit` raises to refuse a model."""
+    """The thread that keeps `live` loaded from a model's file.
 
-    def __init__(self, path: Path, store: Store, admit: Callable[[Recommender], None]) -> None:
+    `admit` raises to refuse a model. `shared` is the folder of the arrays that workers share.
+    """
+
+    def __init__(
+        self, path: Path, store: Store, admit: Callable[[Recommender], None], shared: Path | None
+    ) -> None:
         super().__init__(daemon=True)
         self.path, self.store, self.stopping = path, store, threading.Event()
         self.refusal: str | None = None
-        self._admit, self._loaded = admit, stamp_of(path)
+        self._admit, self._shared, self._loaded = admit, shared, stamp_of(path)
         self.live = self._opened()
         self._check_store()
 
@@ -118,16 +125,18 @@ class Watcher(threading.Thread):
 
     def _opened(self) -> LiveModel:
         """Return the model wholly in memory, checked, warmed up and in step with the store."""
-        rec, written_at = read_model(self.path, lazily=False), self.path.stat().st_mtime
-        with threads(1):
-            self._admit(rec)
-        rec.warm_up()
-        live, data = LiveModel(rec, self.store), rec.data
-        with threads(1), collected_notes():
-            rec.pipeline.run(
-                Askers.of(rec.data, [Asker(), *map(Asker, data.users.ids[:1])]), Request()
-            )
-            rec.recommend(liked=data.items.ids[:1])
-            rec.recommend(*data.users.ids[:1], recent=data.items.ids[:1])
+        with sharing_through(self._shared):
+            rec, written_at = read_model(self.path, lazily=False), self.path.stat().st_mtime
+            with threads(1):
+                self._admit(rec)
+            rec.warm_up()
+            live, data = LiveModel(rec, self.store), rec.data
+            with threads(1), collected_notes():
+                askers = Askers.of(rec.data, [Asker(), *map(Asker, data.users.ids[:1])])
+                rec.pipeline.run(askers, Request())
+                user, item = next(iter(data.users.ids), None), data.items.ids[:1]
+                rec.rows_for(None, rec.request(None, {"liked": item}))
+                rec.rows_for(user, rec.request(None, {"recent": item}))
+        release_free_memory()
         self.written_at = written_at
         return live

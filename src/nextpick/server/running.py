@@ -23,7 +23,6 @@ from nextpick.feedback.experiments.variants import CONTROL
 from nextpick.feedback.store import Store
 from nextpick.lists.placements import Placements
 from nextpick.recommender import read_model
-from nextpick.retraining.retrain import recipe_in
 from nextpick.retraining.schedule import maintaining
 from nextpick.server.connections import KEEP_ALIVE, Connection
 from nextpick.server.model_checks import admit, check_placements
@@ -34,6 +33,7 @@ from nextpick.server.setup import Setup
 from nextpick.server.tokens import SHORTEST_SECRET
 from nextpick.storage.atomic import check_writable
 from nextpick.support.errors import NextpickError, log, printable
+from nextpick.support.resources import release_free_memory
 
 SHORTEST_KEY = 16
 NO_KEY = "There is no API key, so whoever reaches that port has full access: put no proxy in front."
@@ -60,6 +60,7 @@ def serve(
     model, port = setup.model, _free_port(host, port)
     store_name = _check_files(setup, force, retrains=bool(retrain_every))
     gc.collect()  # those models hold their files open, which on Windows stops their replacement
+    release_free_memory()
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
     serving = f"Serving {model} at {address}, with feedback in {store_name}."
     if setup.key is None:
@@ -78,8 +79,11 @@ def serve(
         maintaining([*setup.models.values()], setup.database, retrain_every),
     ):
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
+        arrays = Path(counters) if workers > 1 else None
         config = uvicorn.Config(
-            partial(_app, replace(setup, limits_file=Path(counters, "limits"))),
+            partial(
+                _app, replace(setup, limits_file=Path(counters, "limits"), shared_arrays=arrays)
+            ),
             factory=True,
             host=host,
             port=port,
@@ -147,6 +151,8 @@ def _check_files(setup: Setup, force: bool, retrains: bool) -> str:
             f"`nextpick placements {setup.model}` suggests them."
         )
     if retrains:
+        from nextpick.retraining.retrain import recipe_in  # which no worker needs in its memory
+
         recipe_in(models[CONTROL], setup.model)
         check_writable(setup.model)
     with closing(Store(setup.database)) as store:

@@ -34,7 +34,7 @@ class Served:
         self.setup, self.store = setup, Store(setup.database)
         self.placements_file = PlacementsFile(setup.placements, setup.model.with_name(USUAL_NAME))
         self.watchers = {
-            name: Watcher(path, self.store, partial(self._admit, name))
+            name: Watcher(path, self.store, partial(self._admit, name), setup.shared_arrays)
             for name, path in setup.models.items()
         }
         self.logger = ListLogger(self.store.database, setup.log_days, bool(setup.placements))

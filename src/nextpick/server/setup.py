@@ -28,6 +28,7 @@ class Setup:
     token_secret: str | None = None  # by default the store's
     rate_limit: float = USUAL_RATE  # 0 is none
     limits_file: Path | None = None  # through which workers share the rate limits
+    shared_arrays: Path | None = None  # the folder through which they share the models' arrays
     trusted_proxies: Sequence[str] = PRIVATE_NETWORKS
     storefront: bool = False  # whether /shop is served
 

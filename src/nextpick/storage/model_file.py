@@ -15,11 +15,13 @@ from typing import Any
 
 import numpy as np
 
+from nextpick.kernels.sharing import shared, shared_matrix
 from nextpick.kernels.sparse import Sparse
 from nextpick.records import Record, Shape, default_of, saved_fields, shape_of, stored_name
 from nextpick.storage.atomic import check_writable, replacing
 from nextpick.storage.checks import Damaged, bind_axes, check_contents, require
 from nextpick.storage.migrations import FORMAT, migrate
+from nextpick.storage.narrowing import narrowed, widened
 from nextpick.storage.open_file import OpenFile
 from nextpick.support.arrays import Array, texts
 from nextpick.support.errors import NextpickError
@@ -135,19 +137,15 @@ class _Writer:
     def _matrix(self, matrix: Sparse, name: str) -> dict[str, Any]:
         all_ones = isinstance(matrix.values, np.ndarray) and (matrix.values == 1).all()
         written = ["starts", "columns"] if all_ones else ["starts", "columns", "values"]
+        stored = matrix
         if isinstance(matrix.columns, Streamed) and matrix.width <= 2**16:
             narrow = dataclasses.replace(matrix.columns, dtype=np.dtype("u2"))
             stored = matrix._replace(columns=narrow)
-        else:
-            stored = matrix.narrowed()
         parts = [self.node(getattr(stored, part), f"{name}/{part}") for part in written]
         return {"sparse": parts, "shape": [matrix.height, int(matrix.width), len(matrix.columns)]}
 
     def _member(self, array: Array | Streamed, name: str) -> dict[str, Any]:
-        if _fits_16_bits(array):
-            assert isinstance(array, np.ndarray)
-            halves = (array.view(np.uint32) >> 16).astype(np.uint16)
-            return self._member(halves, name) | {"holds": "bfloat16"}
+        array, holds = narrowed(array) if isinstance(array, np.ndarray) else (array, None)
         name += ".json" if array.dtype == object else ".npy"
         with self.archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
             if isinstance(array, Streamed):
@@ -160,7 +158,8 @@ class _Writer:
                 member.write(json.dumps(array.tolist()).encode())
             else:
                 np.lib.format.write_array(member, np.ascontiguousarray(array), allow_pickle=False)
-        return {"member": name, "shape": array.shape, "type": array.dtype.name}
+        node = {"member": name, "shape": array.shape, "type": array.dtype.name}
+        return node | {"holds": holds} if holds else node
 
 
 class _Reader:
@@ -227,7 +226,8 @@ class _Reader:
     def _contents(
         self, archive: zipfile.ZipFile, node: dict[str, Any], shape: Shape, sizes: dict[str, int]
     ) -> Any:
-        contents = self._matrix(archive, node) if "sparse" in node else self._member(archive, node)
+        is_sparse = "sparse" in node
+        contents = self._matrix(archive, node) if is_sparse else shared(self._member(archive, node))
         check_contents(contents, shape, sizes)
         return contents
 
@@ -239,7 +239,7 @@ class _Reader:
             matrix = Sparse(starts, columns, values, node["shape"][1])
             shape = [matrix.height, matrix.width, len(columns)]
             require(shape == node["shape"], "a matrix has the wrong size")
-            self.matrices[key] = matrix
+            self.matrices[key] = shared_matrix(matrix)
         return self.matrices[key]
 
     def _member(self, archive: zipfile.ZipFile, node: dict[str, Any]) -> Array:
@@ -252,16 +252,7 @@ class _Reader:
                 array = np.lib.format.read_array(member, allow_pickle=False)
         described = list(array.shape) == node["shape"] and array.dtype.name == node["type"]
         require(described, f"{node['member']} is not as described")
-        if node.get("holds") == "bfloat16":
-            return np.left_shift(array, 16, dtype=np.uint32).view(np.float32)
-        return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
-
-
-def _fits_16_bits(array: Array | Streamed) -> bool:
-    """Return whether a float32 array loses nothing in 16 bits, as with ratings and counts."""
-    if not isinstance(array, np.ndarray) or array.dtype != np.float32 or not array.size:
-        return False
-    return not np.bitwise_or.reduce(array.view(np.uint32), axis=None) & 0xFFFF
+        return widened(array, node.get("holds"))
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """What this machine can spare. In a container that is what its control groups allow."""
 
+import ctypes
 import math
 import os
+import sys
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path, PurePosixPath
@@ -74,3 +76,9 @@ def _text(file: Path) -> str:
         return file.read_text()
     except OSError:
         return ""
+
+
+def release_free_memory() -> None:
+    """Give freed memory back to the system. Only glibc keeps it for a process that lives on."""
+    if sys.platform == "linux":
+        getattr(ctypes.CDLL(None), "malloc_trim", int)(0)

@@ -7,16 +7,18 @@ at all looks together. With n users and m = 1 + n / SCALE, the margin is
     standard error * sqrt(m / (m - 1) * log(m / risk ^ 2))
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nextpick.feedback.experiments.crediting import Credited
 from nextpick.feedback.experiments.records import ABTest
 from nextpick.feedback.experiments.variants import CONTROL, Shares
 from nextpick.feedback.say import MOST_VISITORS
 from nextpick.support.arrays import Floats
+from nextpick.support.deferred import pd
 from nextpick.support.errors import plural
 
 RISK, LOPSIDED_RISK = 0.05, 0.001  # for all measures and variants together

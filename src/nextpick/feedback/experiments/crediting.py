@@ -1,5 +1,7 @@
 """Which list each click, purchase and refund is owed to."""
 
+from __future__ import annotations
+
 import json
 from bisect import bisect_right, insort
 from collections import defaultdict
@@ -11,7 +13,6 @@ from math import remainder
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from sqlalchemy import exists, func, select
 
 from nextpick.data.dataset import Dataset
@@ -23,6 +24,7 @@ from nextpick.feedback.schema import columns_in, events
 from nextpick.feedback.store import Store
 from nextpick.live.changes import UNDOING, change_at
 from nextpick.support.arrays import texts
+from nextpick.support.deferred import pd
 from nextpick.values.dates import FURTHEST_ZONE
 
 Product = int | str  # its position or, if the model lacks it, the id
@@ -114,7 +116,7 @@ def credited(store: Store, data: Dataset, window: float, until: float = np.inf) 
     )
 
 
-def _refund(purchases: list[_Purchase], refund: Reaction, showings: "_Showings") -> None:
+def _refund(purchases: list[_Purchase], refund: Reaction, showings: _Showings) -> None:
     """Take a refund off one user's purchases of its product, and remove those that it takes whole.
 
     The purchase whose id or list it names comes first, then that of its very item, and then the

@@ -1,5 +1,7 @@
 """What the logged lists have achieved, by variant, placement and day."""
 
+from __future__ import annotations
+
 import json
 import time
 from collections.abc import Iterator
@@ -9,7 +11,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.results import rows_of
@@ -18,6 +19,7 @@ from nextpick.feedback.experiments.crediting import MEASURES, Credited, credited
 from nextpick.feedback.experiments.records import ABTest
 from nextpick.feedback.experiments.variants import CONTROL, Shares
 from nextpick.feedback.store import Store
+from nextpick.support.deferred import pd
 from nextpick.support.errors import NextpickError
 from nextpick.support.markup import as_html
 from nextpick.validation.metrics import pooled_estimate

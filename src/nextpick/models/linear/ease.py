@@ -14,6 +14,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.entities import renumbered
 from nextpick.data.queries import Queries
+from nextpick.kernels.sharing import shared_matrix
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Choices
 from nextpick.models.item_graph import ItemGraph
@@ -207,7 +208,8 @@ class EASE(ItemGraph, stored_as="ease"):
         lengths = np.zeros(self.width, np.int64)
         lengths[self.liked] = self.sparse.lengths
         columns = self.liked.astype(np.int32)[self.sparse.columns]
-        return Graph(Sparse.of(lengths, columns, self.sparse.values, self.width), self._places >= 0)
+        links = Sparse.of(lengths, columns, self.sparse.values, self.width)
+        return Graph(shared_matrix(links), self._places >= 0)
 
     @cached_property
     def _places(self) -> Ints:

@@ -12,9 +12,10 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.data.queries import Queries
+from nextpick.kernels.sharing import shared_matrix
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Choices, Model
-from nextpick.models.item_graph import ItemGraph
+from nextpick.models.item_graph import ItemGraph, among_common, least_fans
 from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.neighbours.neighbourhood import SHRINK_HELP, Neighbourhood, query_values
 from nextpick.models.scorers import Graph
@@ -43,11 +44,16 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         search=["candidate", "history"],
     )
 
+    least_fans: int = least_fans()
+
     nearest: Sparse = learned("items", "items")
 
     def fit(self, data: Dataset) -> None:
         self.fill_defaults(data)
         self.nearest = self.neighbourhood.nearest_items(self.neighbors)
+
+    def prune(self) -> None:
+        self.nearest = among_common(self.nearest, self.data, self.least_fans)
 
     def fill_defaults(self, data: Dataset) -> None:
         """Set `keeper` and `shrink` to the usual ones for this data, unless they are set."""
@@ -77,7 +83,7 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         return surprises.dense_product(links), surprises.as_ones().dense_product(links)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
-        if most is not None and most <= self.nearest.lengths[item]:
+        if most is not None and self.least_fans == 1 and most <= self.nearest.lengths[item]:
             return self.nearest.take(np.array([item])).dense()[0]
         return super().similar_items(item)
 
@@ -89,8 +95,8 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
     @cached_property
     def graph(self) -> Graph:
         if self.keeper == "candidate":
-            return Graph(self.nearest.transposed())
-        return Graph(self.nearest.scaled(reciprocal(self.nearest.row_sums())))
+            return Graph(shared_matrix(self.nearest.transposed()))
+        return Graph(shared_matrix(self.nearest.scaled(reciprocal(self.nearest.row_sums()))))
 
 
 def usual_keeper(data: Dataset) -> Literal["candidate", "history"]:

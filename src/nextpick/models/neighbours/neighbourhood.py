@@ -8,6 +8,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.histories import Histories
 from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.sharing import shared_matrix
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.ratings import rated_entries
 from nextpick.support.arrays import Floats, Ints, reciprocal
@@ -68,7 +69,7 @@ class Neighbourhood:
     @cached_property
     def by_item(self) -> Sparse:
         """The transpose of `by_user`, (items, users)."""
-        return self.by_user.transposed()
+        return shared_matrix(self.by_user.transposed())
 
     @cached_property
     def _items(self) -> Index:

@@ -10,7 +10,7 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
-from nextpick.models.item_graph import StoredLinks
+from nextpick.models.item_graph import StoredLinks, among_common, least_fans
 from nextpick.models.settings import fraction, learned, neighbour_count, setting
 
 
@@ -24,6 +24,7 @@ class RandomWalk(StoredLinks, stored_as="random-walk"):
         search=(0.3, 1.2),
     )
     beta: float = fraction(0.4, "How much popular items are held back.", search=(0, 0.8))
+    least_fans: int = least_fans()
 
     links: Sparse = learned("items", "items", stored_as="steps")
 
@@ -34,3 +35,6 @@ class RandomWalk(StoredLinks, stored_as="random-walk"):
         own = np.arange(len(fans))
         found = nearest(likes.transposed(), index, self.neighbors, 0, own, label="Walking")
         self.links = found.scaled(fans ** (0.5 - self.alpha))  # `nearest` divides by the root
+
+    def prune(self) -> None:
+        self.links = among_common(self.links, self.data, self.least_fans)

@@ -4,9 +4,10 @@ import ast
 import json
 import warnings
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from nextpick.reading.formats.duckdb_io import Connection
+if TYPE_CHECKING:  # a posted value needs this file, and no DuckDB
+    from nextpick.reading.formats.duckdb_io import Connection
 
 # As DuckDB writes it: a dict of structures, a list of one, or TEXT.
 Structure: TypeAlias = Any
@@ -18,7 +19,7 @@ DEEPEST = 8
 _UNSEEN = ("NULL", "JSON", ["NULL"])  # what DuckDB makes of null, {} and []
 
 
-def structure_of(connection: Connection, objects: str) -> Structure:
+def structure_of(connection: "Connection", objects: str) -> Structure:
     """Return the structure of `objects`, a query for one column of JSON.
 
     Keys come in the order of their first use.
