@@ -58,6 +58,19 @@ def test_a_programs_own_numba_code_works_after_a_kernel_was_compiled(folder):
     assert (own(4), for_c.ctypes(2.5)) == (4, 2.5)
 
 
+def test_a_loop_that_calls_helpers_counts_no_references(folder):
+    """Each count is an atomic instruction, and they would slow the loop tenfold."""
+    call = next(each for each in ahead.usual_calls("train") if each.kernel == "graph.walk_top")
+    kernel, kinds = jit.kernel(named(call.kernel).py_func), tuple(map(typed, call.arguments))
+    kernel.compile(kinds)
+    (walk,) = [
+        str(each)
+        for each in kernel.overloads[kinds].library.get_defined_functions()
+        if each.name.startswith("_ZN8nextpick7kernels5graph8walk_top")
+    ]
+    assert "NRT_incref" not in walk and "atomicrmw add" not in walk
+
+
 def test_an_error_in_what_a_kernel_calls_reaches_python():
     with pytest.raises(IndexError, match="no such row"):
         Sparse.empty(2, 2).take(np.array([5]))

@@ -1,7 +1,8 @@
 """Compiling a kernel in one piece.
 
 Numba optimises every function that a kernel calls and makes machine code of it, its own built-ins
-included, and then does both again for the kernel. Leaving out the first time saves nearly half.
+included, and then does both again for the kernel. Leaving out the first time saves a third.
+Its passes over single functions must stay, since they take reference counts out of the loops.
 """
 
 from collections.abc import Iterator
@@ -23,9 +24,6 @@ class _Library(JITCodeLibrary):
         names = (each.name for each in self._final_module.functions)
         self.is_part = not any(name.startswith("_ZN7cpython") for name in names)
         super().finalize()
-
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         if not self.is_part:
