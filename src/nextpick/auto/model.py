@@ -273,7 +273,8 @@ class Auto(AutoSettings, stored_as="auto"):
         lengths = data.histories.likes.lengths
         chart = Popular() if self.split in ("last", "random") else Popular.now(data)
         # Where many users came once each, the few links between items are chance.
-        came_once = np.count_nonzero(lengths == 1) >= max(ONE_TIME_USERS, 0.8 * len(lengths))
+        singles = np.count_nonzero(lengths == 1) / data.sample_share
+        came_once = singles >= max(ONE_TIME_USERS, 0.8 * len(lengths))
         fitting = (chart,) if came_once else (ItemKNN(), Content(), chart)
         return next((model for model in fitting if not model.lacks(data)), Knowledge())
 

@@ -184,7 +184,7 @@ class _NewScorer(Scorer):
 def _recurrence(data: Dataset, space: TermVectors) -> Floats:
     """Return a weight for each term, by how far beyond chance users meet it again."""
     likes, terms = data.histories.likes, space.of_items(np.arange(len(data.items))).as_ones()
-    step = int(data.fans @ terms.lengths / SAMPLED_TERMS) + 1
+    step = int(data.sample.fans @ terms.lengths / SAMPLED_TERMS) + 1
     likes = likes.take(np.arange(0, likes.height, step))
     met, lengths = likes.sparse_product(terms), likes.lengths
     again = met.with_values(met.values * (met.values - 1)).scaled(reciprocal(lengths)).column_sums()

@@ -11,7 +11,7 @@ from nextpick.models.scorers import Scorer
 from nextpick.models.sequential.repurchase import Repurchase, time_since
 from nextpick.models.settings import setting
 from nextpick.models.wording import Count, Reason
-from nextpick.support.arrays import Ints, tally
+from nextpick.support.arrays import Floats, Ints, tally
 
 
 class OnFocus(Wrapper, stored_as="on-focus"):
@@ -33,11 +33,16 @@ class PopularLast(Chart, stored_as="popular-last"):
     share: float = setting(1e9, "Of the users, from the last, likewise.", above=0)
 
     def fit(self, data: Dataset) -> None:
-        taste = data.histories.taste
-        steps = np.nan_to_num(time_since(data.histories, data) - 1, nan=np.inf) / self.steps
-        halvings = steps + (1 - taste.rows / taste.height) / self.share
-        weights = np.maximum(0.5**halvings, 1e-9) * (taste.values > 0)
-        self.scores = tally(taste.columns, taste.width, weights)
+        steps, share, users = self.steps, self.share, len(data.users)
+
+        def count(part: Dataset) -> Floats:
+            taste = part.histories.taste
+            halvings = np.nan_to_num(time_since(part.histories, part) - 1, nan=np.inf) / steps
+            halvings += (1 - (part.first_user + taste.rows) / users) / share
+            weights = np.maximum(0.5**halvings, 1e-9) * (taste.values > 0)
+            return tally(taste.columns, taste.width, weights)
+
+        self.scores = data.total(count)
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         return [Reason("often lately", verb=crowd_verb(self.data))] * len(items)
@@ -47,8 +52,11 @@ class Picks(Chart, stored_as="picks"):
     """Popularity in which every repeat counts."""
 
     def fit(self, data: Dataset) -> None:
-        taste = data.histories.taste
-        self.scores = tally(taste.columns, taste.width, data.histories.counts * (taste.values > 0))
+        def count(part: Dataset) -> Floats:
+            taste = part.histories.taste
+            return tally(taste.columns, taste.width, part.histories.counts * (taste.values > 0))
+
+        self.scores = data.total(count)
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         verb = crowd_verb(self.data)

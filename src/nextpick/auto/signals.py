@@ -28,7 +28,7 @@ class Signal:
 
 def fed_by(data: Dataset, signals: Iterable[Signal]) -> list[Signal]:
     """Return the signals for which the data lacks nothing, and whose parts are kept too."""
-    return without_orphans(signal for signal in signals if not signal.model.lacks(data))
+    return without_orphans(signal for signal in signals if not signal.model.lacks(data.sample))
 
 
 def without_orphans(signals: Iterable[Signal]) -> list[Signal]:

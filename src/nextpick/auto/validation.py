@@ -19,7 +19,7 @@ from nextpick.support.arrays import Floats, Ints
 from nextpick.validation import metrics
 from nextpick.validation.replay import next_steps, play
 from nextpick.validation.sequences import rests_of_baskets, rests_of_steps
-from nextpick.validation.splits import Method, Split, method_by_user, split, training_part
+from nextpick.validation.splits import Method, Split, method_by_user, split
 
 K = 10
 SHARES = {"time": 0.12, "last": 0.2, "next": 0.2, "sessions": 0.12, "random": 0.15}
@@ -114,12 +114,12 @@ def validations(
         return
     parts = _first_split(data, method, seed)
     while True:
-        method, earlier = parts.method, parts.train.events
+        method, earlier = parts.method, parts.train
         if cold and parts.train.fans.any():
             parts = replace(parts, train=_with_cold_items(parts.train, seed))
         yield Validation(parts, most_users)
         seed += 1
-        if not (data := data if method == "random" else training_part(data, earlier)).has_histories:
+        if not (data := data if method == "random" else earlier).has_histories:
             return
         parts = split(data, method, share=SHARES[method], seed=seed)
 
@@ -128,9 +128,10 @@ def _replayed(data: Dataset, most_cases: int, seed: int) -> Iterator[Validation]
     """Yield one long replay. The counters carry it, so the signals need no fit for each part."""
     longest = LONGEST_REPLAY if turns_over(data) else REPLAY
     share = float(np.clip(EVENTS_A_CASE * most_cases / len(data.events), SHARES["time"], longest))
-    parts = split(data, "replay", share=share)
+    # Everyone's likes are played, so on a cluster they may be no more than its sample holds.
+    parts = split(data, "replay", share=min(share, data.sample_share))
     if parts.train.fans.any() and len(parts.users):
-        play(parts.train, parts.test_events)
+        play(parts.train, parts.test_events, data)
         cases = next_steps(parts.train, parts.test_events, most_cases, seed)
         yield Validation(parts.with_cases(*cases), most_cases)
 
@@ -156,7 +157,7 @@ def _with_cold_items(train: Dataset, seed: int) -> Dataset:
     ordinary = np.flatnonzero((train.fans > 0) & (train.fans <= head))
     rng = np.random.default_rng(seed)
     cold[rng.choice(ordinary, int(COLD_SHARE * len(ordinary)), replace=False)] = True
-    return train.with_log(train.events.take(~cold[train.events.item]))
+    return train.parted(lambda part: cold[part.events.item])[0]
 
 
 def measurably_better(ours: Floats, theirs: Floats, errors: float = 1) -> bool:

@@ -26,7 +26,7 @@ def run(options: Options) -> None:
         if getattr(options, name):
             raise NextpickError(f"--{name.replace('_', '-')} cannot go with --folds.")
     models = _models(options)
-    data = read_data(options)
+    data = read_data(options, options.cluster)
     log.info(data.report(full=False))
     how = {"k": options.k or 10, "split": options.split, "repeat": options.repeat}
     if options.folds is not None:

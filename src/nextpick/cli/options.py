@@ -115,10 +115,15 @@ def _settings(group: Any) -> None:
     _option(group, "--config", "FILE.toml", "the model and its settings")
 
 
+def _cluster(group: Any) -> None:
+    _option(
+        group, "--cluster", "ADDRESS", "a Dask scheduler; EVENTS is Parquet that its workers see"
+    )
+
+
 def _train(parser: argparse.ArgumentParser) -> None:
     _option(parser, "--out", "MODEL", "the file to write", required=True)
-    about = "a Dask scheduler; EVENTS is Parquet that its workers see"
-    _option(parser, "--cluster", "ADDRESS", about)
+    _cluster(parser)
     about = "with --cluster, also write the merged histories as Parquet"
     _option(parser, "--histories", "FOLDER", about)
     about = "fold in what a server collected; default: the store that serving --out uses"
@@ -155,6 +160,7 @@ def _evaluate(parser: argparse.ArgumentParser) -> None:
     _option(group, "-k", "N[,N]", "default: 10", type=lengths, action="extend")
     _switch(group, "--repeat", "permit and count items already seen")
     _option(group, "--report", "FILE.html", "write a page to share")
+    _cluster(group)
 
 
 def _predict(parser: argparse.ArgumentParser) -> None:

@@ -84,14 +84,10 @@ def _is_sharded(options: Options, model: Model) -> bool:
         if options.histories:
             raise NextpickError("--histories goes with --cluster.")
         return False
-    fitting = cluster_module("fitting")
+    fits = cluster_module("fits")
     events = Path(options.events or "")
     is_parquet = events.is_dir() or events.suffix == ".parquet"
-    if options.tune and not (model.name in fitting.FITS and is_parquet):
+    if options.tune and not (model.name in fits.WHOLE and is_parquet):
         return False
-    fitting.check_model(model)
-    if options.feedback is not None:
-        raise NextpickError(
-            "--feedback cannot go with --cluster. Export the feedback to the events."
-        )
+    fits.check_model(model)
     return True

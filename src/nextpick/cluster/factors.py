@@ -1,10 +1,13 @@
 """als on shards of users. Their vectors stay where they are, and only item-sized sums travel."""
 
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.workers import Task, result
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.descent import Descent, advance, begin
@@ -13,8 +16,12 @@ from nextpick.kernels.simd import padded
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.factors.als import ALS, with_taste
 from nextpick.models.factors.als_side import Side, gram_of, transposed_tiles, turn
+from nextpick.models.factors.base import Factors
 from nextpick.storage.model_file import Streamed
 from nextpick.support.arrays import Floats, Ints
+
+if TYPE_CHECKING:
+    from nextpick.cluster.sharded import ShardedDataset
 
 
 def fit_als(model: ALS, data: ShardedDataset) -> None:
@@ -22,11 +29,29 @@ def fit_als(model: ALS, data: ShardedDataset) -> None:
     users, items = ShardedUsers(data), SummedItems(data)
     model.alternate(data, users, lambda factors: items)
     model.item_vectors, solved = result(items.whole), users.parts
-    model.user_vectors = Streamed(  # type: ignore[assignment]
-        (len(data.users), model.item_vectors.shape[1]),
-        np.dtype(np.float32),
-        lambda: (each.vectors for each in data.workers.each(solved)),
+    model.user_vectors = user_vectors_of(
+        model, data, lambda: (each.vectors for each in data.workers.each(solved))
     )
+
+
+def user_vectors_of(model: Factors, data: Dataset, parts: Callable[[], Iterator[Floats]]) -> Any:
+    """Return what stands for a model's `user_vectors`, of which `parts` yields each shard's."""
+    shape = len(data.users), model.item_vectors.shape[1]
+    return _UserVectors(
+        shape, np.dtype(np.float32), parts, lambda users: model.solve(data.histories.take(users))
+    )
+
+
+@dataclass(frozen=True)
+class _UserVectors(Streamed):
+    """Validation asks only for sampled users, whose vectors are solved again from the sample."""
+
+    solve: Callable[[Ints], Floats]
+
+    def take(self, users: Ints, axis: int = 0) -> Floats:
+        return self.solve(users)
+
+    __getitem__ = take
 
 
 class Solved(NamedTuple):

@@ -1,48 +1,116 @@
-"""What item-knn and ease ask of the items' columns, answered from shards."""
+"""What the models of links between items ask of the items' columns, answered from shards."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextpick.cluster.sharded import ShardedDataset, Shards, side_by_side, uncached
+from nextpick.cluster.shards import Shards, even_bounds, side_by_side, uncached
 from nextpick.cluster.workers import Task, Workers, result
 from nextpick.data.dataset import Dataset
+from nextpick.data.order import events_in_order
 from nextpick.kernels.gram import lower_gram
-from nextpick.kernels.neighbours import Index, nearest
+from nextpick.kernels.neighbours import Index
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.linear.ease import pairs_of
 from nextpick.models.linear.ease_weights import ItemColumns, weights_from_gram
-from nextpick.support.arrays import Floats, Ints
+from nextpick.models.neighbours.item_search import ItemSearch
+from nextpick.models.sequential.next_item import NextItem
+from nextpick.support.arrays import Bools, Floats, Ints
+
+if TYPE_CHECKING:
+    from nextpick.cluster.sharded import ShardedDataset
+
+SPARE_LINKS = 5  # times as many as next-item keeps come from each shard, to be added up
 
 
-def nearest_items(workers: Workers, by_item: Shards, k: int, shrink: float) -> Sparse:
-    """Return a sparse matrix, items by items, of the similarities of each item's `k` nearest.
+def nearest_items(data: ShardedDataset, search: ItemSearch) -> Sparse:
+    """Return each item's strongest links to the others, (items, items), as one machine would."""
+    return _compared(data.workers, _by_item(data, search.rows), search)
 
-    Each shard of items is compared with every shard, and keeps the best of all.
-    """
-    width = int(by_item.bounds[-1])
 
-    def search(queries: Sparse, index: Index, first: int, offset: int) -> Sparse:
-        found = nearest(queries, index, k, shrink, np.arange(queries.height) + first - offset)
+def fit_next_item(model: NextItem, data: ShardedDataset) -> None:
+    """Fit `next-item` in place. A link lacks the share of any shard in which it is a weak one."""
+    bare, k, width, workers = (
+        model.copy_with(data=None),
+        model.neighbors,
+        len(data.items),
+        data.workers,
+    )
+    totals = data.total(lambda part: np.bincount(events_in_order(part)[0].item, minlength=width))
+    spans = Shards([], even_bounds(totals.clip(max=k), len(data.shards.parts))).spans
+
+    def cut(part: Dataset) -> list[tuple[Sparse, Sparse]]:
+        links, often_after = bare.links_in(uncached(part), SPARE_LINKS * k, totals)
+        marked = links.with_values(links.values * (1 + often_after))
+        return [(links.take(span), marked.take(span)) for span in spans]
+
+    def added(parts: list[tuple[Sparse, Sparse]]) -> tuple[Sparse, Bools]:
+        links, marked = (Sparse.summed(each) for each in zip(*parts, strict=True))
+        kept = _are_strongest(links, k)
+        return links.where(kept), (marked.values >= 1.5 * links.values)[kept]  # by most of it
+
+    by_span = workers.shuffled([workers.run(cut, part) for part in data.shards.parts], len(spans))
+    sums = workers.each([workers.run(added, each) for each in by_span], "Linking")
+    links, marks = zip(*sums, strict=True)
+    model.links, model.often_after = Sparse.stack(links), np.concatenate(marks)
+
+
+def _by_item(data: ShardedDataset, rows: Callable[[Dataset], Sparse]) -> Shards:
+    """Return the transpose of the matrix whose `rows` each shard of users gives, as even shards."""
+    sizes = data.of_parts(lambda part: ((own := rows(part)).height, own.column_counts()))
+    firsts, lengths, workers = [0], np.zeros(len(data.items)), data.workers
+    for height, counts in sizes:
+        firsts, lengths = [*firsts, firsts[-1] + height], lengths + counts
+    bounds = even_bounds(lengths, len(data.shards.parts))
+    spans, width = Shards([], bounds).spans, firsts.pop()
+
+    def cut(part: Dataset, first: int) -> list[Sparse]:
+        matrix = rows(uncached(part)).transposed()
+        matrix = matrix._replace(columns=matrix.columns + np.int32(first), width=width)
+        return [matrix.take(np.arange(span.start, span.stop)) for span in spans]
+
+    shards = zip(data.shards.parts, firsts, strict=True)
+    by_span = workers.shuffled(
+        [workers.run(cut, part, first=at) for part, at in shards], len(spans)
+    )
+    return Shards([workers.run(side_by_side, each) for each in by_span], bounds)
+
+
+def _compared(workers: Workers, by_item: Shards, search: ItemSearch) -> Sparse:
+    """Compare each shard of items with every shard, and return the best links of all."""
+    width, firsts = int(by_item.bounds[-1]), by_item.bounds[:-1].tolist()
+
+    def index(part: Sparse, items: slice) -> Index:
+        return search.index_of(part.transposed(), items)
+
+    def links(part: Sparse, index: Index, first: int, offset: int) -> Sparse:
+        found = search.links(part, index, np.arange(part.height) + first - offset)
         return found._replace(columns=found.columns + np.int32(offset), width=width)
 
     def best(parts: list[Sparse]) -> Sparse:
         joined = side_by_side(parts)
-        order = np.lexsort((joined.columns, -joined.values, joined.rows))
-        kept = np.empty(len(order), bool)
-        kept[order] = np.arange(len(order)) - joined.starts[:-1].repeat(joined.lengths) < k
-        return joined.where(kept)
+        return joined.where(_are_strongest(joined, search.k))
 
     def compared(part: Task, first: int) -> Task:
         against = zip(indexes, firsts, strict=True)
-        found = [workers.run(search, part, index, first=first, offset=at) for index, at in against]
+        found = [workers.run(links, part, index, first=first, offset=at) for index, at in against]
         return workers.run(best, found)
 
-    indexes = [workers.run(lambda part: Index.of(part.transposed()), p) for p in by_item.parts]
-    firsts = by_item.bounds[:-1].tolist()
+    shards = zip(by_item.parts, by_item.spans, strict=True)
+    indexes = [workers.run(index, part, items=span) for part, span in shards]
     rows = list(map(compared, by_item.parts, firsts))
     return Sparse.stack(list(workers.each(rows, "Comparing items")))
+
+
+def _are_strongest(links: Sparse, k: int) -> Bools:
+    order = np.lexsort((links.columns, -links.values, links.rows))
+    kept = np.empty(len(order), bool)
+    kept[order] = np.arange(len(order)) - links.starts[:-1].repeat(links.lengths) < k
+    return kept
 
 
 class ShardedColumns(ItemColumns):
@@ -82,8 +150,8 @@ class ShardedColumns(ItemColumns):
             every = pairs_of(part, rows)
             return every.where(wanted[every.columns])
 
-        self._by_item = self.data.by_item(pairs)
-        found = nearest_items(self.workers, self._by_item, k, 0).take(self.liked)
+        self._by_item = _by_item(self.data, pairs)
+        found = _compared(self.workers, self._by_item, ItemSearch(pairs, k)).take(self.liked)
         columns = np.searchsorted(self.liked, found.columns).astype(np.int32)
         return found._replace(columns=columns, width=len(self.liked))
 

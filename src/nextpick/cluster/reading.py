@@ -3,8 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from nextpick.cluster.partitions import Partition, Survey, bundled, partitions_of
-from nextpick.cluster.sharded import ShardedDataset, Shards
+from nextpick.cluster.sharded import ShardedDataset
+from nextpick.cluster.shards import of_users
 from nextpick.cluster.workers import Workers, result
-from nextpick.data.dataset import Dataset
+from nextpick.data.dataset import Dataset, Kept
 from nextpick.data.entities import Catalogue, Entities, in_id_order
 from nextpick.data.events import Events
-from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.data.report.account import Account
 from nextpick.reading import dataset
 from nextpick.reading.accounting import tallies
@@ -137,12 +135,18 @@ def _survey(
         user_ids = {user for some in workers.each(tasks) for user in some}
     if user_table is not None:
         user_ids.update(facts.read_users(user_table, None, reader.plan.user_roles, None)[0].ids)
-    users = meeting(small.users.covering(in_id_order(filter(None, user_ids))), keep.on_users)
+    everyone = small.users.covering(in_id_order(filter(None, user_ids)))
+    users = meeting(everyone, keep.on_users)
     if not len(users) or not len(items := meeting(small.items, keep.on_items)):
         raise nothing_left()
     spread = small.events.user[: len(survey.spread)]
     sampled = look_up(users.positions(small.users.ids), spread, -1)
-    return reader, small.copy_with(items=items, users=users), sampled[sampled >= 0], examples
+    others = (
+        set(before.ids[after.positions(before.ids) < 0]) if after is not before else set()
+        for before, after in ((small.items, items), (everyone, users))
+    )
+    known = small.copy_with(items=items, users=users, log=None, kept=Kept(*keep, *others))
+    return reader, known, sampled[sampled >= 0], examples
 
 
 def _shard(
@@ -162,26 +166,13 @@ def _shard(
         ],
         len(bounds),
     )
-    merge = partial(workers.run, _merge, interpretation=known.interpretation)
-    parts = [
-        merge(each, items, users=users.take(np.arange(a, b)), first=a)
-        for each, (a, b) in zip(by_shard, pairwise(bounds.tolist()), strict=True)
-    ]
+    shards = of_users(workers, by_shard, known, bounds)
     del by_shard, names  # so that Dask frees each partition once it is merged
-    workers.finish(parts, "Sharding the events")
-    same = "items", "users", "users_written_at", "interpretation", "accounts"
-    fields = {name: getattr(known, name) for name in same}
-    fields |= {
-        "log": None,
-        "sessions": None,
-        "fresh": None,
-        "workers": workers,
-        "shards": Shards(parts, bounds),
-    }
-    data = ShardedDataset.restore(fields, {})
-    accounts = list(data.of_parts(lambda part: part.accounts[0]))
+    workers.finish(shards.parts, "Sharding the events")
+    data = ShardedDataset.on(workers, shards, known)
+    accounts = list(data.of_parts(_account_of))
     accounts += [account for some in workers.each(of_partitions) for account in some]
-    form = f"Parquet, in {plural(len(parts), 'shard')}"
+    form = f"Parquet, in {plural(len(shards.parts), 'shard')}"
     data.accounts[0] = _added_up(known.accounts[0].copy_with(source=source, form=form), accounts)
     if not data.accounts[0].rows["used"]:
         raise nothing_left()
@@ -216,19 +207,9 @@ def _cut(
     return [*map(Events.joined, by_shard), accounts]
 
 
-def _merge(
-    partitions: list[Events],
-    items: Catalogue,
-    users: Entities,
-    first: int,
-    interpretation: Interpretation,
-) -> Dataset:
-    log = Events.joined(partitions)
-    log.user[log.user >= 0] -= first
-    shard = Dataset.of(log, items, users, interpretation)
+def _account_of(shard: Dataset) -> Account:
     rows, counts = tallies(shard, has_users=True)
-    account = Account(holds="events", source="", form="", rows=rows, counts=counts)
-    return shard.copy_with(log=None, accounts=[account])
+    return Account(holds="events", source="", form="", rows=rows, counts=counts)
 
 
 def _added_up(sampled: Account, parts: Sequence[Account]) -> Account:

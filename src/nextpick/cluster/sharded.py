@@ -1,68 +1,71 @@
-"""A Dataset whose histories stay on the workers, in shards of consecutive users."""
+"""A Dataset whose events stay on the workers, with a sample of its users at hand."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import pairwise
-from operator import attrgetter
-from typing import Any
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
+from nextpick.cluster import fits, streaming
+from nextpick.cluster.shards import Measure, Shards, of_users, uncached
 from nextpick.cluster.workers import Task, Workers
-from nextpick.data.dataset import Dataset
-from nextpick.data.events import BLANKS, Events
-from nextpick.data.histories import PAIR_COLUMNS, Histories
-from nextpick.data.sessions import Sessions
-from nextpick.kernels.sparse import Sparse
-from nextpick.storage.model_file import Streamed
-from nextpick.support.arrays import Array, Floats, Ints
+from nextpick.data.dataset import Dataset, Place, RowRule
+from nextpick.data.entities import Catalogue, Entities
+from nextpick.data.events import Events
+from nextpick.support.arrays import Bools, Ints, look_up
 from nextpick.support.errors import NextpickError
 
-Measure = Callable[[Dataset], Any]  # of one shard
+SAMPLE_EVENTS = 2_000_000  # at most. More users than these have would teach a ranker no more.
 
-
-@dataclass(frozen=True)
-class Shards:
-    """Consecutive blocks of a matrix's rows: a task for each, and the bounds between them."""
-
-    parts: Sequence[Task]
-    bounds: Ints
-
-    @property
-    def spans(self) -> list[slice]:
-        """The rows of each block, as a slice."""
-        return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
+_OF_THE_SAMPLE = "histories", "item_histories", "sessions", "anonymous", "log"
 
 
 class ShardedDataset(Dataset):
-    """A Dataset that answers only what adds up over its shards of users.
+    """A Dataset in shards of consecutive users.
 
-    It has no `histories` or `anonymous` of its own.
+    What adds up over users, such as `fans`, comes from all the shards. Its own `events` and
+    `histories` are those of a random sample of whole users, and are fetched at their first use.
+    Everyone keeps their position, so the other users' histories are empty there.
     """
 
     workers: Workers
     shards: Shards  # each is a Dataset of its users
+    is_sampled: Bools  # for each user
     sampled_examples: list[str]
+
+    @classmethod
+    def on(
+        cls, workers: Workers, shards: Shards, known: Dataset, is_sampled: Bools | None = None
+    ) -> Self:
+        """Return the Dataset of these shards, with all but the events of `known`."""
+        if is_sampled is None:
+            is_sampled = _drawn(workers, shards, np.empty(0, int))
+        items, users, interpretation = known.items, known.users, known.interpretation
+
+        @cache
+        def sample() -> Dataset:
+            log = _gathered(workers, shards, partial(_by_users, is_sampled))
+            return Dataset.of(log, items, users, interpretation)
+
+        fields = {
+            n: getattr(known, n) for n in Dataset.__dataclass_fields__.keys() - _OF_THE_SAMPLE
+        }
+        fields |= {"workers": workers, "shards": shards, "is_sampled": is_sampled}
+        fields["sampled_examples"] = known.examples()
+        return cls.restore(fields, {n: partial(_field_of, sample, n) for n in _OF_THE_SAMPLE})
 
     def __repr__(self) -> str:
         return f"<Dataset on a cluster: {len(self.users):,} users, {len(self.items):,} items>"
-
-    @property
-    def events(self) -> Events:
-        """Always an error, since no one machine holds the events."""
-        raise NextpickError("That needs all the events on one machine. Read them without cluster=.")
 
     def examples(self) -> list[str]:
         return self.sampled_examples
 
     def of_parts(self, measure: Measure) -> Iterator[Any]:
-        tasks = [self.workers.run(_measured, part, measure=measure) for part in self.shards.parts]
-        return self.workers.each(tasks)
+        return _of_each(self.workers, self.shards, measure)
 
     @property
     def has_histories(self) -> bool:
-        return True
+        return bool(self.seen_by.any())
 
     @cached_property
     def has_times(self) -> bool:
@@ -72,142 +75,118 @@ class ShardedDataset(Dataset):
     def newest(self) -> float:
         return float(np.fmax.reduce(list(self.of_parts(lambda part: part.newest))))
 
-    def by_item(self, rows: Callable[[Dataset], Sparse]) -> Shards:
-        """Return a users-by-items matrix transposed, as even shards.
+    @property
+    def audience_sizes(self) -> Ints:
+        return self.seen_by.astype(int)
 
-        `rows` gives the matrix's rows for one shard of users.
-        """
-        lengths = self.total(lambda part: rows(part).column_counts()).astype(np.int64)
-        count, done = len(self.shards.parts), np.cumsum(lengths + 1)
-        cuts = np.searchsorted(done, np.arange(1, count) * done[-1] / count)
-        bounds = np.unique([0, *cuts, len(lengths)])
-        spans, users = Shards([], bounds).spans, len(self.users)
+    @property
+    def sample_share(self) -> float:
+        return float(self.is_sampled.mean())
 
-        def cut(part: Dataset, first: int) -> list[Sparse]:
-            matrix = rows(uncached(part)).transposed()
-            matrix = matrix._replace(columns=matrix.columns + np.int32(first), width=users)
-            return [matrix.take(np.arange(span.start, span.stop)) for span in spans]
+    @cached_property
+    def sample(self) -> Dataset:
+        fields = {name: getattr(self, name) for name in Dataset.__dataclass_fields__}
+        place = Place(0, len(self.users), are_all_guests=bool(self.is_customer.all()))
+        return Dataset.restore(fields | {"place": place}, {})
 
-        partitions = [
-            self.workers.run(cut, part, first=span.start)
-            for part, span in zip(self.shards.parts, self.shards.spans, strict=True)
+    def sampling(self, users: Ints) -> tuple[Self, Bools]:
+        is_sampled = _drawn(self.workers, self.shards, users)
+        return self.on(self.workers, self.shards, self, is_sampled), is_sampled
+
+    def outlined(self) -> Self:
+        outline = self.copy_with(histories=streaming.histories_of(self))
+        outline.sample = self.sample
+        return outline
+
+    def check_model(self, model: Any) -> None:
+        fits.check_model(model)
+
+    def fit(self, model: Any) -> None:
+        fits.FITS.get(model.name, type(model).fit)(model, self)
+
+    def parted(self, held_out: RowRule) -> tuple[Self, Events]:
+        is_sampled, workers = self.is_sampled, self.workers
+
+        def cut(part: Dataset) -> tuple[Dataset, Events]:
+            marked, log = held_out(uncached(part)), part.events
+            rest = log.take(~marked).copy_with(offer=None)
+            train = Dataset.of(rest, part.items, part.users, part.interpretation)
+            held = _rows_of(part, marked & _by_users(is_sampled, part))
+            return train.copy_with(place=part.place), held
+
+        parts, held = workers.shuffled([workers.run(cut, part) for part in self.shards.parts], 2)
+        train = self.on(workers, Shards(parts, self.shards.bounds), self, is_sampled)
+        return train, Events.joined(list(workers.each(held, "Splitting the events")))
+
+    def events_among(self, needed: RowRule) -> Events:
+        return _gathered(self.workers, self.shards, needed)
+
+    def with_replaced(
+        self,
+        needed: RowRule,
+        log: Events,
+        items: Catalogue,
+        users: Entities,
+        adapted: Callable[[Events], Events],
+    ) -> Self:
+        places, workers = users.positions(self.users.ids), self.workers
+        bounds = np.append(0, np.cumsum(places >= 0))[self.shards.bounds]
+        bounds[-1] = len(users)  # the last shard takes the new users, and the first nobody's rows
+        shard_of = np.searchsorted(bounds[1:-1], log.user, "right")
+
+        def others(part: Dataset, places: Ints) -> Events:
+            rest = adapted(part.events.take(~needed(part)))
+            return rest.copy_with(user=look_up(places, rest.user, -1))
+
+        logs: list[list[Task]] = [
+            [workers.run(others, part, places=places[span]), workers.hold(log.take(shard_of == n))]
+            for n, (part, span) in enumerate(zip(self.shards.parts, self.shards.spans, strict=True))
         ]
-        by_span = self.workers.shuffled(partitions, len(spans))
-        return Shards([self.workers.run(side_by_side, each) for each in by_span], bounds)
+        known = self.copy_with(items=items, users=users)
+        return self.on(workers, of_users(workers, logs, known, bounds), known)
 
-    def streamed(self) -> Dataset:
-        """Return an ordinary Dataset for saving, whose large arrays come one shard at a time."""
-        nameless = self.total(lambda part: len(part.anonymous))
-        of_nameless = partial(self._stream, nameless, lambda part: len(part.anonymous))
-        by_item = None
-        if self.items.offers is not self.items:
-            parts = [self.workers.run(Dataset.item_view, part) for part in self.shards.parts]
-            view = self.copy_with(items=self.items.offers, shards=Shards(parts, self.shards.bounds))
-            by_item = view._streamed_histories()
-        anonymous = {
-            name: of_nameless(attrgetter(f"anonymous.{name}"), blank)
-            for name, blank in (BLANKS | {"user": np.int32(0), "item": np.int32(0)}).items()
-        }
-        return Dataset(
-            items=self.items,
-            users=self.users,
-            histories=self._streamed_histories(),
-            item_histories=by_item,
-            sessions=self._streamed_sessions(),
-            anonymous=Events(**anonymous),
-            interpretation=self.interpretation,
-            accounts=self.accounts,
-            actions=sorted(set().union(*self.of_parts(lambda part: part.actions or ()))),
-            log=None,
-            users_written_at=self.users_written_at,
-        )
-
-    def _streamed_histories(self) -> Histories:
-        lengths = np.concatenate(list(self.of_parts(lambda part: part.histories.taste.lengths)))
-        starts = np.append(0, np.cumsum(lengths))
-        pairs = int(starts[-1])
-        of_pairs = partial(self._stream, pairs, lambda part: len(part.histories.taste.columns))
-        columns = of_pairs(lambda part: part.histories.taste.columns, np.int32(0))
-        values: Any = np.ones(1, np.float32)  # which the file leaves out, however many there are
-        if self.total(lambda part: (part.histories.taste.values != 1).any()):
-            values = of_pairs(lambda part: part.histories.taste.values, np.float32(0))
-        optional = {
-            name: of_pairs(attrgetter(f"histories.{name}"), blank)
-            for name, blank in (BLANKS | {"count": np.float32(1)}).items()
-            if name in PAIR_COLUMNS
-        }
-        if self.total(lambda part: part.histories.acted is not None):
-            optional["acted"] = of_pairs(lambda part: part.histories.action_times(), BLANKS["time"])
-        if self.total(lambda part: part.histories.by_action is not None):
-            actions = set().union(*self.of_parts(lambda part: set(_standing(part))))
-            optional["by_action"] = {
-                name: of_pairs(lambda part, name=name: _standing(part).get(name), np.zeros(2, "f4"))  # type: ignore[misc]
-                for name in sorted(actions)
-            }
-            if self.total(lambda part: part.histories.latest is not None):
-                optional["latest"] = {
-                    name: of_pairs(partial(_times_of, name), BLANKS["time"])
-                    for name in sorted(actions)
-                }
-        return Histories(taste=Sparse(starts, columns, values, len(self.items)), **optional)
-
-    def _stream(self, size: int, count: Measure, pick: Measure, blank: Any) -> Any:
-        """Return a column of `size` rows that comes shard by shard, or None if no shard has it.
-
-        `pick` takes it from a shard. One that lacks it gives as many blanks as `count` says.
-        """
-        if not self.total(lambda part: pick(part) is not None):
-            return None
-
-        def filled(part: Dataset) -> Array:
-            cells = pick(part)
-            return np.full((count(part), *np.shape(blank)), blank) if cells is None else cells
-
-        shape = size, *np.shape(blank)
-        return Streamed(shape, np.asarray(blank).dtype, lambda: self.of_parts(filled))
-
-    def _streamed_sessions(self) -> Sessions | None:
-        if not self.total(lambda part: part.sessions is not None):
-            return None
-
-        def parts(pick: Callable[[Sessions], Any]) -> Iterator[Array]:
-            none = np.empty(0, np.int32)
-            return self.of_parts(lambda part: pick(part.sessions) if part.sessions else none)
-
-        def stream(pick: Callable[[Sessions], Any], size: int, kind: type) -> Any:
-            return Streamed((size,), np.dtype(kind), lambda: parts(pick))
-
-        starts = np.append(0, np.concatenate(list(parts(lambda own: own.items.lengths))).cumsum())
-        columns = stream(lambda own: own.items.columns, int(starts[-1]), np.int32)
-        users = zip(parts(lambda own: own.user), self.shards.bounds.tolist(), strict=False)
-        start = stream(lambda own: own.start, len(starts) - 1, np.float64)
-        return Sessions(
-            user=np.concatenate([own + first for own, first in users]),
-            items=Sparse(starts, columns, np.ones(1, np.float32), len(self.items)),
-            start=start if self.has_order else None,
-        )
+    def with_log(self, log: Events) -> Self:
+        """Refuse, since the events at hand are not all that there are."""
+        raise NextpickError("That needs all the events on one machine. Read them without cluster=.")
 
 
-def side_by_side(parts: Sequence[Sparse]) -> Sparse:
-    """Return as one matrix several of the same shape, whose entries are in different columns."""
-    height = parts[0].height
-    rows = np.arange(height)[:, None] + height * np.arange(len(parts))
-    interleaved = Sparse.stack(parts).take(rows.ravel())
-    return interleaved._replace(starts=interleaved.starts[:: len(parts)].copy())
-
-
-def _times_of(action: str, part: Dataset) -> Any:
-    return part.histories.times_of(action, part.interpretation)
-
-
-def _standing(part: Dataset) -> dict[str, Floats]:
-    return part.histories.standing(part.interpretation)
-
-
-def uncached(part: Dataset) -> Dataset:
-    """Return a copy of a shard, so that what is cached on it does not stay in a worker's memory."""
-    return part.copy_with(histories=part.histories.copy_with())
+def _of_each(workers: Workers, shards: Shards, measure: Measure) -> Iterator[Any]:
+    return workers.each([workers.run(_measured, part, measure=measure) for part in shards.parts])
 
 
 def _measured(part: Dataset, measure: Measure) -> Any:
     return measure(uncached(part))
+
+
+def _drawn(workers: Workers, shards: Shards, first_in_line: Ints) -> Bools:
+    """Return a mask of as many random users as SAMPLE_EVENTS allows, the same in each run."""
+
+    def count(part: Dataset) -> Ints:
+        return np.bincount(part.events.user + 1, minlength=len(part.users) + 1)[1:]
+
+    sizes = np.concatenate(list(_of_each(workers, shards, count)))
+    lots = np.random.default_rng(0).random(len(sizes))
+    lots[first_in_line] -= 1
+    order = np.argsort(lots + 2 * (sizes > SAMPLE_EVENTS / 2))  # or one could crowd out the rest
+    is_sampled = np.empty(len(sizes), bool)
+    is_sampled[order] = sizes[order].cumsum() <= SAMPLE_EVENTS
+    return is_sampled
+
+
+def _by_users(marked: Bools, part: Dataset) -> Bools:
+    return look_up(marked[part.first_user :][: len(part.users)], part.events.user, False)
+
+
+def _gathered(workers: Workers, shards: Shards, rule: RowRule) -> Events:
+    return Events.joined(list(_of_each(workers, shards, lambda part: _rows_of(part, rule(part)))))
+
+
+def _rows_of(part: Dataset, marked: Bools) -> Events:
+    """Return some of a shard's events, in which users have their positions among all."""
+    rows = part.events.take(marked)
+    rows.user[rows.user >= 0] += part.first_user
+    return rows
+
+
+def _field_of(sample: Callable[[], Dataset], name: str) -> Any:
+    return getattr(sample(), name)

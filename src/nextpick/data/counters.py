@@ -159,11 +159,15 @@ class Counters:
     def _earlier(self) -> tuple[Floats, Floats]:
         """For each item, its likes from before the timelines, and the time of the first."""
         since, size = self._since, len(self.data.items)
+
+        def count(part: Dataset) -> tuple[Floats, Floats]:
+            (times, _, items), first = first_likes(part), np.full(size, np.inf)
+            np.minimum.at(first, items[times < since], times[times < since])
+            return tally(items[~(times >= since)], size), first
+
         older, began = np.zeros(size), np.full(size, np.inf)
-        for times, _, items in self.data.of_parts(first_likes):
-            are_old = ~(times >= since)
-            older += tally(items[are_old], size)
-            np.minimum.at(began, items[times < since], times[times < since])
+        for likes, first in self.data.of_parts(count):
+            older, began = older + likes, np.minimum(began, first)
         self._count_older(older, self.recounts)
         return older, began
 
@@ -197,9 +201,10 @@ def first_likes(data: Dataset, step: int = 1) -> tuple[Floats, Ints, Ints]:
     histories, nameless = data.histories, data.anonymous
     liked = np.flatnonzero(histories.taste.values[::step] > 0) * step
     rows = np.flatnonzero(taste_of(nameless, data.interpretation) > 0)[::step]
+    users = histories.taste.rows[liked] + (data.first_user + 1)
     return (
         np.append(histories.first_times()[liked], nameless.filled("time")[rows]),
-        np.append(histories.taste.rows[liked] + 1, np.full(len(rows), NOBODY, np.int32)),
+        np.append(users, np.full(len(rows), NOBODY, np.int32)),
         np.append(histories.taste.columns[liked], nameless.item[rows]),
     )
 

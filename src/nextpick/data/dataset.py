@@ -44,6 +44,19 @@ class Kept(NamedTuple):
     other_users: set[str]
 
 
+class Place(NamedTuple):
+    """Where the users of a cluster's shard stand among all."""
+
+    first_user: int
+    all_users: int
+    are_all_guests: bool
+
+
+# It marks rows of the events of one part of the users. A cluster sends it to its workers, so it may
+# hold arrays and numbers, but no Dataset.
+RowRule = Callable[["Dataset"], Bools]
+
+
 class Dataset(Record, stored_as="dataset"):
     """Events, items and users as they were understood. `nextpick.read` makes one."""
 
@@ -70,6 +83,7 @@ class Dataset(Record, stored_as="dataset"):
     kept: Kept | None = unsaved()
     saved_at: float | None = unsaved()  # when the model file that it came from was
     origin: dict[str, Any] | None = unsaved()  # how to read it again, unless it came from frames
+    place: Place | None = unsaved()
 
     def __post_init__(self) -> None:
         self.hidden, self.removed = set(self.hidden), set(self.removed)
@@ -126,11 +140,11 @@ class Dataset(Record, stored_as="dataset"):
     def summary(self) -> list[str]:
         """Return lines on the size, sparsity, cold users and items, long tail and time span."""
         items = self.items
-        lines = summary.of_users(self.histories, self.is_customer, len(items), items.noun)
-        lines += summary.of_items(items.ids, self.audience_sizes, self.sessions, items.noun)
+        lengths, sessions, oldest = map(np.hstack, zip(*self.of_parts(_extent), strict=True))
+        lines = summary.of_users(lengths, self.fans.sum(), self.is_customer, len(items), items.noun)
+        lines += summary.of_items(items.ids, self.audience_sizes, sessions, items.noun)
         if self.has_times:
-            times = (self.reviews()[0] if self.log is None else self.log).filled("time")
-            lines.append(summary.of_times(np.nanmin(times), self.newest, self.interpretation.dated))
+            lines.append(summary.of_times(oldest.min(), self.newest, self.interpretation.dated))
         return lines
 
     @property
@@ -189,7 +203,7 @@ class Dataset(Record, stored_as="dataset"):
         A guest's history teaches the models, but no list is made for it or tested on it.
         """
         guests = are_guests(self.users.ids)
-        return guests if guests.all() else ~guests
+        return guests if (self.place.are_all_guests if self.place else guests.all()) else ~guests
 
     @property
     def customer_ids(self) -> Texts:
@@ -323,6 +337,60 @@ class Dataset(Record, stored_as="dataset"):
         """Return a mask of the events that belong to a customer, and not to a guest or nobody."""
         return look_up(self.is_customer, events.user, False)
 
+    @property
+    def first_user(self) -> int:
+        """The position of its first user among all, which is above 0 only for a cluster's shard."""
+        return self.place.first_user if self.place else 0
+
+    @property
+    def sample_share(self) -> float:
+        """The share of the users whose events are at hand. Only a cluster has fewer than all."""
+        return 1.0
+
+    @property
+    def sample(self) -> "Dataset":
+        """An ordinary Dataset of the events at hand."""
+        return self
+
+    def sampling(self, users: Ints) -> tuple[Self, Bools]:
+        """Return the data with these users first in line for its sample, and a mask of that."""
+        return self, np.ones(len(self.users), bool)
+
+    def outlined(self) -> Self:
+        """Return the data with `histories` that have the size of all users', if no entries."""
+        return self
+
+    def check_model(self, model: Any) -> None:
+        """Refuse a model that cannot be trained where the events are."""
+
+    def fit(self, model: Any) -> None:
+        """Fill a model's learned fields. A cluster runs some of its steps on the shards."""
+        model.fit(self)
+
+    def parted(self, held_out: RowRule) -> tuple[Self, Events]:
+        """Return the data without the marked events, and those of them that are at hand."""
+        log, marked = self.events, held_out(self)
+        return self.with_log(log.take(~marked).copy_with(offer=None)), log.take(marked)
+
+    def events_among(self, needed: RowRule) -> Events:
+        """Return events that include the needed ones: all here, and no others on a cluster."""
+        return self.events
+
+    def with_replaced(
+        self,
+        needed: RowRule,
+        log: Events,
+        items: Catalogue,
+        users: Entities,
+        adapted: Callable[[Events], Events],
+    ) -> Self:
+        """Return a Dataset of other items and users, in which `log` replaces `events_among`.
+
+        Any other events stay, as `adapted` makes them. Known items must keep their positions, and
+        known users their order.
+        """
+        return self.of(log, items, users, self.interpretation)
+
     def of_parts(self, measure: Callable[["Dataset"], Any]) -> Iterable[Any]:
         """Return `measure` of each part of the users: one part here, and many on a cluster."""
         return [measure(self)]
@@ -395,3 +463,11 @@ class Dataset(Record, stored_as="dataset"):
             anonymous=self.anonymous.followed_by(events.copy_with(context=None).take(nameless)),
             log=None,
         )
+
+
+def _extent(part: Dataset) -> tuple[Ints, Ints, float]:
+    """Return the lengths of the histories and of the sessions, and the oldest time."""
+    times = (part.reviews()[0] if part.log is None else part.log).time if part.has_times else None
+    sessions = part.sessions.items.lengths if part.sessions else np.empty(0, int)
+    oldest = np.inf if times is None else np.fmin.reduce(times, initial=np.inf)
+    return part.histories.taste.lengths, sessions, oldest

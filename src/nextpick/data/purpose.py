@@ -19,7 +19,7 @@ ONE_VISIT_SHARE = 0.8  # of the users with several items, for all of them to be 
 
 def purpose_of(data: Dataset) -> Purpose:
     """Return what the data is for, judged by its order, its baskets and its histories' lengths."""
-    histories = data.histories
+    histories = data.sample.histories
     if histories.moment is None:
         return "tastes"
     if has_baskets(data):
@@ -32,7 +32,7 @@ def purpose_of(data: Dataset) -> Purpose:
 
 def has_baskets(data: Dataset) -> bool:
     """Return whether a user's items tend to come several at one moment. Ratings never count."""
-    histories = data.histories
+    histories = data.sample.histories
     if histories.moment is None or histories.rating is not None:
         return False
     some = histories.take(np.arange(0, len(histories), len(histories.moment) // 500_000 + 1))
@@ -44,15 +44,16 @@ def has_baskets(data: Dataset) -> bool:
 
 def has_repeats(data: Dataset) -> bool:
     """Return whether more than `REPEATED_SHARE` of the histories' entries have several events."""
-    return data.has_histories and bool(np.mean(data.histories.counts > 1) > REPEATED_SHARE)
+    counts = data.sample.histories.counts
+    return data.has_histories and bool(np.mean(counts > 1) > REPEATED_SHARE)
 
 
 def _come_back(data: Dataset) -> bool:
     """Return whether users have a next basket. At a till, each order is a visitor of its own."""
-    starts, moments = data.histories.taste.starts, data.histories.moment
+    starts, moments = data.sample.histories.taste.starts, data.sample.histories.moment
     assert moments is not None
     spans = row_maxima(starts, moments) + row_maxima(starts, -moments)
-    return bool(np.mean(spans > 0) > RETURNING_SHARE)
+    return bool(np.mean(spans > 0) > RETURNING_SHARE * data.sample_share)
 
 
 def _are_visitors(data: Dataset) -> bool:
@@ -60,7 +61,7 @@ def _are_visitors(data: Dataset) -> bool:
 
     Without a calendar, going back to an item shows a visit.
     """
-    histories = data.histories
+    histories = data.sample.histories
     if histories.rating is not None:
         return False
     if histories.time is None or not data.interpretation.dated:

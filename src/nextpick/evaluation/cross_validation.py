@@ -7,11 +7,10 @@ from typing import Any, Literal, Unpack
 
 import pandas as pd
 
-from nextpick.evaluation.evaluate import compared, list_lengths, named
+from nextpick.evaluation.evaluate import compared, list_lengths, named, read_on
 from nextpick.kernels import pool
 from nextpick.keywords import ReadOptions, spelled_out
 from nextpick.models.base import Model
-from nextpick.reading.dataset import as_dataset
 from nextpick.registry import DEFAULT_MODEL
 from nextpick.request import positive
 from nextpick.support.errors import NextpickError, unknown
@@ -63,6 +62,7 @@ def cross_validate(
     repeat: bool = False,
     seed: int = 0,
     threads: int | None = None,
+    cluster: Any = None,
     **reading: Unpack[ReadOptions],
 ) -> Folds:
     """Compare models as `evaluate` does, on each of several folds.
@@ -78,8 +78,9 @@ def cross_validate(
         repeat: Permit and count items that a user has seen.
         seed: Of everything random.
         threads: How many to use. By default one for each core.
+        cluster: As for `evaluate`.
     """
-    data, candidates = as_dataset(data, reading), named(models or DEFAULT_MODEL)
+    data, candidates = read_on(cluster, data, reading), named(models or DEFAULT_MODEL)
     ks = list_lengths(k)
     if not 2 <= positive(folds, "folds") <= MOST_FOLDS:
         raise NextpickError(f"folds must be from 2 to {MOST_FOLDS}, not {folds}.")

@@ -8,13 +8,14 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+import nextpick
 from nextpick.auto.quick_validation import with_validated_settings
 from nextpick.data.dataset import Dataset
 from nextpick.data.pace import best_half_life
 from nextpick.data.titles.series import Series
 from nextpick.evaluation.clicks import ClickComparison, compare_on_rows, split_rows
 from nextpick.evaluation.measures import Entry, Measures
-from nextpick.evaluation.replay import Replay
+from nextpick.evaluation.replay import Replay, check_replayable
 from nextpick.evaluation.result import Comparison
 from nextpick.kernels import pool
 from nextpick.keywords import ReadOptions, spelled_out
@@ -54,6 +55,7 @@ def evaluate(
     repeat: bool = False,
     seed: int = 0,
     threads: int | None = None,
+    cluster: Any = None,
     **reading: Unpack[ReadOptions],
 ) -> Comparison | ClickComparison:
     """Train each model on one part of the events, and score its lists against the other part.
@@ -75,8 +77,10 @@ def evaluate(
         repeat: Permit and count items that a user has seen.
         seed: Of everything random.
         threads: How many to use. By default one for each core.
+        cluster: A Dask scheduler's address or a client. It needs Parquet events, and tests on a
+            sample of the users.
     """
-    data, ks = as_dataset(data, reading), list_lengths(k)
+    data, ks = read_on(cluster, data, reading), list_lengths(k)
     usual = DeepFM.name if data.interpretation.labelled else DEFAULT_MODEL
     candidates = named(models if models is not None or lists else usual)
     trained = any(isinstance(each, Recommender) for each in candidates.values())
@@ -117,6 +121,13 @@ def evaluate(
         return compared(parts, candidates, ks, seed, others, is_own_split=test is None)
 
 
+def read_on(cluster: Any, data: Any, options: Mapping[str, Any]) -> Dataset:
+    """Return a Dataset as it is, or read what was given in its place, on the cluster if any."""
+    if cluster is None or isinstance(data, Dataset):
+        return as_dataset(data, options)
+    return nextpick.read(data, cluster=cluster, **options)
+
+
 def compared(
     parts: Split,
     candidates: Mapping[str, Model | Recommender],
@@ -129,6 +140,9 @@ def compared(
 
     `others` are finished lists of other systems. `is_own_split` is False for a given test file.
     """
+    for each in candidates.values():
+        if isinstance(each, Model):
+            parts.train.check_model(each)
     replay = Replay(parts.checked(), seed) if parts.method == "replay" else None
     trial = SplitTest((replay.split if replay else parts).checked(), max(ks), seed)
     baselines = _baselines(parts.train, parts.repeat, is_live=bool(replay))
@@ -248,13 +262,19 @@ def _given_split(data: Dataset, test: Source, repeat: bool) -> tuple[Split, Data
                 f"The test file shares no {what} ids with the training data: it has "
                 f"{theirs.ids[positions.max()]!r}, and they have {ours.ids[0]!r}."
             )
+    events = events.take(names.by_customers(events))
+    known = np.unique(events.user[events.user < len(data.users)])
+    data, is_tested = data.sampling(known)
+    # New users are tested in the same share as known ones, which is all of them on one machine.
+    lots = np.random.default_rng(0).random(len(names.users) - len(data.users))
+    is_tested = np.append(is_tested, lots < (is_tested[known].mean() if len(known) else 1))
     train = splits.training_part(data).copy_with(interpretation=names.interpretation)
-    split = Split.of(train, events.take(names.by_customers(events)), "the test file", repeat)
-    return split, names
+    return Split.of(train, events.take(is_tested[events.user]), "the test file", repeat), names
 
 
 def _given_replay(given: Split, data: Dataset, names: Dataset) -> Split:
     """Return a test file's split as a replay, whose training part has room for that file's ids."""
+    check_replayable(data)
     if not (data.interpretation.dated and data.has_times) or given.test_events.time is None:
         raise NextpickError("A replay needs the dates of the events. Pass --column time=NAME.")
     train = splits.training_part(names.copy_with(items=names.items.all_listed()), data.events)

@@ -18,12 +18,22 @@ from nextpick.live.changes import EXISTS, HIDDEN, Changes, FieldChange
 from nextpick.live.trained import Trained
 from nextpick.recommender import Recommender
 from nextpick.support.arrays import Ints, look_up
+from nextpick.support.errors import NextpickError
 from nextpick.support.progress import progress
 from nextpick.validation.replay import are_first
 from nextpick.validation.sequences import with_earlier_events
 from nextpick.validation.splits import Split
 
 MOST_CASES = 4000  # that are asked for, drawn at random. All the events are played.
+
+
+def check_replayable(data: Dataset) -> None:
+    """Refuse data on a cluster, since a replay posts every event to a model in this process."""
+    if data.sample is not data:
+        raise NextpickError(
+            "A replay, which is also the default where items turn over, needs the events on one "
+            "machine. Pass --split time or, without --cluster, --keep only the newest events."
+        )
 
 
 class Replay:
@@ -34,6 +44,7 @@ class Replay:
     """
 
     def __init__(self, split: Split, seed: int, most: int = MOST_CASES) -> None:
+        check_replayable(split.train)
         self.names = train = split.train.with_own_items()
         events = split.test_events.take(
             (split.test_events.user >= 0) & (split.test_events.filled("time") > -np.inf)

@@ -7,6 +7,7 @@ fingerprint: hashes of who had what in its export, and of what its items are cal
 """
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zlib import crc32
@@ -123,8 +124,13 @@ def fingerprint_of(data: Dataset) -> dict[str, list[int]]:
         for row in _sampled(items.ids, SAMPLED_ITEMS).tolist()
         if not items.titles[row].isdecimal()
     ]
-    seen = (data.item_view() or data).histories.taste.take(users)
-    pairs = map("{}\0{}".format, data.users.ids[users[seen.rows]], items.ids[seen.columns])
+
+    def pairs_in(part: Dataset) -> list[str]:
+        own, view = users - part.first_user, part.item_view() or part
+        seen = view.histories.taste.take(own := own[(own >= 0) & (own < len(part.users))])
+        return [*map("{}\0{}".format, part.users.ids[own[seen.rows]], view.items.ids[seen.columns])]
+
+    pairs = chain.from_iterable(data.of_parts(pairs_in))
     return {"items": _hashes(named), "pairs": _hashes(pairs)[:SAMPLED_PAIRS]}
 
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 
-from nextpick.data.dataset import Dataset, Kept
+from nextpick.data.dataset import Dataset, Kept, RowRule
 from nextpick.data.entities import Entities, are_guests, renumbered
 from nextpick.data.events import Events
 from nextpick.data.fields import Field, Labels, Numbers
@@ -17,13 +17,14 @@ from nextpick.data.rules.conditions import all_hold
 from nextpick.data.sessions import visits_of
 from nextpick.feedback.forgotten import since_forgotten, without_their_rejections
 from nextpick.feedback.lineage import check_related, fingerprint_of
-from nextpick.feedback.matching import in_both
+from nextpick.feedback.matching import LONGEST_DELAY, in_both
 from nextpick.feedback.store import Store
 from nextpick.live.applying import apply_changes
 from nextpick.reading.origin import lasting_address
 from nextpick.reading.row_filter import LEFT_OUT
 from nextpick.support.arrays import Array, Bools, Ints, flags, look_up, texts
 from nextpick.support.errors import NextpickError, log, note
+from nextpick.values.dates import DAY
 from nextpick.values.numbers import parse_number
 
 
@@ -54,7 +55,9 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     user_ids = texts(fresh.by_user)
     owners, rows = fresh.rows_of(user_ids)
 
-    log_now, gone = since_forgotten(data, changes.forgotten)
+    touched = _touched_by(fresh, rows, data)
+    before = data.events_among(touched)
+    log_now, gone = since_forgotten(data.copy_with(log=before), changes.forgotten)
     users, places = _users_now(data, fresh, gone)
     items = live.items.admitting(texts(fresh.item_ids(rows[rows["say"] == Say.FULL])))
     exported = _with_users_at(places, log_now)
@@ -85,17 +88,21 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
     counts = {
         "For items that the data does not have": int((stored.item >= len(live.items)).sum()),
         "Changes to items": len({each.item_id for each in changes.items}),
-        "Left out, of forgotten users": len(data.events) - len(exported),
+        "Left out, of forgotten users": len(before) - len(exported),
     }
     account = Account(
         holds="feedback", source=opened.name, form="feedback store", rows=fates, counts=counts
     )
     log.info("\n".join(account.lines(full=False)))
     exported = exported.take(~surplus) if surplus.any() else exported
-    if exported.session is None and stored.session is not None:
+    lacks_sessions = exported.session is None and stored.session is not None
+    by_moment = lacks_sessions and has_baskets(data)
+
+    def adapted(log: Events) -> Events:
         # Or the few posted sessions would be the only ones, and every basket before them lost.
-        exported = exported.copy_with(session=visits_of(exported, by_moment=has_baskets(data)))
-    events = exported.followed_by(stored.take(~repeated))
+        return log.copy_with(session=visits_of(log, by_moment)) if lacks_sessions else log
+
+    events = adapted(exported).followed_by(stored.take(~repeated))
     # Whoever was merely shown something is no user.
     is_known = flags(
         each in data.users.position or each in fresh.facts.by_user for each in users.ids
@@ -109,9 +116,10 @@ def with_feedback(data: Dataset, store: str | os.PathLike[str], *, force: bool =
         )
     items, users = items.take(np.flatnonzero(kept_items)), users.take(np.flatnonzero(kept_users))
     accounts = [*without_their_rejections(data.accounts, changes.forgotten), account]
-    joined = Dataset.of(events, items, users.without_unused_labels(), data.interpretation, accounts)
+    joined = data.with_replaced(touched, events, items, users.without_unused_labels(), adapted)
     read_up_to = (data.feedback or {}) | {opened.identity: changes.last}
     return joined.copy_with(
+        accounts=accounts,
         hidden=live.hidden,
         removed=live.removed,
         numbered_ids=data.numbered_ids,
@@ -138,6 +146,30 @@ def without_forgotten(data: Dataset, store: str) -> Dataset:
         accounts,
     )
     return left.copy_with(users_written_at=data.users_written_at, origin=data.origin)
+
+
+def _touched_by(fresh: FreshEvents, rows: Array, data: Dataset) -> RowRule:
+    """Return the rule for the exported events that the stored `rows` and the rest bear on.
+
+    It marks a user's events all or none, so that a cluster can leave the others where they are.
+    """
+    ids = {*fresh.user_ids, *fresh.concerned_by(fresh.lost_digests, data.users)}
+    named, visits = data.users.positions(ids), rows["time"][rows["session"] >= 0]
+    since = visits.min(initial=np.inf) - LONGEST_DELAY
+    is_dated = data.interpretation.dated
+
+    def touched(part: Dataset) -> Bools:
+        log = part.events
+        # A guest's order may be a posted visit's sale.
+        marked = look_up(are_guests(part.users.ids), log.user, True) & (len(visits) > 0)
+        marked &= ~(is_dated & (log.filled("time") < since))
+        # These two rows tell the export's last position, and whether it has times of day.
+        for telling in (log.filled("position"), log.filled("time") % DAY) if len(log) else ():
+            marked[np.nan_to_num(telling, nan=-np.inf).argmax()] = True
+        users = np.append(log.user[marked], named[named >= 0] - part.first_user)
+        return marked | np.isin(log.user, users[users >= 0])
+
+    return touched
 
 
 def _users_now(data: Dataset, fresh: FreshEvents, gone: Bools) -> tuple[Entities, Ints]:

@@ -1,7 +1,7 @@
 """The contract: a model declares its settings, and writes `fit` and either `score` or `scorer`."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, ClassVar, Literal, Self
 
@@ -198,13 +198,10 @@ class Model(Configurable):
 
     # The rest is the same for every model.
 
-    def fitted(
-        self, data: Dataset, seed: int = 0, fit: Callable[[Any, Any], None] | None = None
-    ) -> Self:
+    def fitted(self, data: Dataset, seed: int = 0) -> Self:
         """Return a copy that is fitted to this data, or the model itself if it already is.
 
-        The model itself is not changed. A cluster gives its own `fit`, which runs the model's steps
-        on shards.
+        The model itself is not changed.
         """
         if vars(self).get("data") is data:
             return self
@@ -213,7 +210,7 @@ class Model(Configurable):
         model = dataclasses.replace(self)
         del vars(model)["_given"]
         model.data, model.seed = data, seed
-        (fit or type(self).fit)(model, data)
+        data.fit(model)
         model.prune()
         for field, value in model._learned_arrays():
             numbers = value.values if isinstance(value, Sparse) else value

@@ -76,7 +76,8 @@ def recipe_in(served: Recommender, path: Place) -> Recipe:
     if served.recipe is None:
         raise NextpickError(
             f"{path} does not record how it was trained, since it comes from nextpick 0.1, from "
-            "frames or from a cluster. Train it once with nextpick train on files."
+            "frames or from a cluster. Train it once with nextpick train on files or, on a "
+            "cluster, each time with nextpick train --feedback."
         )
     return served.recipe
 

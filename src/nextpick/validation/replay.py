@@ -4,30 +4,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from nextpick.data.counters import as_likes, counters_of
+from nextpick.data.counters import as_likes, counters_of, likes_since
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
 from nextpick.data.pace import JUST_BEFORE
 from nextpick.kernels.sparse import Sparse
-from nextpick.support.arrays import Bools, Ints
+from nextpick.support.arrays import Array, Bools, Ints
 from nextpick.validation.sequences import STRANGERS, Cases, with_earlier_events
 
 ENTRIES_A_CASE = 150  # of its history on average, beyond which fewer are drawn
 
 
-def play(train: Dataset, later: Events) -> None:
+def play(train: Dataset, later: Events, whole: Dataset | None = None) -> None:
     """Put the likes of later events in the timelines of `train`.
 
     A reading stops at its own moment, so it sees them as they stood then. What is undone later
-    stays, since leaving it out would tell of the future.
+    stays, since leaving it out would tell of the future. Where the events are those of a sample of
+    the `whole` data, everyone else's likes of that time are played too, so that the counters run as
+    high as a server's.
     """
     later = later.take(np.argsort(later.filled("time"), kind="stable"))
     later = later.take(taste_of(later, train.interpretation) > 0)
     later = later.take((later.user < 0) | are_first(train, later))
     likes, counters = as_likes(later.filled("time"), later.user + 1, later.item), counters_of(train)
     if len(likes):
+        if whole is not None and whole.sample is not whole:
+            likes = np.append(likes, _likes_of_others(whole, likes["time"][0]))
         counters.add_likes(counters.in_order(likes), np.ones(len(likes), bool))
+
+
+def _likes_of_others(data: Dataset, since: float) -> Array:
+    likes = np.concatenate([*data.of_parts(lambda part: likes_since(part, since))])
+    is_at_hand = np.append(False, data.sample.histories.taste.lengths > 0)
+    return likes[~is_at_hand[likes["user"]]]
 
 
 def are_first(train: Dataset, later: Events) -> Bools:

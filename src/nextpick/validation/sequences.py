@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from nextpick.data.dataset import Dataset
+from nextpick.data.dataset import Dataset, RowRule
 from nextpick.data.events import Events
 from nextpick.data.histories import taste_of
 from nextpick.data.purpose import has_baskets
 from nextpick.data.queries import Queries
 from nextpick.data.sessions import visits_of
 from nextpick.kernels.sparse import Sparse
-from nextpick.support.arrays import Array, Bools, Ints
+from nextpick.support.arrays import Array, Bools, Floats, Ints
 from nextpick.support.deferred import pd
 
 MOST_CLICKS = 100_000  # that are asked for, drawn at random
@@ -20,8 +20,8 @@ STRANGERS = 0.2  # of the baskets come without their customer
 Cases = tuple[Queries, Ints, Sparse]  # the queries, the user behind each, and what each should find
 
 
-def last_steps(data: Dataset, seed: int) -> Bools:
-    """Return a mask of the events in each user's last basket or, without baskets, last item.
+def last_steps(data: Dataset, seed: int, baskets: bool) -> Bools:
+    """Return a mask of the events in each user's last basket or, without `baskets`, last item.
 
     A user who has nothing earlier to train on is not marked.
     """
@@ -29,7 +29,6 @@ def last_steps(data: Dataset, seed: int) -> Bools:
     rows = np.flatnonzero(data.by_customers(log))
     assert log.moment is not None
     users, moments = log.user[rows], np.nan_to_num(log.moment[rows], nan=-np.inf)
-    baskets = has_baskets(data)
     together = baskets or log.time is None  # equal positions are one basket, however rare
     if together:
         steps: Array = visits_of(log)[rows] if baskets and log.session is not None else moments
@@ -48,17 +47,32 @@ def last_steps(data: Dataset, seed: int) -> Bools:
     return tested
 
 
-def later_sessions(data: Dataset, share: float) -> Bools:
-    """Return a mask of the events in the `share` of sessions that began last.
+def later_sessions(data: Dataset, share: float) -> RowRule:
+    """Return the rule that marks the events in the `share` of sessions that began last.
 
-    Without times, they are the sessions that the file has last.
+    Without times, they are the sessions that the file has last. A cluster does not keep that order,
+    and takes those of the users with the last ids.
     """
+    cut = np.quantile(_beginnings(data.sample)[1], 1 - share, method="higher")
+
+    def are_later(part: Dataset) -> Bools:
+        visits, begins = _beginnings(part)
+        return (begins >= cut)[visits] & (part.events.user >= 0)
+
+    return are_later
+
+
+def _beginnings(data: Dataset) -> tuple[Ints, Floats]:
+    """Return each event's session, and when each session began."""
     log = data.events
+    if log.time is not None:
+        moments: Array = np.nan_to_num(log.time, nan=-np.inf)
+    else:
+        moments = log.user + data.first_user if data.place else np.arange(len(log))
     visits = visits_of(log)
-    moments = np.arange(len(log)) if log.time is None else np.nan_to_num(log.time, nan=-np.inf)
-    begins = np.full(visits.max() + 1, np.inf)
+    begins = np.full(visits.max(initial=-1) + 1, np.inf)
     np.minimum.at(begins, visits, moments)
-    return (begins >= np.quantile(begins, 1 - share, method="higher"))[visits] & (log.user >= 0)
+    return visits, begins
 
 
 def next_clicks(train: Dataset, test: Events, seed: int) -> Cases:

@@ -1,12 +1,12 @@
 """Cutting the events into a part to train on and a part to test on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, Self, get_args
 
 import numpy as np
 
-from nextpick.data.dataset import Dataset
+from nextpick.data.dataset import Dataset, RowRule
 from nextpick.data.events import Events
 from nextpick.data.histories import Histories
 from nextpick.data.pace import turns_over
@@ -15,6 +15,7 @@ from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Bools, Floats, Ints, Texts
 from nextpick.support.errors import NextpickError, plural, unknown
+from nextpick.validation.lots import Lots
 from nextpick.validation.sequences import last_steps, later_sessions, next_clicks
 from nextpick.values.dates import format_day, parse_dates
 
@@ -49,16 +50,24 @@ class Split:
         users = max(len(train.users), test.user.max(initial=-1) + 1)
         items = max(len(train.items), test.item.max(initial=-1) + 1)
         histories = Histories.merge(test, train.interpretation, int(users), int(items))
+        if (share := train.sample_share) < 1:
+            description += f", in a sample of {plural(round(share * len(train.users)), 'user')}"
         return cls(train, histories, description, repeat, method, test)
 
     @classmethod
     def cut(
-        cls, data: Dataset, trained: Bools, tested: Bools, about: str, repeat: bool, method: Method
+        cls,
+        data: Dataset,
+        held_out: RowRule,
+        about: str,
+        repeat: bool,
+        method: Method,
+        until: float = np.inf,
     ) -> Self:
-        """Return a split of the data by two masks of its events. Guests are never tested."""
-        log = data.events
-        train, test = log.take(trained), log.take(tested & data.by_customers(log))
-        return cls.of(training_part(data, train), test, about, repeat, method)
+        """Return a split that tests on the held-out events before a time, but on no guest's."""
+        train, held = training_part(data).parted(held_out)
+        tested = data.by_customers(held) & ~(held.filled("time") >= until)
+        return cls.of(train, held.take(tested), about, repeat, method)
 
     def with_cases(self, asked: Queries, askers: Ints, wanted: Sparse) -> Self:
         """Return the split with cases to test: each one's query, user and items to find."""
@@ -195,15 +204,15 @@ def split(
     if not 0 < share < 1:
         raise NextpickError(f"The test share must be between 0 and 1, not {share}.")
 
-    def cut(way: Method, tested: Bools, description: str) -> Split:
-        return Split.cut(data, ~tested, tested, description, repeat, way)
+    def cut(way: Method, tested: RowRule, description: str) -> Split:
+        return Split.cut(data, tested, description, repeat, way)
 
     by_time, why = None, ""
     if timed and method in (None, "time", "replay"):
         moment = moment_of(log.filled("time")[data.by_customers(log)], share, at)
         is_dated = data.interpretation.dated
         when = format_day(moment) if is_dated else f"the last {share:.0%} of events"
-        by_time = cut("time", log.filled("time") >= moment, f"one cut in time, at {when}")
+        by_time = cut("time", from_time(moment), f"one cut in time, at {when}")
     method = method or ("time" if at and not turns_over(data) else usual_method(data, by_time))
     if by_time is not None:
         if method == "replay":  # guests' events and anonymous ones move the counters too
@@ -218,18 +227,20 @@ def split(
         liked = np.random.default_rng(seed).permutation(np.flatnonzero(data.fans))
         new = liked[: round(share * len(liked))]
         about = f"{plural(len(new), 'item')} held out whole, ranked among themselves"
-        return replace(cut(method, np.isin(log.item, new), about), among=data.items.ids[new])
+        parts = cut(method, lambda part: np.isin(part.events.item, new), about)
+        return replace(parts, among=data.items.ids[new])
     if method == "sessions":
         tested = later_sessions(data, share)
         parts = cut(method, tested, f"each next click of the last {share:.0%} of sessions")
         return parts.with_cases(*next_clicks(parts.train, parts.test_events, seed))
     if method == "next":
-        what = "basket" if has_baskets(data) else "item"
-        return cut(method, last_steps(data, seed), f"each user's last {what}{why}")
+        tested = partial(last_steps, seed=seed, baskets=(baskets := has_baskets(data)))
+        return cut(method, tested, f"each user's last {'basket' if baskets else 'item'}{why}")
+    last_of_each = partial(_last_of_each, share=share, lots=Lots(data, seed))
     if method == "last":
-        tested = _last_of_each(data, share, seed, by_time=True, by_row=repeat)
+        tested = partial(last_of_each, by_time=True, by_row=repeat)
         return cut("last", tested, f"the last {share:.0%} of each user's events{why}")
-    tested = _last_of_each(data, share, seed, by_time=False, by_row=False)
+    tested = partial(last_of_each, by_time=False, by_row=False)
     return cut("random", tested, f"a random {share:.0%} of each user's items")
 
 
@@ -252,6 +263,11 @@ def training_part(data: Dataset, log: Events | None = None) -> Dataset:
     return data if log is None else data.with_log(log.copy_with(offer=None))
 
 
+def from_time(moment: float) -> RowRule:
+    """Return the rule that marks the events from a moment on."""
+    return lambda part: part.events.filled("time") >= moment
+
+
 def moment_of(times: Floats, share: float, at: str | None) -> float:
     """Return the time of a cut: the date `at`, or else where the last `share` of `times` starts."""
     if at is None:
@@ -261,23 +277,19 @@ def moment_of(times: Floats, share: float, at: str | None) -> float:
     return float(moment)
 
 
-def _last_of_each(data: Dataset, share: float, seed: int, by_time: bool, by_row: bool) -> Bools:
+def _last_of_each(data: Dataset, share: float, lots: Lots, by_time: bool, by_row: bool) -> Bools:
     """Return a mask of the events to test on: each user's last `share`, or a random one.
 
     Unless `by_row`, the share is of a user's items, and not of their events.
     """
-    log, rng = data.events, np.random.default_rng(seed)
-    rows = np.flatnonzero(data.by_customers(log))
-    pairs = log.user[rows] * np.int64(len(data.items)) + log.item[rows]
-    keys, unit = np.unique(pairs, return_inverse=True)
-    users, lot = keys // len(data.items), rng.random(len(keys))  # the lot breaks ties
+    log, (rows, unit, users, lot, _) = data.events, lots.of(data)  # the lot breaks ties
     if by_time:
         assert log.moment is not None
         times = np.nan_to_num(log.moment[rows], nan=-np.inf)
         if by_row:
             users, lot, unit, first = users[unit], lot[unit], np.arange(len(rows)), times
         else:
-            first = np.full(len(keys), np.inf)
+            first = np.full(len(users), np.inf)
             np.minimum.at(first, unit, times)
         order = np.lexsort((lot, first, users))
     else:

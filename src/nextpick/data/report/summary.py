@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nextpick.data.histories import Histories
-from nextpick.data.sessions import Sessions
 from nextpick.support.arrays import Bools, Ints, Texts
 from nextpick.support.errors import plural
 from nextpick.values.dates import DAY, format_day
@@ -21,30 +19,30 @@ def head_of(counts: Ints) -> Bools:
     return head & (counts > 0)
 
 
-def of_users(histories: Histories, is_customer: Bools, items: int, noun: str) -> list[str]:
+def of_users(lengths: Ints, likes: float, is_customer: Bools, items: int, noun: str) -> list[str]:
     """Return the lines on the size, the sparsity and the cold users. Items go by `noun`."""
-    users, customers, taste = len(is_customer), int(is_customer.sum()), histories.taste
+    users, customers = len(is_customer), int(is_customer.sum())
     guests = f" and {plural(users - customers, 'guest')}" if customers < users else ""
     size = f"Size: {plural(customers, 'user')}{guests}, {plural(items, noun)}"
-    if not (pairs := len(taste.columns)):
+    if not (pairs := int(lengths.sum())):
         return [size]
     return [
-        f"{size}, {plural(pairs, 'pair')}, {np.mean(taste.values > 0):.0%} of them liked",
+        f"{size}, {plural(pairs, 'pair')}, {likes / pairs:.0%} of them liked",
         f"Sparsity: {100 * (1 - pairs / users / items):.5g}% of all pairs are empty; "
-        f"the median user has {plural(int(np.median(taste.lengths)), noun)}",
-        f"Cold users: {_cold(taste.lengths[is_customer])}",
+        f"the median user has {plural(int(np.median(lengths)), noun)}",
+        f"Cold users: {_cold(lengths[is_customer])}",
     ]
 
 
-def of_items(ids: Texts, counts: Ints, sessions: Sessions | None, noun: str) -> Iterator[str]:
-    """Yield the lines on the ids, the sessions, the cold items and the long tail."""
+def of_items(ids: Texts, counts: Ints, sessions: Ints, noun: str) -> Iterator[str]:
+    """Yield the lines on the ids, the sessions' lengths, the cold items and the long tail."""
     if twins := _twins_by_case(ids):
         yield (
             f"Item ids that differ only by case, and count as two items: {len(twins):,}, such as "
             f"{' and '.join(twins[0])}"
         )
-    if sessions:
-        usual = plural(int(np.median(sessions.items.lengths)), noun)
+    if len(sessions):
+        usual = plural(int(np.median(sessions)), noun)
         yield f"Sessions: {len(sessions):,}; the median one has {usual}"
     if counts.any():
         yield f"Cold {noun}s: {_cold(counts)}"

@@ -16,6 +16,7 @@ from nextpick.kernels.sharing import shared_matrix
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Choices, Model
 from nextpick.models.item_graph import ItemGraph, among_common, least_fans
+from nextpick.models.neighbours.item_search import ItemSearch, Searcher, nearest_items
 from nextpick.models.neighbours.knn import Neighbours
 from nextpick.models.neighbours.neighbourhood import SHRINK_HELP, Neighbourhood, query_values
 from nextpick.models.scorers import Graph
@@ -48,18 +49,18 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
 
     nearest: Sparse = learned("items", "items")
 
-    def fit(self, data: Dataset) -> None:
-        self.fill_defaults(data)
-        self.nearest = self.neighbourhood.nearest_items(self.neighbors)
+    def fit(self, data: Dataset, searcher: Searcher = nearest_items) -> None:
+        usual, scaling = usual_keeper(data), self.scaling
+        self.keeper = self.keeper or usual
+        self.shrink = USUAL_SHRINK[usual] if self.shrink is None else self.shrink
+
+        def vectors(part: Dataset) -> Sparse:
+            return Neighbourhood(part, scaling, 0).by_user
+
+        self.nearest = searcher(data, ItemSearch(vectors, self.neighbors, self.shrink))
 
     def prune(self) -> None:
         self.nearest = among_common(self.nearest, self.data, self.least_fans)
-
-    def fill_defaults(self, data: Dataset) -> None:
-        """Set `keeper` and `shrink` to the usual ones for this data, unless they are set."""
-        usual = usual_keeper(data)
-        self.keeper = self.keeper or usual
-        self.shrink = USUAL_SHRINK[usual] if self.shrink is None else self.shrink
 
     def choices(self, data: Dataset) -> Choices:
         keeper, is_rated = usual_keeper(data), data.interpretation.scale is not None

@@ -79,11 +79,6 @@ class Neighbourhood:
     def _users(self) -> Index:
         return Index.of(self.by_item)
 
-    def nearest_items(self, k: int) -> Sparse:
-        """Return each item's k highest similarities with the others, (items, items)."""
-        own = np.arange(len(self.data.items))
-        return nearest(self.by_item, self._items, k, self.shrink, own, label="Comparing items")
-
     def nearest_users(self, histories: Histories, users: Ints, k: int, skip_twins: bool) -> Sparse:
         """Return each history's k highest similarities with users, (histories, users).
 

@@ -8,9 +8,9 @@ Strong on very sparse data, and `beta` moves its lists toward the long tail.
 import numpy as np
 
 from nextpick.data.dataset import Dataset
-from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.item_graph import StoredLinks, among_common, least_fans
+from nextpick.models.neighbours.item_search import ItemSearch, Searcher, nearest_items
 from nextpick.models.settings import fraction, learned, neighbour_count, setting
 
 
@@ -28,13 +28,15 @@ class RandomWalk(StoredLinks, stored_as="random-walk"):
 
     links: Sparse = learned("items", "items", stored_as="steps")
 
-    def fit(self, data: Dataset) -> None:
-        likes, fans = data.histories.likes, np.maximum(data.fans, 1).astype(np.float32)
-        onward = likes.scaled(np.maximum(likes.lengths, 1.0) ** -self.alpha)
-        index = Index(onward.narrowed(), fans**-self.beta, fans, binary=False)
-        own = np.arange(len(fans))
-        found = nearest(likes.transposed(), index, self.neighbors, 0, own, label="Walking")
-        self.links = found.scaled(fans ** (0.5 - self.alpha))  # `nearest` divides by the root
+    def fit(self, data: Dataset, searcher: Searcher = nearest_items) -> None:
+        alpha, fans = self.alpha, np.maximum(data.fans, 1).astype(np.float32)
+
+        def onward(part: Dataset) -> Sparse:
+            likes = part.histories.likes
+            return likes.scaled(np.maximum(likes.lengths, 1.0) ** -alpha)
+
+        found = searcher(data, ItemSearch(onward, self.neighbors, scales=fans**-self.beta))
+        self.links = found.scaled(fans ** (0.5 - alpha))  # the search divides by the root
 
     def prune(self) -> None:
         self.links = among_common(self.links, self.data, self.least_fans)

@@ -11,10 +11,10 @@ import numpy as np
 from nextpick.data.dataset import Dataset
 from nextpick.data.order import baskets_in
 from nextpick.data.queries import Queries
-from nextpick.kernels.neighbours import Index, nearest
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.item_graph import StoredLinks
 from nextpick.models.needs import COLLABORATIVE
+from nextpick.models.neighbours.item_search import ItemSearch, Searcher, nearest_items
 from nextpick.models.reasons import History, because_of_history, crowd_verb
 from nextpick.models.settings import learned, neighbour_count, setting
 from nextpick.models.wording import Reason
@@ -45,16 +45,18 @@ class BoughtTogether(StoredLinks, stored_as="bought-together"):
 
     links: Sparse = learned("items", "items", stored_as="together")
 
-    def fit(self, data: Dataset) -> None:
-        baskets = baskets_in(data)
-        weights = baskets.items.lengths.clip(1) ** -self.damping
-        if data.has_times and data.interpretation.dated and baskets.start is not None:
-            faded = 0.5 ** ((data.newest - baskets.start) / DAY / self.half_life)
-            weights *= np.fmax(faded, LEAST_WEIGHT)
-        orders, own = baskets.items.scaled(np.sqrt(weights)), np.arange(len(data.items))
-        self.links = nearest(
-            orders.transposed(), Index.of(orders), self.neighbors, self.shrink, own, label="Linking"
-        )
+    def fit(self, data: Dataset, searcher: Searcher = nearest_items) -> None:
+        damping, half_life, now = self.damping, self.half_life, data.newest
+        is_dated = data.has_times and data.interpretation.dated
+
+        def orders(part: Dataset) -> Sparse:
+            baskets = baskets_in(part)
+            weights = baskets.items.lengths.clip(1) ** -damping
+            if is_dated and baskets.start is not None:
+                weights *= np.fmax(0.5 ** ((now - baskets.start) / DAY / half_life), LEAST_WEIGHT)
+            return baskets.items.scaled(np.sqrt(weights))
+
+        self.links = searcher(data, ItemSearch(orders, self.neighbors, self.shrink))
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         """Name the item that each goes with, and say "often" only where that is so.

@@ -52,6 +52,14 @@ class NextItem(StoredLinks, stored_as="next-item"):
     often_after: Bools | None = learned("links", default=None)  # rather than before, or at once
 
     def fit(self, data: Dataset) -> None:
+        self.links, self.often_after = self.links_in(data, self.neighbors)
+
+    def links_in(self, data: Dataset, k: int, totals: Ints | None = None) -> tuple[Sparse, Bools]:
+        """Return each item's k strongest links, (items, items), and `often_after` for each.
+
+        For a part of the users, `totals` has how many of everyone's `events_in_order` each item
+        has. The parts' links then add up.
+        """
         events, starts_step = events_in_order(data)
         starts_user = np.diff(events.user, prepend=-1) != 0
         # Between two users the steps leap by more than a link can span.
@@ -62,20 +70,19 @@ class NextItem(StoredLinks, stored_as="next-item"):
         worth = np.repeat(sizes**-0.25, sizes).astype(np.float32)
         one_each = np.ones(len(events), np.int8)
         places = Sparse.of(one_each, events.item, worth * (tastes >= 0), width).transposed()
-        counts = (places.lengths + SHRINK).astype(np.float32)
+        counts = ((places.lengths if totals is None else totals) + SHRINK).astype(np.float32)
         ahead = np.arange(1, self.stretch + 1.0) ** -self.decay
         by_distance = np.r_[self.backward * ahead[::-1], (1 + self.backward) / 2, ahead]
         sequences = events.item, steps, worth * (tastes > 0), by_distance.astype(np.float32)
-        limits = EVENTS_A_STEP * self.stretch, counts**-self.damping, min(self.neighbors, width)
+        limits = EVENTS_A_STEP * self.stretch, counts**-self.damping, min(k, width)
 
         def links(block: slice) -> tuple[Sparse, Bools]:
             some = places.take(block)
             return links_nearby(some, block.start, *sequences, *limits, scratch.zeros(width))
 
-        blocks = blocks_by_work(2 * self.stretch * places.lengths + self.neighbors)
+        blocks = blocks_by_work(2 * self.stretch * places.lengths + k)
         parts, marks = zip(*map_blocks(links, blocks, "Linking"), strict=True)
-        self.links = Sparse.stack(parts).scaled(counts**-0.5)
-        self.often_after = np.concatenate(marks)
+        return Sparse.stack(parts).scaled(counts**-0.5), np.concatenate(marks)
 
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         """Name the item that each often comes after.

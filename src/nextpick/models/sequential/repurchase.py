@@ -41,15 +41,21 @@ class Repurchase(BuyAgain, stored_as="repurchase"):
     usual_rate: float = learned(default=LEAST_RATE)
 
     def fit(self, data: Dataset) -> None:
-        histories, size = data.histories, len(data.items)
-        gaps, items = own_gaps(histories), histories.taste.columns
-        again = gaps > 0
-        self.usual_gap = float(np.median(gaps[again])) if again.any() else 1.0
-        repeaters, self.usual_rate = tally(items[again], size), max(float(again.mean()), LEAST_RATE)
+        gaps, size = own_gaps(data.sample.histories), len(data.items)
+        self.usual_gap = usual_gap = (
+            float(np.median(gaps[gaps > 0])) if gaps.max(initial=0) else 1.0
+        )
+
+        def count(part: Dataset) -> Floats:
+            gaps = own_gaps(part.histories)
+            items, logs = part.histories.taste.columns[gaps > 0], np.log(gaps[gaps > 0] / usual_gap)
+            return np.stack([tally(items, size), tally(items, size, logs)])
+
+        repeaters, logs = data.total(count)
+        self.usual_rate = max(float(repeaters.sum() / data.seen_by.sum()), LEAST_RATE)
         rates = (repeaters + SHRINK * self.usual_rate) / (data.seen_by + SHRINK)
         self.rates = rates.astype(np.float32)
-        logs = tally(items[again], size, np.log(gaps[again] / self.usual_gap))
-        self.gaps = (self.usual_gap * np.exp(logs / (repeaters + SHRINK))).astype(np.float32)
+        self.gaps = (usual_gap * np.exp(logs / (repeaters + SHRINK))).astype(np.float32)
 
     def items_changed(self, items: Ints, reworded: Ints) -> None:
         self.width = len(self.data.items)
