@@ -66,7 +66,7 @@ def usage(dask_worker):
 
 
 def measure_quality(model, workers):
-    """These splits are smaller than a cluster's sample, so it is also cut to a half and a quarter."""
+    """A cluster's sample holds these splits whole, so it is also cut to a half and a quarter."""
     print_head("Split", "Measure", "One machine", f"{workers} workers", "Half", "Quarter")
     with cluster_of(workers) as client:
         for name, split in chosen(["anime", "gowalla", "retail"]).items():

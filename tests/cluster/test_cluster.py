@@ -10,7 +10,6 @@ import pandas as pd
 import polars as pl
 import pytest
 from cases import assert_same_lists
-from distributed import Client, LocalCluster
 from shop import LINES, baskets_in, laid_out
 
 import nextpick
@@ -21,40 +20,6 @@ from nextpick.models.linear import ease_weights
 from nextpick.registry import build
 
 pytestmark = pytest.mark.xdist_group("cluster")
-
-
-@pytest.fixture(scope="module")
-def client():
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    }
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        yield client
-
-
-@pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    """Events with repeats, anonymous and bad rows, in files that each hold many users."""
-    folder = tmp_path_factory.mktemp("shop")
-    ratings, items, users = nextpick.sample_tables(viewers=400)
-    ratings = pd.concat([ratings, ratings[::9].assign(rating=2)], ignore_index=True).astype(
-        {"user_id": "Int64", "film_id": "Int64"}
-    )
-    ratings.loc[::50, "user_id"], ratings.loc[7, "film_id"] = None, None
-    (folder / "events").mkdir()
-    for number, rows in enumerate(np.array_split(np.arange(len(ratings)), 3)):
-        pl.DataFrame(
-            {
-                n: [None if pd.isna(c) else c for c in cells]
-                for n, cells in ratings.iloc[rows].items()
-            }
-        ).write_parquet(folder / f"events/{number}.parquet")
-    return {"events": folder / "events", "items": items, "users": users}
 
 
 def same(one, other):
@@ -77,6 +42,7 @@ def same(one, other):
         ("ease", {"dense_items": 1}),
         ("ease", {"rows": "seen", "most_items": 90, "damping": 0.3}),
         ("ease", {"rows": "seen", "most_items": 200, "dense_items": 1}),
+        ("random-walk", {}),
         ("als", {"frequency_scaling": 0.5}),
     ],
 )
@@ -307,7 +273,7 @@ def test_mistakes_are_found_before_any_work(client, files, cli, monkeypatch):
     Path("log.csv").write_text("user,item\n1,2\n")
     assert "as Parquet" in refusal(events="log.csv")
     assert "cannot see" in refusal(events="elsewhere")
-    for model in "svd", "graph-filter", "next-item", "session-knn", "bought-together", "repurchase":
+    for model in "svd", "graph-filter", "session-knn", "user-knn":
         assert "does not train on a cluster" in refusal(model=model)
     monkeypatch.setattr(workers, "PATIENCE", 0.5)
     with socket.socket() as ours:  # bound, so nothing else can be there
@@ -316,8 +282,10 @@ def test_mistakes_are_found_before_any_work(client, files, cli, monkeypatch):
         assert "No Dask scheduler answers" in refusal(address=address)
         ours.listen()  # and now silent, as the dashboard's port would be
         assert "No Dask scheduler answers" in refusal(address=address)
-    with pytest.raises(NextpickError, match="on one machine"):
-        nextpick.evaluate(nextpick.read(files["events"], cluster=client), "ease")
+    with pytest.raises(NextpickError, match="user-knn does not train"):
+        nextpick.evaluate(
+            files["events"], nextpick.Recent(parts=[nextpick.UserKNN()]), cluster=client
+        )
     with pytest.raises(NextpickError, match="folder of Parquet"):
         nextpick.write_lists("m", "lists.csv", cluster=client)
     monkeypatch.setattr(workers, "__version__", "0.0.1")

@@ -14,7 +14,8 @@ from nextpick.support.resources import available_memory
 
 MOST_CASES, MOST_ROUNDS = 60_000, 6  # a case is one query in one round of validation
 # Past this many cases with a liked candidate, a ranker gains too little for another round. A round
-# that is made anyway gives up to twice as many, unless the catalogue's signals need the memory.
+# that is made anyway gives up to twice as many, unless the catalogue's signals need the memory,
+# or the process is a cluster's client, which should stay small.
 TEACHING: dict[Task, int] = {"unseen": 14_000, "repeats": 14_000, "basket": 6000}
 SIGNAL_SHARE = 0.6  # of the budget
 ROUND_SHARE = 0.03  # of it, for the rounds after the first, whose gain is small
@@ -55,6 +56,7 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Seque
             kept.append(signal)
             spent, held = spent + cost, held + size
     affordable = 1 + int(max(ROUND_SHARE * seconds, 3) / max(spent / 2, 1e-3))
+    has_spare = links < 2 * LINK_BYTES * LINKS and room >= 2 * max(TEACHING.values())
     return Plan(
         signals=kept,
         left_out=[each.name for each in signals if each not in kept],
@@ -62,5 +64,5 @@ def make_plan(data: Dataset, signals: list[Signal], minutes: float, tasks: Seque
         most_cases=cases,
         room=room,
         teaching={task: min(TEACHING[task], room) for task in tasks},
-        spare=2 if links < 2 * LINK_BYTES * LINKS and room >= 2 * max(TEACHING.values()) else 1,
+        spare=2 if has_spare and data.sample_share == 1 else 1,
     )

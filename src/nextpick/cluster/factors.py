@@ -37,6 +37,7 @@ def fit_als(model: ALS, data: ShardedDataset) -> None:
 def user_vectors_of(model: Factors, data: Dataset, parts: Callable[[], Iterator[Floats]]) -> Any:
     """Return what stands for a model's `user_vectors`, of which `parts` yields each shard's."""
     shape = len(data.users), model.item_vectors.shape[1]
+    model = model.copy_with(user_vectors=None)  # or a cycle would keep the shards on the workers
     return _UserVectors(
         shape, np.dtype(np.float32), parts, lambda users: model.solve(data.histories.take(users))
     )
