@@ -1,4 +1,8 @@
-"""How each model is fitted on a cluster. One that is not in `FITS` runs its own `fit`."""
+"""How each model is fitted on a cluster.
+
+One that is not in `FITS` runs its own `fit` on the client, where sums over users come from all the
+shards and histories from the sample.
+"""
 
 from __future__ import annotations
 
@@ -17,10 +21,10 @@ from nextpick.support.errors import NextpickError, listing
 if TYPE_CHECKING:
     from nextpick.cluster.sharded import ShardedDataset
 
-# These learn from all users. Those that `FITS` lacks need only sums over the shards, or no events.
+# These learn from all users. Any other serves only as a signal of `auto`.
 WHOLE = (
-    *("auto", "popular", "trending", "weighted-rating", "item-knn", "random-walk", "ease", "als"),
-    *("next-item", "bought-together", "repurchase", "buy-again", "content", "recent", "strongest"),
+    *("auto", "popular", "trending", "weighted-rating", "content", "recent", "strongest"),
+    *("item-knn", "random-walk", "ease", "als", "next-item", "bought-together", "repurchase"),
 )
 
 

@@ -357,7 +357,7 @@ class Dataset(Record, stored_as="dataset"):
         return self, np.ones(len(self.users), bool)
 
     def outlined(self) -> Self:
-        """Return the data with `histories` that have the size of all users', if no entries."""
+        """Return the data with `histories` as long as all users', whose entries may be away."""
         return self
 
     def check_model(self, model: Any) -> None:
