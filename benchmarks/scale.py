@@ -71,7 +71,7 @@ def measure_quality(model, workers):
     with cluster_of(workers) as client:
         for name, split in chosen(["anime", "gowalla", "retail"]).items():
             events = as_parquet(name, split.file("train"))
-            rows = duckdb.sql(f"select count(*) from '{events}/*.parquet'").fetchone()[0]
+            rows = duckdb.sql(f"select count(*) from '{events}/*.parquet'").fetchall()[0][0]
             items = ["--items", catalogue(name)] if catalogue(name) else []
             train, scores = ["train", events, *items, "--model", model, "--out", MODEL], []
             where = f"--cluster={client.scheduler.address}"
