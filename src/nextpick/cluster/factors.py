@@ -1,13 +1,12 @@
 """als on shards of users. Their vectors stay where they are, and only item-sized sums travel."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from nextpick.cluster.shards import OnWorkers
 from nextpick.cluster.workers import Task, result
 from nextpick.data.dataset import Dataset
 from nextpick.kernels.descent import Descent, advance, begin
@@ -20,11 +19,8 @@ from nextpick.models.factors.base import Factors
 from nextpick.storage.model_file import Streamed
 from nextpick.support.arrays import Floats, Ints
 
-if TYPE_CHECKING:
-    from nextpick.cluster.sharded import ShardedDataset
 
-
-def fit_als(model: ALS, data: ShardedDataset) -> None:
+def fit_als(model: ALS, data: OnWorkers) -> None:
     """Fit `als` in place on the shards. The users' vectors stay there until they are saved."""
     users, items = ShardedUsers(data), SummedItems(data)
     model.alternate(data, users, lambda factors: items)
@@ -68,7 +64,7 @@ class ShardedUsers(Side):
 
     parts: list[Task]
 
-    def __init__(self, data: ShardedDataset) -> None:
+    def __init__(self, data: OnWorkers) -> None:
         self.run, self.shards = data.workers.run, data.shards
         self.lengths = np.concatenate(list(data.of_parts(lambda part: _rows(part).lengths)))
 
@@ -119,7 +115,7 @@ class ShardedUsers(Side):
 class SummedItems(Side):
     """The items' side of `als`, solved as a `TiledSide` whose tiles are spread over the shards."""
 
-    def __init__(self, data: ShardedDataset) -> None:
+    def __init__(self, data: OnWorkers) -> None:
         self.run, self.shards = data.workers.run, data.shards
         self.lengths: Ints = data.total(lambda part: _rows(part).column_counts()).astype(np.int64)
 

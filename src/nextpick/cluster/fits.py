@@ -4,22 +4,18 @@ One that is not in `FITS` runs its own `fit` on the client, where sums over user
 shards and histories from the sample.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nextpick.cluster.factors import fit_als, user_vectors_of
 from nextpick.cluster.neighbours import ShardedColumns, fit_next_item, nearest_items
+from nextpick.cluster.shards import OnWorkers
 from nextpick.models.base import Model
 from nextpick.models.factors.base import Factors
 from nextpick.models.linear.ease import EASE
 from nextpick.support.errors import NextpickError, listing
-
-if TYPE_CHECKING:
-    from nextpick.cluster.sharded import ShardedDataset
 
 # These learn from all users. Any other serves only as a signal of `auto`.
 WHOLE = (
@@ -38,15 +34,15 @@ def check_model(model: Model) -> None:
         check_model(part)
 
 
-def _with_sharded_search(model: Any, data: ShardedDataset) -> None:
+def _with_sharded_search(model: Any, data: OnWorkers) -> None:
     model.fit(data, nearest_items)
 
 
-def _fit_ease(model: EASE, data: ShardedDataset) -> None:
+def _fit_ease(model: EASE, data: OnWorkers) -> None:
     model.fit_to(data, ShardedColumns(data, model.items_of(data), model.rows))
 
 
-def _fit_on_sample(model: Model, data: ShardedDataset) -> None:
+def _fit_on_sample(model: Model, data: OnWorkers) -> None:
     """Fit a model of the items on the sampled users. Each of the others then follows from it."""
     histories = data.histories.take(np.flatnonzero(data.is_sampled))
     model.data = data.sample.copy_with(histories=histories)

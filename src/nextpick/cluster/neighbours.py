@@ -1,14 +1,11 @@
 """What the models of links between items ask of the items' columns, answered from shards."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextpick.cluster.shards import Shards, even_bounds, side_by_side, uncached
+from nextpick.cluster.shards import OnWorkers, Shards, even_bounds, side_by_side, uncached
 from nextpick.cluster.workers import Task, Workers, result
 from nextpick.data.dataset import Dataset
 from nextpick.data.order import events_in_order
@@ -21,18 +18,15 @@ from nextpick.models.neighbours.item_search import ItemSearch
 from nextpick.models.sequential.next_item import NextItem
 from nextpick.support.arrays import Bools, Floats, Ints
 
-if TYPE_CHECKING:
-    from nextpick.cluster.sharded import ShardedDataset
-
 SPARE_LINKS = 5  # times as many as next-item keeps come from each shard, to be added up
 
 
-def nearest_items(data: ShardedDataset, search: ItemSearch) -> Sparse:
+def nearest_items(data: OnWorkers, search: ItemSearch) -> Sparse:
     """Return each item's strongest links to the others, (items, items), as one machine would."""
     return _compared(data.workers, _by_item(data, search.rows), search)
 
 
-def fit_next_item(model: NextItem, data: ShardedDataset) -> None:
+def fit_next_item(model: NextItem, data: OnWorkers) -> None:
     """Fit `next-item` in place. A link lacks the share of any shard in which it is a weak one."""
     bare, k, width, workers = (
         model.copy_with(data=None),
@@ -59,7 +53,7 @@ def fit_next_item(model: NextItem, data: ShardedDataset) -> None:
     model.links, model.often_after = Sparse.stack(links), np.concatenate(marks)
 
 
-def _by_item(data: ShardedDataset, rows: Callable[[Dataset], Sparse]) -> Shards:
+def _by_item(data: OnWorkers, rows: Callable[[Dataset], Sparse]) -> Shards:
     """Return the transpose of the matrix whose `rows` each shard of users gives, as even shards."""
     sizes = data.of_parts(lambda part: ((own := rows(part)).height, own.column_counts()))
     firsts, lengths, workers = [0], np.zeros(len(data.items)), data.workers
@@ -116,7 +110,7 @@ def _are_strongest(links: Sparse, k: int) -> Bools:
 class ShardedColumns(ItemColumns):
     """The `ItemColumns` of the items in `liked`, computed from shards."""
 
-    def __init__(self, data: ShardedDataset, liked: Ints, rows: str) -> None:
+    def __init__(self, data: OnWorkers, liked: Ints, rows: str) -> None:
         self.data, self.workers, self.liked, self.rows = data, data.workers, liked, rows
         self._by_item: Shards | None = None
 

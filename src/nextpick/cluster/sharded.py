@@ -1,13 +1,13 @@
 """A Dataset whose events stay on the workers, with a sample of its users at hand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
 
 from nextpick.cluster import fits, streaming
-from nextpick.cluster.shards import Measure, Shards, of_users, uncached
+from nextpick.cluster.shards import OnWorkers, Shards, of_each, of_users, uncached
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset, Place, RowRule
 from nextpick.data.entities import Catalogue, Entities
@@ -20,7 +20,7 @@ SAMPLE_EVENTS = 2_000_000  # at most. More users than these have would teach a r
 _OF_THE_SAMPLE = "histories", "item_histories", "sessions", "anonymous", "log"
 
 
-class ShardedDataset(Dataset):
+class ShardedDataset(OnWorkers):
     """A Dataset in shards of consecutive users.
 
     What adds up over users, such as `fans`, comes from all the shards. Its own `events` and
@@ -28,9 +28,6 @@ class ShardedDataset(Dataset):
     Everyone keeps their position, so the other users' histories are empty there.
     """
 
-    workers: Workers
-    shards: Shards  # each is a Dataset of its users
-    is_sampled: Bools  # for each user
     sampled_examples: list[str]
 
     @classmethod
@@ -59,9 +56,6 @@ class ShardedDataset(Dataset):
 
     def examples(self) -> list[str]:
         return self.sampled_examples
-
-    def of_parts(self, measure: Measure) -> Iterator[Any]:
-        return _of_each(self.workers, self.shards, measure)
 
     @property
     def has_histories(self) -> bool:
@@ -150,21 +144,13 @@ class ShardedDataset(Dataset):
         raise NextpickError("That needs all the events on one machine. Read them without cluster=.")
 
 
-def _of_each(workers: Workers, shards: Shards, measure: Measure) -> Iterator[Any]:
-    return workers.each([workers.run(_measured, part, measure=measure) for part in shards.parts])
-
-
-def _measured(part: Dataset, measure: Measure) -> Any:
-    return measure(uncached(part))
-
-
 def _drawn(workers: Workers, shards: Shards, first_in_line: Ints) -> Bools:
     """Return a mask of as many random users as SAMPLE_EVENTS allows, the same in each run."""
 
     def count(part: Dataset) -> Ints:
         return np.bincount(part.events.user + 1, minlength=len(part.users) + 1)[1:]
 
-    sizes = np.concatenate(list(_of_each(workers, shards, count)))
+    sizes = np.concatenate(list(of_each(workers, shards, count)))
     lots = np.random.default_rng(0).random(len(sizes))
     lots[first_in_line] -= 1
     order = np.argsort(lots + 2 * (sizes > SAMPLE_EVENTS / 2))  # or one could crowd out the rest
@@ -178,7 +164,7 @@ def _by_users(marked: Bools, part: Dataset) -> Bools:
 
 
 def _gathered(workers: Workers, shards: Shards, rule: RowRule) -> Events:
-    return Events.joined(list(_of_each(workers, shards, lambda part: _rows_of(part, rule(part)))))
+    return Events.joined(list(of_each(workers, shards, lambda part: _rows_of(part, rule(part)))))
 
 
 def _rows_of(part: Dataset, marked: Bools) -> Events:

@@ -1,6 +1,6 @@
 """Shards: consecutive blocks of users or of items, each held by a worker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -13,7 +13,7 @@ from nextpick.data.entities import Catalogue, Entities, are_guests
 from nextpick.data.events import Events
 from nextpick.data.meaning.interpretation import Interpretation
 from nextpick.kernels.sparse import Sparse
-from nextpick.support.arrays import Array, Ints
+from nextpick.support.arrays import Array, Bools, Ints
 
 Measure = Callable[[Dataset], Any]  # of one shard
 
@@ -29,6 +29,26 @@ class Shards:
     def spans(self) -> list[slice]:
         """The rows of each block, as a slice."""
         return [slice(*ends) for ends in pairwise(self.bounds.tolist())]
+
+
+class OnWorkers(Dataset):
+    """What fitting and saving use of a `ShardedDataset`."""
+
+    workers: Workers
+    shards: Shards  # each is a Dataset of its users
+    is_sampled: Bools  # for each user
+
+    def of_parts(self, measure: Measure) -> Iterator[Any]:
+        return of_each(self.workers, self.shards, measure)
+
+
+def of_each(workers: Workers, shards: Shards, measure: Measure) -> Iterator[Any]:
+    """Yield `measure` of each shard of users, in their order."""
+    return workers.each([workers.run(_measured, part, measure=measure) for part in shards.parts])
+
+
+def _measured(part: Dataset, measure: Measure) -> Any:
+    return measure(uncached(part))
 
 
 def of_users(workers: Workers, logs: list[list[Task]], known: Dataset, bounds: Ints) -> Shards:

@@ -1,15 +1,13 @@
 """The large arrays of a ShardedDataset, as they come into a model file one shard at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from nextpick.cluster.shards import Measure, Shards
+from nextpick.cluster.shards import Measure, OnWorkers, Shards
 from nextpick.data.dataset import Dataset
 from nextpick.data.events import BLANKS, Events
 from nextpick.data.histories import PAIR_COLUMNS, Histories
@@ -18,14 +16,11 @@ from nextpick.kernels.sparse import Sparse
 from nextpick.storage.model_file import Streamed
 from nextpick.support.arrays import Array, Floats
 
-if TYPE_CHECKING:
-    from nextpick.cluster.sharded import ShardedDataset
-
 _AT_HAND = "items", "users", "interpretation", "accounts", "users_written_at"
 _OF_FEEDBACK = "hidden", "removed", "feedback", "fingerprint"
 
 
-def streamed(data: ShardedDataset) -> Dataset:
+def streamed(data: OnWorkers) -> Dataset:
     """Return an ordinary Dataset for saving, whose large arrays come one shard at a time."""
     nameless = data.total(lambda part: len(part.anonymous))
     of_nameless = partial(_stream, data, nameless, lambda part: len(part.anonymous))
@@ -49,7 +44,7 @@ def streamed(data: ShardedDataset) -> Dataset:
     )
 
 
-def histories_of(data: ShardedDataset) -> Histories:
+def histories_of(data: OnWorkers) -> Histories:
     """Return the histories of all users, of which only the lengths are at hand."""
     lengths = np.concatenate(list(data.of_parts(lambda part: part.histories.taste.lengths)))
     starts = np.append(0, np.cumsum(lengths))
@@ -79,7 +74,7 @@ def histories_of(data: ShardedDataset) -> Histories:
     return Histories(taste=Sparse(starts, columns, values, len(data.items)), **optional)
 
 
-def _stream(data: ShardedDataset, size: int, count: Measure, pick: Measure, blank: Any) -> Any:
+def _stream(data: OnWorkers, size: int, count: Measure, pick: Measure, blank: Any) -> Any:
     """Return a column of `size` rows that comes shard by shard, or None if no shard has it.
 
     `pick` takes it from a shard. One that lacks it gives as many blanks as `count` says.
@@ -95,7 +90,7 @@ def _stream(data: ShardedDataset, size: int, count: Measure, pick: Measure, blan
     return Streamed(shape, np.asarray(blank).dtype, lambda: data.of_parts(filled))
 
 
-def _sessions_of(data: ShardedDataset) -> Sessions | None:
+def _sessions_of(data: OnWorkers) -> Sessions | None:
     if not data.total(lambda part: part.sessions is not None):
         return None
 
