@@ -1,5 +1,6 @@
 """als on shards of users. Their vectors stay where they are, and only item-sized sums travel."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -44,6 +45,10 @@ class _UserVectors(Streamed):
     """Validation asks only for sampled users, whose vectors are solved again from the sample."""
 
     solve: Callable[[Ints], Floats]
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
     def take(self, users: Ints, axis: int = 0) -> Floats:
         return self.solve(users)

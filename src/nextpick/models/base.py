@@ -258,10 +258,9 @@ class Model(Configurable):
 
     def learned_bytes(self) -> int:
         """Return the memory of the arrays that it has learned, without those of its parts."""
-        arrays = (
-            each[:3] if isinstance(each, Sparse) else [each] for _, each in self._learned_arrays()
-        )
-        return sum(array.nbytes for each in arrays for array in each)
+        values = (getattr(self, f.name) for f in dataclasses.fields(self) if shape_of(f).axes)
+        arrays = (each[:3] if isinstance(each, Sparse) else [each] for each in values)
+        return sum(getattr(array, "nbytes", 0) for each in arrays for array in each)
 
     def round_links(self) -> None:
         """Round its sparse arrays' values in place, which halves their bytes in a model file.
