@@ -117,6 +117,7 @@ if __name__ == "__main__":
     for model in models if "quality" in wanted else ():
         measure_quality(model, max(sizes) or 2)
     memory = "Client, peak MB", "Largest worker, peak MB", "Sent, GB", "File, MB"
-    print_head("Data", "Model", "Workers", "Training, s", *memory, "Lists, s")
-    for each in product([name for name in WORKLOADS if name in wanted], models, sizes):
+    if workloads := [name for name in WORKLOADS if name in wanted]:
+        print_head("Data", "Model", "Workers", "Training, s", *memory, "Lists, s")
+    for each in product(workloads, models, sizes):
         measure(*each)
