@@ -42,7 +42,7 @@ def test_every_public_name_and_parameter_is_there(site):
     methods = (
         "recommend recommend_all search similar_items similar_users rerank audience item user "
     )
-    methods += "item_vectors user_vectors predict add_items add_events save"
+    methods += "item_vectors user_vectors predict add_items add_events save shelves"
     public = {name: getattr(nextpick, name) for name in nextpick.__all__}
     public |= {f"Recommender.{m}": getattr(nextpick.Recommender, m) for m in methods.split()}
     for name, thing in public.items():

@@ -21,7 +21,7 @@ FEWEST_EVENTS = 3000  # to learn what the counters add
 def first_search(auto: AutoSettings, data: Dataset, is_live: bool) -> Search:
     """Run and return the search among all signals or, if `is_live`, among the counters."""
     compile_ahead("train")
-    signals = signals_for(training_part(data).outlined(), on_request=auto.signals is not None)
+    signals = signals_for(training_part(data), on_request=auto.signals is not None)
     if auto.encoder:
         signals.insert(2, Signal(MEANING, "content", by_meaning(auto.encoder)))
     wanted = _wanted(with_settings(signals, auto.tuned or {}), auto.signals)

@@ -69,7 +69,7 @@ class DataShape:
 
     def __init__(self, data: Dataset) -> None:
         self.data, self.purpose = data, purpose_of(data)
-        self.pairs, self.items = len(data.histories.taste.columns), len(data.items)
+        self.pairs, self.items = int(data.seen_by.sum()), len(data.items)
         self.liked = liked = int(np.count_nonzero(data.fans))
         likes, users, history = data.fans.sum(), len(data.users), data.typical_lengths[0]
         self.is_sparse = likes / liked < max(FEW_FANS, SPARSE * users) and 20 * users <= SCANNED

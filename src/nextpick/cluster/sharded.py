@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from nextpick.cluster import fits, streaming
+from nextpick.cluster import fits
 from nextpick.cluster.shards import OnWorkers, Shards, of_each, of_users, uncached
 from nextpick.cluster.workers import Task, Workers
 from nextpick.data.dataset import Dataset, Place, RowRule
@@ -86,11 +86,6 @@ class ShardedDataset(OnWorkers):
     def sampling(self, users: Ints) -> tuple[Self, Bools]:
         is_sampled = _drawn(self.workers, self.shards, users)
         return self.on(self.workers, self.shards, self, is_sampled), is_sampled
-
-    def outlined(self) -> Self:
-        outline = self.copy_with(histories=streaming.histories_of(self))
-        outline.sample = self.sample
-        return outline
 
     def check_model(self, model: Any) -> None:
         fits.check_model(model)

@@ -356,10 +356,6 @@ class Dataset(Record, stored_as="dataset"):
         """Return the data with these users first in line for its sample, and a mask of that."""
         return self, np.ones(len(self.users), bool)
 
-    def outlined(self) -> Self:
-        """Return the data with `histories` as long as all users', whose entries may be away."""
-        return self
-
     def check_model(self, model: Any) -> None:
         """Refuse a model that cannot be trained where the events are."""
 

@@ -36,6 +36,13 @@ def begin(x: Any, diagonal: Any, pull: Any, squares: Any) -> Descent:
 
 
 @helper_or_python
+def finish(now: Descent, curvature: Any) -> Any:
+    """Return x after one last step, which needs only the direction's dot with its `product`."""
+    whole = sum_of(now.direction * now.direction * now.diagonal) + curvature
+    return now.x + now.direction * (now.error / (whole + _TINY))
+
+
+@helper_or_python
 def advance(now: Descent, product: Any) -> Descent:
     """Return the state after one more step.
 

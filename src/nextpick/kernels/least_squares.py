@@ -11,11 +11,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextpick.kernels.descent import advance, begin
-from nextpick.kernels.jit import helper, kernel
+from nextpick.kernels.descent import advance, begin, finish
+from nextpick.kernels.jit import helper, kernel, span
 from nextpick.kernels.pool import blocks_by_work, map_blocks, thread_count
 from nextpick.kernels.rows import column, entries
-from nextpick.kernels.simd import LANES, Size, load, prefetch, size_of, store, sum_of, zeros
+from nextpick.kernels.simd import (
+    LANES,
+    Size,
+    four_sizes,
+    four_sums,
+    lane,
+    load,
+    prefetch,
+    size_of,
+    store,
+    sum_of,
+    zeros,
+)
 from nextpick.kernels.sparse import Sparse
 from nextpick.support.arrays import Floats, Ints
 
@@ -62,9 +74,12 @@ def improve_by_tiles(
     It always takes all the steps.
     """
     now = begin(solutions, problem.diagonal + ridge[:, None], *pulls(tiles, problem, solutions))
-    for _ in range(steps):
+    for _ in range(steps - 1):
         now = advance(now, products(tiles, problem, now.direction))
-    solutions[:] = now.x
+    curvatures = np.zeros((len(solutions), 1), np.float32)
+    for tile in tiles:
+        _add_curvatures(tile, problem, now.direction, curvatures, size_of(solutions.shape[1]))
+    solutions[:] = finish(now, curvatures)
 
 
 def pulls(tiles: Sequence[Sparse], problem: Problem, x: Floats) -> Floats:
@@ -111,11 +126,15 @@ def _solve(
         elif not has_side:
             pull = x = zeros(size)
         now = begin(x, load(problem.diagonal, 0, size) + ridge[row], pull, squares)
-        for _ in range(steps):
-            if now.error <= tolerance * sum_of(now.x * now.x * now.guide):
+        for left in range(steps, 0, -1):
+            if now.error <= tolerance * sum_of(x * x * now.guide):
                 break
-            now = advance(now, _product(rows, row, problem, now.direction, size))
-        store(solutions, place, now.x)
+            if left == 1:
+                x = finish(now, _curvature(rows, row, problem, now.direction, size))
+            else:
+                now = advance(now, _product(rows, row, problem, now.direction, size))
+                x = now.x
+        store(solutions, place, x)
 
 
 @kernel
@@ -135,12 +154,18 @@ def _add_products(rows: Sparse, problem: Problem, x: Floats, sums: Floats, size:
         store(sums, row, load(sums, row, size) + product)
 
 
+@kernel
+def _add_curvatures(rows: Sparse, problem: Problem, x: Floats, sums: Floats, size: Size) -> None:
+    for row in range(len(x)):
+        sums[row, 0] += _curvature(rows, row, problem, load(x, row, size), size)
+
+
 @helper
 def _pull(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> tuple[Any, Any, bool]:
     """Return the sums of (t - w * y . x) * y and of w * y * y, and whether any t is not 0."""
     pull, squares, has_side = zeros(size), zeros(size), False
     for entry in entries(rows, row):
-        y, weight = _vector(rows, entry, problem, size), _weight(rows, entry, problem)
+        y, weight = _vector(rows, entry, problem, size), _weight(abs(rows.values[entry]), problem)
         if problem.extra_confidence > 0:
             target = (np.float32(1) + weight) * (rows.values[entry] > 0)
         else:
@@ -154,18 +179,53 @@ def _pull(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> tuple
 @helper
 def _product(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> Any:
     """Return the sum of w * y * (y . x) over the row's entries."""
-    image = zeros(size)
-    for entry in entries(rows, row):
-        y = _vector(rows, entry, problem, size)
-        image += y * (_weight(rows, entry, problem) * sum_of(y * x))
+    image, entry, stop = zeros(size), rows.starts[row], rows.starts[row + 1]
+    while entry + 4 <= stop:  # adding up lanes is the main cost, and four entries can share it
+        a, b, c, d = _four_vectors(rows, entry, problem, size)
+        dots = four_sums(a * x, b * x, c * x, d * x) * _weight(
+            four_sizes(rows.values, entry), problem
+        )
+        image += a * lane(dots, 0) + b * lane(dots, 1) + c * lane(dots, 2) + d * lane(dots, 3)
+        entry += 4
+    for last in span(entry, stop):
+        y = load(problem.vectors, column(rows, last), size)
+        image += y * (_weight(abs(rows.values[last]), problem) * sum_of(y * x))
     return image
 
 
 @helper
-def _weight(rows: Sparse, entry: Any, problem: Problem) -> Any:
-    if problem.extra_confidence > 0:
-        return np.float32(problem.extra_confidence) * abs(rows.values[entry])
-    return np.float32(1)
+def _curvature(rows: Sparse, row: int, problem: Problem, x: Any, size: Size) -> Any:
+    """Return the sum of w * (y . x)^2, which is x . `_product` for half the work."""
+    entry, stop, total = rows.starts[row], rows.starts[row + 1], np.float32(0)
+    sums = four_sums(x, x, x, x) * total
+    while entry + 4 <= stop:
+        a, b, c, d = _four_vectors(rows, entry, problem, size)
+        dots = four_sums(a * x, b * x, c * x, d * x)
+        sums += dots * dots * _weight(four_sizes(rows.values, entry), problem)
+        entry += 4
+    for last in span(entry, stop):
+        dot = sum_of(load(problem.vectors, column(rows, last), size) * x)
+        total += dot * dot * _weight(abs(rows.values[last]), problem)
+    return total + sum_of(sums)
+
+
+@helper
+def _four_vectors(rows: Sparse, entry: int, problem: Problem, size: Size) -> Any:
+    vectors, at, one = problem.vectors, np.uint64(entry), np.uint64(1)
+    a, b = column(rows, at), column(rows, at + one)
+    c, d = column(rows, at + one + one), column(rows, at + one + one + one)
+    return (
+        load(vectors, a, size),
+        load(vectors, b, size),
+        load(vectors, c, size),
+        load(vectors, d, size),
+    )
+
+
+@helper
+def _weight(sizes: Any, problem: Problem) -> Any:
+    """Return w for the absolute value of an entry, or for lanes of several."""
+    return sizes * np.float32(problem.extra_confidence) + np.float32(problem.extra_confidence == 0)
 
 
 @helper

@@ -6,6 +6,7 @@ them to whatever vector instructions the processor has.
 
 import operator
 import os
+from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -136,6 +137,60 @@ def _sum_of(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 type_callable(sum_of)(lambda context: lambda lanes: types.float32)
 lower_builtin(sum_of, _Lanes)(_sum_of)
+
+
+@_instruction
+def four_sums(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Return the sum of each of four lanes as four lanes, for about the cost of one `sum_of`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def halved(left: Any, right: Any, run: int, count: int) -> Any:
+            """Add the two halves of each run, in the first `count` numbers of both together."""
+            lower = [at for at in range(count) if at % run < run // 2]
+            halves = (
+                builder.shuffle_vector(left, right, _places([at + shift for at in lower]))
+                for shift in (0, run // 2)
+            )
+            return builder.fadd(*halves, flags=_RELAXED)
+
+        def folded(lanes: Any) -> Any:
+            lines = (_places(range(at, at + LANES)) for at in range(0, a.count, LANES))
+            parts = [builder.shuffle_vector(lanes, lanes, each) for each in lines]
+            return reduce(partial(builder.fadd, flags=_RELAXED), parts)
+
+        first, second, third, fourth = map(folded, arguments)
+        sums = halved(halved(first, second, 16, 32), halved(third, fourth, 16, 32), 8, 32)
+        sums = halved(sums, sums, 4, 16)
+        return halved(sums, sums, 2, 8)
+
+    return _Lanes(4)(a, b, c, d), emit
+
+
+@_instruction
+def lane(_: Any, lanes: Any, place: Any) -> Any:
+    """Return the number in one lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments)
+
+    return types.float32(lanes, types.intp), emit
+
+
+@_instruction
+def four_sizes(_: Any, array: Any, start: Any) -> Any:
+    """Return the absolute values of four float32 numbers from a position on, as four lanes."""
+    lanes = _Lanes(4)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, ir.FloatType())
+        numbers = builder.load(builder.bitcast(address, lanes.vector.as_pointer()), align=4)
+        return _call(builder, "fabs.v4f32", lanes.vector, numbers)
+
+    return lanes(array, types.intp), emit
+
+
+def _places(places: Any) -> Any:
+    return ir.VectorType(cgutils.int32_t, len(places))(list(places))
 
 
 @_instruction
