@@ -19,7 +19,7 @@ SLOW_WHOLE_RUNS = example_notebook or kill_9 or a_lost_database
 LOWEST_TOOLS = httpx hypothesis psutil ipykernel nbclient openpyxl polars pytest pytest-xdist
 LOWEST_UV = VIRTUAL_ENV=.venv-lowest .venv-lowest/bin/uv --quiet pip
 
-.PHONY: usual-calls demo test test-lowest lint bench quality
+.PHONY: demo test test-lowest test-prerelease usual-calls lint bench quality
 
 demo: .venv-demo/ready
 	.venv-demo/bin/nextpick demo
@@ -34,6 +34,13 @@ test-lowest: .venv-lowest/ready
 		-W error::FutureWarning -W error::pandas.errors.SettingWithCopyWarning \
 		-k 'not ($(NEED_EXTRAS) or $(SLOW_WHOLE_RUNS))' $(LOWEST_TESTS) $(PYTEST_OPTIONS)
 
+# kernels/ reaches into Numba, so try its next release before the upper bound is raised.
+test-prerelease:
+	$(PYTHON) -m venv --clear .venv-prerelease
+	.venv-prerelease/bin/pip install --quiet --editable . $(LOWEST_TOOLS)
+	.venv-prerelease/bin/pip install --quiet --pre --upgrade numba
+	.venv-prerelease/bin/pytest tests/kernels tests/models -k 'kernels or als' $(PYTEST_OPTIONS)
+
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -45,6 +52,8 @@ usual-calls: $(VENV)/ready
 
 bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/release.py
+	$(BENCH)/light.py
+	$(BENCH)/commands.py
 	$(BENCH)/live.py
 	$(BENCH)/products.py
 	$(BENCH)/streams.py
@@ -57,6 +66,7 @@ bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/loop.py
 	$(BENCH)/browsers.py
 	$(BENCH)/year.py
+	$(BENCH)/scale.py
 
 quality: $(VENV)/ready .venv-peers/ready .venv-rectools/ready
 	$(BENCH)/quality.py

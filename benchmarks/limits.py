@@ -1,7 +1,6 @@
 """Reading, growth, latency and start-up: limits.py [PART]..."""
 
 import sys
-import tempfile
 import time
 from statistics import median
 
@@ -11,7 +10,6 @@ import scipy.sparse as sp
 from common import (
     ALL_LIKED,
     ALS_OPTIONS,
-    ENVIRONMENT,
     HERE,
     THREADS,
     WORK,
@@ -100,14 +98,6 @@ def latency():
     print(f"nextpick --help: {command('--help'):.2f} s")
 
 
-def first_run():
-    with tempfile.TemporaryDirectory() as cache:
-        ENVIRONMENT["NUMBA_CACHE_DIR"] = cache
-        first, second = (run_each(["demo"]).seconds for _ in range(2))
-        del ENVIRONMENT["NUMBA_CACHE_DIR"]
-    print(f"nextpick demo: {first - second:.1f} s of compiling at first, and then {second:.1f} s")
-
-
 def growth():
     def report(label, one, ten):
         print(f"{label}, ten times the users: {ten[0] / one[0]:.1f}× the time", end=" ")
@@ -124,7 +114,7 @@ def growth():
 
 
 if __name__ == "__main__":
-    parts = machine, reading, neighbours, content, latency, first_run, growth
+    parts = machine, reading, neighbours, content, latency, growth
     WORK.mkdir(exist_ok=True)
     for part in parts:
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:

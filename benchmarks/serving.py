@@ -35,13 +35,22 @@ def fresh_store():
 
 
 @contextmanager
-def server(model, program=COMMAND, store=None, options=()):
-    """With two workers. Without a store it gets an empty one."""
+def server(model, program=COMMAND, store=None, options=(), workers=2):
+    """Without a store it gets an empty one."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     if store is None:
         store = fresh_store()
-    command = [program, "serve", model, "--port", str(port), "--workers", "2", "--database", store]
+    command = [
+        program,
+        "serve",
+        model,
+        "--port",
+        str(port),
+        f"--workers={workers}",
+        "--database",
+        store,
+    ]
     process, address = (
         subprocess.Popen([*command, *options], env=ENVIRONMENT),
         f"http://127.0.0.1:{port}",

@@ -99,7 +99,7 @@ class Filters:
                 "for stock, status or expiry. nextpick inspect MODEL shows the fields that say so."
             )
         if not left(Filters(self.data)):
-            return "Every item has been seen or is ruled out. The option repeat permits seen items."
+            return "Every item has been seen or is ruled out. Pass --repeat to permit seen items."
         fewer = {
             **{
                 f"'{c}'": replace(self, where=[e for e in self.where if e != c]) for c in self.where
