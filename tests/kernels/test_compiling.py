@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numba
 import numpy as np
@@ -50,6 +51,13 @@ def test_a_file_that_is_cut_off_or_outdated_is_made_again(folder, monkeypatch):
     monkeypatch.setattr(cache, "_edition", lambda: "later")
     assert jit.kernel(tripled)(np.ones(1)).tolist() == [3]
     assert ["later" in each.name for each in folder.rglob("*.kernel")] == [True]
+
+
+def test_a_filled_folder_serves_when_it_is_read_only(folder, monkeypatch):
+    jit.kernel(tripled)(np.ones(1))
+    monkeypatch.setattr("tempfile.TemporaryFile", Mock(side_effect=PermissionError))  # Numba's test
+    kernel = jit.kernel(tripled)
+    assert (kernel(np.ones(1)).tolist(), len(kernel.stats.cache_hits)) == ([3], 1)
 
 
 def test_a_programs_own_numba_code_works_after_a_kernel_was_compiled(folder):

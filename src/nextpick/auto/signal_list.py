@@ -33,7 +33,9 @@ from nextpick.models.settings import rounded
 
 MEANING = "content, by meaning"
 LINKS = 1.4e7  # that one signal keeps at most, so each item of a large catalogue has fewer
-VECTOR_NUMBERS = 1e7  # that one signal keeps at most, unless it has the fewest factors
+VECTOR_NUMBERS = (
+    1e7  # that one signal keeps for the items at most, unless it has the fewest factors
+)
 FEWEST_FACTORS = 16
 SCANNED = 8e6  # numbers that a signal may read for one query
 FEW_FANS, SPARSE = 25, 0.005  # of an item on average, and as a share of the users
@@ -89,8 +91,7 @@ class DataShape:
 
     def factors(self, most: int) -> int:
         """Return the length of a signal's vectors: `most`, halved while they would be too many."""
-        vectors = self.items + len(self.data.users)
-        while most > FEWEST_FACTORS and most * vectors > VECTOR_NUMBERS:
+        while most > FEWEST_FACTORS and most * self.items > VECTOR_NUMBERS:
             most //= 2
         return most
 

@@ -15,14 +15,27 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 
 from nextpick.kernels.signatures import described, name_of
 
 
+class _NamedFolder(CompileResultCacheImpl._locator_classes[0]):  # type: ignore[misc]
+    """The folder in NUMBA_CACHE_DIR. Once it is filled it may be read-only, as in a container."""
+
+    def ensure_cache_path(self) -> None:
+        Path(self.get_cache_path()).mkdir(parents=True, exist_ok=True)
+
+
+class _Folders(CompileResultCacheImpl):
+    _locator_classes = (_NamedFolder, *CompileResultCacheImpl._locator_classes[1:])
+
+
 class KernelCache(FunctionCache):
+    _impl_class = _Folders
+
     def file_for(self, arguments: list[Any]) -> Path:
         """Return the file of this kernel for these described types, on this kind of processor."""
         key = _digest(json.dumps([arguments, _processor()]).encode())

@@ -9,10 +9,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+from llvmlite.binding import ModuleRef
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime.nrt import rtsys
+
+
+class _Definitions(ModuleRef):
+    """A module that lists only the functions with a body. Numba sets up its passes for each."""
+
+    @property
+    def functions(self) -> list[Any]:
+        return [each for each in super().functions if not each.is_declaration]
 
 
 class _Library(JITCodeLibrary):
@@ -24,6 +33,10 @@ class _Library(JITCodeLibrary):
         names = (each.name for each in self._final_module.functions)
         self.is_part = not any(name.startswith("_ZN7cpython") for name in names)
         super().finalize()
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.__class__ = _Definitions
+        super()._optimize_functions(ll_module)
 
     def _optimize_final_module(self) -> None:
         if not self.is_part:
