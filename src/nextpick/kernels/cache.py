@@ -21,8 +21,11 @@ from numba.core.serialize import dumps
 
 from nextpick.kernels.signatures import described, name_of
 
+_LOCATORS: Any = CompileResultCacheImpl._locator_classes
+_Named: Any = _LOCATORS[0]
 
-class _NamedFolder(CompileResultCacheImpl._locator_classes[0]):  # type: ignore[misc]
+
+class _NamedFolder(_Named):  # type: ignore[misc]
     """The folder in NUMBA_CACHE_DIR. Once it is filled it may be read-only, as in a container."""
 
     def ensure_cache_path(self) -> None:
@@ -30,7 +33,7 @@ class _NamedFolder(CompileResultCacheImpl._locator_classes[0]):  # type: ignore[
 
 
 class _Folders(CompileResultCacheImpl):
-    _locator_classes = (_NamedFolder, *CompileResultCacheImpl._locator_classes[1:])
+    _locator_classes = [_NamedFolder, *_LOCATORS[1:]]  # noqa: RUF012
 
 
 class KernelCache(FunctionCache):

@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime.nrt import rtsys
 
 
-class _Definitions(ModuleRef):
+class _Definitions(ModuleRef):  # type: ignore[misc]
     """A module that lists only the functions with a body. Numba sets up its passes for each."""
 
     @property
