@@ -7,7 +7,7 @@ from statistics import median
 
 import httpx
 from common import COMMAND, WORK, print_head, print_row, run, shared
-from serving import fresh_store, server
+from serving import server
 
 import nextpick
 
@@ -39,9 +39,11 @@ def command_seconds(model, user, item, word, number):
         "search": ["search", word, "--user", user],
         "shelves": ["shelves", "--placements", PLACEMENTS, "--placement", "home", "--user", user],
         "2,000 users": ["recommend", *batch],
-        "2,000 users, --log": ["recommend", *batch, "--log", "--database", fresh_store()],
         "2,000 users, --cap": ["recommend", *batch, "--cap", number],
+        "2,000 users, --log": ["recommend", *batch, "--log"],
     }
+    for store in WORK.glob(f"{model.name}.feedback.db*"):
+        store.unlink()
     return {
         f"`{name}`, s": min(run(COMMAND, command, model, *more).seconds for _ in range(2))
         for name, (command, *more) in commands.items()
