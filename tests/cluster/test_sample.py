@@ -59,7 +59,7 @@ def test_signals_are_fitted_on_all_users_whatever_the_sample(both):
     local, there = both(orders(), 0.3)
     assert 0.2 < there.sample_share < 0.4
     assert there.summary() == local.summary()
-    signals = signals_for(there.outlined())
+    signals = signals_for(there)
     assert [(e.name, e.role, e.seconds) for e in signals] == [
         (e.name, e.role, e.seconds) for e in signals_for(local)
     ]

@@ -28,8 +28,7 @@ from nextpick.server.connections import KEEP_ALIVE, Connection
 from nextpick.server.model_checks import admit, check_placements
 from nextpick.server.origins import is_loopback
 from nextpick.server.processes import keep_running
-from nextpick.server.routes.widget import STOREFRONT_PLACEMENTS
-from nextpick.server.setup import Setup
+from nextpick.server.setup import STOREFRONT_PLACEMENTS, Setup
 from nextpick.server.tokens import SHORTEST_SECRET
 from nextpick.storage.atomic import check_writable
 from nextpick.support.errors import NextpickError, log, printable
@@ -78,7 +77,9 @@ def serve(
         TemporaryDirectory(prefix="nextpick-", ignore_cleanup_errors=True) as counters,
         maintaining([*setup.models.values()], setup.database, retrain_every),
     ):
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = (
+            counters  # which its import reads, so that is later
+        )
         arrays = Path(counters) if workers > 1 else None
         config = uvicorn.Config(
             partial(

@@ -10,6 +10,7 @@ from nextpick.recommender import Recommender
 from nextpick.server.rate_limits import USUAL_RATE
 
 PRIVATE_NETWORKS = "127.0.0.0/8", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "::1", "fc00::/7"
+STOREFRONT_PLACEMENTS = "home", "product", "cart", "search"
 
 
 @dataclass(frozen=True)

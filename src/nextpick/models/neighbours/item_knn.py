@@ -84,8 +84,9 @@ class ItemKNN(Neighbours, ItemGraph, stored_as="item-knn"):
         return surprises.dense_product(links), surprises.as_ones().dense_product(links)
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
-        if most is not None and self.least_fans == 1 and most <= self.nearest.lengths[item]:
-            return self.nearest.take(np.array([item])).dense()[0]
+        kept = self.nearest.take(np.array([item]))
+        if most is not None and self.least_fans == 1 and most <= len(kept.columns):
+            return kept.dense()[0]
         return super().similar_items(item)
 
     @cached_property

@@ -14,7 +14,6 @@ from nextpick.server.routes.responses import queue_of
 
 SCRIPT_PATH = "/v1/widget.js"
 STOREFRONT_FILES = {"/shop": "index.html", "/shop/shop.js": "shop.js", "/shop/shop.css": "shop.css"}
-STOREFRONT_PLACEMENTS = "home", "product", "cart", "search"
 
 _FOLDER = files("nextpick.server") / "widget"
 _SOURCES = "visitor.js", "requests.js", "cards.js", "impressions.js", "element.js"
