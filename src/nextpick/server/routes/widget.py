@@ -11,6 +11,7 @@ from fastapi import APIRouter, Request, Response
 from nextpick.lists.placements import Placement
 from nextpick.server import dashboard_files
 from nextpick.server.routes.responses import queue_of
+from nextpick.server.setup import STOREFRONT_PLACEMENTS
 
 SCRIPT_PATH = "/v1/widget.js"
 STOREFRONT_FILES = {"/shop": "index.html", "/shop/shop.js": "shop.js", "/shop/shop.css": "shop.css"}
