@@ -37,7 +37,7 @@ test-lowest: .venv-lowest/ready
 # kernels/ reaches into Numba, so try its next release before the upper bound is raised.
 test-prerelease:
 	$(PYTHON) -m venv --clear .venv-prerelease
-	.venv-prerelease/bin/pip install --quiet --editable . $(LOWEST_TOOLS)
+	.venv-prerelease/bin/pip install --quiet --editable '.[embeddings,postgres]' $(LOWEST_TOOLS)
 	.venv-prerelease/bin/pip install --quiet --pre --upgrade numba
 	.venv-prerelease/bin/pytest tests/kernels tests/models -k 'kernels or als' $(PYTEST_OPTIONS)
 
