@@ -66,6 +66,19 @@ def default_of(field: dataclasses.Field[Any]) -> Any:
     return field.default if factory is dataclasses.MISSING else factory()
 
 
+class _Unread:
+    """A field that a record does not hold yet. A `__getattr__` would slow all its attributes."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, record: Any, owner: type) -> Any:
+        name = self._name
+        if record is None or (read := vars(record).get("_unread", {}).get(name)) is None:
+            raise AttributeError(f"This {owner.__name__} has no {name}.", name=name)
+        return vars(record).setdefault(name, read())
+
+
 @dataclass_transform(kw_only_default=True, eq_default=False)
 class Record:
     """A dataclass whose large fields may stay in a model file until they are first used."""
@@ -77,8 +90,7 @@ class Record:
     def __init_subclass__(cls, stored_as: str | None = None) -> None:
         dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
         for field in dataclasses.fields(cls):
-            if field.name in vars(cls):  # a default on the class would hide an unread field
-                delattr(cls, field.name)
+            setattr(cls, field.name, _Unread(field.name))
         # A plug-in goes by its class, which cannot clash with nextpick's lower-case names.
         cls.stored_as = stored_as or cls.__name__
         if not stored_as and cls.__module__.startswith("nextpick."):  # a base class, never stored
@@ -102,12 +114,3 @@ class Record:
         names = self.__dataclass_fields__
         values = {name: value for name, value in vars(self).items() if name in names}
         return self.restore(values | changes, vars(self).get("_unread", {}))
-
-    def _read_field(self, name: str) -> Any:
-        read = vars(self).get("_unread", {}).get(name)
-        if read is None:
-            return object.__getattribute__(self, name)
-        return vars(self).setdefault(name, read())
-
-    # Out of the type checker's sight, or it would accept any attribute on any record.
-    locals()["__getattr__"] = _read_field

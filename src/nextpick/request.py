@@ -13,6 +13,8 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias, TypedDi
 
 from nextpick.support.errors import NextpickError, unknown
 
+USUAL_K = 10
+
 Kind = Literal[
     "items",
     "conditions",
@@ -55,9 +57,11 @@ Facts = Mapping[str, object] | None
 _PERSONAL, _ANY = "one rerank search public", "one batch similar search"
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Request:
-    k: int = 10
+    """What is asked. It is never changed in place, but freezing it would slow every list."""
+
+    k: int = USUAL_K
     liked: Any = _option("items", "both", _PERSONAL, "ITEM", "what the user likes, by id or title")
     disliked: Any = _option(
         "items", "both", _PERSONAL, "ITEM", "what the user dislikes, by id or title"
@@ -169,7 +173,7 @@ class Request:
                 raise NextpickError(f"{name} must be from 0 to 1, not {share!r}.")
         if (source := options.get("source")) not in (None, *get_args(Source)):
             raise unknown("source", str(source), get_args(Source))
-        return cls(cls.k if k is None else positive(k, "k"), **options)
+        return cls(USUAL_K if k is None else positive(k, "k"), **options)
 
     @property
     def conditions(self) -> list[str]:

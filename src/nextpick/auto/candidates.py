@@ -1,7 +1,6 @@
 """Retrieval: a few cheap signals propose candidates, and all signals are read at those alone."""
 
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -72,7 +71,7 @@ class Evidence:
 
     def __init__(self, signals: SignalSet, queries: Queries) -> None:
         if queries.histories.focus is not None:
-            queries = replace(queries, focus_leads=False)
+            queries = queries.copy_with(focus_leads=False)
         if signals.features.counters and (
             queries.repeat or "days idle" in signals.features.of_history
         ):

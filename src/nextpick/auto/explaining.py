@@ -71,28 +71,30 @@ class Explainer:
         sources = strongest_sources(
             *ranker, scores, evidence.scales, self._strengths, self._kinds, self._weights
         )
-        if self._hits and (hits := self._hits.merely_popular(evidence.queries.taste, items)).any():
+        hits = self._hits.merely_popular(evidence.queries.taste, items) if self._hits else None
+        if hits is not None and np.count_nonzero(hits):
             np.copyto(sources, self._leading_chart(evidence, scores), "unsafe", hits)
         if self._liked is not None:  # no reason is plainer than having picked it before
             sources[scores[self._liked] > 0] = self._liked
-        reasons, sources = np.empty(items.shape, object), self._first_of_signal[sources]
-        for row, own in enumerate(items.tolist()):
-            by_source = defaultdict(list)
-            for place, source in enumerate(sources[row].tolist()):
-                if own[place] >= 0:
-                    by_source[source].append(place)
+        reasons: list[Reason | None] = []
+        for row, own in enumerate(self._first_of_signal.take(sources).tolist()):
+            by_source, listed = defaultdict(list), items[row]
+            for place, item in enumerate(listed.tolist()):
+                if item >= 0:
+                    by_source[own[place]].append(place)
+            told: dict[int, Reason] = {}
             for source, places in by_source.items():
-                told = self._told(evidence, source, row, items[row].take(places))
-                for place, reason in zip(places, told, strict=True):
-                    reasons[row, place] = reason
-        return reasons
+                some = self._told(evidence, source, row, listed.take(places))
+                told.update(zip(places, some, strict=True))
+            reasons += map(told.get, range(len(own)))
+        return np.fromiter(reasons, object, items.size).reshape(items.shape)
 
     def _leading_chart(self, evidence: Evidence, scores: Floats) -> Ints:
         """Return the source of the chart that speaks most for each item."""
         if len(self._charts) == 1:
             return self._charts
-        shares = scores[self._charts] * evidence.scales[self._charts, :, :1]
-        return self._charts[np.fmax(shares, 0).argmax(axis=0)]
+        shares = (scores * evidence.scales[:, :, :1]).take(self._charts, axis=0)
+        return self._charts.take(np.fmax(shares, 0, out=shares).argmax(axis=0))
 
     def _told(self, evidence: Evidence, source: int, row: int, items: Ints) -> list[Reason]:
         if source < 0:

@@ -1,6 +1,5 @@
 """The live counters as signals: two that propose candidates, and the features that they give."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -116,7 +115,7 @@ class Reading:
         now = on_clock(clock, self.moments).repeat(self.taste.lengths)
         times = self.data.newest - np.maximum(now - on_clock(clock, self.times), 0)
         first = None if histories.first is None else histories.first + (times - histories.time)
-        aged = replace(queries, histories=histories.copy_with(time=times, first=first))
+        aged = queries.copy_with(histories=histories.copy_with(time=times, first=first))
         aged.derived("counters", lambda: self)
         return aged
 

@@ -176,9 +176,12 @@ class _NewScorer(Scorer):
 
     def at(self, items: Ints) -> Floats:
         model, taste = self.model, self.queries.taste
-        rows = np.where(items < 0, np.int32(-1), model.rows.take(items, mode="clip"))
+        if not model.links.height:
+            return np.full(items.shape, np.nan, np.float32)
+        rows = model.rows.take(items, mode="clip")
+        rows[items < 0] = -1
         sums = dots_at(taste, model.links, rows, scratch.zeros(taste.width))
-        return sums / np.sqrt(taste.lengths.clip(1, None), dtype=np.float32)[:, None]
+        return sums / np.sqrt(np.maximum(taste.lengths, 1), dtype=np.float32)[:, None]
 
 
 def _recurrence(data: Dataset, space: TermVectors) -> Floats:

@@ -1,7 +1,6 @@
 """Ranking: trained networks order the candidates, and say which signal mattered most."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -97,7 +96,7 @@ class Ranker:
         """
         queries = queries.without_dislikes()
         if queries.repeat != self.repeat:
-            queries = replace(queries, repeat=self.repeat)
+            queries = queries.copy_with(repeat=self.repeat)
         return Evidence(self.signals, queries)
 
 
@@ -198,7 +197,9 @@ class RankerScorer(Scorer):
 
     def _lowered(self, scores: Floats, items: Ints) -> Floats:
         if self._against is not None:
-            likes = self.queries.histories.likes.lengths[:, None]
+            likes = self.queries.taste.with_values(self.queries.taste.values > 0).row_sums()[
+                :, None
+            ]
             scores = scores * np.exp(
                 DISLIKE_PENALTY * np.fmin(self._against.at(items), 0) / np.sqrt(likes + 1)
             )
@@ -221,7 +222,7 @@ class RankerScorer(Scorer):
         if similar is None or not self.queries.has_dislikes:
             return None
         dislikes = self.queries.with_tastes(np.minimum(tastes, 0))
-        return similar.bound_to(replace(dislikes, focus_leads=False))
+        return similar.bound_to(dislikes.copy_with(focus_leads=False))
 
 
 def _in_order_of(signal: Floats | None, logits: Floats) -> Floats:

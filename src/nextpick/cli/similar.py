@@ -1,7 +1,7 @@
 from nextpick.cli.inputs import list_options, opened, placement_of
 from nextpick.cli.options import Options
 from nextpick.cli.output import check_output, emit
-from nextpick.request import OPTIONS_FOR, Request
+from nextpick.request import OPTIONS_FOR, USUAL_K
 from nextpick.support.errors import NextpickError
 
 
@@ -21,7 +21,7 @@ def run(options: Options) -> None:
             raise NextpickError(
                 f"--{extra[0].replace('_', '-')} is for items, not for similar users."
             )
-        k = Request.k if options.k is None else options.k
+        k = USUAL_K if options.k is None else options.k
         similar = recommender.similar_users(options.user, k, where=options.where)
         subject = f"user {options.user}"
     if options.plot:

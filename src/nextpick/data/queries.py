@@ -139,6 +139,15 @@ class Queries:
     def __len__(self) -> int:
         return len(self.users)
 
+    def copy_with(self, **changes: Any) -> Self:
+        """Return a copy with some fields changed, in a fifth of the time that `replace` takes."""
+        own = vars(copy := object.__new__(type(self)))
+        own.update(vars(self), **changes)
+        for cached in "_derived", "has_dislikes":
+            own.pop(cached, None)
+        copy.taste = copy.histories.taste
+        return copy
+
     @lazy
     def has_dislikes(self) -> bool:
         """Whether any of the histories holds a dislike."""
@@ -160,8 +169,7 @@ class Queries:
     def take(self, rows: Ints | slice) -> Self:
         """Return a batch of the given queries."""
         as_trained = self.as_trained if isinstance(self.as_trained, bool) else self.as_trained[rows]
-        return replace(
-            self,
+        return self.copy_with(
             histories=self.histories.take(rows),
             users=self.users[rows],
             as_trained=as_trained,
@@ -172,7 +180,7 @@ class Queries:
 
     def for_recipients(self, **parts: Any) -> Self:
         """Return a copy with the given fields of its `Recipients` replaced."""
-        return replace(self, recipients=replace(self.recipients, **parts))
+        return self.copy_with(recipients=replace(self.recipients, **parts))
 
     def row(self, row: int) -> Self:
         """Return a batch of one of the queries."""
@@ -181,14 +189,14 @@ class Queries:
     def with_tastes(self, values: Floats) -> Self:
         """Return a copy with other tastes, one for each entry of the histories."""
         histories = self.histories.copy_with(taste=self.taste.with_values(values))
-        return replace(self, histories=histories, as_trained=False)
+        return self.copy_with(histories=histories, as_trained=False)
 
     def followed_by(self, data: Dataset, events: Events) -> Self:
         """Return a copy with later events merged in, whose users are rows of these queries."""
         sizes = len(self), len(data.items)
         histories = self.histories.extended(events, data.interpretation, *sizes)
         untouched = np.bincount(events.user, minlength=len(self)) == 0
-        return replace(self, histories=histories, as_trained=untouched & self.as_trained)
+        return self.copy_with(histories=histories, as_trained=untouched & self.as_trained)
 
     def continued_by(self, data: Dataset, events: Events) -> Self:
         """Return a copy with events placed after these histories, whatever their own clock says.
@@ -246,8 +254,8 @@ class Queries:
         entries = (taste.rows * width + taste.columns).searchsorted(rows * width + items.columns)
         focus[entries] = weights  # of an item that comes twice, the later stands
         histories = self.histories.copy_with(focus=focus)
-        return replace(
-            self, histories=histories, is_basket=is_basket, repeat=is_basket or self.repeat
+        return self.copy_with(
+            histories=histories, is_basket=is_basket, repeat=is_basket or self.repeat
         )
 
     def focus_alone(self) -> Self:
@@ -257,7 +265,7 @@ class Queries:
             focus = self.histories.focus
             assert focus is not None
             histories = self.histories.copy_with(taste=self.taste.with_values(focus))
-            return replace(self, histories=histories.where(focus > 0), as_trained=False)
+            return self.copy_with(histories=histories.where(focus > 0), as_trained=False)
 
         return self.derived("focus", make)
 
@@ -274,7 +282,7 @@ class Queries:
         leading, rest = (taste.with_values(np.abs(each)).row_sums() for each in (focus, older))
         scale = np.where(leading > 0, np.minimum(1, OLDER_SHARE * leading * reciprocal(rest)), 1)
         led = self.with_tastes(focus + taste.with_values(older).scaled(scale).values)
-        return replace(led, as_trained=(leading == 0) & self.as_trained)
+        return led.copy_with(as_trained=(leading == 0) & self.as_trained)
 
     def hidden(self) -> Sparse:
         """Return a sparse matrix, queries by items, whose entries the lists must leave out.
@@ -292,7 +300,7 @@ class Queries:
         if items >= self.taste.width:
             return self
         return self.derived(
-            ("within", items), lambda: replace(self, histories=self.histories.within(items))
+            ("within", items), lambda: self.copy_with(histories=self.histories.within(items))
         )
 
     def derived(self, key: Hashable, make: Callable[[], Derived]) -> Derived:
@@ -305,7 +313,7 @@ class Queries:
         if not self.has_dislikes:
             return self
         milder = self.with_tastes(np.maximum(self.taste.values, 0))
-        return replace(milder, as_trained=self.as_trained)
+        return milder.copy_with(as_trained=self.as_trained)
 
     @property
     def has_facts(self) -> bool:
@@ -368,4 +376,4 @@ class Queries:
             focus=joined(old.focus, 0),
             by_action=old.by_action and {n: joined(each, 0) for n, each in old.by_action.items()},  # type: ignore[misc]
         )
-        return replace(self, histories=histories, as_trained=False, stated=frozenset(said))
+        return self.copy_with(histories=histories, as_trained=False, stated=frozenset(said))

@@ -82,7 +82,7 @@ class Replay:
                 self._post(everyone, events.take(np.arange(done, row)))
                 done, at = row, float(events.filled("time")[row])
                 query = Queries.of_ids(data, [names.users.ids[events.user[row]]], at)
-                query = replace(query, repeat=self.split.repeat, scope=Scope(at))
+                query = query.copy_with(repeat=self.split.repeat, scope=Scope(at))
                 for own, each in zip(lists, models, strict=True):
                     pipeline = Pipeline(data, [each.model, *each.fallbacks], everyone.series)
                     own[case] = pipeline.best_items(query, k)[0]

@@ -102,7 +102,7 @@ class Answer:
                 repr(request.searches[n]) for n in np.flatnonzero(items.max(axis=1) < 0).tolist()
             ]:
                 yield f"No item matches {listing(empty, 3)}."
-        elif items[:, 0].max() < 0:
+        elif max(items[:, 0].tolist()) < 0:
             yield self.why_empty(rows.start or 0)
         elif request.text and sources[items >= 0].all():
             yield f"No item matches the text {request.text!r}."
@@ -113,8 +113,9 @@ class Answer:
             yield f"{which} are alike by their descriptions, since the events say too little."
 
     def _unknown_references(self, rows: slice) -> dict[str, None]:
+        if not (lacking := [each for each in self.groups if each.unknown]):
+            return {}
         start, stop, _ = rows.indices(len(self.offers))
-        lacking = (each for each in self.groups if each.unknown)
         among = (each for each in lacking if ((start <= each.rows) & (each.rows < stop)).any())
         return dict.fromkeys(name for each in among for name in each.unknown)
 

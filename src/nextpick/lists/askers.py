@@ -40,10 +40,8 @@ class Askers(NamedTuple):
     @classmethod
     def of(cls, data: Dataset, askers: Sequence[Asker], at: float | None = None) -> Self:
         """Look up their histories, with any fresh events and the visit under way `at` a moment."""
-        users = np.array([each.user or np.nan for each in askers], object)
-        return cls.of_ids(data, texts(each.id_in(data) for each in askers), at)._replace(
-            users=users
-        )
+        queries, ids, *_ = cls.of_ids(data, texts([each.id_in(data) for each in askers]), at)
+        return cls(queries, ids, np.array([each.user or np.nan for each in askers], object))
 
     @classmethod
     def of_ids(cls, data: Dataset, ids: Texts, at: float | None = None) -> Self:

@@ -1,7 +1,5 @@
 """The items that are similar to one, in an order that suits a user."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from nextpick.lists.lists import Lists
@@ -23,7 +21,7 @@ class SimilarForUser(Retrieval):
         if not pool:
             return Lists.empty(1, k)
         # Were the anchor to lead these scores too, they would only repeat the order of similarity.
-        scorer = self.sources[0].bound_to(replace(self.asked, anchor=None, focus_leads=False))
+        scorer = self.sources[0].bound_to(self.asked.copy_with(anchor=None, focus_leads=False))
         (scores,) = scorer.at(similar.items[:, :pool])
         scores = np.where(np.isnan(scores), scorer.neutral, scores)
         # An item moves only among those with the same kind of evidence.

@@ -1,7 +1,7 @@
 """The one way from a request to its answer: resolve, retrieve, arrange and explain."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -72,7 +72,7 @@ class Pipeline:
         queries = resolved(askers, request, data, self.sources)
         askers = askers.repeated(len(request.searches)) if request.searches else askers
         if not all(rule.is_hard for rule in self.rules):
-            queries = replace(queries, has_soft_rules=True)
+            queries = queries.copy_with(has_soft_rules=True)
         groups = self.groups(queries, askers.ids, request, common.filters)
         sources, reordering = self._sources_for(queries, request)
         kind, unknown = self._kind_of_retrieval(queries, request, common.filters)
@@ -82,9 +82,9 @@ class Pipeline:
             preferences = [Preference.of(each, data.items, group.scope) for each in reordering]
             if preferences or group.scope is not block.scope:
                 wishes = () if preferences else block.preferences
-                block = replace(block, preferences=wishes, scope=group.scope)
+                block = block.copy_with(preferences=wishes, scope=group.scope)
             if group.anchor is not None:
-                block = replace(block, anchor=group.anchor)
+                block = block.copy_with(anchor=group.anchor)
             retrieval = kind(sources, self.permissions, block, constraints.sequels)
             if request.scorers is not None and kind is Retrieval and not block.preferences:
                 key = request.query_key

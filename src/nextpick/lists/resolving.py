@@ -1,7 +1,6 @@
 """From what a request says of someone to a query."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,27 +46,27 @@ def resolved(askers: Askers, request: Request, data: Dataset, sources: list[Mode
             **facts_compared_in(request.conditions, data),
             **facts_for(rules_of(sources), data),
         }
-        queries = replace(queries, profile=_facts(data, request.profile, known, "profile field"))
+        queries = queries.copy_with(profile=_facts(data, request.profile, known, "profile field"))
     if request.context:
         known = context_fields(sources)
-        queries = replace(queries, context=_facts(data, request.context, known, "context field"))
+        queries = queries.copy_with(context=_facts(data, request.context, known, "context field"))
     preferences = as_list(request.prefer or None)
     if (repeat := request.repeat or request.source in ("again", "viewed")) or preferences:
         repeat = repeat or queries.is_basket
-        queries = replace(queries, preferences=preferences, repeat=repeat)
+        queries = queries.copy_with(preferences=preferences, repeat=repeat)
     if request.show or preferences or request.is_public:
         shown = frozenset(str(name).casefold() for name in as_list(request.show or None))
         asked = frozenset(preferences).difference(request.owners_preferences)
-        queries = replace(queries, quotable=Quotable(shown, asked, not request.is_public))
+        queries = queries.copy_with(quotable=Quotable(shown, asked, not request.is_public))
     if items.offers is not items and not request.is_test:
         names = request.liked, request.recent, request.basket, request.like
         named = items.offers.positions(id_text(name) for each in names for name in as_list(each))
-        queries = replace(queries, named_offers=named[named >= 0].tolist())
+        queries = queries.copy_with(named_offers=named[named >= 0].tolist())
     if typed := request.searches or ([request.text] if request.text else ()):
         queries = queries.take(np.zeros(len(typed), np.int32)) if len(typed) > 1 else queries
         searched = texts(typed).repeat(len(queries) // len(typed))
-        queries = replace(queries, texts=searched, is_for_browser=request.is_for_browser)
-    return queries if request.at is None else replace(queries, scope=Scope(request.at))
+        queries = queries.copy_with(texts=searched, is_for_browser=request.is_for_browser)
+    return queries if request.at is None else queries.copy_with(scope=Scope(request.at))
 
 
 def offers_meant(items: Catalogue, names: Iterable[object]) -> list[int]:
@@ -84,7 +83,7 @@ def _like(askers: Askers, item: int, data: Dataset) -> Queries:
     query = Queries.of_items(np.array([item]), len(data.items))
     if data.knows(askers.ids[0]):
         query = askers.queries.focused_on(data, query.taste, is_basket=False)
-    return replace(query, anchor=item)
+    return query.copy_with(anchor=item)
 
 
 def note_unknown_items(missing: Sequence[str], consequence: str, items: Catalogue) -> None:
@@ -113,7 +112,7 @@ def _focused(queries: Queries, request: Request, data: Dataset) -> Queries:
     recent = _known(request.recent, "the recent items", data.items)
     basket = _known(request.basket, "the basket", data.items)
     if recent is not None:
-        queries = replace(queries, viewed=frozenset(recent.columns.tolist()))
+        queries = queries.copy_with(viewed=frozenset(recent.columns.tolist()))
     if basket is None:
         return queries if recent is None else queries.focused_on(data, recent, is_basket=False)
     if recent is not None:

@@ -10,7 +10,6 @@ Every query has one order over the whole catalogue, and a filter only removes it
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -52,7 +51,7 @@ class Retrieval:
         if self._disliking is not None:
             silenced = np.repeat(self._disliking, queries.taste.lengths)
             quiet = queries.with_tastes(np.where(silenced, 0, queries.taste.values))
-            self.queries = replace(quiet, as_trained=~self._disliking & queries.as_trained)
+            self.queries = quiet.copy_with(as_trained=~self._disliking & queries.as_trained)
 
     @lazy
     def first(self) -> Scorer:
@@ -77,7 +76,7 @@ class Retrieval:
 
         A seen item may be, but not one that the list is about.
         """
-        permitted = self.permissions.permitted(replace(self.asked, repeat=True), allowed)
+        permitted = self.permissions.permitted(self.asked.copy_with(repeat=True), allowed)
         about = [*self.asked.viewed, -1 if self.asked.anchor is None else self.asked.anchor]
         return are_permitted(permitted, items) & ~np.isin(items, about)
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Self
@@ -176,7 +175,7 @@ class _SearchScorer(Scorer):
     def _personal(self) -> Scorer | None:
         model, queries = self.model.sources[0], self.queries
         is_known = model.personal and queries.likes_anything().any()
-        return model.bound_to(replace(queries, texts=None)) if is_known else None
+        return model.bound_to(queries.copy_with(texts=None)) if is_known else None
 
     def _popularity(self, items: Ints) -> Floats | float:
         """Return each item's likes or else its votes, from 0 to 1 for the most in its row."""

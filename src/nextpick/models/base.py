@@ -228,8 +228,10 @@ class Model(Configurable):
 
     def bound_to(self, queries: Queries) -> Scorer:
         """Return its scorer for these queries, less any items that it does not know."""
-        queries = queries.within(self.width)
-        return self.scorer(queries if self.reads_focus else queries.led_by_focus())
+        if queries.taste.width > self.width:
+            queries = queries.within(self.width)
+        is_led = queries.histories.focus is not None and not self.reads_focus
+        return self.scorer(queries.led_by_focus() if is_led else queries)
 
     def all_scores(self, queries: Queries) -> Floats:
         """Return its scorer's scores of every item, (queries, items), with NaN for no opinion."""

@@ -47,6 +47,7 @@ class History:
         self._viewed, self._stated = query.viewed, query.stated
         self._in_cart = query.histories.focus if query.is_basket else None
         self.titles = data.items.titles.take(self.items)
+        self._ids = data.items.product_ids
         self._deeds: dict[int, Deed] = {}
 
     @classmethod
@@ -79,21 +80,20 @@ class History:
 
     def named(self, entry: int) -> Named:
         """Return an entry's item, as a reason names it."""
-        return named(self.data, self.items.item(entry))
+        return Named(self._ids[self.items.item(entry)], self.titles[entry])
 
     def because_of(self, first: int, second: int = -1) -> Reason:
         """Return the reason that names one entry or, where they read well together, two."""
         deed, item = self.deed(first), self.named(first)
-        also, other = (self.deed(second), self.named(second)) if second >= 0 else (None, None)
+        also = self.deed(second) if second >= 0 else None
         if also and deed[:2] == also[:2]:
             kind = "rated both" if deed.rating else "because of both"
-            return deed.reason(kind, item=item, other=other)
+            return deed.reason(kind, item=item, other=self.named(second))
         alone = deed.reason("rated" if deed.rating else "because", item=item)
         if not also or bool(deed.rating) != bool(also.rating):
             return alone
-        return also.reason(
-            "rated two" if deed.rating else "because of two", first=alone, item=other
-        )
+        kind = "rated two" if deed.rating else "because of two"
+        return also.reason(kind, first=alone, item=self.named(second))
 
     def again(self, entry: int) -> Reason:
         """Return why an item of the history itself is listed."""

@@ -13,7 +13,7 @@ from nextpick.lists.option_types import LARGEST_K
 from nextpick.lists.placements import Placement
 from nextpick.lists.shelves import Page
 from nextpick.recommender import Recommender
-from nextpick.request import FOR_ONE_ALONE, OPTIONS, Request, Use, applying_to, as_list
+from nextpick.request import FOR_ONE_ALONE, OPTIONS, USUAL_K, Request, Use, applying_to, as_list
 from nextpick.server.browsers import shown_item, with_shown_items
 from nextpick.server.descriptions import Rows
 from nextpick.server.served import Served
@@ -140,7 +140,7 @@ class Question:
             return whole(None).reranking(asked.items, asked.reasons)
         if not self.is_page:
             return whole(asked.k)
-        if (asked.k or placement.k or Request.k) + self.offset > LARGEST_K:
+        if (asked.k or placement.k or USUAL_K) + self.offset > LARGEST_K:
             raise NextpickError(f"k and offset together may be {LARGEST_K} at most.")
         if self.paged is None:
             return placement.page(whole, asked.k, self.offset, None)

@@ -1,7 +1,5 @@
 """The newest events played in order: each is a case, asked just before it happened."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from nextpick.data.counters import as_likes, counters_of, likes_since
@@ -75,7 +73,7 @@ def next_steps(train: Dataset, later: Events, most: int, seed: int) -> Cases:
     wanted = _liked_between(train, later, ends, (firsts + sizes)[step[ends]])
     train, later = _without_idle_actions(train, later)
     queries = with_earlier_events(train, np.where(is_known, users[ends], -1), later, ends, lengths)
-    return replace(queries, moments=times[ends] - JUST_BEFORE), users[ends], wanted
+    return queries.copy_with(moments=times[ends] - JUST_BEFORE), users[ends], wanted
 
 
 def _liked_between(train: Dataset, later: Events, starts: Ints, ends: Ints) -> Sparse:

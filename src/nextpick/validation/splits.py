@@ -111,7 +111,7 @@ class Split:
             queries = Queries.of_users(self.train, self.trained_users[rows])
         else:
             queries = self.asked.take(self.users[rows])
-        return replace(queries, repeat=self.repeat)
+        return queries.copy_with(repeat=self.repeat)
 
     @property
     def people(self) -> Ints:

@@ -10,12 +10,13 @@ from nextpick.data.results import rows_of
 from nextpick.feedback.database import Unavailable
 from nextpick.feedback.list_log import ShownList
 from nextpick.lists.askers import Asker
-from nextpick.request import Request as Defaults
+from nextpick.request import USUAL_K
 from nextpick.server import messages, metrics
 from nextpick.server.batching import Listed, Overloaded, RequestQueue
 from nextpick.server.browsers import NOT_PUBLIC, Browser, Forbidden, check_question
 from nextpick.server.paging import page_mark, shown_by_rank
 from nextpick.server.questions import Question, Shown
+from nextpick.server.routes.query_route import QueryRoute
 from nextpick.server.routes.responses import (
     PROBLEMS,
     as_json,
@@ -26,7 +27,7 @@ from nextpick.server.routes.responses import (
 )
 from nextpick.support.errors import NextpickError
 
-routes = APIRouter(responses=PROBLEMS)
+routes = APIRouter(responses=PROBLEMS, route_class=QueryRoute)
 
 
 @routes.get("/v1/recommend", response_model=messages.Recommendations)
@@ -56,7 +57,7 @@ async def similar(request: Request, asked: Annotated[messages.SimilarQuery, Quer
     if asked.user is None or asked.placement or asked.show:
         raise NextpickError("Give item, user or both. A placement and show need an item.")
     users, notes = await queue_of(request).ask(
-        lambda rec: rec.similar_users(asked.user, asked.k or Defaults.k, asked.where)
+        lambda rec: rec.similar_users(asked.user, asked.k or USUAL_K, asked.where)
     )
     return as_json({"items": rows_of(users)}, notes)
 
