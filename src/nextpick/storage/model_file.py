@@ -27,7 +27,8 @@ from nextpick.support.arrays import Array, texts
 from nextpick.support.errors import NextpickError
 
 MANIFEST = "model.json"
-READ_AT_ONCE = 2**23  # bytes; a larger field is read, and checked, when it is first used
+READ_AT_ONCE = 2**23  # bytes; a file with no larger array is read whole, and closed
+SMALL_FIELD = 2**16  # of any other file, a larger field is read and checked when it is first used
 
 
 @dataclasses.dataclass(frozen=True)
@@ -95,7 +96,10 @@ def read(source: str | os.PathLike[str], lazily: bool = True) -> Any:
                 f"format {manifest['format']}, and this one reads up to {FORMAT}. Upgrade nextpick."
             )
         migrate(manifest["root"], manifest["format"])
-        reader = _Reader(file, archive, source, READ_AT_ONCE if lazily else np.inf)
+        stays_open = lazily and max(each.file_size for each in archive.filelist) > READ_AT_ONCE
+        reader = _Reader(
+            file, archive, source, min(SMALL_FIELD, READ_AT_ONCE) if stays_open else np.inf
+        )
         root = reader.value(manifest["root"], Shape(), manifest["sizes"])
         if not reader.has_unread:
             file.close()

@@ -13,7 +13,7 @@ import numpy as np
 from nextpick.data.fields import Labels
 from nextpick.data.titles.search import without_asides
 from nextpick.data.words.described import Described, described_fields
-from nextpick.data.words.language import language_of, tokens
+from nextpick.data.words.language import language_of
 from nextpick.data.words.terms import plain_text
 from nextpick.data.words.vocabulary import Vocabulary
 from nextpick.kernels import scratch
@@ -45,9 +45,10 @@ class Postings(NamedTuple):
     def of(cls, keys: Ints, items: Ints, weights: Floats, width: int) -> "Postings":
         """Return the postings of entries that are given in any order."""
         order = np.argsort(keys, kind="stable")
-        starts = np.flatnonzero(np.diff(keys := keys[order], prepend=keys[:1] - 1))
-        lengths = np.diff(starts, append=len(keys))
-        return cls(keys[starts], Sparse.of(lengths, items[order], weights[order], width))
+        keys, is_start = keys[order], np.ones(len(keys) + 1, bool)
+        np.not_equal(keys[1:], keys[:-1], out=is_start[1:-1])
+        starts, weights = np.flatnonzero(is_start), weights.astype(np.float32, copy=False)
+        return cls(keys[is_start[:-1]], Sparse(starts, items[order], weights[order], width))
 
     def rows_of(self, keys: Ints) -> Ints:
         """Return the row of each key, or -1."""
@@ -127,7 +128,7 @@ class TextIndex:
     def _postings(self, rows: Ints) -> Postings:
         """Return the postings of some items. The first call settles what is usual and rare."""
         items, vocabulary = self.items, self.vocabulary
-        titles = vocabulary.stems_in(map(tokens, items.titles[rows].tolist()))
+        titles = vocabulary.stems_in(items.titles[rows].tolist())
         counts = {name: self._counts(name, rows) for name in self.fields}
         counts[items.title_field] = _counted(titles)
         if not self._usual_lengths:
@@ -143,8 +144,9 @@ class TextIndex:
             groups.setdefault(self.fields.get(name, PUBLIC), []).append(each.with_values(scores))
         entries = [self._pairs(titles), self._wholes(rows, titles)]
         for group, parts in groups.items():
-            whole = Sparse.summed(parts)
-            entries.append((keys_of(whole.columns, GROUPS + group), whole.rows, whole.values))
+            # By stem, since entries that come in order are sorted many times as fast.
+            whole = (Sparse.summed(parts) if parts[1:] else parts[0]).transposed()
+            entries.append((keys_of(whole.rows, GROUPS + group), whole.columns, whole.values))
         keys, places, weights = map(np.concatenate, zip(*entries, strict=True))
         return Postings.of(keys, rows[places], weights, len(items))
 
@@ -154,7 +156,7 @@ class TextIndex:
         assert isinstance(field, Labels)
         members = items.offers_of(rows).sparse_product(field.members)
         used, places = np.unique(members.columns, return_inverse=True)
-        of_labels = (tokens(plain_text(each)) for each in field.labels[used].tolist())
+        of_labels = map(plain_text, field.labels[used].tolist())
         stems = self.vocabulary.stems_in(of_labels, without_stop_words=field.kind == "text")
         return Sparse.of(members.lengths, places, None, len(used)).sparse_product(stems)
 
@@ -169,7 +171,7 @@ class TextIndex:
         """Return a term for each whole title, less its asides, such as a year in brackets."""
         names, vocabulary = self.items.titles[rows].tolist(), self.vocabulary
         if bracketed := [at for at, name in enumerate(names) if name.endswith((")", ", The"))]:
-            bare = vocabulary.stems_in(tokens(without_asides(names[at])) for at in bracketed)
+            bare = vocabulary.stems_in(without_asides(names[at]) for at in bracketed)
             places = np.arange(titles.height)
             places[bracketed] = titles.height + np.arange(len(bracketed))
             titles = Sparse.stack([titles, bare]).take(places)

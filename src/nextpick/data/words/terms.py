@@ -88,12 +88,12 @@ def counted(documents: Iterable[Iterable[str]], vocabulary: dict[str, int]) -> S
 
     New terms are added to `vocabulary`.
     """
-    columns, lengths = array("i"), []
+    columns, ends = array("i"), array("q", [0])
     for terms in documents:
-        before = len(columns)
-        columns.extend([vocabulary.setdefault(term, len(vocabulary)) for term in terms])
-        lengths.append(len(columns) - before)
-    return Sparse.of(np.array(lengths, np.int64), np.array(columns), None, len(vocabulary))
+        for term in terms:
+            columns.append(vocabulary.setdefault(term, len(vocabulary)))
+        ends.append(len(columns))
+    return Sparse.of(np.diff(ends), np.array(columns), None, len(vocabulary))
 
 
 def as_text(fields: Iterable[Labels], row: int) -> str:

@@ -7,7 +7,7 @@ from string import ascii_lowercase
 
 import numpy as np
 
-from nextpick.data.words.language import stemmer_of, stop_words_of
+from nextpick.data.words.language import stemmer_of, stop_words_of, tokens
 from nextpick.data.words.terms import counted, english_stop_words
 from nextpick.kernels.growing import grown
 from nextpick.kernels.sparse import Sparse
@@ -33,9 +33,13 @@ class Vocabulary:
         self._forward: list[str] = []
         self._backward: list[str] = []
 
-    def stems_in(self, texts: Iterable[list[str]], without_stop_words: bool = False) -> Sparse:
+    def stems_in(self, texts: Iterable[str], without_stop_words: bool = False) -> Sparse:
         """Learn the words of some texts, and return a row of stems for each, in their order."""
-        found, stems = counted(texts, self._words), self._stems
+        # No token spans a space, so what stands between spaces is cut into tokens only once.
+        pieces: dict[str, int] = {}
+        of_texts = counted(map(str.split, texts), pieces)
+        found = counted(map(tokens, pieces), self._words).take(of_texts.columns)
+        found, stems = found._replace(starts=found.starts[of_texts.starts]), self._stems
         if new := list(islice(reversed(self._words), len(self._words) - len(self.stem_of)))[::-1]:
             numbers = [stems.setdefault(e, len(stems)) for e in stemmer_of(self._language)(new)]
             self.stem_of.update(zip(new, numbers, strict=True))
