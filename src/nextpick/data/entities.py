@@ -50,6 +50,7 @@ class Entities(Record, stored_as="entities"):
 
     ids: Texts = stored("rows")
     fields: dict[str, Field] = stored()
+    _was_searched = False
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -61,6 +62,9 @@ class Entities(Record, stored_as="entities"):
 
     def positions(self, ids: Iterable[str]) -> Ints:
         """Return the position of each id, or -1 for an unknown one."""
+        if not self._was_searched and isinstance(ids, np.ndarray) and len(ids) == 1:
+            self._was_searched = True  # a command asks only once, which is not worth a dict
+            return np.append(np.flatnonzero(self.ids == ids), -1)[:1].astype(np.int32)
         return np.fromiter(map(self.position.get, ids, repeat(-1)), np.int32)
 
     def take(self, rows: Ints) -> Self:
