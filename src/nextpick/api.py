@@ -20,10 +20,11 @@ from nextpick.kernels.ahead import compile_ahead
 from nextpick.keywords import ReadOptions, spelled_out
 from nextpick.lists.fallbacks import fit_fallbacks
 from nextpick.lists.placements import file_for
+from nextpick.loading import read_model
 from nextpick.models.base import Model
 from nextpick.models.knowledge.model import Knowledge
 from nextpick.recipe import recipe_of
-from nextpick.recommender import Recommender, read_model
+from nextpick.recommender import Recommender
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.request import BatchOptions, check_options
 from nextpick.support.errors import NextpickError, missing_extra
@@ -45,7 +46,9 @@ def read(events: Any = None, *, cluster: Any = None, **options: Unpack[ReadOptio
     """
     check_options(options, ReadOptions.__annotations__)
     if cluster is None:
-        return _reading().read(events, **options)
+        from nextpick.reading import dataset
+
+        return dataset.read(events, **options)
     return cluster_module("reading").read_sharded(cluster, events, dict(options))
 
 
@@ -78,7 +81,7 @@ def train(
     if cluster is not None and not _is_sharded(data):
         data = read(data, cluster=cluster, **reading)
     else:
-        data = _reading().as_dataset(data, reading)
+        data = _as_dataset(data, reading)
     with pool.threads(threads):
         if _is_sharded(data):
             fitting = cluster_module("fitting")
@@ -177,7 +180,7 @@ def tune(
         seed: Of everything random.
         cluster: A Dask scheduler's address or a client, to run several trials at a time.
     """
-    data = _reading().as_dataset(data, reading)
+    data = _as_dataset(data, reading)
     if cluster is None and not _is_sharded(data):
         return tuning.tune(data, _as_model(model), trials, seed)
     return cluster_module("trials").tune_on(cluster, data, _as_model(model), trials, seed)
@@ -244,8 +247,10 @@ def cluster_module(name: str) -> Any:
     return import_module(f"nextpick.cluster.{name}")
 
 
-def _reading() -> Any:
-    return import_module("nextpick.reading.dataset")  # which a loaded model never needs
+def _as_dataset(data: Any, options: ReadOptions) -> Dataset:
+    from nextpick.reading.dataset import as_dataset  # which a loaded model never needs
+
+    return as_dataset(data, options)
 
 
 def _is_sharded(data: Any) -> bool:

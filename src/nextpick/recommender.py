@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property
-from importlib import import_module
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -474,31 +472,3 @@ class Recommender(Trained, stored_as="recommender"):
     def _mark_as_amended(self) -> None:
         """Note in the recipe that it no longer gives all of the data, which `retrain` must know."""
         self.recipe = self.recipe and self.recipe | {"is_amended": True}
-
-
-def check_rules(served: Iterable[str], new: Collection[str]) -> None:
-    """Refuse a model that lacks a hard rule of the one that it would replace."""
-    if lacking := sorted(each for each in served if each not in new):
-        raise NextpickError(
-            f"The new model lacks {listing(lacking)}, which the one before it has. Train it with "
-            "the same rules and users table or, to drop them, with --force."
-        )
-
-
-def read_model(
-    path: str | os.PathLike[str], *, lazily: bool = True, numbered_ids: bool = False
-) -> Recommender:
-    """Return the Recommender in a model file, without any feedback.
-
-    Unless `numbered_ids` is set it gives ids as text, whatever the file says, as the commands and
-    the server need.
-    """
-    for module in "registry", "data.products.catalogue":  # the file names records by their classes
-        import_module(f"nextpick.{module}")
-    recommender = model_file.read(path, lazily)
-    if not isinstance(recommender, Recommender):
-        raise NextpickError(f"{path} is not a nextpick model.")
-    recommender.data.saved_at = Path(path).expanduser().stat().st_mtime
-    if not numbered_ids:
-        recommender.data.numbered_ids = []
-    return recommender

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import nextpick
+from nextpick.loading import read_model
 from nextpick.reading.origin import SINGLES, span_of
 from nextpick.recipe import RECORDED_EXPORTS, exports_in
-from nextpick.recommender import read_model
 from nextpick.retraining.sizes import signs_of_another_size
 from nextpick.values.dates import DAY
 

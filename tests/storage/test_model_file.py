@@ -132,7 +132,7 @@ def test_a_failed_save_leaves_the_earlier_file_whole(path, monkeypatch, failure)
 def test_reading_a_model_needs_no_other_import(tmp_path):
     boutique.trained().save(tmp_path / "m.nextpick")
     code = (
-        "import sys, nextpick.records as r, nextpick.recommender as m; m.read_model(sys.argv[1]);"
+        "import sys, nextpick.records as r, nextpick.loading as m; m.read_model(sys.argv[1]);"
         "print(*r.Record.kinds)"
     )
     known = subprocess.check_output(

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import nextpick
 from nextpick.kernels import sharing
 from nextpick.kernels.sharing import shared, sharing_through
-from nextpick.recommender import read_model
+from nextpick.loading import read_model
 from nextpick.storage import narrowing
 from nextpick.storage.narrowing import narrowed, widened
 

@@ -183,7 +183,6 @@ class Auto(AutoSettings, stored_as="auto"):
 
     def similar_items(self, item: int, most: int | None = None) -> Floats:
         usual = self._part("item-knn") or self._part(self.chosen) or self.parts[0]
-        found = similarities(usual, item, most)
         if self.data.has_times and (self.data.fresh or len(self.lookalikes.linked())):
             near, cosines = live_similarities(self.data, item)
             is_new = self.lookalikes.are_cold(np.append(near, item))
@@ -191,7 +190,8 @@ class Auto(AutoSettings, stored_as="auto"):
             if is_new.any():
                 found = similarities(usual, item).copy()
                 found[near[is_new]] = cosines[is_new]
-        return found
+                return found
+        return similarities(usual, item, most)
 
     @property
     def doubts_coincidences(self) -> bool:  # type: ignore[override]

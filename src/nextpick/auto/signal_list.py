@@ -33,9 +33,7 @@ from nextpick.models.settings import rounded
 
 MEANING = "content, by meaning"
 LINKS = 1.4e7  # that one signal keeps at most, so each item of a large catalogue has fewer
-VECTOR_NUMBERS = (
-    1e7  # that one signal keeps for the items at most, unless it has the fewest factors
-)
+VECTOR_NUMBERS = 1e7  # that one signal keeps for the items at most, unless factors are fewest
 FEWEST_FACTORS = 16
 SCANNED = 8e6  # numbers that a signal may read for one query
 FEW_FANS, SPARSE = 25, 0.005  # of an item on average, and as a share of the users

@@ -9,8 +9,8 @@ from nextpick.evaluation.cross_validation import cross_validate
 from nextpick.evaluation.evaluate import evaluate
 from nextpick.evaluation.report.page import check_report_path, write_report
 from nextpick.evaluation.result import Comparison
+from nextpick.loading import read_model
 from nextpick.models.settings import declared_settings
-from nextpick.recommender import read_model
 from nextpick.registry import DEFAULT_MODEL, MODELS, build
 from nextpick.support.database_urls import without_password
 from nextpick.support.errors import NextpickError, log, printable

@@ -7,7 +7,8 @@ from nextpick.api import read, with_store
 from nextpick.cli.options import Options
 from nextpick.data.dataset import Dataset
 from nextpick.keywords import ReadOptions
-from nextpick.recommender import Recommender, read_model
+from nextpick.loading import read_model
+from nextpick.recommender import Recommender
 from nextpick.request import OPTIONS
 from nextpick.support.errors import NextpickError
 from nextpick.support.toml_files import read_toml

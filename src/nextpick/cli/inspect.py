@@ -7,7 +7,8 @@ from nextpick.cli.inputs import read_data
 from nextpick.cli.options import Options
 from nextpick.cli.output import tell
 from nextpick.data.report.non_products import hint_at_non_products
-from nextpick.recommender import Recommender, read_model
+from nextpick.loading import read_model
+from nextpick.recommender import Recommender
 from nextpick.storage.atomic import replacing
 from nextpick.storage.model_file import is_model_file
 from nextpick.support.errors import NextpickError, printable

@@ -64,10 +64,10 @@ def emit(table: pd.DataFrame | Columns, options: Options) -> None:
     """Write results to `--out`, or else print them in the `--format` that was asked for."""
     if is_for_people(options):
         return print_table(table)
-    frame = frame_of(**table) if isinstance(table, Mapping) else table
     if options.out:
-        write(columns_of(frame), options.out)
-    elif options.format == "json":
+        return write(table if isinstance(table, Mapping) else columns_of(table), options.out)
+    frame = frame_of(**table) if isinstance(table, Mapping) else table
+    if options.format == "json":
         print(json.dumps(rows_of({name: _cells(each) for name, each in frame.items()})))
     else:
         frame = _printable(frame) if sys.stdout.isatty() else frame

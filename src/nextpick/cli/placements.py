@@ -4,7 +4,7 @@ from nextpick.cli.options import Options
 from nextpick.cli.output import tell, write_new_text
 from nextpick.lists.placements import USUAL_NAME
 from nextpick.lists.suggested_placements import suggested_placements
-from nextpick.recommender import read_model
+from nextpick.loading import read_model
 
 
 def run(options: Options) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 from nextpick.api import write_lists
 from nextpick.cli.inputs import grouped, list_options, opened, placement_of, read_ids
 from nextpick.cli.options import Options
-from nextpick.cli.output import check_output, emit, write
+from nextpick.cli.output import check_output, emit
 from nextpick.data.results import frame_of
 from nextpick.request import FOR_ONE_ALONE, OPTIONS_FOR
 from nextpick.support.errors import NextpickError
@@ -51,8 +51,7 @@ def _batch(options: Options, asked: dict[str, Any]) -> None:
         return write_lists(options.model, options.out, **asked)
     users = read_ids(options.users_from, "user") if options.users_from else None
     asked |= {"histories": options.histories_from, "columns": grouped(options.column)}
-    lists = opened(options).batch(users=users, **asked)
-    return write(lists, options.out) if options.out else emit(lists, options)
+    return emit(opened(options).batch(users=users, **asked), options)
 
 
 def _one_list(options: Options, asked: dict[str, Any]) -> None:

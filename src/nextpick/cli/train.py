@@ -8,9 +8,9 @@ from nextpick.cli.output import tell
 from nextpick.data.report.non_products import hint_at_non_products
 from nextpick.data.rules.user_rules import in_words
 from nextpick.feedback.address import usual_address
+from nextpick.loading import check_rules, read_model
 from nextpick.models.base import Model
 from nextpick.models.knowledge.model import Knowledge, rules_of
-from nextpick.recommender import check_rules, read_model
 from nextpick.registry import DEFAULT_MODEL, build
 from nextpick.storage.model_file import check_replaceable
 from nextpick.support.errors import NextpickError, log

@@ -7,9 +7,10 @@ from nextpick.cluster.sharded import ShardedDataset
 from nextpick.cluster.streaming import streamed
 from nextpick.data.titles.series import Series
 from nextpick.lists.fallbacks import fit_fallbacks
+from nextpick.loading import read_model
 from nextpick.models.base import Model, members_of
 from nextpick.models.knowledge.model import Knowledge
-from nextpick.recommender import Recommender, read_model
+from nextpick.recommender import Recommender
 from nextpick.storage.model_file import check_replaceable
 from nextpick.support.errors import NextpickError
 

@@ -16,7 +16,8 @@ import numpy as np
 
 from nextpick.data.dataset import Dataset
 from nextpick.feedback.store import Store
-from nextpick.recommender import Recommender, check_rules
+from nextpick.loading import check_rules
+from nextpick.recommender import Recommender
 from nextpick.support.arrays import Ints, Texts
 from nextpick.support.errors import NextpickError, listing
 from nextpick.support.hashing import stable_hash

@@ -59,7 +59,9 @@ class KernelCache(FunctionCache):
         unfinished = file.with_suffix(f".{uuid.uuid4().hex[:8]}")
         with suppress(OSError):  # a full disk only costs the next process its time
             file.parent.mkdir(parents=True, exist_ok=True)
-            unfinished.write_bytes(dumps(self._impl.reduce(data)))
+            # The last item has the globals of what it calls. No kernel reads those, and loading
+            # them would import Numba's implementation of arrays.
+            unfinished.write_bytes(dumps((*self._impl.reduce(data)[:-1], ())))
             unfinished.replace(file)
             for other in file.parent.glob(f"{name_of(self._py_func)}-*"):
                 if _edition() not in other.name:

@@ -58,6 +58,9 @@ class Kernel(CPUDispatcher):
     def _numba_type_(self) -> Any:
         return types.Dispatcher(self.part)
 
+    def _compilation_chain_init_hook(self) -> None:
+        """Skip Numba's search of every installed package for extensions, which no kernel uses."""
+
     def compile(self, sig: Any) -> Any:
         with parts_left_to_callers():
             return super().compile(sig)

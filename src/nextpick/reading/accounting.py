@@ -43,6 +43,8 @@ def account_for_events(event_values: EventValues, data: Dataset) -> Account:
 def describe_event_types(event_values: EventValues, interpretation: Interpretation) -> list[str]:
     """Return the report's lines on what each event type means."""
     names, codes = event_values.event_types(interpretation)
+    if not len(names):
+        return []
     used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
     types = {name: interpretation.event_type(name) for name in sorted(names[used])}
     lines = [f"Event types: {listing((f'{name} = {kind}' for name, kind in types.items()), 30)}"]

@@ -12,7 +12,7 @@ from nextpick.data.fresh import digest
 from nextpick.feedback.forgotten import names_any, without_their_rejections
 from nextpick.feedback.lineage import Unrelated, check_related, fingerprint_of
 from nextpick.feedback.store import NoFeedback, Store
-from nextpick.recommender import read_model
+from nextpick.loading import read_model
 from nextpick.retraining.outcome import withhold_reason
 from nextpick.storage.atomic import remove_abandoned
 from nextpick.storage.model_file import is_model_file

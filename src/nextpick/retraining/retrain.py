@@ -11,11 +11,12 @@ from nextpick.feedback.forgotten import without_their_rejections
 from nextpick.feedback.lineage import check_related
 from nextpick.feedback.store import NoFeedback, Store
 from nextpick.feedback.training_data import with_feedback, without_forgotten
+from nextpick.loading import check_rules, read_model
 from nextpick.models.content.embeddings import reusing
 from nextpick.reading.dataset import read
 from nextpick.reading.plan import ReadPlan
 from nextpick.recipe import Recipe, exports_in, unfitted
-from nextpick.recommender import Recommender, check_rules, read_model
+from nextpick.recommender import Recommender
 from nextpick.retraining.collapse import (
     sign_of_other_data,
     signs_of_another_reading,

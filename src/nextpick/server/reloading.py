@@ -13,7 +13,8 @@ from nextpick.kernels.pool import threads
 from nextpick.kernels.sharing import sharing_through
 from nextpick.lists.askers import Asker, Askers
 from nextpick.lists.placements import Placements
-from nextpick.recommender import Recommender, read_model
+from nextpick.loading import read_model
+from nextpick.recommender import Recommender
 from nextpick.request import Request
 from nextpick.server.metrics import RELOADS
 from nextpick.server.model_checks import check_placements

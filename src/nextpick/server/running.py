@@ -22,7 +22,7 @@ import uvicorn
 from nextpick.feedback.experiments.variants import CONTROL
 from nextpick.feedback.store import Store
 from nextpick.lists.placements import Placements
-from nextpick.recommender import read_model
+from nextpick.loading import read_model
 from nextpick.retraining.schedule import maintaining
 from nextpick.server.connections import KEEP_ALIVE, Connection
 from nextpick.server.model_checks import admit, check_placements
@@ -77,9 +77,7 @@ def serve(
         TemporaryDirectory(prefix="nextpick-", ignore_cleanup_errors=True) as counters,
         maintaining([*setup.models.values()], setup.database, retrain_every),
     ):
-        os.environ["PROMETHEUS_MULTIPROC_DIR"] = (
-            counters  # which its import reads, so that is later
-        )
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = counters  # before the import that reads it
         arrays = Path(counters) if workers > 1 else None
         config = uvicorn.Config(
             partial(
