@@ -55,7 +55,7 @@ bench: $(VENV)/ready .venv-peers/ready .venv-release/ready
 	$(BENCH)/light.py
 	$(BENCH)/commands.py
 	$(BENCH)/live.py
-	$(BENCH)/products.py
+	$(BENCH)/products.py auto
 	$(BENCH)/streams.py
 	$(BENCH)/words.py
 	$(BENCH)/shelves.py
