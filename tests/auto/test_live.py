@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cases import assert_same_lists, ids
+from fastapi.testclient import TestClient
 from newsroom import DAY, HOUR, START, burst, newsroom
 
 import nextpick
@@ -20,6 +21,7 @@ from nextpick.kernels.counters import HALF_LIVES
 from nextpick.live.changes import Changes
 from nextpick.reading.added_events import read_added
 from nextpick.retraining.trial import trial
+from nextpick.server.app import create_app
 from nextpick.support.errors import NextpickError
 from nextpick.validation.replay import next_steps, play
 from nextpick.validation.splits import split
@@ -240,3 +242,23 @@ def test_retraining_is_judged_by_a_replay(tmp_path, caplog):
     assert "+0.0000 to +0.0000" in caplog.text  # since both have counted the same events
     verdict = trial(served, nextpick.read(export), lambda data: nextpick.train(data, "popular"))
     assert verdict.is_worse
+
+
+def test_a_servers_first_event_and_item_do_not_go_through_all_the_histories(
+    films, tmp_path, monkeypatch
+):
+    def refuse(*_):
+        raise AssertionError("The lists would have waited for this.")
+
+    nextpick.train(films, out=tmp_path / "m")
+    with TestClient(
+        create_app(tmp_path / "m", str(tmp_path / "store.db")), base_url="http://localhost"
+    ) as client:
+        before = listed(client, user="7")
+        monkeypatch.setattr("nextpick.data.counters.first_likes", refuse)
+        monkeypatch.setattr("nextpick.auto.new_items.Likenesses", refuse)
+        item = {"item_id": "new", "title": films.items.titles[3]}
+        client.post("/v1/items", json=[item]).raise_for_status()
+        event = {"user_id": "7", "item_id": before["item_id"][0], "rating": 5}
+        client.post("/v1/events", json=[event]).raise_for_status()
+        assert event["item_id"] not in ids(listed(client, user="7"))

@@ -10,6 +10,7 @@ from nextpick.data.events import Events
 from nextpick.data.purpose import has_baskets, has_repeats, purpose_of
 from nextpick.data.queries import Queries
 from nextpick.kernels.sparse import Sparse
+from nextpick.support.lazy import lazy
 
 LOG = events({"ada": "a b c d e", "bob": "a b", "cy": "f g"}, rated=False)
 STEPS = LOG.groupby("user_id").cumcount()
@@ -115,3 +116,20 @@ def test_the_purpose_follows_the_shape():
     assert (has_baskets(orders), has_baskets(rated)) == (True, False)
     again = shaped(6, lambda step: step * day, lambda step: step % 4)
     assert (has_repeats(again), has_repeats(orders)) == (True, False)
+
+
+def test_a_copy_keeps_nothing_that_was_cached():
+    queries = Queries.of_ids(nextpick.read(LOG), ["ada"])
+    fields = set(vars(queries))
+    for name in (name for name, each in vars(Queries).items() if isinstance(each, lazy)):
+        getattr(queries, name)
+    queries.derived("key", list)
+    disliking = queries.with_tastes(-queries.taste.values)
+    assert set(vars(disliking)) == fields < set(vars(queries))
+    assert (disliking.has_dislikes, queries.has_dislikes) == (True, False)
+
+
+@pytest.mark.parametrize(("user", "position"), [("ada", 1), ("cy", 0), ("cy\0", -1), ("", -1)])
+def test_the_first_lookup_of_a_user_finds_what_later_ones_do(user, position):
+    users = nextpick.read(LOG).users.copy_with()
+    assert [users.positions(np.array([user], object)).tolist() for _ in "12"] == [[position]] * 2

@@ -7,6 +7,8 @@ from cases import ids
 
 import nextpick
 from nextpick.data.words import index
+from nextpick.data.words.language import tokens
+from nextpick.data.words.vocabulary import Vocabulary
 from nextpick.kernels.masks import packed
 from nextpick.models.content.cells import Cells
 from nextpick.support.arrays import unit_rows
@@ -295,3 +297,13 @@ def test_an_item_with_all_the_words_leads_one_with_only_the_main_one():
     )
     assert ids(rec.search("dress"))[0] == "plain"
     assert ids(rec.search("red dress"))[6] == "plain"
+
+
+def test_a_text_is_indexed_by_the_tokens_that_a_search_for_it_has():
+    rng, vocabulary = np.random.default_rng(0), Vocabulary("en")
+    pieces = [*"aé1,./'\"’″ \t\xa0\u3000\u0301東서ก½ß", "000", "s", "Men", "  "]
+    texts = ["".join(rng.choice(pieces, rng.integers(12))) for _ in range(2000)]
+    stems = vocabulary.stems_in(texts)
+    for row, text in enumerate(texts):
+        expected = [vocabulary.stem_of[each] for each in tokens(text)]
+        assert stems.columns[stems.span(row)].tolist() == expected, text

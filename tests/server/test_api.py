@@ -24,6 +24,10 @@ def test_rows_equal_the_command_lines(connect, cli, model):
     for address, command in [
         ("recommend?user=7&k=3&where=price<5", "recommend --user 7 -k 3 --where price<5"),
         ("recommend?user=&k=&where=", "recommend"),
+        (
+            "recommend?where=price>2&where=price<5&show=price&k=9&k=4",
+            "recommend --where price>2 --where price<5 --show price -k 4",
+        ),
         ("similar?item=3", "similar --item 3"),
         ("similar?user=3", "similar --user 3"),
     ]:
@@ -257,6 +261,8 @@ def test_overload_is_shed(connect, monkeypatch):
     ("path", "body", "status", "message"),
     [
         ("recommend?k=1001", None, 422, "1000"),
+        ("recommend?k=few", None, 422, "query.k: "),
+        ("audience?k=3", None, 422, "query.item: Field required"),
         ("recommend?user_id=1", None, 422, "Did you mean 'user'"),
         ("recommend?where=price<2 or price>5", None, 422, "no 'or'"),
         ("events", {"user_id": 1, "item_id": 1}, 422, "Send a list"),

@@ -24,6 +24,7 @@ def in_two_forks(work):
 
 def test_forks_answer_from_the_file_that_was_loaded(films, tmp_path, monkeypatch):
     monkeypatch.setattr(model_file, "READ_AT_ONCE", 0)
+    monkeypatch.setattr(model_file, "SMALL_FIELD", 0)
     with nextpick.threads(2):
         expected = nextpick.train(films, "item-knn", out=tmp_path / "m").recommend_all()
         rec = nextpick.load(tmp_path / "m")

@@ -101,6 +101,7 @@ def test_no_spoiled_index_array_gets_past_loading(path, spoil):
 
 def test_large_arrays_are_read_and_checked_when_first_needed(path, monkeypatch):
     monkeypatch.setattr(model_file, "READ_AT_ONCE", 0)
+    monkeypatch.setattr(model_file, "SMALL_FIELD", 0)
     contents, name = members(path), "data/histories/taste/columns.npy"
     rewrite(path, contents | {name: as_npy(np.load(io.BytesIO(contents[name])) + 99)})
     rec = nextpick.load(path)
@@ -109,8 +110,16 @@ def test_large_arrays_are_read_and_checked_when_first_needed(path, monkeypatch):
         rec.recommend("u1")
 
 
+def test_only_a_file_with_a_large_array_leaves_fields_unread(path, monkeypatch):
+    monkeypatch.setattr(model_file, "SMALL_FIELD", 0)
+    assert "nearest" in vars(nextpick.load(path).model)
+    monkeypatch.setattr(model_file, "READ_AT_ONCE", max(map(len, members(path).values())) - 1)
+    assert "nearest" not in vars(nextpick.load(path).model)
+
+
 def test_a_lazily_loaded_model_can_be_saved_over_its_own_file(path, monkeypatch):
     monkeypatch.setattr(model_file, "READ_AT_ONCE", 0)
+    monkeypatch.setattr(model_file, "SMALL_FIELD", 0)
     expected = nextpick.load(path).recommend_all()
     nextpick.load(path).save(path)
     assert_same_lists(nextpick.load(path).recommend_all(), expected)

@@ -42,6 +42,7 @@ def as_on_windows(monkeypatch):
         monkeypatch.setattr(os, name, refusing(getattr(os, name)))
     monkeypatch.delattr(os, "pread")
     monkeypatch.setattr(model_file, "READ_AT_ONCE", 0)  # as in a large model
+    monkeypatch.setattr(model_file, "SMALL_FIELD", 0)
 
 
 @pytest.fixture
@@ -76,7 +77,7 @@ def test_retraining_replaces_the_model_and_the_previous_one(model, cli):
 def test_a_running_server_lets_its_model_be_retrained(model, cli, launch, tmp_path):
     (site := tmp_path / "site").mkdir()
     (site / "sitecustomize.py").write_text(
-        "from nextpick.storage import model_file; model_file.READ_AT_ONCE = 0"
+        "from nextpick.storage import model_file as m; m.READ_AT_ONCE = m.SMALL_FIELD = 0"
     )
     paths = os.pathsep.join([str(site), *filter(None, [os.environ.get("PYTHONPATH")])])
     address, _ = launch("--workers=2", PYTHONPATH=paths)

@@ -201,6 +201,10 @@ class Auto(AutoSettings, stored_as="auto"):
     def likeness(self, items: Ints) -> Floats:
         return super().likeness(np.where(items < self.neighbourhood.by_item.height, items, -1))
 
+    def warm_up(self) -> None:
+        if self.live_rankers:
+            counters_of(self.data).counts  # noqa: B018
+
     def before_items_change(self) -> None:
         """Index the trained items' descriptions, before any of them changes."""
         self._by_words  # noqa: B018

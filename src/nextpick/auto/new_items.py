@@ -17,6 +17,7 @@ from nextpick.kernels.growing import grown, with_rows
 from nextpick.kernels.masks import Bits, packed
 from nextpick.kernels.pool import blocks_of, map_blocks
 from nextpick.kernels.select import largest_entries
+from nextpick.kernels.sharing import shared_matrix
 from nextpick.kernels.sparse import Sparse
 from nextpick.models.base import Composite
 from nextpick.models.content.likenesses import Likenesses
@@ -94,6 +95,9 @@ class NewItems(Composite, stored_as="new-items"):
     def reasons(self, query: Queries, items: Ints) -> list[Reason]:
         return self.parts[0].reasons(query, items)
 
+    def warm_up(self) -> None:
+        self._likenesses, self._by_item  # noqa: B018
+
     def items_changed(self, items: Ints, reworded: Ints) -> None:
         self.width = len(self.data.items)
         self.rows = grown(self.rows, self.width, -1)
@@ -168,7 +172,7 @@ class NewItems(Composite, stored_as="new-items"):
 
     @cached_property
     def _by_item(self) -> Sparse:
-        return self.data.histories.likes.transposed()
+        return shared_matrix(self.data.histories.likes.transposed())
 
 
 class _NewScorer(Scorer):

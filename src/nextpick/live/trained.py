@@ -85,6 +85,14 @@ class Trained(Record):
         self.data.items.pending.add(0)
         self._tell_models()
 
+    def warm_up_models(self) -> None:
+        """Do now what the first event or new item would have the models do.
+
+        It is quickest once the store's changes have been applied.
+        """
+        for model in self._models:
+            model.warm_up()
+
     def _change_items(self, changes: Sequence[FieldChange], new: Catalogue) -> None:
         """Apply changes to items, after adding the fields of `new`, which the catalogue lacks."""
         self.data.items.add_fields(new)

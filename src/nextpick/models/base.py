@@ -118,6 +118,9 @@ class Model(Configurable):
             "user-knn."
         )
 
+    def warm_up(self) -> None:
+        """Build now what a server's first event or new item would keep its lists waiting for."""
+
     def before_items_change(self) -> None:
         """Get ready for `items_changed`, before any model has heard it."""
         if type(self).scorer is Model.scorer:  # it scores every item, so needs room for each

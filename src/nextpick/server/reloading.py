@@ -132,6 +132,7 @@ class Watcher(threading.Thread):
                 self._admit(rec)
             rec.warm_up()
             live, data = LiveModel(rec, self.store), rec.data
+            rec.warm_up_models()
             with threads(1), collected_notes():
                 askers = Askers.of(rec.data, [Asker(), *map(Asker, data.users.ids[:1])])
                 rec.pipeline.run(askers, Request())

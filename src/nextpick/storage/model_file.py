@@ -97,9 +97,7 @@ def read(source: str | os.PathLike[str], lazily: bool = True) -> Any:
             )
         migrate(manifest["root"], manifest["format"])
         stays_open = lazily and max(each.file_size for each in archive.filelist) > READ_AT_ONCE
-        reader = _Reader(
-            file, archive, source, min(SMALL_FIELD, READ_AT_ONCE) if stays_open else np.inf
-        )
+        reader = _Reader(file, archive, source, SMALL_FIELD if stays_open else np.inf)
         root = reader.value(manifest["root"], Shape(), manifest["sizes"])
         if not reader.has_unread:
             file.close()
