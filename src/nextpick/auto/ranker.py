@@ -197,9 +197,8 @@ class RankerScorer(Scorer):
 
     def _lowered(self, scores: Floats, items: Ints) -> Floats:
         if self._against is not None:
-            likes = self.queries.taste.with_values(self.queries.taste.values > 0).row_sums()[
-                :, None
-            ]
+            taste = self.queries.taste
+            likes = taste.with_values(taste.values > 0).row_sums()[:, None]
             scores = scores * np.exp(
                 DISLIKE_PENALTY * np.fmin(self._against.at(items), 0) / np.sqrt(likes + 1)
             )
