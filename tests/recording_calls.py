@@ -48,13 +48,25 @@ def others():
         *(f"recommend {name}.nextpick --user 7" for name in ("als", "ease", "item-knn")),
         *(f"recommend {name}.nextpick --all --out {name}.csv" for name in ("als", "ease")),
     )
-    with TestClient(
-        create_app(Path("m.nextpick"), "store.db"), base_url="http://localhost"
-    ) as client:
-        client.post("/v1/items", json=[{"item_id": "new", "title": "Space"}]).raise_for_status()
-        events = [{"user_id": "7", "item_id": item, "rating": 5} for item in ("3", "new")]
-        client.post("/v1/events", json=events).raise_for_status()
-        for address in "recommend?user=7", "recommend", "similar?item=new", "search?q=space":
+
+
+def serve():
+    item = {"item_id": "new", "title": "Space"}
+    events = [{"user_id": "7", "item_id": each, "rating": 5} for each in ("3", "new")]
+    steered = {"user": "7", "where": ["price<5"], "diversity": 0.3}
+    app = create_app(Path("m.nextpick"), "store.db")
+    with TestClient(app, base_url="http://localhost") as client:
+        for route, body in ("items", [item]), ("events", events), ("recommend", steered):
+            client.post(f"/v1/{route}", json=body).raise_for_status()
+        for address in (
+            "recommend?user=7",
+            "recommend",
+            "similar?item=3",
+            "similar?item=new",
+            "search?q=space",
+            "search?q=space&user=7",
+            "audience?item=7",
+        ):
             client.get(f"/v1/{address}").raise_for_status()
 
 
@@ -80,8 +92,8 @@ def calls_of(job, folder):
 if __name__ == "__main__":
     jobs_by_call = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for each in train, recommend, others:
-            for call in calls_of(each, scratch):
+        for each in train, recommend, others, serve:
+            for call in dict.fromkeys(calls_of(each, scratch)):
                 jobs_by_call.setdefault(call, []).append(each.__name__)
     lines = (json.dumps([jobs, *json.loads(call)]) for call, jobs in jobs_by_call.items())
     USUAL_CALLS.write_text("\n".join(lines) + "\n")

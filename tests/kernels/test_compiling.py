@@ -108,7 +108,7 @@ def test_arrays_that_need_other_code_have_other_descriptions():
 
 def test_the_usual_calls_are_those_that_the_sample_makes(tmp_path):
     """If this fails, run `make usual-calls`. Rounding may let `auto` keep other signals."""
-    for job in recording.train, recording.recommend:
+    for job in recording.train, recording.recommend, recording.serve:
         made = set(recording.calls_of(job, tmp_path))
         listed = set(map(json.dumps, ahead.usual_calls(job.__name__)))
         assert len(made & listed) >= 0.85 * len(made | listed)

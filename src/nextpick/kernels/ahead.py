@@ -16,8 +16,9 @@ from typing import Any, Literal, NamedTuple, cast
 
 from nextpick.kernels.pool import thread_count
 from nextpick.kernels.signatures import named, typed
+from nextpick.support.errors import log
 
-Job = Literal["train", "recommend", "all"]
+Job = Literal["train", "recommend", "serve", "all"]
 
 USUAL_CALLS = Path(__file__).with_name("usual_calls.jsonl")
 MOST_PROCESSES = 4  # each takes 250 MB
@@ -44,28 +45,40 @@ def compile_ahead(job: Job) -> None:
     """Have other processes compile a job's kernels, if the cache lacks most of them."""
     calls = usual_calls(job)
     if 2 * sum(map(Call.is_compiled, calls)) < len(calls):
-        _start(job)
+        _start(job, thread_count() - 1)
+
+
+def compile_first(job: Job) -> None:
+    """Have other processes compile what the cache lacks of a job's kernels, and wait for them.
+
+    This process then keeps none of the compiler's memory.
+    """
+    if not all(map(Call.is_compiled, usual_calls(job))):
+        log.info(f"Compiling the kernels that `{job}` needs, once for this machine.")
+        for process in _start(job, thread_count()):
+            process.wait()
 
 
 def compile_all() -> int:
     """Compile all the usual calls that the cache lacks, on every core, and return their number."""
     lacking = [call for call in usual_calls("all") if not call.is_compiled()]
     if lacking:
-        _start("all")
+        _start("all", thread_count() - 1)
     _compile(lacking)
     return len(lacking)
 
 
-def _start(job: Job) -> None:
-    """Start processes that begin at the job's last kernel, while this one begins at its first."""
+def _start(job: Job, cores: int) -> "list[subprocess.Popen[bytes]]":
+    """Start processes that begin at the job's last kernel, since this one begins at its first."""
     is_python = Path(sys.executable).name.startswith("python")  # and no program that embeds it
-    if is_python and not multiprocessing.parent_process():
-        count, quiet = min(thread_count() - 1, MOST_PROCESSES), subprocess.DEVNULL
-        for place in range(count):
-            command = [sys.executable, "-P", "-m", __name__, job, str(place), str(count)]
-            atexit.register(
-                _end, subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet)
-            )
+    if not is_python or multiprocessing.parent_process():
+        return []
+    count, quiet, processes = min(cores, MOST_PROCESSES), subprocess.DEVNULL, []
+    for place in range(count):
+        command = [sys.executable, "-P", "-m", __name__, job, str(place), str(count)]
+        processes.append(subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet))
+        atexit.register(_end, processes[-1])
+    return processes
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -19,10 +19,13 @@ from typing import Any
 
 import uvicorn
 
+from nextpick.auto.model import Auto
 from nextpick.feedback.experiments.variants import CONTROL
 from nextpick.feedback.store import Store
+from nextpick.kernels.ahead import compile_first
 from nextpick.lists.placements import Placements
 from nextpick.loading import read_model
+from nextpick.recommender import Recommender
 from nextpick.retraining.schedule import maintaining
 from nextpick.server.connections import KEEP_ALIVE, Connection
 from nextpick.server.model_checks import admit, check_placements
@@ -57,7 +60,11 @@ def serve(
     if not 1 <= workers <= 1024:
         raise NextpickError("--workers must be from 1 to 1024.")
     model, port = setup.model, _free_port(host, port)
-    store_name = _check_files(setup, force, retrains=bool(retrain_every))
+    models = {name: read_model(setup.models[name]) for name in (CONTROL, *setup.shares.variants)}
+    store_name = _check_files(setup, models, force, retrains=bool(retrain_every))
+    if any(isinstance(rec.model, Auto) for rec in models.values()):
+        compile_first("serve")  # or all lists would wait for seconds at the first event
+    del models
     gc.collect()  # those models hold their files open, which on Windows stops their replacement
     release_free_memory()
     address = f"http://{f'[{host}]' if ':' in host else host}:{port}"
@@ -139,9 +146,8 @@ def _check_setup(setup: Setup, host: str) -> None:
         )
 
 
-def _check_files(setup: Setup, force: bool, retrains: bool) -> str:
+def _check_files(setup: Setup, models: dict[str, Recommender], force: bool, retrains: bool) -> str:
     """Check the models and the placements, admit the models to the store, and return its name."""
-    models = {name: read_model(setup.models[name]) for name in (CONTROL, *setup.shares.variants)}
     placements = Placements.read(setup.placements) if setup.placements else Placements({})
     missing = [name for name in STOREFRONT_PLACEMENTS if name not in placements.by_name]
     if setup.storefront and missing:
