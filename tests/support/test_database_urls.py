@@ -132,7 +132,8 @@ def test_every_option_that_is_no_secret_is_recorded(url):
         "sslkey=-----BEGIN PRIVATE KEY-----Zq",
     ],
 )
-def test_no_secret_is_recorded(option):
+def test_no_secret_is_recorded(option, monkeypatch):
+    monkeypatch.chdir("/")  # the folder is recorded too, and its name might hold "Zq" by chance
     for place in "postgresql://ann@db/shop", "duckdb:///md:shop":
         recorded = recordable(f"{place}?schema=shop&{option}#orders")
         assert "schema=shop" in recorded
