@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import subprocess
@@ -36,6 +37,10 @@ settings.load_profile("quick")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail any test that would be skipped")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection of garbage would search all the imported libraries
 
 
 @pytest.hookimpl(wrapper=True)
