@@ -43,7 +43,10 @@ def stored_users(database):
 def files_with(text, folder, but=("csv",)):
     """The names of the files that hold this text, other than the owner's own."""
     own = (each for each in folder.iterdir() if each.is_file() and not each.name.endswith(but))
-    return sorted(each.name for each in own if text.encode() in each.read_bytes())
+    try:
+        return sorted(each.name for each in own if text.encode() in each.read_bytes())
+    except FileNotFoundError:  # a running server renamed it meanwhile
+        return files_with(text, folder)
 
 
 def visitors(client, day, count):
