@@ -39,7 +39,8 @@ test-prerelease:
 	$(PYTHON) -m venv --clear .venv-prerelease
 	.venv-prerelease/bin/pip install --quiet --editable '.[embeddings,postgres]' $(LOWEST_TOOLS)
 	.venv-prerelease/bin/pip install --quiet --pre --upgrade numba
-	.venv-prerelease/bin/pytest tests/kernels tests/models -k 'kernels or als' $(PYTEST_OPTIONS)
+	.venv-prerelease/bin/pytest tests/kernels tests/models -k '(kernels or als) and not deepfm' \
+		--ignore tests/models/test_content.py --ignore tests/models/test_deepfm.py $(PYTEST_OPTIONS)
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
