@@ -69,7 +69,7 @@ def compile_all() -> int:
 
 
 def _start(job: Job, cores: int) -> "list[subprocess.Popen[bytes]]":
-    """Start processes that begin at the job's last kernel, since this one begins at its first."""
+    """Start and return processes that compile a job from its last kernel, which it needs last."""
     is_python = Path(sys.executable).name.startswith("python")  # and no program that embeds it
     if not is_python or multiprocessing.parent_process():
         return []
